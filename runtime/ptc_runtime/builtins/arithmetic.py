@@ -1,0 +1,196 @@
+"""Arithmetic and comparison."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.coerce import as_number
+from ptc_runtime.errors import Fault
+from ptc_runtime.meter import SMALL, paced, spend
+from ptc_runtime.order import compare, equal, natively_ordered
+from ptc_runtime.printing import MAX_INT_BITS
+from ptc_runtime.registry import builtin
+from ptc_runtime.values import NUMBERS
+
+_WORD = 2**62
+
+
+def check_int_size(bits: int) -> None:
+    """Call before making an integer of `bits` bits, or before dividing one."""
+    if bits > MAX_INT_BITS:
+        hint = "this limit is fixed; use floats for numbers of this size"
+        raise Fault("arithmetic_error", f"an integer would have more than {MAX_INT_BITS:,} bits", hint=hint)
+    spend(bits // 7)
+
+
+def _numbers(values: tuple[Any, ...]) -> Any:
+    return map(as_number, values if len(values) <= SMALL else paced(values))
+
+
+@builtin("+ +'", "&xs:num -> num")
+def add(*xs: Any) -> Any:
+    """The sum, or 0."""
+    # Not `sum`, which rounds floats differently from one Python to the next.
+    return reduce(operator.add, _numbers(xs)) if xs else 0
+
+
+@builtin("- -'", "x:num &more:num -> num")
+def subtract(x: Any, *more: Any) -> Any:
+    """The first number less the others, or the negation of a lone one."""
+    return reduce(operator.sub, _numbers(more), as_number(x)) if more else -as_number(x)
+
+
+@builtin("* *'", "&xs:num -> num")
+def multiply(*xs: Any) -> Any:
+    """The product, or 1."""
+    product = 1
+    for x in _numbers(xs):
+        if type(x) is int and type(product) is int and not (-_WORD < x < _WORD and -_WORD < product < _WORD):
+            check_int_size(x.bit_length() + product.bit_length())
+        product *= x
+    return product
+
+
+@builtin("/", "x:num &more:num -> float")
+def divide(x: Any, *more: Any) -> float:
+    """The first number divided by the others, always as a float. Only an integer divided by 0 fails."""
+    quotient, divisors = (as_number(x), more) if more else (1, (x,))
+    for divisor in _numbers(divisors):
+        if divisor:
+            quotient /= divisor
+        elif type(quotient) is int and type(divisor) is int:
+            raise _division_by_zero()
+        else:
+            quotient *= math.copysign(math.inf, divisor)
+    return float(quotient)
+
+
+def _division_by_zero() -> Fault:
+    return Fault("arithmetic_error", "division by zero")
+
+
+def _integral_operands(x: Any, y: Any) -> tuple[Any, Any]:
+    x, y = as_number(x), as_number(y)
+    if y == 0:
+        raise _division_by_zero()
+    if type(x) is int and type(y) is int and not -_WORD < y < _WORD:
+        check_int_size(x.bit_length())
+    return x, y
+
+
+@builtin("quot", "x:num y:num -> num")
+def quot(x: Any, y: Any) -> Any:
+    """The quotient as an integer, rounded toward zero."""
+    x, y = _integral_operands(x, y)
+    if type(x) is int and type(y) is int:
+        return x // y if (x < 0) == (y < 0) else -(-x // y)
+    return math.trunc(x / y) if math.isfinite(x / y) else math.nan
+
+
+@builtin("rem", "x:num y:num -> num")
+def rem(x: Any, y: Any) -> Any:
+    """The remainder, with the sign of x."""
+    x, y = _integral_operands(x, y)
+    if type(x) is int and type(y) is int:
+        return x % abs(y) if x >= 0 else -(-x % abs(y))
+    return math.fmod(x, y) if math.isfinite(x) else math.nan
+
+
+@builtin("mod", "x:num y:num -> num")
+def mod(x: Any, y: Any) -> Any:
+    """The remainder, with the sign of y."""
+    x, y = _integral_operands(x, y)
+    return x % y
+
+
+@builtin("inc inc'", "x:num -> num")
+def inc(x: Any) -> Any:
+    """One more than x."""
+    return as_number(x) + 1
+
+
+@builtin("dec dec'", "x:num -> num")
+def dec(x: Any) -> Any:
+    """One less than x."""
+    return as_number(x) - 1
+
+
+@builtin("= ==", "x &more -> bool")
+def equals(x: Any, *more: Any) -> bool:
+    """Whether all are equal. `1` equals `1.0`; `:a` does not equal `"a"`."""
+    return equal(x, more[0]) if len(more) == 1 else all(equal(x, other) for other in paced(more))
+
+
+@builtin("not=", "x &more -> bool")
+def differs(x: Any, *more: Any) -> bool:
+    """Whether any two differ."""
+    return not equals(x, *more)
+
+
+def _ordered(holds: Callable[[Any, Any], bool], a: Any, more: tuple[Any, ...]) -> bool:
+    a = adopt(a)
+    for b in map(adopt, more if len(more) <= SMALL else paced(more)):
+        if type(a) in NUMBERS and type(b) in NUMBERS:
+            if not holds(a, b):
+                return False
+        elif not holds(compare(a, b), 0):
+            return False
+        a = b
+    return True
+
+
+@builtin("<", "x &more -> bool")
+def less(x: Any, *more: Any) -> bool:
+    """Whether each is below the next, in the order of `compare`. False for NaN."""
+    return _ordered(operator.lt, x, more)
+
+
+@builtin("<=", "x &more -> bool")
+def at_most(x: Any, *more: Any) -> bool:
+    """Whether none is above the next."""
+    return _ordered(operator.le, x, more)
+
+
+@builtin(">", "x &more -> bool")
+def greater(x: Any, *more: Any) -> bool:
+    """Whether each is above the next. Nil is above every number."""
+    return _ordered(operator.gt, x, more)
+
+
+@builtin(">=", "x &more -> bool")
+def at_least(x: Any, *more: Any) -> bool:
+    """Whether none is below the next."""
+    return _ordered(operator.ge, x, more)
+
+
+@builtin("compare .compareTo", "x y -> int")
+def three_way(x: Any, y: Any) -> int:
+    """-1, 0 or 1, in an order that covers all values."""
+    return compare(x, y)
+
+
+def _extreme(values: tuple[Any, ...], native: Callable[[Any], Any], direction: int) -> Any:
+    if len(values) > 8 and natively_ordered(listed := list(values)):
+        return native(paced(listed[::-1]))  # of equal values the last wins, as in Clojure
+    best = adopt(values[0])
+    for value in map(adopt, values[1:]):
+        if type(value) is float and value != value:
+            return value
+        if (type(best) is not float or best == best) and compare(value, best) != -direction:
+            best = value
+    return best
+
+
+@builtin("max Math/max", "x:a &more:a -> a")
+def maximum(x: Any, *more: Any) -> Any:
+    """The greatest, or NaN if any is NaN."""
+    return _extreme((x, *more), max, 1)
+
+
+@builtin("min Math/min", "x:a &more:a -> a")
+def minimum(x: Any, *more: Any) -> Any:
+    """The least, or NaN if any is NaN."""
+    return _extreme((x, *more), min, -1)

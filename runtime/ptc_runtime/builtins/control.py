@@ -1,0 +1,154 @@
+"""Leaving a program, and exceptions."""
+
+from typing import Any, NoReturn
+
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import as_map, mismatch
+from ptc_runtime.errors import Exit, Fault
+from ptc_runtime.export import export
+from ptc_runtime.printing import text
+from ptc_runtime.registry import builtin
+from ptc_runtime.report import in_lisp_terms
+from ptc_runtime.values import Keyword, Opaque
+
+_CATCH_ALL = {"Exception", "Throwable", "RuntimeException", "Error", "Object", ":default"}
+_CAUGHT_BY = {
+    "arithmetic_error": {"ArithmeticException"},
+    "type_error": {"ClassCastException", "NullPointerException", "IllegalArgumentException"},
+    "not_callable": {"ClassCastException", "NullPointerException"},
+    "arity_error": {"ArityException", "IllegalArgumentException"},
+    "tool_error": {"ExceptionInfo"},
+    "validation_error": {"ExceptionInfo", "IllegalArgumentException"},
+    "runtime_error": {
+        "IllegalArgumentException",
+        "IndexOutOfBoundsException",
+        "StringIndexOutOfBoundsException",
+        "NumberFormatException",
+        "DateTimeParseException",
+        "PatternSyntaxException",
+    },
+}
+
+
+class Thrown(Opaque):
+    """An exception as a value."""
+
+    __slots__ = ("cause", "classes", "data", "fault", "message")
+    kind = "exception"
+
+    def __init__(self, message: str, data: Any, classes: set[str], cause: Any = None) -> None:
+        self.message, self.data, self.classes, self.cause = message, data, classes, cause
+        self.fault: tuple[str, dict[str, Any]] | None = None
+        """The reason and details of the fault that this was caught as, for throwing it again."""
+
+    def show(self) -> str:
+        return f"#error[{self.message[:2000]}]"
+
+
+class _Throw(Fault):
+    def __init__(self, thrown: Thrown) -> None:
+        reason, details = thrown.fault or ("runtime_error", {"data": export(thrown.data)})
+        super().__init__(reason, thrown.message[:2000], **{**details, "blame": False})
+        self.thrown = thrown
+
+
+@builtin("return", "value -> never", pure=False)
+def return_(value: Any) -> NoReturn:
+    """Ends the program at once, with this result."""
+    raise Exit(value, failed=False)
+
+
+@builtin("fail", "value -> never", pure=False)
+def fail(value: Any) -> NoReturn:
+    """Ends the program at once, as a failure with the reason `failed`."""
+    raise Exit(value, failed=True)
+
+
+@builtin("ex-info", "message data:map? -> any", "message data:map? cause -> any", pure=False)
+def ex_info(message: Any, data: Any, cause: Any = None) -> Any:
+    """An exception that carries a map."""
+    return Thrown(text(message), as_map(data), {"ExceptionInfo"}, cause)
+
+
+@builtin("Exception. RuntimeException. IllegalStateException. Error.", "message -> any", pure=False)
+def exception(message: Any) -> Any:
+    """An exception with a message alone."""
+    return Thrown(text(message), None, {"IllegalStateException", "AssertionError"})
+
+
+@builtin("IllegalArgumentException.", "message -> any", pure=False)
+def illegal_argument(message: Any) -> Any:
+    """An exception that blames an argument."""
+    return Thrown(text(message), None, {"IllegalArgumentException"})
+
+
+@builtin("throw", "exception -> never", pure=False)
+def throw(exception: Any) -> NoReturn:
+    """Throws an exception. If nothing catches it, the program fails."""
+    if type(exception) is not Thrown:
+        raise mismatch("an exception", exception, 'make one with `(ex-info "message" {})`, or use `fail`')
+    raise _Throw(exception)
+
+
+@builtin("ex-message .getMessage", "exception -> str?")
+def ex_message(exception: Any) -> Any:
+    """The message of an exception, or nil for any other value."""
+    return exception.message if type(exception) is Thrown else None
+
+
+@builtin("ex-data", "exception -> map?")
+def ex_data(exception: Any) -> Any:
+    """The map that an exception carries. For a failed tool call, its `:reason` and `:tool`."""
+    return exception.data if type(exception) is Thrown else None
+
+
+@builtin("ex-cause .getCause", "exception -> any")
+def ex_cause(exception: Any) -> Any:
+    """The exception that was given as this one's cause, or nil."""
+    return exception.cause if type(exception) is Thrown else None
+
+
+@builtin("#catch", "body:fn()->a &clauses -> any", hidden=True)
+def catch(body: Any, *clauses: Any) -> Any:
+    """`try` with `catch`. The clauses are class names and handlers in turn."""
+    try:
+        return callee(body, 0)()
+    except (Fault, OverflowError) as error:
+        thrown = _as_value(error)
+        for name, handler in zip(clauses[::2], clauses[1::2]):
+            if name in _CATCH_ALL or name in thrown.classes:
+                chosen = handler
+                break
+        else:
+            raise
+    return callee(chosen, 1)(thrown)
+
+
+def _as_value(error: Exception) -> Thrown:
+    if isinstance(error, _Throw):
+        return error.thrown
+    fault = in_lisp_terms(error)
+    data = None
+    if (tool := fault.details.get("tool")) is not None:
+        data = {Keyword("reason"): Keyword(fault.reason), Keyword("tool"): tool}
+    thrown = Thrown(fault.message, data, _CAUGHT_BY.get(fault.reason, set()))
+    thrown.fault = (fault.reason, fault.details)
+    return thrown
+
+
+@builtin("#finally", "body:fn()->a cleanup:fn()->b -> a", hidden=True)
+def finally_(body: Any, cleanup: Any) -> Any:
+    """`try` with `finally`. A spent limit skips the clean-up, and nothing in it can undo a `return`."""
+    try:
+        value = callee(body, 0)()
+    except (Fault, OverflowError):
+        callee(cleanup, 0)()
+        raise
+    except Exit as leaving:
+        try:
+            callee(cleanup, 0)()
+        except (Fault, OverflowError, Exit):
+            raise leaving from None
+        raise
+    callee(cleanup, 0)()
+    return value

@@ -1,0 +1,129 @@
+"""What special forms and macros expand to. A program cannot name these."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from ptc_runtime import access
+from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins.collections import hash_map, shape
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import each, items, mismatch
+from ptc_runtime.errors import Fault
+from ptc_runtime.gateway import call_tool
+from ptc_runtime.meter import ITEM, spend
+from ptc_runtime.printing import describe
+from ptc_runtime.registry import builtin
+from ptc_runtime.state import current_run
+from ptc_runtime.values import MISSING, Keyword, Stream
+from ptc_runtime.versions import VectorVersion
+
+
+@builtin("#input", "name:kw -> any", hidden=True, pure=False)
+def read_input(name: Keyword) -> Any:
+    """`data/name`."""
+    inputs = current_run().inputs
+    return adopt(inputs[name] if name in inputs else access.get(inputs, name))
+
+
+@builtin("#history", "turns-ago:int -> any", hidden=True, pure=False)
+def history(turns_ago: int) -> Any:
+    """`*1`, `*2` and `*3`."""
+    results = current_run().history
+    return results[turns_ago - 1] if turns_ago <= len(results) else None
+
+
+@builtin("#tool", "name:str &arguments -> any", hidden=True, pure=False)
+def tool(name: str, *arguments: Any) -> Any:
+    """`(tool/name)`, `(tool/name {:k v})` and `(tool/name :k v)`."""
+    if len(arguments) == 1 and type(named := adopt(arguments[0])) is dict:
+        return call_tool(name, named)
+    if len(arguments) % 2 or not all(type(key) in (Keyword, str) for key in arguments[::2]):
+        message = f"the tool `{name}` takes named arguments, but was given {describe(arguments[0])}"
+        raise Fault("invalid_tool_args", message, hint=f"write `(tool/{name} {{:name value}})`", blame=False)
+    return call_tool(name, hash_map(*arguments))
+
+
+@builtin("#fault", "reason:str message:str hint:str? -> never", hidden=True)
+def fault(reason: str, message: str, hint: str | None) -> NoReturn:
+    """Stands for code that cannot work, such as an unknown name."""
+    raise Fault(reason, message, hint=hint, blame=False)
+
+
+@builtin("#sequential", "value:a -> a", hidden=True)
+def sequential(value: Any) -> Any:
+    """What a vector pattern takes apart."""
+    if type(value) is list or type(value) is VectorVersion or type(value) is Stream or value is None:
+        return value
+    if shape(value) in (list, str):
+        return items(value)
+    message = f"a vector pattern cannot take apart {describe(value)}"
+    raise Fault("destructure_error", message, blame=False)
+
+
+@builtin("#options", "arguments -> map?", hidden=True)
+def options(arguments: Any) -> Any:
+    """What a map pattern after `&` takes apart: keys and values in turn, then perhaps a map."""
+    if arguments is None:
+        return None
+    given = items(arguments)
+    if len(given) % 2 == 0:
+        return hash_map(*given)
+    if type(trailing := adopt(given[-1])) is dict:
+        spend(len(trailing) * ITEM)
+        return hash_map(*given[:-1]) | trailing
+    if given == [None]:
+        return None
+    raise mismatch("a value after each key", given)
+
+
+@builtin("#for", "step:fn(a)->seq(b) coll:seq(a) -> vec(b)", hidden=True)
+def comprehend(step: Any, coll: Any) -> Any:
+    """One binding of `for`. For each item, `step` gives a sequence of results, or nil to stop."""
+    call = callee(step, 1)
+    if type(coll) is Stream:
+        return Stream.remembering(_results(call, iter(each(coll)), ()))
+    results: list[Any] = []
+    remaining = iter(each(coll))
+    for item in remaining:
+        part = call(item)
+        if part is None:
+            break
+        if type(part) is Stream:
+            return Stream.remembering(_results(call, remaining, (results, part)))
+        spend(len(part := items(part)) * ITEM)
+        results += part
+    return results
+
+
+def _results(call: Any, remaining: Iterator[Any], made: tuple[Any, ...]) -> Iterator[Any]:
+    for part in made:
+        yield from each(part)
+    for item in remaining:
+        if (part := call(item)) is None:
+            return
+        yield from each(part)
+
+
+@builtin("#doseq", "step:fn(a)->b coll:seq(a) -> nil", hidden=True)
+def for_effect(step: Any, coll: Any) -> None:
+    """One binding of `doseq`. `step` gives false to stop."""
+    call = callee(step, 1)
+    for item in each(coll):
+        if call(item) is False:
+            break
+
+
+@builtin("#task", "id body:fn()->a -> any", hidden=True, pure=False)
+def task(identifier: Any, body: Any) -> Any:
+    """`task`: the body runs unless the journal has its result."""
+    key, journal = step_id(identifier), current_run().journal
+    if (result := journal.get(key, MISSING)) is MISSING:
+        result = journal[key] = callee(body, 0)()
+    return result
+
+
+def step_id(identifier: Any) -> str:
+    identifier = adopt(identifier)
+    if type(identifier) in (str, Keyword) or (type(identifier) is int and identifier.bit_length() <= 64):
+        return str(identifier)
+    raise mismatch("a string, keyword or integer as the id", identifier)

@@ -1,0 +1,111 @@
+"""Printing, writing values as text, and reporting progress."""
+
+from typing import Any
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins.forms import step_id
+from ptc_runtime.coerce import mismatch
+from ptc_runtime.errors import LimitExceeded
+from ptc_runtime.meter import ITEM, SMALL, collect, paced, spend
+from ptc_runtime.printing import show, text
+from ptc_runtime.registry import builtin
+from ptc_runtime.state import current_run
+from ptc_runtime.versions import LONG_TEXT, Rope
+
+_LONGEST_PRINT = 2000
+
+
+def concatenate(parts: list[str], separator: str = "") -> str:
+    """`separator.join(parts)`, once there is room for it."""
+    spend(sum(map(len, parts)) + len(separator) * len(parts))
+    return separator.join(parts)
+
+
+@builtin("str", "&xs -> str")
+def str_(*xs: Any) -> Any:
+    """The arguments as one string. Nil adds nothing."""
+    if len(xs) > 1 and (type(head := xs[0]) is Rope or (type(head) is str and len(head) >= LONG_TEXT)):
+        # Perhaps an accumulator: copying it at each step would be quadratic.
+        return (head if type(head) is Rope else Rope([head], 1, len(head))).plus(adopt(str_("", *xs[1:])))
+    values = xs if len(xs) <= SMALL else paced(xs, ITEM)
+    return concatenate(collect(x if type(x) is str else text(x) for x in values))
+
+
+@builtin("pr-str", "&xs -> str")
+def pr_str(*xs: Any) -> str:
+    """The arguments as they would be written in source, with spaces between."""
+    return concatenate(collect(map(show, paced(xs))), " ")
+
+
+@builtin("print-str", "&xs -> str")
+def print_str(*xs: Any) -> str:
+    """Like `pr-str`, with no quotes around strings."""
+    return concatenate(collect(show(x, quoted=False) for x in paced(xs)), " ")
+
+
+@builtin("prn-str", "&xs -> str")
+def prn_str(*xs: Any) -> str:
+    """`pr-str` and a newline."""
+    return pr_str(*xs) + "\n"
+
+
+@builtin("println-str", "&xs -> str")
+def println_str(*xs: Any) -> str:
+    """`print-str` and a newline."""
+    return print_str(*xs) + "\n"
+
+
+def emit(line: str) -> None:
+    """Add to the run's prints."""
+    run = current_run()
+    if len(line) > _LONGEST_PRINT:
+        line = f"{line[:_LONGEST_PRINT]}... ({_LONGEST_PRINT}/{len(line)} chars)"
+    run.output.size += len(line.encode(errors="replace")) + 1
+    if run.output.size > (most := run.meter.limits.max_output):
+        hint = "print less, or raise Limits(max_output=...)"
+        raise LimitExceeded(
+            "output_limit_exceeded", f"the program printed more than {most:,} bytes", hint=hint
+        )
+    spend(len(line) + ITEM)
+    run.output.lines.append(line)
+
+
+@builtin("println print", "&xs -> nil", pure=False)
+def println(*xs: Any) -> None:
+    """Adds one line to the prints, cut at 2,000 characters. A vector of characters prints as text."""
+    emit(concatenate(collect(map(_printed, paced(xs))), " "))
+
+
+@builtin("prn pr pprint clojure.pprint/pprint", "&xs -> nil", pure=False)
+def prn(*xs: Any) -> None:
+    """Adds one line to the prints, as `pr-str` writes it."""
+    emit(pr_str(*xs))
+
+
+def _printed(value: Any) -> str:
+    value = adopt(value)
+    if type(value) is list and value and all(type(x) is str and len(x) == 1 for x in paced(value)):
+        return "".join(value)
+    return "nil" if value is None else text(value)
+
+
+@builtin("step-done", "id summary:a -> a", pure=False)
+def step_done(identifier: Any, summary: Any) -> Any:
+    """Records that a step of the plan is done, in `step.summaries`."""
+    key = step_id(identifier)
+    if summary is None:
+        raise mismatch("a summary", summary)
+    current_run().summaries[key] = text(summary)
+    return summary
+
+
+@builtin("task-reset", "id -> nil", pure=False)
+def task_reset(identifier: Any) -> None:
+    """Forgets the result of a `task`, so that it runs again."""
+    current_run().journal.pop(step_id(identifier), None)
+
+
+@builtin("budget/remaining", "-> map", pure=False)
+def budget_remaining() -> Any:
+    """The turns and tokens that an agent has left. Outside an agent, an empty map."""
+    return {}

@@ -1,0 +1,111 @@
+"""How builtins take their arguments. Each function returns a native value of one kind, or raises."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.errors import Fault
+from ptc_runtime.meter import ITEM, SMALL, collect, paced, spend
+from ptc_runtime.order import sorted_entries, sorted_members
+from ptc_runtime.ordered import Sorted
+from ptc_runtime.printing import describe
+from ptc_runtime.values import Set, Stream
+
+
+def mismatch(expected: str, value: Any, hint: str | None = None) -> Fault:
+    return Fault("type_error", f"expected {expected}, got {describe(value)}", hint=hint)
+
+
+def as_number(value: Any) -> Any:
+    if type(value) is int or type(value) is float:
+        return value
+    value = adopt(value)
+    if type(value) is int or type(value) is float:
+        return value
+    if value is None:
+        raise mismatch("a number", value, "a missing field is nil; give it a default, as in `(or x 0)`")
+    hint = "convert text with `parse-long` or `parse-double`" if type(value) is str else None
+    raise mismatch("a number", value, hint)
+
+
+def as_int(value: Any) -> int:
+    value = adopt(value)
+    if type(value) is not int:
+        raise mismatch("an integer", value)
+    return value
+
+
+def as_index(value: Any) -> int:
+    """A count or a position. A float is truncated, because `/` gives floats."""
+    if type(value) is int:
+        return value
+    try:
+        return int(as_number(value))
+    except (OverflowError, ValueError):
+        raise mismatch("a finite number", value) from None
+
+
+def as_string(value: Any) -> str:
+    if type(value) is not str:
+        value = adopt(value)
+        if type(value) is not str:
+            raise mismatch("a string", value)
+    return value
+
+
+def as_map(value: Any) -> dict[Any, Any]:
+    """A map with encoded keys, which must not be changed. Nil is an empty one."""
+    value = adopt(value)
+    if type(value) is dict:
+        return value
+    if value is None:
+        return {}
+    raise mismatch("a map", value)
+
+
+def items(collection: Any) -> list[Any]:
+    """All the items of anything seqable, in a list that must not be changed."""
+    if type(collection) is list:
+        return collection
+    if type(collection) is Sorted:
+        return collection.walk()
+    collection = adopt(collection)
+    kind = type(collection)
+    if kind is list:
+        return items(collection)
+    if collection is None:
+        return []
+    if kind is dict:
+        return sorted_entries(collection)
+    if kind is Set:
+        return sorted_members(collection)
+    if kind is str:
+        return characters(collection)
+    if kind is Stream:
+        return collect(paced(collection.start(), ITEM))
+    raise mismatch("a collection", collection)
+
+
+def each(collection: Any, weight: int = 0) -> Iterable[Any]:
+    """The items of anything seqable, metered as they are read. A stream is not read ahead."""
+    kind = type(collection)
+    if kind is list:
+        return paced(collection, weight) if collection else collection
+    return paced(collection.start() if kind is Stream else items(collection), weight)
+
+
+def is_simple(string: str) -> bool:
+    """Whether each code point is a character, so that Python's indexes are Lisp's."""
+    if len(string) > SMALL * SMALL:
+        spend()
+    return string.isascii() and "\r\n" not in string
+
+
+def characters(string: str) -> list[str]:
+    """What a reader takes for characters: grapheme clusters."""
+    if is_simple(string):
+        spend(len(string) * 8)
+        return list(string)
+    import regex
+
+    return collect(match[0] for match in paced(regex.finditer(r"\X", string), 2 * ITEM))
