@@ -1,0 +1,234 @@
+"""Making functions from functions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ptc_runtime.calling import as_function, callee
+from ptc_runtime.coerce import items
+from ptc_runtime.errors import Fault
+from ptc_runtime.keys import OWN_KEYS, to_key
+from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, spend, spin
+from ptc_runtime.order import equal
+from ptc_runtime.printing import describe
+from ptc_runtime.registry import REGISTRY, builtin
+from ptc_runtime.stack import BEAT, on_new_stack, strained
+from ptc_runtime.values import Function, Stream, arity_mask, truthy
+
+_CLOSURE = 4 * ENTRY
+
+
+def _function(value: Any) -> Function:
+    if (function := as_function(value)) is None:
+        raise Fault("not_callable", f"{describe(value)} is not a function")
+    return function
+
+
+def _functions(values: Sequence[Any]) -> list[Function]:
+    return collect(map(_function, paced(list(values), _CLOSURE)))
+
+
+def _unary(functions: list[Function]) -> list[Callable[[Any], Any]]:
+    return collect(callee(function, 1) for function in paced(functions, _CLOSURE))
+
+
+def _each(values: Sequence[Any]) -> Iterable[Any]:
+    return values if len(values) <= SMALL else paced(values, SLOT)
+
+
+def _spread(function: Any, args: Sequence[Any]) -> Any:
+    if len(args) > SMALL:
+        spend(len(args) * 3 * SLOT)  # Python copies the arguments on their way in
+    return callee(function, len(args))(*args)
+
+
+@builtin("identity", "x:a -> a")
+def identity(x: Any) -> Any:
+    """Its argument."""
+    return x
+
+
+@builtin("constantly", "x -> fn")
+def constantly(x: Any) -> Function:
+    """A function that takes any arguments and returns x."""
+    return Function(lambda *_: x)
+
+
+@builtin("apply", "f:fn arg &args -> any")
+def apply(f: Any, *args: Any) -> Any:
+    """Calls f with the arguments, of which the last is a collection of further ones."""
+    if next(BEAT) and strained():
+        return on_new_stack(apply, f, *args)
+    last = items(args[-1])
+    return _spread(f, last if len(args) == 1 else [*args[:-1], *last])
+
+
+@builtin("comp", "&fs:fn -> fn")
+def comp(*fs: Any) -> Any:
+    """A function that applies the last of fs to its arguments, and each earlier one to the result."""
+    if not fs:
+        return REGISTRY["identity"]
+    innermost, *others = _functions(fs[::-1])
+    if not others:
+        return fs[0]
+    first, steps = callee(innermost, 1), _unary(others)
+
+    def composed(*args: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(composed, *args)
+        value = first(args[0]) if len(args) == 1 else _spread(innermost, args)
+        for step in _each(steps):
+            value = step(value)
+        return value
+
+    return Function(composed)
+
+
+@builtin("partial", "f:fn &args -> fn")
+def partial(f: Any, *leading: Any) -> Function:
+    """A function that calls f with these arguments and then its own."""
+    function = _function(f)
+
+    def filled(*args: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(filled, *args)
+        return _spread(function, leading + args)
+
+    return Function(filled)
+
+
+@builtin("juxt", "f:fn &fs:fn -> fn")
+def juxt(*fs: Any) -> Function:
+    """A function that gives a vector of what each of these returns for its arguments."""
+    functions = _functions(fs)
+    unary = _unary(functions)
+
+    def side_by_side(*args: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(side_by_side, *args)
+        results = []
+        if len(args) == 1:
+            for call in _each(unary):
+                results.append(call(args[0]))
+        else:
+            for function in _each(functions):
+                results.append(_spread(function, args))
+        return results
+
+    return Function(side_by_side)
+
+
+@builtin("complement", "f:fn -> fn")
+def complement(f: Any) -> Function:
+    """A function that is true where f is nil or false, and otherwise false."""
+    function = _function(f)
+    unary = callee(function, 1)
+
+    def opposite(*args: Any) -> bool:
+        if next(BEAT) and strained():
+            return on_new_stack(opposite, *args)
+        result = unary(args[0]) if len(args) == 1 else _spread(function, args)
+        return result is None or result is False
+
+    return Function(opposite)
+
+
+@builtin("fnil", "f:fn x -> fn", "f:fn x y -> fn", "f:fn x y z -> fn")
+def fnil(f: Any, *defaults: Any) -> Function:
+    """A function that calls f, with these defaults for those of its first arguments that are nil."""
+    function = _function(f)
+
+    def patched(*args: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(patched, *args)
+        filled = list(args)
+        for index, default in enumerate(defaults[: len(args)]):
+            if filled[index] is None:
+                filled[index] = default
+        return _spread(function, filled)
+
+    return Function(patched)
+
+
+@builtin("every-pred", "pred:fn &preds:fn -> fn")
+def every_pred(*preds: Any) -> Function:
+    """A function that tells whether all the predicates hold for all its arguments."""
+    tests = _unary(_functions(preds))
+
+    def all_hold(*args: Any) -> bool:
+        if next(BEAT) and strained():
+            return on_new_stack(all_hold, *args)
+        for test in _each(tests):
+            for arg in _each(args):
+                if (result := test(arg)) is None or result is False:
+                    return False
+        return True
+
+    return Function(all_hold)
+
+
+@builtin("some-fn", "f:fn &fs:fn -> fn")
+def some_fn(*fs: Any) -> Function:
+    """A function that gives the first truthy result of any of these for any of its arguments."""
+    tests = _unary(_functions(fs))
+
+    def first_truthy(*args: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(first_truthy, *args)
+        result = None
+        for test in _each(tests):
+            for arg in _each(args):
+                if (result := test(arg)) is not None and result is not False:
+                    return result
+        return result if len(tests) <= 3 and len(args) <= 3 else None  # beyond three, Clojure uses `some`
+
+    return Function(first_truthy)
+
+
+@builtin("memoize", "f:fn -> fn", pure=False)
+def memoize(f: Any) -> Function:
+    """A function that calls f once for any given arguments, and remembers the result."""
+    function = _function(f)
+    calls: dict[Any, list[tuple[list[Any], Any]]] = {}
+
+    def remembering(*args: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(remembering, *args)
+        # As keys, `:a` is "a" and 1 is 1.0. The types tell those apart, and `equal` does inside collections.
+        given, kinds = list(args), tuple(map(type, args))
+        scalars = OWN_KEYS.issuperset(kinds)
+        key = args if scalars else tuple(arg if type(arg) is Stream else to_key(arg) for arg in _each(args))
+        for earlier, result in _each(calls.get((kinds, key), ())):
+            if scalars or equal(earlier, given):
+                return result
+        result = _spread(function, args)
+        spend(_CLOSURE + len(args) * 3 * SLOT)
+        calls.setdefault((kinds, key), []).append((given, result))
+        return result
+
+    return Function(remembering)
+
+
+@builtin("trampoline", "f:fn &args -> any")
+def trampoline(f: Any, *args: Any) -> Any:
+    """Calls f with the arguments, and then each result for as long as that is a function."""
+    if next(BEAT) and strained():
+        return on_new_stack(trampoline, f, *args)
+    result = _spread(f, args)
+    for _ in spin():
+        if not isinstance(result, Function):
+            break
+        result = callee(result, 0)()
+    return result
+
+
+@builtin("comparator", "pred:fn -> fn")
+def comparator(pred: Any) -> Function:
+    """A function that gives -1, 0 or 1, from a predicate such as `<`."""
+    precedes = callee(_function(pred), 2)
+
+    def three_way(a: Any, b: Any) -> int:
+        if next(BEAT) and strained():
+            return on_new_stack(three_way, a, b)
+        return -1 if truthy(precedes(a, b)) else int(truthy(precedes(b, a)))
+
+    return Function(three_way, arity_mask(2), params="x y")
