@@ -1,0 +1,103 @@
+"""Totals, averages and extremes."""
+
+from collections.abc import Callable, Iterable
+from functools import cmp_to_key
+from typing import Any
+
+from ptc_runtime.builtins.collections import shape
+from ptc_runtime.coerce import as_number, each, items
+from ptc_runtime.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.meter import ITEM, collect, paced
+from ptc_runtime.order import compare, natively_ordered
+from ptc_runtime.registry import builtin
+from ptc_runtime.values import Set, Stream
+
+
+def _tally(values: Iterable[Any]) -> tuple[Any, int]:
+    """The total and the count of the values that are not nil."""
+    # Not `sum`, which rounds floats differently from one Python to the next.
+    total: Any = 0
+    count = 0
+    for value in values:
+        if value is not None:
+            total += value if type(value) is int or type(value) is float else as_number(value)
+            count += 1
+    return total, count
+
+
+def _mean(values: Iterable[Any]) -> Any:
+    total, count = _tally(values)
+    return total / count if count else None
+
+
+@builtin("sum", "coll:seq(a) -> num")
+def sum_(coll: Any) -> Any:
+    """The total of the numbers, or 0. Nil is skipped."""
+    return _tally(each(coll))[0]
+
+
+@builtin("sum-by", f"{KEY} coll:seq(a) -> num")
+def sum_by(key: Any, coll: Any) -> Any:
+    """The total of the results of key, or 0. Nil is skipped."""
+    return _tally(mapper(as_key_function(key))(each(coll)))[0]
+
+
+@builtin("avg", "coll:seq(a) -> float?")
+def avg(coll: Any) -> Any:
+    """The mean of the numbers, or nil if there are none. Nil is skipped."""
+    return _mean(each(coll))
+
+
+@builtin("avg-by", f"{KEY} coll:seq(a) -> float?")
+def avg_by(key: Any, coll: Any) -> Any:
+    """The mean of the results of key, or nil if there are none. Nil is skipped."""
+    return _mean(mapper(as_key_function(key))(each(coll)))
+
+
+def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any]) -> Any:
+    """The first of `values` whose key is the one that `choose`, which is `min` or `max`, picks."""
+    if not natively_ordered(keys):
+        keys = collect(map(cmp_to_key(compare), paced(keys, 2 * ITEM)))
+    return values[choose(paced(range(len(keys))), key=keys.__getitem__)]
+
+
+def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
+    is_collection = len(xs) == 1 and (xs[0] is None or shape(xs[0]) in (list, dict, Set, Stream))
+    candidates = items(xs[0]) if is_collection else list(xs)
+    values, keys = [], []
+    for item, result in zip(candidates, mapper(as_key_function(key))(paced(candidates, ITEM))):
+        if result is not None:
+            values.append(item)
+            keys.append(result)
+    return _first_extreme(choose, values, keys) if values else None
+
+
+@builtin("min-by", f"{KEY} coll -> any", f"{KEY} x:a y:a &more:a -> a?")
+def min_by(key: Any, *xs: Any) -> Any:
+    """The first item with the least result of key, or nil. Items that give nil are skipped."""
+    return _extreme_by(min, key, xs)
+
+
+@builtin("max-by", f"{KEY} coll -> any", f"{KEY} x:a y:a &more:a -> a?")
+def max_by(key: Any, *xs: Any) -> Any:
+    """The first item with the greatest result of key, or nil. Items that give nil are skipped."""
+    return _extreme_by(max, key, xs)
+
+
+def _last_extreme(choose: Callable[..., Any], f: Any, values: list[Any]) -> Any:
+    if len(values) == 1:
+        return values[0]
+    keys = collect(mapper(f)(paced(values, ITEM)))
+    return _first_extreme(choose, values[::-1], keys[::-1])
+
+
+@builtin("min-key", "f x:a -> a", "f:fn(a)->b x:a y:a &more:a -> a")
+def min_key(f: Any, *xs: Any) -> Any:
+    """The last argument with the least result of f."""
+    return _last_extreme(min, f, list(xs))
+
+
+@builtin("max-key", "f x:a -> a", "f:fn(a)->b x:a y:a &more:a -> a")
+def max_key(f: Any, *xs: Any) -> Any:
+    """The last argument with the greatest result of f."""
+    return _last_extreme(max, f, list(xs))

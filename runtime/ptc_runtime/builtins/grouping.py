@@ -1,0 +1,120 @@
+"""Grouping items, and finding equal ones."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins.collections import shape
+from ptc_runtime.coerce import as_index, items, mismatch
+from ptc_runtime.itemwise import KEY, as_key_function, mapper, unary
+from ptc_runtime.keys import OWN_KEYS, to_key, to_keys
+from ptc_runtime.meter import ENTRY, SLOT, collect, paced, spend
+from ptc_runtime.order import equal
+from ptc_runtime.registry import builtin
+from ptc_runtime.stages import Stage, staged
+from ptc_runtime.values import MISSING, Keyword
+
+
+@builtin("group-by", f"{KEY} coll:seq(a) -> map(any,vec(a))")
+def group_by(key: Any, coll: Any) -> Any:
+    """A map from each result of key to the items that gave it, in their order."""
+    values = items(coll)
+    groups: dict[Any, list[Any]] = {}
+    for item, label in zip(values, mapper(as_key_function(key))(paced(values, ENTRY))):
+        if type(label) not in OWN_KEYS:
+            label = to_key(label)
+        if (group := groups.get(label)) is None:
+            groups[label] = [item]
+        else:
+            group.append(item)
+    return groups
+
+
+@builtin("frequencies", "coll:seq(a) -> map(a,int)")
+def frequencies(coll: Any) -> Any:
+    """A map from each item to how often it occurs."""
+    counts: Counter[Any] = Counter()
+    counts.update(to_keys(items(coll), ENTRY))
+    spend(len(counts) * ENTRY // 2)
+    return dict(counts)
+
+
+def _first_sights(key: Any = MISSING) -> Stage:
+    """Keeps each item unless an earlier one was equal, or with `key`, gave an equal result."""
+    call = None if key is MISSING else unary(key)
+    scalars: set[Any] = set()
+    # For these types Python's equality is Lisp's, once keywords are kept apart from strings.
+    seen_by_type = {str: scalars, int: scalars, float: scalars, Keyword: set()}
+    seen_by_key: dict[Any, list[Any]] = {}
+
+    def is_new(value: Any) -> bool:
+        alike = seen_by_key.setdefault(to_key(value), [])
+        for other in alike:
+            if equal(value, other):
+                return False
+        alike.append(value)
+        return True
+
+    def feed(batch: Iterable[Any]) -> Iterator[Any]:
+        for item in batch:
+            value = item if call is None else call(item)
+            seen = seen_by_type.get(type(value))
+            if seen is None and (seen := seen_by_type.get(type(value := adopt(value)))) is None:
+                if is_new(value):
+                    yield item
+            elif value not in seen or value != value:
+                seen.add(value)
+                yield item
+
+    return Stage(feed)
+
+
+@builtin("distinct", "-> fn", "coll:seq(a) -> vec(a)")
+def distinct(coll: Any = MISSING) -> Any:
+    """The items without those that equal an earlier one."""
+    if coll is not MISSING and shape(coll) is dict:
+        raise mismatch("a sequence", coll, "a map's entries are distinct already; did you mean its `vals`?")
+    return staged(_first_sights, coll, weight=ENTRY)
+
+
+@builtin("distinct-by", f"{KEY} -> fn", f"{KEY} coll:seq(a) -> vec(a)")
+def distinct_by(key: Any, coll: Any = MISSING) -> Any:
+    """The first item for each result of key."""
+    return staged(lambda: _first_sights(as_key_function(key)), coll, weight=ENTRY)
+
+
+@builtin("distinct?", "x &more -> bool")
+def are_distinct(*xs: Any) -> bool:
+    """Whether no two are equal."""
+    return len(distinct(list(xs))) == len(xs)
+
+
+def _changes() -> Stage:
+    previous = MISSING
+
+    def feed(batch: Iterable[Any]) -> Iterator[Any]:
+        nonlocal previous
+        for item in batch:
+            if previous is MISSING or not equal(item, previous):
+                previous = item
+                yield item
+
+    return Stage(feed)
+
+
+@builtin("dedupe", "-> fn", "coll:seq(a) -> vec(a)")
+def dedupe(coll: Any = MISSING) -> Any:
+    """The items without those that equal the one before."""
+    return staged(_changes, coll)
+
+
+@builtin("combinations", "coll:seq(a) n:num -> vec(vec(a))")
+def combinations(coll: Any, n: Any) -> Any:
+    """Every way to choose n of the items, each in their order."""
+    values, size = items(coll), as_index(n)
+    if not 0 <= size <= len(values):
+        return []
+    spend(len(values) * SLOT)
+    return collect(map(list, paced(itertools.combinations(values, size), ENTRY + size * SLOT)))

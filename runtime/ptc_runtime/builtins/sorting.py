@@ -1,0 +1,69 @@
+"""Sorting and reversing."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from ptc_runtime.calling import comparator
+from ptc_runtime.coerce import items, mismatch
+from ptc_runtime.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.meter import ITEM, SLOT, collect, paced, spend
+from ptc_runtime.order import sort_by_keys
+from ptc_runtime.registry import Builtin, builtin
+from ptc_runtime.stack import BEAT
+from ptc_runtime.values import Function, Keyword
+
+_DESCENDS: Final = {"compare": False, "<": False, "<=": False, ">": True, ">=": True}
+
+
+def _ordering(order: Any) -> dict[str, Any]:
+    """The options of `sort_by_keys` that a Lisp comparator stands for."""
+    if order is None:
+        return {}
+    if type(order) is Builtin and order.name in _DESCENDS:
+        return {"descending": _DESCENDS[order.name]}
+    if not isinstance(order, Function):
+        hint = "the comparator comes before the collection; `>` gives descending order"
+        raise mismatch("a function as the comparator", order, hint)
+    return {"comparator": _metered(comparator(order))}
+
+
+def _metered(compare: Callable[[Any, Any], int]) -> Callable[[Any, Any], int]:
+    def compare_in_time(a: Any, b: Any) -> int:
+        if next(BEAT):
+            spend()
+        return compare(a, b)
+
+    return compare_in_time
+
+
+@builtin("sort", "coll:seq(a) -> vec(a)", "comparator:nil|fn(a,a)->b coll:seq(a) -> vec(a)")
+def sort(*arguments: Any) -> Any:
+    """The items in ascending order, or in that of a comparator such as `>`. Equal ones keep their order."""
+    ordering, values = _ordering(arguments[0] if len(arguments) == 2 else None), items(arguments[-1])
+    return sort_by_keys(values, values, **ordering)
+
+
+@builtin("sort-by", f"{KEY} coll:seq(a) -> vec(a)", f"{KEY} comparator:nil|kw|fn coll:seq(a) -> vec(a)")
+def sort_by(key: Any, *arguments: Any) -> Any:
+    """As `sort`, by the result of key: a function, or a field's name or path. `:desc` stands for `>`."""
+    order = arguments[0] if len(arguments) == 2 else None
+    if type(order) is Keyword and order in ("asc", "desc"):
+        ordering: dict[str, Any] = {"descending": order == "desc"}
+    else:
+        ordering = _ordering(order)
+    values = items(arguments[-1])
+    return sort_by_keys(values, collect(mapper(as_key_function(key))(paced(values, ITEM))), **ordering)
+
+
+@builtin("reverse", "coll:seq(a) -> vec(a)")
+def reverse(coll: Any) -> Any:
+    """The items from last to first."""
+    values = items(coll)
+    spend(len(values) * SLOT)
+    return values[::-1]
+
+
+@builtin("rseq", "coll:seq(a) -> vec(a)?")
+def rseq(coll: Any) -> Any:
+    """The items from last to first, or nil if there are none."""
+    return reverse(coll) or None
