@@ -1,0 +1,158 @@
+"""Java's regexes, on whichever engine is quickest for a text and still keeps to the run's limits.
+
+Python's `re` is several times quicker than `regex` but cannot be stopped, so it gets only texts that
+`cost` proves cheap. The rest go to `regex`, which is imported when the first of them turns up.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, Final
+
+from ptc_runtime.meter import ITEM, paced, spend
+from ptc_runtime.regexes import dialects, engine
+from ptc_runtime.regexes.charsets import Chars
+from ptc_runtime.regexes.cost import longest_texts
+from ptc_runtime.regexes.dialects import WINDOW, Dialect
+from ptc_runtime.regexes.syntax import Parser, invalid
+from ptc_runtime.regexes.tree import Group, literal_text, may_be_empty, walk
+from ptc_runtime.values import Opaque
+
+Match = re.Match[str]
+
+_LONGEST_SOURCE: Final = 10_000
+_LARGEST: Final = 20_000
+_LARGEST_FOR_RE: Final = 1500
+_QUICK_STEPS: Final = 40_000
+_UNMETERED_STEPS: Final = 10_000_000
+_STEP_OF_REGEX: Final = 100_000
+"""Tests of a character that `regex` may make in one of its steps."""
+
+
+class Regex(Opaque):
+    __slots__ = (
+        "_backtracking_bytes",
+        "_direct_limit",
+        "_patterns",
+        "_re_limit",
+        "_size",
+        "groups",
+        "literal",
+        "may_be_empty",
+        "names",
+        "quick",
+        "quick_limit",
+        "source",
+    )
+    kind = "regex"
+
+    def __init__(self, source: str) -> None:
+        parser = Parser(source)
+        root = parser.parse()
+        self._size = dialects.compiled_size(root)
+        if self._size > _LARGEST:
+            raise invalid(source, "it is too large once its repeats are written out", "use `+` or `*`")
+        spend(self._size * engine.BYTES_PER_NODE)
+        self.source = source
+        self.groups = parser.groups
+        self.names = parser.names
+        self.literal = literal_text(root)
+        self.may_be_empty = may_be_empty(root)
+        self.quick: re.Pattern[str] | None = None
+        self.quick_limit = 0
+        """`quick` needs no metering on a string shorter than this."""
+        self._re_limit = 0
+        self._patterns = (dialects.write(root, Dialect.REGEX), dialects.write(root, Dialect.STEPWISE))
+        widest = max((node.members for node in walk(root) if isinstance(node, Chars)), default=1)
+        self._direct_limit = _STEP_OF_REGEX // widest
+        self._backtracking_bytes = dialects.backtracking_bytes(root)
+        if self._size <= _LARGEST_FOR_RE and dialects.suits_re(root):
+            self._prepare_re(root)
+        if self.quick is None:
+            self._validate()
+
+    def _prepare_re(self, root: Group) -> None:
+        limits = longest_texts(root, _QUICK_STEPS, _UNMETERED_STEPS)
+        if all(limits):
+            try:
+                self.quick = re.compile(dialects.write(root, Dialect.RE))
+            except re.error:  # it looks behind for text of no fixed length
+                return
+            self.quick_limit, self._re_limit = limits
+
+    def _validate(self) -> None:
+        import regex
+
+        try:
+            engine.compiled(self._patterns[0], self._size)
+        except regex.error as error:
+            raise invalid(self.source, str(error).partition(" at position")[0]) from None
+
+    def search(self, string: str, start: int = 0) -> Match | None:
+        if self.quick is not None and len(string) < self._re_limit:
+            if len(string) >= self.quick_limit:
+                spend()
+            return self.quick.search(string, start)
+        direct, stepwise = self._patterns
+        if len(string) < self._direct_limit:
+            return self._attempt(direct, "search", string, start)
+        pattern = dialects.searching(stepwise)
+        for window in range(start, len(string) + 1, WINDOW):
+            if match := self._attempt(pattern, "match", string, window):
+                return match
+        return None
+
+    def fullmatch(self, string: str) -> Match | None:
+        if self.quick is not None and len(string) < self._re_limit:
+            if len(string) >= self.quick_limit:
+                spend()
+            return self.quick.fullmatch(string)
+        direct, stepwise = self._patterns
+        return self._attempt(direct if len(string) < self._direct_limit else stepwise, "fullmatch", string, 0)
+
+    def matches(self, string: str) -> Iterable[Match]:
+        """Each match in turn, metered, with room for a small value to be kept for each."""
+        found: Iterator[Match]
+        if self.quick is not None and len(string) < self._re_limit and not self.may_be_empty:
+            found = self.quick.finditer(string)
+        else:
+            found = self._successive(string)
+        return paced(found, 2 * ITEM * (1 + self.groups))
+
+    def _successive(self, string: str) -> Iterator[Match]:
+        # After an empty match Java moves on, where Python would look for a longer one at the same place.
+        start = 0
+        while start <= len(string) and (match := self.search(string, start)):
+            yield match
+            start = match.end() + (match.start() == match.end())
+
+    def _attempt(self, pattern: str, method: str, string: str, start: int) -> Match | None:
+        call = getattr(engine.compiled(pattern, self._size), method)
+        match: Match | None = engine.attempt(call, string, start, self._backtracking_bytes)
+        return match
+
+    def show(self) -> str:
+        return f'#"{self.source}"'
+
+    def text(self) -> str:
+        return self.source
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Regex and self.source == other.source
+
+    def __hash__(self) -> int:
+        return hash(self.source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile_regex, (self.source,)
+
+    def __sizeof__(self) -> int:
+        """For the census, which cannot see into `quick`."""
+        return 0 if self.quick is None else self.quick.__sizeof__()
+
+
+@lru_cache(256)
+def compile_regex(source: str) -> Regex:
+    if len(source) > _LONGEST_SOURCE:
+        raise invalid(source, f"it is longer than {_LONGEST_SOURCE:,} characters")
+    return Regex(source)

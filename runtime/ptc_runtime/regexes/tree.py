@@ -1,0 +1,67 @@
+"""A parsed pattern. Flags are already worked into it."""
+
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from ptc_runtime.regexes.charsets import Chars
+
+START: Final = r"\A"
+BOUNDARY: Final = r"\b"
+LOOKAROUNDS: Final = ("(?=", "(?!", "(?<=", "(?<!")
+
+
+class Anchor(NamedTuple):
+    """Tests the characters next to a position."""
+
+    text: str
+
+
+class Special(NamedTuple):
+    """Matches any length of text in a way that only `regex` is trusted with, as a backreference does."""
+
+    text: str
+
+
+class Group(NamedTuple):
+    opening: str
+    branches: "list[list[Node]]"
+
+
+class Repeat(NamedTuple):
+    body: "Node"
+    least: int
+    most: int | None
+    manner: str
+    """Empty if greedy, `?` if lazy, `+` if possessive."""
+
+
+Node = Chars | Anchor | Special | Group | Repeat
+
+
+def walk(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, Repeat):
+            pending.append(node.body)
+        elif isinstance(node, Group):
+            for branch in node.branches:
+                pending += branch
+
+
+def may_be_empty(node: Node) -> bool:
+    if isinstance(node, Repeat):
+        return node.least == 0 or may_be_empty(node.body)
+    if isinstance(node, Group):
+        return node.opening in LOOKAROUNDS or any(all(map(may_be_empty, branch)) for branch in node.branches)
+    return not isinstance(node, Chars)
+
+
+def literal_text(root: Group) -> str | None:
+    """The one string that the pattern matches, if it is nothing but that string."""
+    codes = []
+    for node in root.branches[0]:
+        if not (isinstance(node, Chars) and node.ranges and node.ranges[0][0] == node.ranges[-1][1]):
+            return None
+        codes.append(node.ranges[0][0])
+    return "".join(map(chr, codes)) if len(root.branches) == 1 else None
