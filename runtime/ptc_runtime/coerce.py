@@ -91,6 +91,8 @@ def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     kind = type(collection)
     if kind is list:
         return paced(collection, weight) if collection else collection
+    if kind is range:
+        return paced(collection, weight)
     return paced(collection.start() if kind is Stream else items(collection), weight)
 
 

@@ -79,7 +79,7 @@ class Meter:
     def check(self, size: int) -> None:
         """The slow half of `spend`. `size` bytes are about to be allocated."""
         now = self.check_time()
-        # Reading the process's size is too slow for a short run, and catches what estimates miss in a long one.
+        # The process's size catches what the estimates miss, but a short run cannot afford to read it.
         if self.room < 0 or (now - self.started > _CHECK_EVERY and self._process_grew()):
             self._count_memory(size)
         if self.stopped is None:

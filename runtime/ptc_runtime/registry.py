@@ -120,7 +120,17 @@ class Constant(NamedTuple):
         return self.names[0]
 
 
+class SpecialForm(NamedTuple):
+    """Syntax, which the compiler expands. It is recorded here so that `doc` works without the compiler."""
+
+    name: str
+    usage: str
+    doc: str
+    topic: str
+
+
 REGISTRY: Final[dict[str, Builtin | Constant]] = {}
+FORMS: Final[dict[str, SpecialForm]] = {}
 
 
 def builtin(

@@ -180,7 +180,7 @@ class Stream(Opaque):
         return "#sequence[endless]"
 
 
-_Tee = type(tee(())[0])
+_Tee: Final[type] = type(tee(())[0])
 
 
 class _Unfailing:

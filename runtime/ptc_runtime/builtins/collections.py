@@ -8,6 +8,7 @@ from ptc_runtime.calling import callee
 from ptc_runtime.coerce import as_index, each, items, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.keys import key_in, to_key
+from ptc_runtime.links import Link
 from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.order import equal
 from ptc_runtime.ordered import Sorted
@@ -147,14 +148,9 @@ def _stack(coll: Any) -> Any:
 def cons(x: Any, coll: Any) -> Any:
     """The items of coll with x in front."""
     if type(coll) is Stream:
-        return Stream.remembering(_before(x, coll))
+        return Stream(Link(x, coll))
     sequence = change.changeable(coll if type(coll) is VectorVersion else items(coll))
     return [x, *sequence] if type(sequence) is list else sequence.put(-1, x)
-
-
-def _before(x: Any, stream: Stream) -> Any:
-    yield x
-    yield from stream.start()
 
 
 @builtin("conj", "-> vec(never)", "coll:a -> a", "coll:vec|set|map? x &xs -> vec|set|map")
@@ -270,7 +266,7 @@ def pour(to: Any, source: Any) -> Any:
     if kind is not dict and kind is not Set:
         spend((access.size(to) + len(new)) * SLOT)
         return items(to) + new
-    poured = Set(adopt(to)) if kind is Set else adopt(to).copy()
+    poured: Any = Set(adopt(to)) if kind is Set else adopt(to).copy()
     for item in paced(new, ENTRY):
         if kind is dict and type(item) is list and len(item) == 2:
             poured[key_in(poured, item[0])] = item[1]

@@ -10,11 +10,12 @@ from ptc_runtime.calling import callee
 from ptc_runtime.coerce import each, items, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.gateway import call_tool
+from ptc_runtime.links import Link
 from ptc_runtime.meter import ITEM, spend
 from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
 from ptc_runtime.state import current_run
-from ptc_runtime.values import MISSING, Keyword, Stream
+from ptc_runtime.values import MISSING, Function, Keyword, Stream
 from ptc_runtime.versions import VectorVersion
 
 
@@ -111,6 +112,26 @@ def for_effect(step: Any, coll: Any) -> None:
     for item in each(coll):
         if call(item) is False:
             break
+
+
+@builtin("#lazy", "body:fn()->seq(a) -> vec(a)", hidden=True, endless=True)
+def lazy(body: Any) -> Any:
+    """`lazy-seq`."""
+    return Stream(Link(MISSING, None, callee(body, 0)))
+
+
+@builtin("#arities", "&functions:fn -> fn", hidden=True)
+def several_arities(*functions: Function) -> Any:
+    """One function from several, of which the first that takes the arguments is called."""
+    mask = 0
+    for function in functions:
+        mask |= function.arities
+
+    def call(*arguments: Any) -> Any:
+        count = len(arguments)
+        return next(function for function in functions if function.arities >> count & 1).call(*arguments)
+
+    return Function(call, mask, functions[0].name, functions[0].params)
 
 
 @builtin("#task", "id body:fn()->a -> any", hidden=True, pure=False)

@@ -24,7 +24,8 @@ def concatenate(parts: list[str], separator: str = "") -> str:
 @builtin("str", "&xs -> str")
 def str_(*xs: Any) -> Any:
     """The arguments as one string. Nil adds nothing."""
-    if len(xs) > 1 and (type(head := xs[0]) is Rope or (type(head) is str and len(head) >= LONG_TEXT)):
+    head: Any = xs[0] if len(xs) > 1 else None
+    if type(head) is Rope or (type(head) is str and len(head) >= LONG_TEXT):
         # Perhaps an accumulator: copying it at each step would be quadratic.
         return (head if type(head) is Rope else Rope([head], 1, len(head))).plus(adopt(str_("", *xs[1:])))
     values = xs if len(xs) <= SMALL else paced(xs, ITEM)

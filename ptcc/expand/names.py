@@ -1,0 +1,137 @@
+"""What a name means: a local, then a definition, then a builtin."""
+
+from collections.abc import Collection
+from typing import Final
+
+from ptc_runtime.errors import did_you_mean
+from ptc_runtime.registry import FORMS, REGISTRY, Builtin, Constant, find, full_namespace, split_name
+from ptc_runtime.values import Keyword
+from ptcc import ir
+from ptcc.expand.unsupported import advice_on
+from ptcc.ir import Const, Node, Var, prim
+from ptcc.syntax import forms
+from ptcc.syntax.forms import Form, Name
+
+_DEFINING: Final = frozenset({"def", "defn", "defn-", "defonce", "declare"})
+_HISTORY: Final = {"*1": 1, "*2": 2, "*3": 3}
+_MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
+
+
+class Names:
+    def __init__(self, program: list[Form], remembered: Collection[str]) -> None:
+        self.locals: dict[str, Var] = {}
+        self.defined = _defined_in(program) | set(remembered)
+        self.aliases: dict[str, str] = {}
+        """Namespaces by the names that `require` gave them."""
+        self.referred: dict[str, Builtin | Constant] = {}
+        self._shadowed: list[tuple[str, Var | None]] = []
+        self._suggestions = 0
+
+    def bind(self, name: str, var: Var | None = None) -> Var:
+        self._shadowed.append((name, self.locals.get(name)))
+        var = self.locals[name] = var or Var(name)
+        return var
+
+    def mark(self) -> int:
+        return len(self._shadowed)
+
+    def unbind_to(self, mark: int) -> None:
+        while len(self._shadowed) > mark:
+            name, outer = self._shadowed.pop()
+            if outer is None:
+                del self.locals[name]
+            else:
+                self.locals[name] = outer
+
+    def is_taken(self, name: str) -> bool:
+        """Whether the program has given this name a meaning of its own."""
+        return name in self.locals or name in self.defined
+
+    def is_reference(self, form: Form, reader: str) -> bool:
+        """Whether `doc` or one of its kin takes this argument as a name, and not as a value."""
+        if type(form) is not Name or form.name in self.locals:
+            return False
+        return reader != "meta" or not (form.name in self.defined or form.name.startswith("data/"))
+
+    def builtin(self, name: str) -> Builtin | Constant | None:
+        namespace, bare = split_name(name)
+        if namespace in self.aliases:
+            name = f"{self.aliases[namespace]}/{bare}"
+        record = self.referred.get(name) or find(name)
+        return None if isinstance(record, Builtin) and record.hidden else record
+
+    def resolve(self, form: Name, *, nil_if_unbound: bool = False) -> Node:
+        name, at = form.name, form.at
+        if name in self.locals:
+            return ir.Local(at, self.locals[name])
+        record = self.builtin(name)
+        if name in self.defined:
+            # Until its `def` has run, the name still means the builtin.
+            return ir.Global(
+                at, name, ir.Ref(at, record) if record else Const(at, None) if nil_if_unbound else None
+            )
+        if record is not None:
+            return ir.Ref(at, record)
+        if name in _HISTORY:
+            return prim(at, "#history", Const(at, _HISTORY[name]))
+        namespace, bare = split_name(name)
+        if namespace == "data":
+            return prim(at, "#input", Const(at, Keyword(bare)))
+        if name == "tool/servers":
+            return ir.Ref(at, REGISTRY["#servers"])
+        if namespace == "tool":
+            arguments = Var("arguments")
+            tool = prim(at, "apply", ir.Ref(at, REGISTRY["#tool"]), Const(at, bare), ir.Local(at, arguments))
+            return ir.Fn(at, name, [], arguments, tool, "& arguments")
+        if nil_if_unbound and namespace is None:
+            return ir.Global(at, name, Const(at, None))
+        return prim(at, "#fault", *[Const(at, part) for part in self._unknown(name)])
+
+    def _unknown(self, name: str) -> tuple[str, str, str | None]:
+        """The reason, message and hint."""
+        if name in FORMS:
+            return (
+                "unbound_var",
+                f"`{name}` is syntax, not a value",
+                f"wrap it in a function, as in `#({name} ...)`",
+            )
+        reason = "unsupported_method" if name.startswith(".") else "unbound_var"
+        if advice := advice_on(name):
+            return reason, f"`{name}` is not supported", advice
+        what = "is not a supported method" if name.startswith(".") else "is not defined"
+        return reason, f"`{name}` {what}", self._suggestion(name)
+
+    def _suggestion(self, name: str) -> str | None:
+        self._suggestions += 1
+        if self._suggestions > _MOST_SUGGESTIONS:
+            return None
+        public = [known for known in REGISTRY if not known.startswith("#")]
+        namespace, bare = split_name(name)
+        if namespace is not None:
+            prefix = f"{full_namespace(self.aliases.get(namespace, namespace))}/"
+            siblings = [
+                f"{namespace}/{known.removeprefix(prefix)}" for known in public if known.startswith(prefix)
+            ]
+            return did_you_mean(name, siblings or [*public, f"data/{bare}", f"tool/{bare}"])
+        elsewhere = [known for known in public if known.endswith(f"/{name}")]
+        return (
+            did_you_mean(name, [*self.locals, *self.defined][-500:])
+            or (f"did you mean `{elsewhere[0]}`?" if elsewhere else None)
+            or did_you_mean(name, [*public, *FORMS])
+            or f"define it with `def` or `let`; an input is written `data/{name}`"
+        )
+
+
+def _defined_in(program: list[Form]) -> set[str]:
+    """Every name that any `def` may set, wherever it stands."""
+    defined, pending = set(), list(program)
+    while pending:
+        form = pending.pop()
+        if isinstance(form, forms.Collection):
+            head = (forms.head_of(form) or "").rpartition("/")[2]
+            if head in _DEFINING:
+                named = form.items[1:] if head == "declare" else form.items[1:2]
+                defined.update(name.name for name in named if type(name) is Name)
+            if head != "comment" and head != "quote":
+                pending += form.items
+    return defined

@@ -1,0 +1,1 @@
+lower_update = None

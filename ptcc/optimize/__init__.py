@@ -1,0 +1,4 @@
+def optimize(program, exporting):
+    from ptcc import ir
+
+    return program

@@ -1,0 +1,170 @@
+"""Parses source with the grammar in `lisp.peg`, and turns the parse tree into forms."""
+
+import re
+from bisect import bisect_right
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, Final
+
+from parsimonious.expressions import Expression, OneOf
+from parsimonious.grammar import Grammar
+
+from ptc_runtime.source import LINE_BREAK
+from ptc_runtime.stack import BEAT, on_new_stack, strained
+from ptcc.diagnostics import Refusal, Span
+from ptcc.syntax import atoms
+from ptcc.syntax.forms import Collection, Form, List, Literal, Map, Name, Pattern, Set, Vector
+
+MAX_NESTING: Final = 400
+_MOST_SHORT_PARAMS: Final = 20
+_COLLECTIONS: Final[dict[str, tuple[type[Collection], str]]] = {
+    "(": (List, ")"), "#(": (List, ")"), "[": (Vector, "]"), "{": (Map, "}"), "#{": (Set, "}"),
+}  # fmt: skip
+_WRAPPERS: Final = {"'": "quote", "#'": "var", "#inst": "java.util.Date.", "#uuid": "clojure.core/str"}
+_SHORT_PARAM: Final = re.compile(r"%([1-9][0-9]*|&)?")
+_UNREADABLE: Final = [
+    (re.compile(r'#?"'), "this string has no closing quote", None),
+    (re.compile(r"[)\]}]"), "this bracket closes nothing", "remove it, or look for a missing opening one"),
+    (re.compile("@"), "`@` is not supported: there are no atoms", "carry the state with `reduce` or `loop`"),
+    (re.compile("[`~]"), "macro syntax is not supported", "write a function, or quote data with `'`"),
+    (re.compile(r"'|\^|#[_']|#inst|#uuid"), "a form must follow this", None),
+    (re.compile(r"(?s)."), "this cannot start a form", None),
+]
+
+_nesting: Final = ContextVar[list[int]]("ptcc_nesting")
+
+
+class _TooDeep(Exception):
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+
+class _NestedForm(OneOf):
+    """The grammar's `form` rule. Parsimonious recurses several frames for each level of nesting."""
+
+    def _uncached_match(self, text: str, pos: int, cache: Any, error: Any) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(self._uncached_match, text, pos, cache, error)
+        depth = _nesting.get()
+        if depth[0] > MAX_NESTING:
+            raise _TooDeep(pos)
+        depth[0] += 1
+        node = super()._uncached_match(text, pos, cache, error)  # type: ignore[misc]
+        depth[0] -= 1
+        return node
+
+
+@cache
+def _program_rule() -> Expression:
+    grammar = Grammar(Path(__file__).with_name("lisp.peg").read_text("utf-8"))
+    grammar["form"].__class__ = _NestedForm
+    rule: Expression = grammar["program"]
+    return rule
+
+
+def read(source: str) -> list[Form]:
+    reader = _Reader(source)
+    _nesting.set([0])
+    try:
+        tree = _program_rule().match(source)
+    except _TooDeep as deep:
+        message = f"forms are nested more than {MAX_NESTING} deep"
+        at = reader.span(deep.offset, deep.offset + 1)
+        raise Refusal("source_limit_exceeded", message, at, "name the parts with `let` or `defn`") from None
+    forms = reader.forms(tree.children[1])
+    if tree.end < len(source):
+        raise reader.unreadable(tree.end)
+    return forms
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.line_starts = [0, *(match.end() for match in LINE_BREAK.finditer(source))]
+        self.short_params: set[str] | None = None
+        """The `%` names met so far, when inside `#(...)`."""
+
+    def span(self, start: int, end: int) -> Span:
+        starts = self.line_starts
+        line, end_line = bisect_right(starts, start), bisect_right(starts, end)
+        return Span(line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
+
+    def unreadable(self, offset: int) -> Refusal:
+        message, hint = next(row[1:] for row in _UNREADABLE if row[0].match(self.source, offset))
+        return Refusal("parse_error", message, self.span(offset, offset + 1), hint)
+
+    def forms(self, repeated: Any) -> list[Form]:
+        forms, skip = [], 0
+        for node in repeated.children:
+            node = node.children[0]
+            # `#_ #_ a b` parses as one discard of a discard, and has `b` still to drop.
+            # Metadata, as in `^:private x`, means nothing here and is dropped in the same way.
+            while node.expr.name == "prefixed" and node.children[0].match[1] in ("#_", "^"):
+                node, skip = node.children[1].children[0], skip + 1
+            if skip:
+                skip -= 1
+            else:
+                forms.append(self.form(node))
+        return forms
+
+    def form(self, node: Any) -> Form:
+        rule = node.expr.name
+        if rule == "collection" or rule == "prefixed":
+            if next(BEAT) and strained():
+                return on_new_stack(self.form, node)
+            return self.collection(node) if rule == "collection" else self.prefixed(node)
+        text = node.match[1]
+        at = self.span(node.start, node.start + len(text))
+        if rule == "token":
+            if self.short_params is not None and _SHORT_PARAM.fullmatch(text):
+                self.short_params.add(text := "%1" if text == "%" else text)
+            return atoms.token(text, at)
+        if rule == "regex":
+            return Pattern(at, text[2:-1])
+        return Literal(at, atoms.string(text) if rule == "string" else atoms.character(text, at))
+
+    def collection(self, node: Any) -> Form:
+        opener, contents, closers = node.children
+        opening = opener.match[1]
+        kind, closing = _COLLECTIONS[opening]
+        if opening == "#(":
+            if self.short_params is not None:
+                at = self.span(node.start, node.start + 2)
+                raise Refusal("parse_error", "`#(...)` cannot be nested", at, "write one of them with `fn`")
+            self.short_params = set()
+        items = self.forms(contents)
+        at = self.span(node.start, contents.end + 1)
+        if not closers.children or closers.children[0].match[1] != closing:
+            raise self.unclosed(opening, closing, at, contents.end)
+        if kind is Map and len(items) % 2:
+            raise Refusal("parse_error", "this map has a key with no value", at)
+        return self.short_function(List(at, items)) if opening == "#(" else kind(at, items)
+
+    def unclosed(self, opening: str, closing: str, at: Span, offset: int) -> Refusal:
+        if offset == len(self.source):
+            at = Span(at.line, at.column, at.line, at.column + len(opening))
+            return Refusal("parse_error", f"this `{opening}` is never closed", at, f"add a `{closing}`")
+        if (found := self.source[offset]) not in ")]}":
+            return self.unreadable(offset)
+        message = (
+            f"expected `{closing}` for the `{opening}` at line {at.line}, column {at.column}, got `{found}`"
+        )
+        return Refusal("parse_error", message, self.span(offset, offset + 1))
+
+    def short_function(self, body: List) -> Form:
+        used, self.short_params, at = self.short_params or set(), None, body.at
+        count = max((int(name[1:5]) for name in used - {"%&"}), default=0)
+        if count > _MOST_SHORT_PARAMS:
+            raise Refusal("parse_error", f"`#(...)` takes at most {_MOST_SHORT_PARAMS} arguments", at)
+        names = [f"%{n + 1}" for n in range(count)] + ["&", "%&"] * ("%&" in used)
+        return List(at, [Name(at, "fn*"), Vector(at, [Name(at, name) for name in names]), body])
+
+    def prefixed(self, node: Any) -> Form:
+        prefix = node.children[0].match[1]
+        form = self.form(node.children[1].children[0])
+        start = self.span(node.start, node.start)
+        at = Span(start.line, start.column, form.at.end_line, form.at.end_column)
+        if prefix not in _WRAPPERS:
+            raise Refusal("parse_error", f"`{prefix}` cannot stand here", at)
+        return List(at, [Name(at, _WRAPPERS[prefix]), form])

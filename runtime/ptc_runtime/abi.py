@@ -1,0 +1,63 @@
+"""All that compiled code can name, apart from the builtins that it links by their Lisp names.
+
+Built modules import these, so a name that has been released keeps its meaning for good.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import as_number, each
+from ptc_runtime.export import export
+from ptc_runtime.keys import OWN_KEYS, key_in, to_key
+from ptc_runtime.meter import spend, spin
+from ptc_runtime.printing import text
+from ptc_runtime.registry import REGISTRY, Builtin
+from ptc_runtime.stack import BEAT, on_new_stack, strained
+from ptc_runtime.state import Definitions, current_run
+from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
+
+__all__ = [
+    "BEAT", "KEYED", "NUMBERS", "OWN_KEYS", "PLAIN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced",
+    "Set", "Symbol", "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export",
+    "field", "key_in", "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key",
+]  # fmt: skip
+
+PLAIN_KEYS: Final = frozenset({str, int})
+"""Keys that have no other spelling to try."""
+KEYED: Final = frozenset({dict, Set})
+
+field: Final = dict.get
+"""Raises TypeError for all but dicts, which makes it a guard and a lookup in one step."""
+
+
+def builtin_value(name: str) -> Any:
+    record = REGISTRY[name]
+    return record if isinstance(record, Builtin) else record.value
+
+
+def builtin(name: str) -> Callable[..., Any]:
+    function: Function = builtin_value(name)
+    return function.call
+
+
+def definitions() -> Definitions:
+    return current_run().definitions
+
+
+def rest_of(arguments: tuple[Any, ...]) -> list[Any] | None:
+    return list(arguments) or None
+
+
+def piece(value: Any) -> str:
+    """The text of one part of a string that is about to be joined."""
+    written = text(value)
+    spend(len(written))
+    return written
+
+
+GRANTS: Final[dict[str, Any]] = {
+    **{name: globals()[name] for name in __all__},
+    **{kind.__name__: kind for kind in (dict, float, id, int, len, list, next, str, type, TypeError)},
+}
+"""The whole of `__builtins__` for compiled code."""
