@@ -10,6 +10,7 @@ from ptc_runtime.coerce import each, items
 from ptc_runtime.itemwise import unary
 from ptc_runtime.keys import to_keys
 from ptc_runtime.meter import ENTRY, ITEM, paced
+from ptc_runtime.order import equal
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
 from ptc_runtime.stages import LAZY_FROM_HERE, joined
@@ -95,6 +96,8 @@ def _nodes(branch: Any, children: Any, root: Any) -> Iterator[Any]:
                 below = children_of(node)
                 if type(below) is Stream:
                     yield LAZY_FROM_HERE
+                elif type(node) is str and equal(below, [node]):
+                    continue  # a character is a string whose only item is itself
                 pending.append(iter(each(below, ENTRY)))
                 break
         else:

@@ -145,13 +145,14 @@ def mapcat(f: Any, *colls: Any) -> Any:
 @builtin("concat", "&colls:seq(a) -> vec(a)")
 def concat(*colls: Any) -> Any:
     """The items of each collection in turn."""
-    parts = collect(map(as_sequence, paced(list(colls), ITEM)))
-    if parts and Stream not in map(type, parts):
-        sizes = collect(map(access.size, paced(parts)))
-        longest = max(sizes)
-        # Adding an item to a version costs as much as copying dozens.
-        if longest > SMALL * (1 + sum(sizes) - longest):
-            return _grown_around(parts, sizes.index(longest))
+    parts, sizes = [], []
+    for coll in colls if len(colls) <= SMALL else paced(colls, ITEM):
+        parts.append(part := as_sequence(coll))
+        if type(part) is not Stream:
+            sizes.append(access.size(part))
+    # Adding an item to a version costs as much as copying dozens.
+    if 0 < len(sizes) == len(parts) <= SMALL and (longest := max(sizes)) > SMALL * (1 + sum(sizes) - longest):
+        return _grown_around(parts, sizes.index(longest))
     return joined(paced(parts))
 
 
@@ -163,10 +164,12 @@ def as_sequence(coll: Any) -> Any:
 def _grown_around(parts: list[Any], index: int) -> Any:
     """Joins `parts` without copying the one at `index`, so that a queue or a stack in a loop stays cheap."""
     sequence = parts[index]
-    for item in paced(joined(paced(parts[:index]))[::-1], ENTRY):
-        sequence = cons(item, sequence)
-    for item in paced(joined(paced(parts[index + 1 :])), ENTRY):
-        sequence = change.conj(sequence, item)
+    for part in reversed(parts[:index]):
+        for item in paced(items(part)[::-1], ENTRY):
+            sequence = cons(item, sequence)
+    for part in parts[index + 1 :]:
+        for item in paced(items(part), ENTRY):
+            sequence = change.conj(sequence, item)
     return sequence
 
 
