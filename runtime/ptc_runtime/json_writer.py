@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from json.encoder import encode_basestring
 from math import isfinite
-from typing import Any
+from typing import Any, Final
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.coerce import each
@@ -14,6 +14,8 @@ from ptc_runtime.printing import int_text, text
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptc_runtime.substrings import SHORT, make_room
 from ptc_runtime.values import Keyword, Set, Stream, Symbol
+
+_NAMES: Final = frozenset({str, Keyword})
 
 
 class _Unwritable(Exception):
@@ -41,16 +43,23 @@ def _write(value: Any, parts: list[str], margin: str) -> None:
     inner = margin and margin + "  "
     if len(inner) > SMALL:
         spend(3 * len(inner))
-    members: Iterable[Any] = each(value if type(value) is Sorted else native, 2 * ITEM)
     opening, closing = "{}" if kind is dict else "[]"
     separator, comma = opening + inner, "," + inner
-    for member in members:
+    for member in _members(value if type(value) is Sorted else native):
         parts.append(separator)
         separator = comma
         if kind is dict:
             parts += _name(member[0]), ": " if margin else ":"
         _write(member[1] if kind is dict else member, parts, inner)
     return parts.append(margin + closing if separator is comma else opening + closing)
+
+
+def _members(collection: Any) -> Iterable[Any]:
+    if type(collection) is list and len(collection) <= SMALL:
+        return collection
+    if type(collection) is dict and len(collection) <= SMALL and _NAMES.issuperset(map(type, collection)):
+        return sorted(collection.items())
+    return each(collection, 2 * ITEM)
 
 
 def _scalar(value: Any) -> str:

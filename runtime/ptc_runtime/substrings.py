@@ -6,7 +6,7 @@ from typing import Final
 from ptc_runtime.coerce import is_simple
 from ptc_runtime.meter import SLOT, paced, spend
 
-SHORT: Final = 16_384
+SHORT: Final = 4096
 """Copying or scanning a string shorter than this needs no metering of its own."""
 
 WHITESPACE: Final = (
@@ -47,7 +47,7 @@ def index_of(string: str, offset: int) -> int:
 
 
 def length_of(string: str) -> int:
-    return index_of(string, len(string))
+    return len(string) if is_simple(string) else index_of(string, len(string))
 
 
 def substring(string: str, start: int, end: int | None = None) -> str:
@@ -70,7 +70,7 @@ def find_last(string: str, part: str, start: int | None = None) -> int:
     if start is not None and start < 0:
         return -1
     if len(string) >= SHORT:
-        make_room(string)
+        make_room(string, 0 if len(part) <= _SHORT_NEEDLE else None)
     end = len(string) if start is None else min(offset_of(string, start) + len(part), len(string))
     if len(part) <= _SHORT_NEEDLE:
         offset = string.rfind(part, 0, end)

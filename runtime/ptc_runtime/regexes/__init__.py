@@ -23,8 +23,8 @@ Match = re.Match[str]
 _LONGEST_SOURCE: Final = 10_000
 _LARGEST: Final = 20_000
 _LARGEST_FOR_RE: Final = 1500
-_QUICK_STEPS: Final = 40_000
-_UNMETERED_STEPS: Final = 10_000_000
+_QUICK_STEPS: Final = 20_000
+_UNMETERED_STEPS: Final = 6_000_000
 _STEP_OF_REGEX: Final = 100_000
 """Tests of a character that `regex` may make in one of its steps."""
 
@@ -32,10 +32,12 @@ _STEP_OF_REGEX: Final = 100_000
 class Regex(Opaque):
     __slots__ = (
         "_backtracking_bytes",
+        "_direct",
         "_direct_limit",
-        "_patterns",
         "_re_limit",
+        "_searching",
         "_size",
+        "_stepwise",
         "groups",
         "literal",
         "may_be_empty",
@@ -52,7 +54,6 @@ class Regex(Opaque):
         self._size = dialects.compiled_size(root)
         if self._size > _LARGEST:
             raise invalid(source, "it is too large once its repeats are written out", "use `+` or `*`")
-        spend(self._size * engine.BYTES_PER_NODE)
         self.source = source
         self.groups = parser.groups
         self.names = parser.names
@@ -62,14 +63,14 @@ class Regex(Opaque):
         self.quick_limit = 0
         """`quick` needs no metering on a string shorter than this."""
         self._re_limit = 0
-        self._patterns = (dialects.write(root, Dialect.REGEX), dialects.write(root, Dialect.STEPWISE))
+        self._direct = dialects.write(root, Dialect.REGEX)
+        self._stepwise = dialects.write(root, Dialect.STEPWISE)
+        self._searching = dialects.searching(self._stepwise)
         widest = max((node.members for node in walk(root) if isinstance(node, Chars)), default=1)
         self._direct_limit = _STEP_OF_REGEX // widest
         self._backtracking_bytes = dialects.backtracking_bytes(root)
         if self._size <= _LARGEST_FOR_RE and dialects.suits_re(root):
             self._prepare_re(root)
-        if self.quick is None:
-            self._validate()
 
     def _prepare_re(self, root: Group) -> None:
         limits = longest_texts(root, _QUICK_STEPS, _UNMETERED_STEPS)
@@ -80,25 +81,15 @@ class Regex(Opaque):
                 return
             self.quick_limit, self._re_limit = limits
 
-    def _validate(self) -> None:
-        import regex
-
-        try:
-            engine.compiled(self._patterns[0], self._size)
-        except regex.error as error:
-            raise invalid(self.source, str(error).partition(" at position")[0]) from None
-
     def search(self, string: str, start: int = 0) -> Match | None:
         if self.quick is not None and len(string) < self._re_limit:
             if len(string) >= self.quick_limit:
                 spend()
             return self.quick.search(string, start)
-        direct, stepwise = self._patterns
         if len(string) < self._direct_limit:
-            return self._attempt(direct, "search", string, start)
-        pattern = dialects.searching(stepwise)
+            return self._attempt(self._direct, "search", string, start)
         for window in range(start, len(string) + 1, WINDOW):
-            if match := self._attempt(pattern, "match", string, window):
+            if match := self._attempt(self._searching, "match", string, window):
                 return match
         return None
 
@@ -107,8 +98,8 @@ class Regex(Opaque):
             if len(string) >= self.quick_limit:
                 spend()
             return self.quick.fullmatch(string)
-        direct, stepwise = self._patterns
-        return self._attempt(direct if len(string) < self._direct_limit else stepwise, "fullmatch", string, 0)
+        pattern = self._direct if len(string) < self._direct_limit else self._stepwise
+        return self._attempt(pattern, "fullmatch", string, 0)
 
     def matches(self, string: str) -> Iterable[Match]:
         """Each match in turn, metered, with room for a small value to be kept for each."""
@@ -155,4 +146,5 @@ class Regex(Opaque):
 def compile_regex(source: str) -> Regex:
     if len(source) > _LONGEST_SOURCE:
         raise invalid(source, f"it is longer than {_LONGEST_SOURCE:,} characters")
+    spend(len(source) * ITEM)
     return Regex(source)

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable
 from typing import Final, NamedTuple
 
+from ptc_runtime.regexes import engine
+
 Ranges = tuple[tuple[int, int], ...]
 """Sorted, apart from one another, and inclusive."""
 
@@ -77,7 +79,7 @@ def in_either_case(chars: Chars) -> Chars:
 
 
 def named(name: str) -> Chars | None:
-    """What `\\p{name}` matches, or None if that cannot be a name."""
+    """What `\\p{name}` matches, or None if there is no such property."""
     if name in POSIX:
         return POSIX[name]
     name = _JAVA_PROPERTIES.get(name, name)
@@ -85,7 +87,8 @@ def named(name: str) -> Chars | None:
         return None
     if name.startswith("Is") and len(name) <= 4:  # `regex` takes a general category only without the prefix
         name = name[2:]
-    return Chars(None, f"\\p{{{name}}}", 1)
+    text = f"\\p{{{name}}}"
+    return Chars(None, text, 1) if engine.is_valid(text) else None
 
 
 def _combined(parts: list[Chars], operator: str) -> Chars:

@@ -16,7 +16,7 @@ from math import comb
 from typing import Final, NamedTuple
 
 from ptc_runtime.regexes.charsets import Chars
-from ptc_runtime.regexes.tree import LOOKAROUNDS, START, Anchor, Group, Node, Repeat, may_be_empty
+from ptc_runtime.regexes.tree import LOOKAROUNDS, START, Anchor, Group, Node, Repeat, may_be_empty, walk
 
 Cost = tuple[int, ...]
 
@@ -25,7 +25,6 @@ _ANCHOR_STEPS: Final = 4
 _GROUP_STEPS: Final = 2
 _FEW: Final = 16
 _HIGHEST_DEGREE: Final = 8
-_MOST_VISITS: Final = 2000
 
 
 class _Rest(NamedTuple):
@@ -47,7 +46,7 @@ class _Unbounded(Exception):
 
 def longest_texts(root: Group, *budgets: int) -> list[int]:
     """For each number of steps, the length below which finding all matches, or a full one, takes no more."""
-    if _visits(root) > _MOST_VISITS:
+    if _visits(root) > _FEW * sum(1 for _ in walk(root)):
         return [0] * len(budgets)
     try:
         attempt = _before(root, _Rest((1,), certain=True)).waste

@@ -67,8 +67,10 @@ def suits_re(root: Group) -> bool:
                 return False
             if node != ANYTHING and sum(b - a for a, b in listing(node.ranges)[1]) > _WIDEST_RANGES:
                 return False
-        elif isinstance(node, Special) or (isinstance(node, Group) and node.opening == "(?>") or (
-            isinstance(node, Repeat) and node.manner == "+"
+        elif (
+            isinstance(node, Special)
+            or (isinstance(node, Group) and node.opening == "(?>")
+            or (isinstance(node, Repeat) and node.manner == "+")
         ):
             return False
     return True

@@ -6,16 +6,16 @@ from typing import Any, Final
 
 from ptc_runtime.meter import current_meter, spend
 
-BYTES_PER_NODE: Final = 256
-
+_BYTES_PER_NODE: Final = 256
 _SMALL_PATTERN: Final = 512
 _FIRST_SLICE: Final = 0.02
 _BYTES_PER_SECOND: Final = 2**29  # faster than the library can fill its backtracking stack
 
 
-def _compile(pattern: str) -> Any:
+def _compile(pattern: str, size: int) -> Any:
     import regex
 
+    spend(size * _BYTES_PER_NODE)
     return regex.compile(pattern, regex.V1, cache_pattern=False)
 
 
@@ -24,7 +24,17 @@ _large_patterns: Final = lru_cache(8)(_compile)
 
 
 def compiled(pattern: str, size: int) -> Any:
-    return (_small_patterns if size <= _SMALL_PATTERN else _large_patterns)(pattern)
+    return (_small_patterns if size <= _SMALL_PATTERN else _large_patterns)(pattern, size)
+
+
+def is_valid(small_pattern: str) -> bool:
+    import regex
+
+    try:
+        compiled(small_pattern, 1)
+    except regex.error:
+        return False
+    return True
 
 
 def attempt(method: Callable[..., Any], string: str, start: int, bytes_per_character: int) -> Any:

@@ -14,6 +14,7 @@ from ptc_runtime.meter import ITEM, collect, paced, spend
 from ptc_runtime.regexes import Match, Regex, compile_regex
 from ptc_runtime.substrings import SHORT, make_room, replace_literal, split_literal, without_empty_end
 
+_LARGE_TEXT: Final = 2**20
 _REFERENCE: Final = r"(?s)\\(.?)|\$(?:\{(\w{1,100})\}|([0-9]{1,4}))?"
 
 
@@ -55,7 +56,12 @@ def split(regex: Regex, string: str, limit: int) -> list[str]:
 def replace_with_template(regex: Regex, string: str, template: str, *, once: bool) -> str:
     """In `template`, `$1` and `${name}` stand for groups, and a backslash quotes the next character."""
     if "$" in template or "\\" in template:
-        parts = _template_parts(regex, template)
+        try:
+            parts = _template_parts(regex, template)
+        except Fault:
+            if regex.search(string):  # Java reads the replacement only when it has a use for it
+                raise
+            return string
         return replace_each(regex, string, lambda match: _expanded(parts, match), once=once)
     if regex.literal:
         return replace_literal(string, regex.literal, template, once=once)
@@ -120,4 +126,5 @@ def find_all(regex: Regex, string: str) -> list[Any]:
     if regex.quick and len(string) < regex.quick_limit and not (regex.groups or regex.may_be_empty):
         spend(len(string) * ITEM)
         return regex.quick.findall(string)
-    return collect(map(groups_of if regex.groups else itemgetter(0), regex.matches(string)))
+    value_of = groups_of if regex.groups or len(string) > _LARGE_TEXT else itemgetter(0)
+    return collect(map(value_of, regex.matches(string)))

@@ -225,7 +225,7 @@ class Parser:
         if "i" in self._flags and name in ("Lu", "Ll", "Lt"):
             name = "LC"
         if (chars := charsets.named(name)) is None:
-            raise self._invalid("unknown property")
+            raise self._invalid(f"there is no class of characters called {show(name, 40)}")
         return charsets.in_either_case(chars) if "i" in self._flags else chars
 
     def _utf16(self) -> int:
