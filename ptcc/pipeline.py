@@ -144,5 +144,5 @@ class Compilation:
         namespace: dict[str, Any] = {"__builtins__": GRANTS}
         with self._stage():
             exec(code, namespace)
-        unit = namespace[UNIT_GLOBAL] = Unit(namespace[ENTRY], self.request.source, self.exports)
+        unit = namespace[UNIT_GLOBAL] = Unit(namespace[ENTRY], self.request.source, self.exports, code)
         return unit

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from ptc_runtime.source import Position
@@ -15,6 +16,9 @@ class Unit:
     source: str
     exports: bool
     """Whether `entry` returns plain Python already."""
+    code: CodeType
+    """The code of the module that defines `entry`, which a built module has as `sys._getframe().f_code`.
+    A worker process runs it in an empty namespace, with no `__file__`, and takes `entry.__name__` from there."""
     positions: Mapping[tuple[int, int, int], Position] | None = None
     """For code compiled from Python text: the Lisp position of each (line, column, end column) in it.
     Without this, the positions in the code objects are the Lisp ones."""
