@@ -1,0 +1,288 @@
+"""Rounding, converting and parsing numbers."""
+
+import math
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimum
+from ptc_runtime.coerce import as_int, as_number, mismatch
+from ptc_runtime.errors import Fault
+from ptc_runtime.meter import paced
+from ptc_runtime.order import compare
+from ptc_runtime.printing import describe, text
+from ptc_runtime.registry import builtin, constant
+
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+_LONGEST_NUMERAL = 2048  # the exact decimal expansion of any float is shorter
+_BLANKS = "".join(map(chr, range(33)))
+_DECIMAL = re.compile(
+    r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)[dDfF]?|([+-]?(?:NaN|Infinity))", re.ASCII
+)
+
+for _class, _bits in (("Long", 64), ("Integer", 32), ("Short", 16), ("Byte", 8)):
+    constant(f"{_class}/MAX_VALUE", 2 ** (_bits - 1) - 1, f"The greatest {_bits}-bit integer.")
+    constant(f"{_class}/MIN_VALUE", -(2 ** (_bits - 1)), f"The least {_bits}-bit integer.")
+constant("Double/MAX_VALUE", sys.float_info.max, "The greatest finite float.")
+constant("Double/MIN_VALUE", math.ulp(0), "The least float above 0.")
+constant("Float/MAX_VALUE", 3.4028235e38, "The greatest finite 32-bit float.")
+constant("Float/MIN_VALUE", 1.4e-45, "The least 32-bit float above 0.")
+constant("Double/POSITIVE_INFINITY Float/POSITIVE_INFINITY POSITIVE_INFINITY", math.inf, "`##Inf`.")
+constant("Double/NEGATIVE_INFINITY Float/NEGATIVE_INFINITY NEGATIVE_INFINITY", -math.inf, "`##-Inf`.")
+constant("Double/NaN Float/NaN NaN", math.nan, "`##NaN`, which equals nothing.")
+
+
+def fits(number: int, bits: int) -> bool:
+    return (number if number >= 0 else ~number).bit_length() < bits
+
+
+def within(number: int, bits: int) -> int:
+    if not fits(number, bits):
+        hint = "use `long`, or `trunc` for any size" if bits < 64 else "`trunc` takes a number of any size"
+        raise Fault("arithmetic_error", f"{describe(number)} does not fit in {bits} bits", hint=hint)
+    return number
+
+
+def narrowed(x: Any, bits: int) -> int:
+    """As Java casts: an integer wraps around, and a float stops at the ends of the range."""
+    half: int = 2 ** (bits - 1)
+    if type(x := as_number(x)) is int:
+        return (x + half) % (2 * half) - half
+    return 0 if x != x else int(max(-half, min(x, half - 1)))
+
+
+@builtin("abs Math/abs", "x:num -> num")
+def absolute(x: Any) -> Any:
+    """The absolute value."""
+    return abs(as_number(x))
+
+
+def _whole(x: Any, rounded: Callable[[float], int]) -> Any:
+    x = as_number(x)
+    return rounded(x) if type(x) is float and math.isfinite(x) else x
+
+
+@builtin("floor Math/floor", "x:num -> num")
+def floor(x: Any) -> Any:
+    """The greatest integer that is not above x. NaN and the infinities stay as they are."""
+    return _whole(x, math.floor)
+
+
+@builtin("ceil Math/ceil", "x:num -> num")
+def ceil(x: Any) -> Any:
+    """The least integer that is not below x. NaN and the infinities stay as they are."""
+    return _whole(x, math.ceil)
+
+
+@builtin("trunc Math/trunc", "x:num -> num")
+def trunc(x: Any) -> Any:
+    """The integer part of x. NaN and the infinities stay as they are."""
+    return _whole(x, math.trunc)
+
+
+@builtin("round Math/round", "x:num -> num")
+def round_(x: Any) -> Any:
+    """The nearest integer, with halves going away from zero. NaN and the infinities stay as they are."""
+    return _whole(x, _half_away_from_zero)
+
+
+def _half_away_from_zero(x: float) -> int:
+    whole = int(x)
+    return whole + int(2 * (x - whole))  # exact, where adding 0.5 to x would round
+
+
+def _truncated(x: Any) -> int:
+    if type(x := adopt(x)) is str and len(x) == 1:
+        return ord(x)
+    if (x := as_number(x)) in (math.inf, -math.inf):
+        raise Fault("arithmetic_error", "infinity has no integer part")
+    return int(x) if x == x else 0
+
+
+@builtin("int", "x:num|str -> int")
+def int_(x: Any) -> int:
+    """The integer part of a number, which must fit in 32 bits, or the code of a character. 0 for NaN."""
+    return within(_truncated(x), 32)
+
+
+@builtin("long", "x:num|str -> int")
+def long(x: Any) -> int:
+    """Like `int`, up to 64 bits."""
+    return within(_truncated(x), 64)
+
+
+@builtin("short", "x:num|str -> int")
+def short(x: Any) -> int:
+    """Like `int`, up to 16 bits."""
+    return within(_truncated(x), 16)
+
+
+@builtin("byte", "x:num|str -> int")
+def byte(x: Any) -> int:
+    """Like `int`, up to 8 bits."""
+    return within(_truncated(x), 8)
+
+
+@builtin(".intValue unchecked-int", "x:num -> int")
+def int_value(x: Any) -> int:
+    """The integer part of x, forced into 32 bits."""
+    return narrowed(x, 32)
+
+
+@builtin(".longValue unchecked-long", "x:num -> int")
+def long_value(x: Any) -> int:
+    """The integer part of x, forced into 64 bits."""
+    return narrowed(x, 64)
+
+
+@builtin("bigint biginteger BigInteger. BigInteger/valueOf", "x:num|str -> int")
+def bigint(x: Any) -> int:
+    """The integer part of a number, or the integer that a string spells, of any size."""
+    if type(x := adopt(x)) is not str:
+        return _truncated(x)
+    digits = x[1:] if x[:1] in ("+", "-") else x
+    check_int_size(len(digits) * 3)
+    if not (digits.isascii() and digits.isdigit()):
+        raise _not_a_number(x)
+    number = 0
+    for start in paced(range(0, len(digits), 600)):  # a host can limit `int` to 640 digits
+        group = digits[start : start + 600]
+        number = number * 10 ** len(group) + int(group)
+    return -number if x[0] == "-" else number
+
+
+def _not_a_number(string: str) -> Fault:
+    hint = "`parse-long` and `parse-double` give nil for such text"
+    return Fault("runtime_error", f"cannot read {describe(string)} as a number", hint=hint)
+
+
+@builtin("double float .doubleValue .floatValue unchecked-double unchecked-float", "x:num -> float")
+def double(x: Any) -> float:
+    """The nearest float, always of 64 bits."""
+    x = as_number(x)
+    try:
+        return float(x)
+    except OverflowError:
+        return math.inf if x > 0 else -math.inf
+
+
+@builtin("bigdec", "x:num|str -> float")
+def bigdec(x: Any) -> float:
+    """A number, or the one that a string spells, as a float. There are no exact decimals."""
+    if (number := double_value_of(x)) is None:
+        raise _not_a_number(x)
+    return number
+
+
+@builtin("num", "x:num -> num")
+def num(x: Any) -> Any:
+    """A number as it is."""
+    return as_number(x)
+
+
+@builtin(
+    "parse-long parse-int Long/parseLong Integer/parseInt Short/parseShort",
+    "s -> int?",
+    "s radix:int -> int?",
+)
+def parse_long(s: Any, radix: Any = 10) -> int | None:
+    """The 64-bit integer that the whole of a string spells, or else nil."""
+    radix = _radix(radix)
+    if type(s := adopt(s)) is not str or len(s) > 600:
+        return None
+    # Python would also take blanks, underscores and a prefix such as 0x.
+    digits = s[1:] if s[:1] in ("+", "-") else s
+    if not digits.isascii() or not digits or digits.lower().strip(_DIGITS[:radix]):
+        return None
+    number = int(s, radix)
+    return number if fits(number, 64) else None
+
+
+def _radix(radix: Any) -> int:
+    if not 2 <= (base := as_int(radix)) <= len(_DIGITS):
+        raise mismatch("a radix from 2 to 36", radix)
+    return base
+
+
+@builtin("parse-double Double/parseDouble Float/parseFloat", "s -> float?")
+def parse_double(s: Any) -> float | None:
+    """The float that the whole of a string spells, blanks around it aside, or else nil."""
+    if type(s := adopt(s)) is not str or len(s) > _LONGEST_NUMERAL:
+        return None
+    numeral = _DECIMAL.fullmatch(s.strip(_BLANKS))
+    return float(numeral[1] or numeral[2]) if numeral else None
+
+
+@builtin("Long/valueOf Integer/valueOf Long. Integer.", "x:num|str -> int?", "s:num|str radix:int -> int?")
+def long_value_of(x: Any, radix: Any = 10) -> int | None:
+    """`parse-long` of a string, or `long` of a number."""
+    radix = _radix(radix)
+    return parse_long(x, radix) if type(adopt(x)) is str else long(x)
+
+
+@builtin("Double/valueOf Float/valueOf Double. Float.", "x:num|str -> float?")
+def double_value_of(x: Any) -> float | None:
+    """`parse-double` of a string, or `double` of a number."""
+    return parse_double(x) if type(adopt(x)) is str else double(x)
+
+
+@builtin("Long/toString Integer/toString", "n:int -> str", "n:int radix:int -> str")
+def to_numeral(n: Any, radix: Any = 10) -> str:
+    """A 64-bit integer as text, in a radix from 2 to 36."""
+    number, base = within(as_int(n), 64), _radix(radix)
+    rest, digits = abs(number), ""
+    while rest:
+        rest, digit = divmod(rest, base)
+        digits = _DIGITS[digit] + digits
+    return "-" * (number < 0) + (digits or "0")
+
+
+@builtin("Double/toString Float/toString", "x:num -> str")
+def float_to_string(x: Any) -> str:
+    """A number as a float, as text."""
+    return text(double(x))
+
+
+def _declare_unsigned_text(owner: str, bits: int, base: str, code: str) -> None:
+    def unsigned_text(n: Any) -> str:
+        return format(within(as_int(n), bits) % 2**bits, code)
+
+    unsigned_text.__doc__ = f"The {bits} bits of an integer as {base.lower()} digits, without leading zeros."
+    builtin(f"{owner}/to{base}String", "n:int -> str")(unsigned_text)
+
+
+for _class, _bits in (("Long", 64), ("Integer", 32)):
+    for _base, _code in (("Binary", "b"), ("Octal", "o"), ("Hex", "x")):
+        _declare_unsigned_text(_class, _bits, _base, _code)
+
+
+@builtin("Long/compare Integer/compare Double/compare Float/compare", "x:num y:num -> int")
+def compare_numbers(x: Any, y: Any) -> int:
+    """`compare` for two numbers."""
+    return compare(as_number(x), as_number(y))
+
+
+@builtin("Long/signum Integer/signum", "x:num -> int")
+def sign(x: Any) -> int:
+    """-1, 0 or 1, by the sign of x."""
+    return compare_numbers(x, 0)
+
+
+@builtin("Long/max Integer/max Double/max", "x:num y:num -> num")
+def greater_number(x: Any, y: Any) -> Any:
+    """`max` for two numbers."""
+    return maximum(as_number(x), as_number(y))
+
+
+@builtin("Long/min Integer/min Double/min", "x:num y:num -> num")
+def lesser_number(x: Any, y: Any) -> Any:
+    """`min` for two numbers."""
+    return minimum(as_number(x), as_number(y))
+
+
+@builtin("Long/sum Integer/sum Double/sum", "x:num y:num -> num")
+def sum_of_two(x: Any, y: Any) -> Any:
+    """`+` for two numbers."""
+    return add(x, y)

@@ -1,0 +1,293 @@
+"""Reading and setting the parts of dates."""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from ptc_runtime import access
+from ptc_runtime.builtins.collections import shape
+from ptc_runtime.builtins.maps import val
+from ptc_runtime.coerce import as_index, as_string, mismatch
+from ptc_runtime.date_patterns import day_of_year, quarter
+from ptc_runtime.errors import Fault
+from ptc_runtime.printing import describe
+from ptc_runtime.registry import builtin, constant
+from ptc_runtime.temporal import (
+    MONTHS,
+    UNITS,
+    WEEKDAYS,
+    Labelled,
+    Month,
+    Numbered,
+    Weekday,
+    as_day,
+    as_moment,
+    as_month,
+    checked,
+    expect,
+    in_zone,
+    length_of_month,
+    shift,
+)
+
+
+class Field(Labelled):
+    __slots__ = ()
+    kind = "date-field"
+
+
+class Adjuster(Labelled):
+    __slots__ = ("rule", "weekday")
+    kind = "date-adjuster"
+
+    def __init__(self, rule: str, weekday: int = 0) -> None:
+        self.name = f"{rule} {WEEKDAYS[weekday - 1].name}" if weekday else rule
+        self.rule, self.weekday = rule, weekday
+
+
+for _weekday in WEEKDAYS:
+    constant(f"DayOfWeek/{_weekday.name}", _weekday, f"Day {_weekday.number} of the week.")
+for _month in MONTHS:
+    constant(f"Month/{_month.name}", _month, f"Month {_month.number} of the year.")
+constant("TextStyle/FULL", "FULL", "For `.getDisplayName`: the whole name.")
+constant("TextStyle/SHORT", "SHORT", "For `.getDisplayName`: the first three letters.")
+
+
+@builtin(".getYear", "day -> int")
+def year(day: Any) -> Any:
+    """The year of a date."""
+    return as_month(day).year
+
+
+@builtin(".getMonthValue", "day -> int")
+def month_value(day: Any) -> Any:
+    """The month of a date, from 1 to 12."""
+    return as_month(day).month
+
+
+@builtin(".getMonth", "day -> any")
+def month(day: Any) -> Any:
+    """The month of a date, which `str` writes as JANUARY and so on."""
+    return MONTHS[as_month(day).month - 1]
+
+
+@builtin(".getDayOfMonth", "day:time -> int")
+def day_of_month(day: Any) -> Any:
+    """The day of the month, from 1."""
+    return as_day(day).day
+
+
+@builtin(".getDayOfYear", "day:time -> int")
+def year_day(day: Any) -> int:
+    """The day of the year, from 1."""
+    return day_of_year(as_day(day))
+
+
+@builtin(".getDayOfWeek", "day:time -> any")
+def day_of_week(day: Any) -> Any:
+    """The day of the week, which `str` writes as MONDAY and so on."""
+    return WEEKDAYS[as_day(day).weekday()]
+
+
+@builtin(".getHour", "moment:time -> int")
+def hour(moment: Any) -> int:
+    """The hour of the day, from 0 to 23."""
+    return as_moment(moment).hour
+
+
+@builtin(".getMinute", "moment:time -> int")
+def minute(moment: Any) -> int:
+    """The minute of the hour."""
+    return as_moment(moment).minute
+
+
+@builtin(".getSecond", "moment:time -> int")
+def second(moment: Any) -> int:
+    """The second of the minute."""
+    return as_moment(moment).second
+
+
+@builtin(".getNano", "t:time -> int")
+def nano(t: Any) -> Any:
+    """The nanoseconds beyond the last whole second. Times are exact to the microsecond."""
+    t = expect(t, "a date with a time, or a duration", datetime, timedelta)
+    return 1000 * (t.microsecond if type(t) is datetime else t.microseconds)
+
+
+@builtin(".lengthOfMonth", "day -> int")
+def month_length(day: Any) -> int:
+    """The number of days in the month of a date."""
+    return length_of_month(as_month(day))
+
+
+@builtin(".lengthOfYear", "day -> int")
+def year_length(day: Any) -> int:
+    """The number of days in the year of a date."""
+    return day_of_year(date(year(day), 12, 31))
+
+
+@builtin(".isLeapYear", "day -> bool")
+def is_leap_year(day: Any) -> bool:
+    """Whether the year of a date has 366 days."""
+    return year_length(day) == 366
+
+
+def _as_numbered(value: Any) -> Numbered:
+    numbered: Numbered = expect(value, "a day of the week or a month", Weekday, Month)
+    return numbered
+
+
+@builtin(".getValue", "x -> any")
+def value_of(x: Any) -> Any:
+    """The number of a day of the week, from 1 for Monday, or of a month. The value of a map's entry."""
+    return val(x) if shape(x) is list else _as_numbered(x).number
+
+
+@builtin(".ordinal", "x -> int")
+def ordinal(x: Any) -> int:
+    """The number of a day of the week or of a month, from 0."""
+    return _as_numbered(x).number - 1
+
+
+@builtin(".name", "x -> str")
+def name(x: Any) -> str:
+    """The name of a day of the week or of a month, in capitals."""
+    return _as_numbered(x).name
+
+
+@builtin(".getDisplayName", "x style:str locale -> str")
+def display_name(x: Any, style: Any, locale: Any) -> str:
+    """The English name of a day of the week or of a month, by `TextStyle/FULL` or `TextStyle/SHORT`."""
+    if (length := as_string(style)) not in ("FULL", "SHORT"):
+        raise mismatch("`TextStyle/FULL` or `TextStyle/SHORT`", style)
+    return name(x).capitalize()[: 3 if length == "SHORT" else None]
+
+
+def _numbered(choices: Sequence[Any], number: Any) -> Any:
+    if not 1 <= (position := as_index(number)) <= len(choices):
+        raise Fault("runtime_error", f"expected a number from 1 to {len(choices)}, got {describe(number)}")
+    return choices[position - 1]
+
+
+@builtin("DayOfWeek/of", "n:num -> any")
+def weekday_of(n: Any) -> Any:
+    """The day of the week with this number, from 1 for Monday."""
+    return _numbered(WEEKDAYS, n)
+
+
+@builtin("Month/of", "n:num -> any")
+def month_of(n: Any) -> Any:
+    """The month with this number, from 1."""
+    return _numbered(MONTHS, n)
+
+
+_FIELDS: dict[str, Callable[[Any], int]] = {
+    "ChronoField/YEAR": year,
+    "ChronoField/MONTH_OF_YEAR": month_value,
+    "ChronoField/DAY_OF_YEAR": year_day,
+    "ChronoField/DAY_OF_MONTH": day_of_month,
+    "ChronoField/DAY_OF_WEEK": lambda day: as_day(day).isoweekday(),
+    "ChronoField/HOUR_OF_DAY": hour,
+    "ChronoField/MINUTE_OF_HOUR": minute,
+    "ChronoField/SECOND_OF_MINUTE": second,
+    "IsoFields/QUARTER_OF_YEAR": lambda day: quarter(as_month(day)),
+    "IsoFields/WEEK_OF_WEEK_BASED_YEAR": lambda day: as_day(day).isocalendar().week,
+    "IsoFields/WEEK_BASED_YEAR": lambda day: as_day(day).isocalendar().year,
+}
+for _field in _FIELDS:
+    _words = _field.partition("/")[2].lower().replace("_", " ")
+    constant(_field, Field(_field), f"For `.get`: the {_words} of a date.")
+
+
+@builtin(".get", "x field -> any")
+def get_field(x: Any, field: Any) -> Any:
+    """A part of a date, such as `IsoFields/QUARTER_OF_YEAR`. For a collection, the same as `get`."""
+    return _FIELDS[field.name](x) if type(field) is Field else access.get(x, field)
+
+
+def _replaced(t: Any, **parts: int) -> Any:
+    changed = checked(t.replace, **parts)
+    return in_zone(changed, t.tzinfo) if type(t) is datetime and t.tzinfo else changed
+
+
+@builtin(".withYear", "day year:num -> any")
+def with_year(day: Any, number: Any) -> Any:
+    """The same date in another year. February 29 can become the 28th."""
+    return shift(day, as_index(number) - year(day), UNITS["Years"])
+
+
+@builtin(".withMonth", "day month:num -> any")
+def with_month(day: Any, number: Any) -> Any:
+    """The same date in another month, or that month's last day if it is shorter."""
+    return shift(day, month_of(number).number - month_value(day), UNITS["Months"])
+
+
+@builtin(".withDayOfMonth", "day:time n:num -> time")
+def with_day_of_month(day: Any, n: Any) -> Any:
+    """Another day of the same month."""
+    return _replaced(as_day(day), day=as_index(n))
+
+
+@builtin(".withDayOfYear", "day:time n:num -> time")
+def with_day_of_year(day: Any, n: Any) -> Any:
+    """Another day of the same year."""
+    return shift(day, _numbered(range(1, year_length(day) + 1), n) - year_day(day), UNITS["Days"])
+
+
+def _declare_setter(method: str, part: str, scale: int = 1) -> None:
+    def setter(moment: Any, n: Any) -> Any:
+        return _replaced(as_moment(moment), **{part: as_index(n) // scale})
+
+    setter.__doc__ = f"The same date and time with another {method.lower()}."
+    builtin(f".with{method}", "moment:time n:num -> time")(setter)
+
+
+_declare_setter("Hour", "hour")
+_declare_setter("Minute", "minute")
+_declare_setter("Second", "second")
+_declare_setter("Nano", "microsecond", 1000)
+
+# Each rule gives the days to move by, from a date and the number of a day of the week.
+_CALENDAR_RULES: dict[str, Callable[[Any, int], int]] = {
+    "firstDayOfMonth": lambda day, _: 1 - day.day,
+    "lastDayOfMonth": lambda day, _: length_of_month(day) - day.day,
+    "firstDayOfNextMonth": lambda day, _: length_of_month(day) - day.day + 1,
+    "firstDayOfYear": lambda day, _: 1 - day_of_year(day),
+    "lastDayOfYear": lambda day, _: year_length(day) - day_of_year(day),
+    "firstDayOfNextYear": lambda day, _: year_length(day) - day_of_year(day) + 1,
+}
+_WEEKDAY_RULES: dict[str, Callable[[Any, int], int]] = {
+    "next": lambda day, wanted: (wanted - day.isoweekday()) % 7 or 7,
+    "nextOrSame": lambda day, wanted: (wanted - day.isoweekday()) % 7,
+    "previous": lambda day, wanted: -((day.isoweekday() - wanted) % 7 or 7),
+    "previousOrSame": lambda day, wanted: -((day.isoweekday() - wanted) % 7),
+}
+_RULES = _CALENDAR_RULES | _WEEKDAY_RULES
+
+
+def _declare_adjuster(rule: str) -> None:
+    def adjuster(*weekday: Any) -> Adjuster:
+        return Adjuster(rule, *(expect(day, "a day of the week", Weekday).number for day in weekday))
+
+    words = "".join(f" {letter.lower()}" if letter.isupper() else letter for letter in rule)
+    on_weekday = rule in _WEEKDAY_RULES
+    adjuster.__doc__ = f"For `.with`: the {words}{' date on this day of the week' * on_weekday}."
+    builtin(f"TemporalAdjusters/{rule}", "weekday -> any" if on_weekday else "-> any")(adjuster)
+
+
+for _rule in _RULES:
+    _declare_adjuster(_rule)
+
+
+@builtin(".with", "day:time adjuster -> time")
+def adjust(day: Any, adjuster: Any) -> Any:
+    """A date moved by one of `TemporalAdjusters`, to a month, or to a day of its week from Monday."""
+    day = as_day(day)
+    adjuster = expect(
+        adjuster, "one of `TemporalAdjusters`, a month or a day of the week", Adjuster, Weekday, Month
+    )
+    if type(adjuster) is Month:
+        return with_month(day, adjuster.number)
+    if type(adjuster) is Weekday:
+        return shift(day, adjuster.number - day.isoweekday(), UNITS["Days"])
+    return shift(day, _RULES[adjuster.rule](day, adjuster.weekday), UNITS["Days"])

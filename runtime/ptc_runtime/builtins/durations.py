@@ -1,0 +1,293 @@
+"""Durations, and moving and comparing dates."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from ptc_runtime.builtins.arithmetic import quot
+from ptc_runtime.coerce import as_index, as_string, mismatch
+from ptc_runtime.errors import Fault
+from ptc_runtime.order import compare
+from ptc_runtime.printing import describe, kind_name
+from ptc_runtime.registry import builtin, constant
+from ptc_runtime.temporal import (
+    MICROSECOND,
+    UNITS,
+    Period,
+    Unit,
+    YearMonth,
+    as_duration,
+    as_moment,
+    as_unit,
+    between,
+    duration_of,
+    expect,
+    in_zone,
+    length_of_month,
+    shift,
+    since_epoch,
+    toward_zero,
+    whole_units,
+)
+from ptc_runtime.values import MISSING
+
+_MICROS, _DAYS, _MONTHS = UNITS["Micros"], UNITS["Days"], UNITS["Months"]
+_AMOUNT = r"([+-]?\d{1,18})"
+_CLOCK = rf"T(?=.)(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}(?:[.,](\d{{0,9}}))?S)?"
+_ISO_DURATION = rf"([+-]?)P(?=.)(?:{_AMOUNT}D)?(?:{_CLOCK})?"
+
+constant("Duration/ZERO", timedelta(), "The duration of no time.")
+for _unit in UNITS.values():
+    constant(f"ChronoUnit/{_unit.name.upper()}", _unit, f"The unit of {_unit.name.lower()}.")
+
+
+def _declare_shift(method: str, sign: int, unit: Unit) -> None:
+    def shifted(t: Any, n: Any) -> Any:
+        return shift(t, sign * as_index(n), unit)
+
+    shifted.__doc__ = f"The date or time n {unit.name.lower()} {'later' if sign > 0 else 'earlier'}."
+    # Only months and years apply to a year-month, which is no `time`.
+    builtin(f".{method}{unit.name}", "t n:num -> any" if unit.months else "t:time n:num -> time")(shifted)
+
+
+def _declare_conversions(unit: Unit) -> None:
+    def of(n: Any) -> timedelta:
+        return duration_of(as_index(n), unit)
+
+    def to(duration: Any) -> int:
+        return whole_units(as_duration(duration), unit)
+
+    of.__doc__ = f"A duration of n {unit.name.lower()}."
+    builtin(f"Duration/of{unit.name}", "n:num -> time")(of)
+    if unit.name != "Seconds":
+        to.__doc__ = f"The whole {unit.name.lower()} in a duration."
+        builtin(f".to{unit.name}{' .toDaysPart' * (unit is _DAYS)}", "duration:time -> int")(to)
+
+
+def _declare_part(unit: Unit, larger: Unit) -> None:
+    def part(duration: Any) -> int:
+        span = as_duration(duration)
+        return whole_units(span - duration_of(whole_units(span, larger), larger), unit)
+
+    part.__doc__ = f"The {unit.name.lower()} in a duration beyond its whole {larger.name.lower()}."
+    builtin(f".to{unit.name}Part", "duration:time -> int")(part)
+
+
+for _name in ("Nanos", "Millis", "Seconds", "Minutes", "Hours", "Days", "Weeks", "Months", "Years"):
+    _declare_shift("plus", 1, UNITS[_name])
+    _declare_shift("minus", -1, UNITS[_name])
+for _name in ("Nanos", "Millis", "Seconds", "Minutes", "Hours", "Days"):
+    _declare_conversions(UNITS[_name])
+for _name, _larger in (
+    ("Millis", "Seconds"),
+    ("Seconds", "Minutes"),
+    ("Minutes", "Hours"),
+    ("Hours", "Days"),
+):
+    _declare_part(UNITS[_name], UNITS[_larger])
+
+
+def _move(t: Any, sign: int, amount: Any, unit: Any) -> Any:
+    if unit is not MISSING:
+        return shift(t, sign * as_index(amount), as_unit(unit))
+    amount = expect(amount, "a duration or a period", timedelta, Period)
+    if type(amount) is timedelta:
+        return shift(t, sign * (amount // MICROSECOND), _MICROS)
+    moved = shift(t, sign * total_months(amount), _MONTHS)
+    return shift(moved, sign * amount.days, _DAYS) if amount.days else moved
+
+
+@builtin(".plus", "t amount -> any", "t n:num unit -> any")
+def plus(t: Any, amount: Any, unit: Any = MISSING) -> Any:
+    """A date or a duration plus a duration, a period, or n of a `ChronoUnit`."""
+    return _move(t, 1, amount, unit)
+
+
+@builtin(".minus", "t amount -> any", "t n:num unit -> any")
+def minus(t: Any, amount: Any, unit: Any = MISSING) -> Any:
+    """A date or a duration less a duration, a period, or n of a `ChronoUnit`."""
+    return _move(t, -1, amount, unit)
+
+
+@builtin(".between", "unit start end -> int")
+def units_between(unit: Any, start: Any, end: Any) -> int:
+    """How many whole units, such as `ChronoUnit/DAYS`, lie from start to end."""
+    return between(start, end, as_unit(unit))
+
+
+@builtin(".until", "start:time end:time -> any", "start end unit -> int")
+def until(start: Any, end: Any, unit: Any = MISSING) -> Any:
+    """How many whole units lie from start to end, or with no unit the period."""
+    return period_between(start, end) if unit is MISSING else units_between(unit, start, end)
+
+
+@builtin(".truncatedTo", "moment:time unit -> time")
+def truncated_to(moment: Any, unit: Any) -> datetime:
+    """A time without its parts below a unit, which can be days at most."""
+    moment, unit = as_moment(moment), as_unit(unit)
+    if unit.is_calendar and unit != _DAYS:
+        hint = "`(.withDayOfMonth day 1)` starts a month, and `(.with day DayOfWeek/MONDAY)` a week"
+        raise mismatch("a unit of days or less", unit, hint)
+    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+    truncated: datetime = midnight + duration_of(whole_units(moment - midnight, unit), unit)
+    return in_zone(truncated.replace(fold=moment.fold), moment.tzinfo) if moment.tzinfo else truncated
+
+
+def _order(a: Any, b: Any) -> int:
+    a, b = (expect(t, "a date", date, datetime, YearMonth) for t in (a, b))
+    if type(a) is not type(b):
+        hint = "`.toLocalDate` takes the date alone, and `.atStartOfDay` gives a date a time"
+        raise Fault("type_error", f"cannot compare a {kind_name(a)} with a {kind_name(b)}", hint=hint)
+    return compare(since_epoch(a), since_epoch(b)) if type(a) is datetime else compare(a, b)
+
+
+@builtin(".isBefore .before", "a b -> bool")
+def is_before(a: Any, b: Any) -> bool:
+    """Whether a is earlier than b. Both must have a time of day, or neither."""
+    return _order(a, b) < 0
+
+
+@builtin(".isAfter .after", "a b -> bool")
+def is_after(a: Any, b: Any) -> bool:
+    """Whether a is later than b. Both must have a time of day, or neither."""
+    return _order(a, b) > 0
+
+
+@builtin(".isEqual", "a b -> bool")
+def is_equal(a: Any, b: Any) -> bool:
+    """Whether a and b are the same date or instant."""
+    return _order(a, b) == 0
+
+
+@builtin("Duration/between", "start:time end:time -> time")
+def duration_between(start: Any, end: Any) -> timedelta:
+    """The duration from one instant to another, negative if the second is earlier."""
+    return -since_epoch(as_moment(start)) + since_epoch(as_moment(end))
+
+
+@builtin("Duration/of", "n:num unit -> time")
+def duration(n: Any, unit: Any) -> timedelta:
+    """A duration of n of a `ChronoUnit`."""
+    return duration_of(as_index(n), as_unit(unit))
+
+
+@builtin("Duration/parse", "s:str -> time")
+def parse_duration(s: Any) -> timedelta:
+    """A duration from ISO 8601 text such as PT1H30M."""
+    if not (parts := re.fullmatch(_ISO_DURATION, as_string(s), re.ASCII | re.IGNORECASE)):
+        raise Fault("runtime_error", f"cannot read {describe(s)} as a duration", hint="write PT1H30M or P2D")
+    sign, days, hours, minutes, seconds, fraction = parts.groups("0")
+    nanos = int(fraction.ljust(9, "0")) * (-1 if seconds[0] == "-" else 1)
+    nanos += (((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + int(seconds)) * 10**9
+    return duration_of(-nanos if sign == "-" else nanos, UNITS["Nanos"])
+
+
+@builtin(".getSeconds .toSeconds", "duration:time -> int")
+def seconds_in(duration: Any) -> int:
+    """The seconds in a duration, rounded down."""
+    return as_duration(duration) // timedelta(seconds=1)
+
+
+def _micros(duration: Any) -> int:
+    return as_duration(duration) // MICROSECOND
+
+
+@builtin(".isNegative", "duration:time -> bool")
+def is_negative(duration: Any) -> bool:
+    """Whether a duration is below zero."""
+    return _micros(duration) < 0
+
+
+@builtin(".isZero", "duration:time -> bool")
+def is_zero(duration: Any) -> bool:
+    """Whether a duration is zero."""
+    return _micros(duration) == 0
+
+
+@builtin(".abs", "duration:time -> time")
+def absolute(duration: Any) -> timedelta:
+    """A duration without its sign."""
+    return duration_of(abs(_micros(duration)), _MICROS)
+
+
+@builtin(".negated", "duration:time -> time")
+def negated(duration: Any) -> timedelta:
+    """A duration with the other sign."""
+    return multiplied(duration, -1)
+
+
+@builtin(".multipliedBy", "duration:time n:num -> time")
+def multiplied(duration: Any, n: Any) -> timedelta:
+    """A duration times the integer n."""
+    return duration_of(_micros(duration) * as_index(n), _MICROS)
+
+
+@builtin(".dividedBy", "duration:time divisor:num|time -> time|int")
+def divided(duration: Any, divisor: Any) -> Any:
+    """A duration divided by an integer, or how many times another duration fits in it."""
+    divisor = expect(divisor, "an integer or a duration", int, float, timedelta)
+    if type(divisor) is timedelta:
+        return quot(_micros(duration), _micros(divisor))
+    return duration_of(quot(_micros(duration), as_index(divisor)), _MICROS)
+
+
+@builtin("Period/of", "years:num months:num days:num -> any")
+def period_of(years: Any, months: Any, days: Any) -> Period:
+    """A period of years, months and days, for `.plus` and `.minus`."""
+    return Period(as_index(years), as_index(months), as_index(days))
+
+
+def _declare_period(unit: str, *one: int) -> None:
+    def of(n: Any) -> Period:
+        return Period(*(as_index(n) * part for part in one))
+
+    of.__doc__ = f"A period of n {unit.lower()}."
+    builtin(f"Period/of{unit}", "n:num -> any")(of)
+
+
+_declare_period("Years", 1, 0, 0)
+_declare_period("Months", 0, 1, 0)
+_declare_period("Weeks", 0, 0, 7)
+_declare_period("Days", 0, 0, 1)
+
+
+@builtin("Period/between", "start:time end:time -> any")
+def period_between(start: Any, end: Any) -> Period:
+    """The years, months and days from one date to another."""
+    start, end = (expect(day, "a date without a time", date) for day in (start, end))
+    months = between(start, end, _MONTHS)
+    if end >= start:
+        days = between(shift(start, months, _MONTHS), end, _DAYS)
+    else:  # Java borrows the days of the end's month
+        days = end.day - start.day - (length_of_month(end) if end.day > start.day else 0)
+    years = toward_zero(months, 12)
+    return Period(years, months - 12 * years, days)
+
+
+def _as_period(value: Any) -> Period:
+    period: Period = expect(value, "a period, as from `Period/between`", Period)
+    return period
+
+
+@builtin(".getYears", "period -> int")
+def period_years(period: Any) -> int:
+    """The years of a period."""
+    return _as_period(period).years
+
+
+@builtin(".getMonths", "period -> int")
+def period_months(period: Any) -> int:
+    """The months of a period, beyond its years."""
+    return _as_period(period).months
+
+
+@builtin(".getDays", "period -> int")
+def period_days(period: Any) -> int:
+    """The days of a period, beyond its months."""
+    return _as_period(period).days
+
+
+@builtin(".toTotalMonths", "period -> int")
+def total_months(period: Any) -> int:
+    """The years and the months of a period, in months."""
+    return period_years(period) * 12 + period_months(period)

@@ -1,0 +1,244 @@
+"""Sets and relations: clojure.set."""
+
+from collections.abc import Callable
+from itertools import filterfalse
+from typing import Any
+
+from ptc_runtime import access, change
+from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins.collections import shape
+from ptc_runtime.builtins.maps import dwarfs, entries, keys, merge, select_keys
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import as_map, each, items, mismatch
+from ptc_runtime.keys import key_in, to_key, to_keys
+from ptc_runtime.meter import ENTRY, ITEM, SLOT, collect, paced, spend
+from ptc_runtime.ordered import Sorted
+from ptc_runtime.registry import builtin
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, truthy
+from ptc_runtime.versions import MapVersion
+
+_ROW = 8 * ENTRY
+
+
+def _members(coll: Any) -> Any:
+    """A `Set` or a version of one, which must not be changed. A vector and nil pass for sets."""
+    if type(coll) is Set:
+        return coll
+    if type(coll) is Sorted:
+        return _members(coll.contents)
+    kind = shape(coll)
+    if kind is Set:
+        return coll if type(coll) is MapVersion else adopt(coll)
+    if kind is list or kind is Stream or coll is None:
+        return Set(to_keys(items(coll), ENTRY))
+    raise mismatch("a set", coll)
+
+
+def _like(model: Any, members: Any) -> Any:
+    return model.holding(members) if type(model) is Sorted else members
+
+
+def _respellings(few: Set, many: Any) -> dict[Any, Any]:
+    """Those of `few` that `many` has in the other spelling, `:user-id` for `user_id` or the reverse."""
+    found: dict[Any, Any] = {}
+    for member in paced(few):
+        if type(member) is Keyword and "-" in member:
+            if (theirs := key_in(many, member)) is not member:
+                found[member] = theirs
+        elif (type(member) is str or type(member) is Keyword) and "_" in member and member not in many:
+            theirs = member.replace("_", "-")
+            if theirs in many and any(type(key) is Keyword and key == theirs for key in paced(adopt(many))):
+                found[member] = theirs
+    return found
+
+
+def _only_in(few: Set, many: Any) -> Set:
+    remaining = Set(filterfalse(many.__contains__, paced(few, ENTRY)))
+    remaining.difference_update(_respellings(remaining, many))
+    return remaining
+
+
+def _in_both(few: Set, many: Any) -> Set:
+    shared = Set(filter(many.__contains__, paced(few, ENTRY)))
+    shared.update(_respellings(few, many))
+    return shared
+
+
+def _copy(members: Any) -> Set:
+    spend(access.size(members) * ENTRY)
+    return Set(adopt(members))
+
+
+def _by_size(sets: tuple[Any, ...]) -> list[Any]:
+    return sorted(collect(map(_members, paced(list(sets), SLOT))), key=access.size)
+
+
+@builtin("union clojure.set/union", "&sets:set(a)|vec(a)|nil -> set(a)?")
+def union(*sets: Any) -> Any:
+    """The members of any of the sets. Nil if all are nil."""
+    if all(coll is None for coll in sets):
+        return None if sets else Set()
+    *smaller, united = _by_size(sets[::-1])
+    if dwarfs(access.size(united), sum(map(access.size, paced(smaller)))):
+        united = change.changeable(united)
+        for members in paced(smaller[::-1]):
+            for member in paced(_only_in(adopt(members), united), 2 * ENTRY):
+                united = united.put(member, None)
+    else:
+        united = _copy(united)
+        for members in paced(smaller[::-1]):
+            united |= _only_in(adopt(members), united)
+    return _like(sets[0], united)
+
+
+@builtin("intersection clojure.set/intersection", "s:set(a)|vec(a)|nil &sets:set(a)|vec(a)|nil -> set(a)?")
+def intersection(*sets: Any) -> Any:
+    """The members that all the sets have. Nil if any is nil."""
+    shared, *larger = _by_size(sets)
+    if any(coll is None for coll in sets):
+        return None
+    for members in paced(larger):
+        shared = _in_both(adopt(shared), members)
+    return _like(sets[0], shared)
+
+
+@builtin("difference clojure.set/difference", "s:set(a)|vec(a)|nil &sets:set|vec? -> set(a)?")
+def difference(s: Any, *sets: Any) -> Any:
+    """The members of the first set that none of the others has. Nil if the first is nil."""
+    remaining = _members(s)
+    for unwanted in map(_members, paced(list(sets))):
+        remaining = _without(remaining, unwanted)
+    return None if s is None else _like(s, remaining)
+
+
+def _without(members: Any, unwanted: Any) -> Any:
+    if access.size(members) <= access.size(unwanted):
+        return _only_in(adopt(members), unwanted)
+    unwanted = adopt(unwanted)
+    doomed = Set(filter(members.__contains__, paced(unwanted, ENTRY)))
+    doomed.update(_respellings(unwanted, members).values())
+    if dwarfs(access.size(members), len(doomed)):
+        members = change.changeable(members)
+        for member in paced(doomed, 2 * ENTRY):
+            members = members.put(member, MISSING)
+        return members
+    remaining = _copy(members)
+    remaining.difference_update(paced(doomed))
+    return remaining
+
+
+@builtin("clojure.set/subset?", "s:set|vec? other:set|vec? -> bool")
+def is_subset(s: Any, other: Any) -> bool:
+    """Whether the second set has every member of the first."""
+    few, many = _members(s), _members(other)
+    return access.size(few) <= access.size(many) and not _only_in(adopt(few), many)
+
+
+@builtin("clojure.set/superset?", "s:set|vec? other:set|vec? -> bool")
+def is_superset(s: Any, other: Any) -> bool:
+    """Whether the first set has every member of the second."""
+    return is_subset(other, s)
+
+
+@builtin("clojure.set/select", "pred:fn(a)->b s:set(a)|vec(a)|nil -> set(a)?")
+def select(pred: Any, s: Any) -> Any:
+    """The members for which pred is truthy."""
+    test, kept = callee(pred, 1), Set()
+    for member in each(_like(s, _members(s)), ENTRY):
+        if truthy(test(member)):
+            kept.add(to_key(member))
+    return None if s is None else _like(s, kept)
+
+
+@builtin("clojure.set/map-invert", "m:map(k,v)? -> map(v,k)")
+def map_invert(m: Any) -> Any:
+    """A map from each value to its key. Of a repeated value, the last key wins."""
+    inverted = {}
+    for key, value in paced(entries(m), ENTRY):
+        inverted[to_key(value)] = key
+    return inverted
+
+
+@builtin("clojure.set/rename-keys", "m:map? renames:map? -> map?")
+def rename_keys(m: Any, renames: Any) -> Any:
+    """A map whose keys are changed as `renames`, a map from old to new, says."""
+    return _renamed(m, entries(renames))
+
+
+def _renamed(m: Any, renames: list[Any]) -> Any:
+    original = as_map(m)
+    spend(len(original) * ENTRY)
+    renamed, moved = original.copy(), []
+    for old, new in paced(renames, ENTRY):
+        if (key := key_in(original, old)) in original:
+            renamed.pop(key, None)
+            moved.append((new, original[key]))
+    for new, value in paced(moved):
+        renamed[key_in(renamed, new)] = value
+    return None if m is None else _like(m, renamed)
+
+
+def _relation(reshape: Callable[[Any], Any], rows: Any) -> Set:
+    relation = Set()
+    for row in each(rows, _ROW):
+        relation.add(to_key(reshape(row)))
+    return relation
+
+
+@builtin("clojure.set/project", "rows:seq(a) keys:seq(b) -> set(map)")
+def project(rows: Any, keys: Any) -> Any:
+    """The set of the maps with only these keys."""
+    kept = items(keys)
+    return _relation(lambda row: select_keys(row, kept), rows)
+
+
+@builtin("clojure.set/rename", "rows:seq(a) renames:map? -> set(map?)")
+def rename(rows: Any, renames: Any) -> Any:
+    """The set of the maps after `rename-keys`."""
+    pairs = entries(renames)
+    return _relation(lambda row: _renamed(row, pairs), rows)
+
+
+def _grouped(rows: Any, columns: list[Any]) -> dict[Any, list[Any]]:
+    groups: dict[Any, list[Any]] = {}
+    for row in each(rows, _ROW):
+        groups.setdefault(to_key(select_keys(row, columns)), []).append(row)
+    return groups
+
+
+@builtin("clojure.set/index", "rows:seq(a) keys:seq(b) -> map(map,set(a))")
+def index(rows: Any, keys: Any) -> Any:
+    """A map from each combination of values at these keys, as a map, to the set of the rows with it."""
+    indexed = {}
+    for key, group in paced(_grouped(rows, items(keys)).items(), 3 * ENTRY):
+        indexed[key] = Set(to_keys(group, _ROW))
+    return indexed
+
+
+@builtin(
+    "clojure.set/join", "xs:seq(a) ys:seq(b) -> set(map?)", "xs:seq(a) ys:seq(b) keymap:map? -> set(map?)"
+)
+def join(xs: Any, ys: Any, keymap: Any = MISSING) -> Any:
+    """The set of the merged pairs of maps that agree on their common keys, or on those in `keymap`."""
+    left, right = items(xs), items(ys)
+    if keymap is not MISSING:
+        pairs = entries(keymap)
+    elif left and right:
+        common = (
+            key for key in each(keys(left[0]), ITEM) if access.get(right[0], key, MISSING) is not MISSING
+        )
+        pairs = [[key, key] for key in common]
+    else:
+        pairs = []
+    if len(left) > len(right):  # as in Clojure, the larger side's values win where both have a key
+        left, right, pairs = right, left, [pair[::-1] for pair in paced(pairs, 2 * ITEM)]
+    groups = _grouped(left, [ours for ours, _ in paced(pairs, SLOT)])
+    joined = Set()
+    for row in paced(right, _ROW):
+        wanted = {}
+        for ours, theirs in paced(pairs):
+            if (value := access.get(row, theirs, MISSING)) is not MISSING:
+                wanted[to_key(ours)] = value
+        for match in paced(groups.get(to_key(wanted), []), _ROW):
+            joined.add(to_key(merge(match, row)))
+    return joined
