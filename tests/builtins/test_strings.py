@@ -32,7 +32,7 @@ TEXTS = {"family": f"a{FAMILY}b{FAMILY}", "accented": f"caf{ACCENTED}!", "crlf":
         ('[(index-of "fig" "z") (index-of "fig" "" 99999999999999999999)]', [None, 3]),
         ('(map #(last-index-of "banana" "an" %) [9 2 0 -1])', [3, 1, None, None]),
         (
-            '(let [w "abcdefghijklmnopqrst"] [(last-index-of (str "-" w w) w) (last-index-of (str "-" w w) w 20)])',
+            '(let [w "abcdefghijklmnopqrst" s (str "-" w w)] [(last-index-of s w) (last-index-of s w 20)])',
             [21, 1],
         ),
         ('[(subs "planet" 2) (subs "planet" 1 4) (subs "planet" 1 (/ 6 2))]', ["anet", "lan", "la"]),
