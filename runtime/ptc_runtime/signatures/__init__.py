@@ -1,0 +1,1 @@
+"""The declared types of programs and tools, and holding values to them."""
