@@ -172,7 +172,8 @@ def _zone_text(moment: datetime, letter: str, width: int) -> str:
     if letter == "V":
         return zone_text(moment)
     if letter == "z":
-        return moment.tzname() or "UTC"
+        name = moment.tzname() or "UTC"
+        return name.removeprefix("UTC") or name  # Python puts "UTC" before a bare offset
     if not moment.utcoffset() and (letter == "X" or (letter == "Z" and width == 5)):
         return "Z"
     written = offset_text(moment, ":" if width == 5 or (width == 3 and letter != "Z") else "")

@@ -310,7 +310,7 @@ def between(start: Any, end: Any, unit: Unit) -> int:
     elif not unit.is_calendar:
         return whole_units(since_epoch(as_moment(end)) - since_epoch(start), unit)
     else:
-        end = in_zone(EPOCH + since_epoch(as_moment(end)), start.tzinfo or UTC)
+        end = in_zone(in_zone(as_moment(end), UTC), start.tzinfo or UTC)
         start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
     if not unit.months:
         return whole_units(end - start, unit)

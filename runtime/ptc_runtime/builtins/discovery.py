@@ -70,8 +70,9 @@ def _language() -> dict[str, _Entry]:
 def _tools() -> list[_Entry]:
     entries = []
     for name, tool in current_run().tools.tools.items():
-        signatures = () if tool.signature is None else (str(tool.signature),)
-        entries.append(_Entry(f"{_TOOLS}/{name}", "tool", tool.description, signatures, "tools"))
+        description, signature = getattr(tool, "description", ""), getattr(tool, "signature", None)
+        signatures = () if signature is None else (str(signature),)
+        entries.append(_Entry(f"{_TOOLS}/{name}", "tool", description, signatures, "tools"))
     return entries
 
 

@@ -1,6 +1,6 @@
 """Making functions from functions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from ptc_runtime.calling import as_function, callee
@@ -31,8 +31,9 @@ def _unary(functions: list[Function]) -> list[Callable[[Any], Any]]:
     return collect(callee(function, 1) for function in paced(functions, _CLOSURE))
 
 
-def _each(values: Sequence[Any]) -> Iterable[Any]:
-    return values if len(values) <= SMALL else paced(values, SLOT)
+def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
+    """Starting `paced` costs more than the work on a few items."""
+    return values if len(values) <= SMALL else paced(values, weight)
 
 
 def _spread(function: Any, args: Sequence[Any]) -> Any:
@@ -76,7 +77,7 @@ def comp(*fs: Any) -> Any:
         if next(BEAT) and strained():
             return on_new_stack(composed, *args)
         value = first(args[0]) if len(args) == 1 else _spread(innermost, args)
-        for step in _each(steps):
+        for step in paced_if_many(steps):
             value = step(value)
         return value
 
@@ -107,10 +108,10 @@ def juxt(*fs: Any) -> Function:
             return on_new_stack(side_by_side, *args)
         results = []
         if len(args) == 1:
-            for call in _each(unary):
+            for call in paced_if_many(unary):
                 results.append(call(args[0]))
         else:
-            for function in _each(functions):
+            for function in paced_if_many(functions):
                 results.append(_spread(function, args))
         return results
 
@@ -157,8 +158,8 @@ def every_pred(*preds: Any) -> Function:
     def all_hold(*args: Any) -> bool:
         if next(BEAT) and strained():
             return on_new_stack(all_hold, *args)
-        for test in _each(tests):
-            for arg in _each(args):
+        for test in paced_if_many(tests):
+            for arg in paced_if_many(args):
                 if (result := test(arg)) is None or result is False:
                     return False
         return True
@@ -175,8 +176,8 @@ def some_fn(*fs: Any) -> Function:
         if next(BEAT) and strained():
             return on_new_stack(first_truthy, *args)
         result = None
-        for test in _each(tests):
-            for arg in _each(args):
+        for test in paced_if_many(tests):
+            for arg in paced_if_many(args):
                 if (result := test(arg)) is not None and result is not False:
                     return result
         return result if len(tests) <= 3 and len(args) <= 3 else None  # beyond three, Clojure uses `some`
@@ -196,8 +197,12 @@ def memoize(f: Any) -> Function:
         # As keys, `:a` is "a" and 1 is 1.0. The types tell those apart, and `equal` does inside collections.
         given, kinds = list(args), tuple(map(type, args))
         scalars = OWN_KEYS.issuperset(kinds)
-        key = args if scalars else tuple(arg if type(arg) is Stream else to_key(arg) for arg in _each(args))
-        for earlier, result in _each(calls.get((kinds, key), ())):
+        key = (
+            args
+            if scalars
+            else tuple(arg if type(arg) is Stream else to_key(arg) for arg in paced_if_many(args))
+        )
+        for earlier, result in paced_if_many(calls.get((kinds, key), ())):
             if scalars or equal(earlier, given):
                 return result
         result = _spread(function, args)

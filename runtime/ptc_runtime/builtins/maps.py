@@ -6,6 +6,7 @@ from typing import Any
 from ptc_runtime import access, change
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import hash_map, hash_set, shape
+from ptc_runtime.builtins.functions import paced_if_many
 from ptc_runtime.calling import callee, comparator
 from ptc_runtime.coerce import as_map, each, items, mismatch
 from ptc_runtime.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
@@ -97,7 +98,7 @@ def select_keys(m: Any, keys: Any) -> Any:
     """A map of those of these keys that m has, spelt as they are here."""
     m = adopt(m) if type(m) is dict else _associative(m)
     selected = {}
-    for key in each(keys, ENTRY):
+    for key in paced_if_many(items(keys), ENTRY):
         if type(m) is dict and type(key) in OWN_KEYS and key in m:
             selected[key] = m[key]
         elif (value := access.get(m, key, MISSING)) is not MISSING:
@@ -124,20 +125,20 @@ def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any
         return target.holding(_merge(target.contents, others, combine))
     if type(target) is not dict and target is not None and shape(target) is not dict:
         raise mismatch("a map", target)
-    sources = []
-    for other in others if len(others) <= SMALL else paced(others, SLOT):
+    sources, incoming = [], 0
+    for other in paced_if_many(others):
         if other is not None:
-            sources.append(_source(other))
+            sources.append(source := _source(other))
+            incoming += len(source)
     if not sources:
         return target
-    size, incoming = access.size(target), sum(map(len, sources))
-    if dwarfs(size, incoming):
-        return _merge_versions(change.changeable(target), sources, combine)
-    if size > SMALL:
+    if (size := access.size(target)) > SMALL:
+        if dwarfs(size, incoming):
+            return _merge_versions(change.changeable(target), sources, combine)
         spend(size * ENTRY)
     merged = as_map(target).copy()
-    for source in sources if incoming <= SMALL else paced(sources):
-        for key, value in source.items() if incoming <= SMALL else paced(list(source.items()), ENTRY):
+    for source in paced_if_many(sources, ENTRY):
+        for key, value in paced_if_many(source.items(), ENTRY):
             if type(key) is Keyword and "-" in key:
                 key = key_in(merged, key)
             merged[key] = value if combine is None or key not in merged else combine(merged[key], value)
@@ -154,8 +155,8 @@ def _source(other: Any) -> dict[Any, Any]:
 
 
 def _merge_versions(merged: Any, sources: list[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
-    for source in paced(sources):
-        for key, value in paced(list(source.items()), 2 * ENTRY):
+    for source in paced_if_many(sources):
+        for key, value in paced_if_many(source.items(), 2 * ENTRY):
             if type(key) is Keyword:
                 key = key_in(merged, key)
             if combine is not None and (earlier := merged.get(key, MISSING)) is not MISSING:

@@ -7,6 +7,7 @@ from typing import Any
 from ptc_runtime import access, change
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import shape
+from ptc_runtime.builtins.functions import paced_if_many
 from ptc_runtime.builtins.maps import dwarfs, entries, keys, merge, select_keys
 from ptc_runtime.calling import callee
 from ptc_runtime.coerce import as_map, each, items, mismatch
@@ -22,13 +23,13 @@ _ROW = 8 * ENTRY
 
 def _members(coll: Any) -> Any:
     """A `Set` or a version of one, which must not be changed. A vector and nil pass for sets."""
-    if type(coll) is Set:
+    if type(coll) is Set or (type(coll) is MapVersion and coll.is_set):
         return coll
     if type(coll) is Sorted:
         return _members(coll.contents)
     kind = shape(coll)
     if kind is Set:
-        return coll if type(coll) is MapVersion else adopt(coll)
+        return adopt(coll)
     if kind is list or kind is Stream or coll is None:
         return Set(to_keys(items(coll), ENTRY))
     raise mismatch("a set", coll)
@@ -41,25 +42,28 @@ def _like(model: Any, members: Any) -> Any:
 def _respellings(few: Set, many: Any) -> dict[Any, Any]:
     """Those of `few` that `many` has in the other spelling, `:user-id` for `user_id` or the reverse."""
     found: dict[Any, Any] = {}
-    for member in paced(few):
+    for member in paced_if_many(few):
         if type(member) is Keyword and "-" in member:
             if (theirs := key_in(many, member)) is not member:
                 found[member] = theirs
         elif (type(member) is str or type(member) is Keyword) and "_" in member and member not in many:
             theirs = member.replace("_", "-")
-            if theirs in many and any(type(key) is Keyword and key == theirs for key in paced(adopt(many))):
+            if theirs in many and any(
+                type(key) is Keyword and key == theirs for key in paced_if_many(adopt(many))
+            ):
                 found[member] = theirs
     return found
 
 
 def _only_in(few: Set, many: Any) -> Set:
-    remaining = Set(filterfalse(many.__contains__, paced(few, ENTRY)))
-    remaining.difference_update(_respellings(remaining, many))
+    remaining = Set(filterfalse(many.__contains__, paced_if_many(few, ENTRY)))
+    if remaining:
+        remaining.difference_update(_respellings(remaining, many))
     return remaining
 
 
 def _in_both(few: Set, many: Any) -> Set:
-    shared = Set(filter(many.__contains__, paced(few, ENTRY)))
+    shared = Set(filter(many.__contains__, paced_if_many(few, ENTRY)))
     shared.update(_respellings(few, many))
     return shared
 
@@ -70,23 +74,23 @@ def _copy(members: Any) -> Set:
 
 
 def _by_size(sets: tuple[Any, ...]) -> list[Any]:
-    return sorted(collect(map(_members, paced(list(sets), SLOT))), key=access.size)
+    return sorted(collect(map(_members, paced_if_many(sets, ENTRY))), key=access.size)
 
 
 @builtin("union clojure.set/union", "&sets:set(a)|vec(a)|nil -> set(a)?")
 def union(*sets: Any) -> Any:
     """The members of any of the sets. Nil if all are nil."""
-    if all(coll is None for coll in sets):
+    if not sets or (sets[0] is None and all(coll is None for coll in sets)):
         return None if sets else Set()
     *smaller, united = _by_size(sets[::-1])
-    if dwarfs(access.size(united), sum(map(access.size, paced(smaller)))):
+    if dwarfs(access.size(united), sum(map(access.size, paced_if_many(smaller)))):
         united = change.changeable(united)
-        for members in paced(smaller[::-1]):
-            for member in paced(_only_in(adopt(members), united), 2 * ENTRY):
+        for members in paced_if_many(smaller[::-1]):
+            for member in paced_if_many(_only_in(adopt(members), united), 2 * ENTRY):
                 united = united.put(member, None)
     else:
         united = _copy(united)
-        for members in paced(smaller[::-1]):
+        for members in paced_if_many(smaller[::-1]):
             united |= _only_in(adopt(members), united)
     return _like(sets[0], united)
 
@@ -97,7 +101,7 @@ def intersection(*sets: Any) -> Any:
     shared, *larger = _by_size(sets)
     if any(coll is None for coll in sets):
         return None
-    for members in paced(larger):
+    for members in paced_if_many(larger):
         shared = _in_both(adopt(shared), members)
     return _like(sets[0], shared)
 
@@ -106,7 +110,7 @@ def intersection(*sets: Any) -> Any:
 def difference(s: Any, *sets: Any) -> Any:
     """The members of the first set that none of the others has. Nil if the first is nil."""
     remaining = _members(s)
-    for unwanted in map(_members, paced(list(sets))):
+    for unwanted in map(_members, paced_if_many(sets)):
         remaining = _without(remaining, unwanted)
     return None if s is None else _like(s, remaining)
 
@@ -115,15 +119,15 @@ def _without(members: Any, unwanted: Any) -> Any:
     if access.size(members) <= access.size(unwanted):
         return _only_in(adopt(members), unwanted)
     unwanted = adopt(unwanted)
-    doomed = Set(filter(members.__contains__, paced(unwanted, ENTRY)))
+    doomed = Set(filter(members.__contains__, paced_if_many(unwanted, ENTRY)))
     doomed.update(_respellings(unwanted, members).values())
     if dwarfs(access.size(members), len(doomed)):
         members = change.changeable(members)
-        for member in paced(doomed, 2 * ENTRY):
+        for member in paced_if_many(doomed, 2 * ENTRY):
             members = members.put(member, MISSING)
         return members
     remaining = _copy(members)
-    remaining.difference_update(paced(doomed))
+    remaining.difference_update(paced_if_many(doomed))
     return remaining
 
 
@@ -169,11 +173,11 @@ def _renamed(m: Any, renames: list[Any]) -> Any:
     original = as_map(m)
     spend(len(original) * ENTRY)
     renamed, moved = original.copy(), []
-    for old, new in paced(renames, ENTRY):
+    for old, new in paced_if_many(renames, ENTRY):
         if (key := key_in(original, old)) in original:
             renamed.pop(key, None)
             moved.append((new, original[key]))
-    for new, value in paced(moved):
+    for new, value in paced_if_many(moved):
         renamed[key_in(renamed, new)] = value
     return None if m is None else _like(m, renamed)
 
