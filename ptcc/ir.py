@@ -254,6 +254,8 @@ class Update(Node):
     old: Var
     value: Node
     in_place: bool = False
+    drafts: Var | None = None
+    """If `value` changes `old` in place too: the table of inner collections that the loop has made its own."""
 
     def children(self) -> Iterable[Node]:
         return (self.target, self.key, self.default, self.value)

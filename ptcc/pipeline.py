@@ -115,14 +115,14 @@ class Compilation:
 
     @property
     def exports(self) -> bool:
-        return False
+        return self.request.optimize and not self.request.keeps_result
 
     @cached_property
     def optimized(self) -> ir.Node:
         program = self.core
         with self._stage():
             if self.request.optimize:
-                program = optimize(program, exporting=self.exports)
+                program = optimize(program, self.request.remembered, exporting=self.exports)
             return limit_loop_nesting(program)
 
     @cached_property

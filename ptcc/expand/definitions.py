@@ -9,7 +9,7 @@ from ptcc.expand.bindings import function
 from ptcc.expand.expander import Expander, Use, special
 from ptcc.expand.patterns import plain_name
 from ptcc.ir import Const, Node
-from ptcc.syntax.forms import Collection, Form, List, Literal, Map, Name, head_of, keyword_of, write
+from ptcc.syntax.forms import Collection, Form, List, Literal, Map, Name, Vector, head_of, keyword_of, write
 
 _JSON_LIBRARIES = ("cheshire.core", "clojure.data.json")
 
@@ -36,7 +36,15 @@ def defn(expander: Expander, use: Use) -> Node:
     name, parts = plain_name(use.args[0]), use.args[1:]
     while parts and (_is_docstring(parts[0]) or type(parts[0]) is Map):
         parts = parts[1:]
-    return ir.Def(use.at, function(expander, use, name, parts), name)
+    if not parts or type(parts[0]) is not Vector or expander.names.definitions[name] > 1:
+        return ir.Def(use.at, function(expander, use, name, parts), name)
+    # Nothing in this program sets the name again, so the function's calls to itself can be direct.
+    with expander.scope():
+        itself = expander.names.bind(name)
+        made = function(expander, use, name, parts)
+    if itself in expander.names.used and type(made) is ir.Fn:
+        made = ir.LetFn(use.at, [(itself, made)], ir.Local(use.at, itself))
+    return ir.Def(use.at, made, name)
 
 
 @special("declare import")

@@ -1,5 +1,6 @@
 """What a name means: a local, then a definition, then a builtin."""
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Final
 
@@ -20,7 +21,10 @@ _MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
 class Names:
     def __init__(self, program: list[Form], remembered: Collection[str]) -> None:
         self.locals: dict[str, Var] = {}
-        self.defined = _defined_in(program) | set(remembered)
+        self.definitions = _defined_in(program)
+        """How many forms of the program set each name."""
+        self.defined = {*self.definitions, *remembered}
+        self.used: set[Var] = set()
         self.aliases: dict[str, str] = {}
         """Namespaces by the names that `require` gave them."""
         self.referred: dict[str, Builtin | Constant] = {}
@@ -63,7 +67,8 @@ class Names:
     def resolve(self, form: Name, *, nil_if_unbound: bool = False) -> Node:
         name, at = form.name, form.at
         if name in self.locals:
-            return ir.Local(at, self.locals[name])
+            self.used.add(var := self.locals[name])
+            return ir.Local(at, var)
         record = self.builtin(name)
         if name in self.defined:
             # Until its `def` has run, the name still means the builtin.
@@ -122,9 +127,9 @@ class Names:
         )
 
 
-def _defined_in(program: list[Form]) -> set[str]:
+def _defined_in(program: list[Form]) -> Counter[str]:
     """Every name that any `def` may set, wherever it stands."""
-    defined, pending = set(), list(program)
+    defined, pending = Counter[str](), list(program)
     while pending:
         form = pending.pop()
         if isinstance(form, forms.Collection):

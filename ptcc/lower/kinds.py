@@ -31,7 +31,7 @@ _OF_NAME: Final = {
 }
 _LITERALS: Final = {"vector": LIST, "hash-map": DICT, "hash-set": SET, "str": STR | OTHER}
 _KEEP_INTEGERS: Final = frozenset({"+", "-", "*", "inc", "dec", "mod", "rem", "quot"})
-_KEEP_COLLECTION: Final = frozenset({"#fresh", "#conj!", "#assoc!", "#add!", "#tally!", "#group!"})
+_KEEP_COLLECTION: Final = frozenset({"#fresh", "#conj!", "#assoc!", "#into!", "#dissoc!", "#disj!"})
 _MOST_ROUNDS: Final = 6
 
 

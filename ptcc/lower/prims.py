@@ -1,8 +1,8 @@
 """Calls to builtins.
 
 An *inline form* does a builtin's common case in plain Python behind exact type tests, and leaves
-every other case to the builtin itself, so the two cannot disagree for long. The forms are in the
-`inline_*` modules. One that returns None declines, and the builtin is called.
+every other case to the builtin itself, so the two cannot disagree for long. The forms are in sibling
+modules, by topic. One that returns None declines, and the builtin is called.
 """
 
 import ast

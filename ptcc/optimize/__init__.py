@@ -1,4 +1,22 @@
-def optimize(program, exporting):
-    from ptcc import ir
+"""Rewrites the IR into one that runs faster.
 
-    return program
+No rewrite changes a successful result, the prints or the order of tool calls, nor turns a failure
+into a success, except one from a spent limit. Of two faults in one pure pipeline, either may be reported.
+"""
+
+from collections.abc import Collection
+
+from ptcc import ir
+from ptcc.optimize.exports import push_export
+from ptcc.optimize.facts import Facts
+from ptcc.optimize.inliner import Inliner
+from ptcc.optimize.ownership import change_in_place
+
+
+def optimize(program: ir.Node, remembered: Collection[str], *, exporting: bool) -> ir.Node:
+    """With `exporting`, the result is plain Python that shares nothing with the program."""
+    inliner = Inliner(Facts(program, remembered, keeps_result=not exporting))
+    program = inliner.program(program)
+    if inliner.has_accumulators:
+        program = change_in_place(program)
+    return push_export(program, inliner.appends) if exporting else program

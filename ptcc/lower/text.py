@@ -1,0 +1,117 @@
+"""Inline forms for strings and regexes. They take only short strings, whose cost needs no metering."""
+
+import ast
+from typing import TYPE_CHECKING, Final
+
+from ptc_runtime import printing
+from ptc_runtime.regexes import compile_regex
+from ptc_runtime.versions import LONG_TEXT
+from ptcc import ir
+from ptcc.lower import kinds
+from ptcc.lower.emitter import Value
+from ptcc.lower.kinds import INT, STR
+from ptcc.lower.numbers import is_small
+from ptcc.lower.prims import call, guarded, inline, is_constant
+
+if TYPE_CHECKING:
+    from ptcc.lower.lowering import Lowering
+
+_STRING_BYTES: Final = 80
+_MOST_PARTS: Final = 16
+_MOST_GROUPS: Final = 8
+_METHODS: Final = {
+    "upper-case": "upper",
+    "lower-case": "lower",
+    "starts-with?": "startswith",
+    "ends-with?": "endswith",
+}
+
+
+def _is_short(lowering: "Lowering", value: Value, limit: ast.expr | None = None) -> ast.expr:
+    py = lowering.py
+    if limit is None and type(value.expr) is ast.Constant and type(value.expr.value) is str:
+        return py.const(len(value.expr.value) < LONG_TEXT)
+    short = py.compare(py.call("len", value.expr), "<", limit or py.const(LONG_TEXT))
+    return py.all_(lowering.is_kind(value, STR), short)
+
+
+@inline("str")
+def concatenate(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if not 0 < len(node.args) <= _MOST_PARTS:
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+    lowering.weight += _STRING_BYTES
+    parts: list[ast.expr] = []
+    guard = py.const(True)
+    for written, operand in zip(node.args, operands):
+        if type(written) is ir.Const and len(constant := printing.text(written.value)) < LONG_TEXT:
+            parts.append(py.const(constant))
+            continue
+        plain = py.any_(
+            _is_short(lowering, operand), py.all_(lowering.is_kind(operand, INT), is_small(lowering, operand))
+        )
+        if parts or len(operands) == 1 or kinds.within(operand.kind, kinds.NUM):
+            part = lowering.atom(
+                Value(py.choose(plain, operand.expr, py.call("piece", operand.expr))), "part"
+            ).expr
+        else:  # it may be a long accumulator, which the builtin extends without copying
+            guard, part = plain, operand.expr
+        parts.append(py.placed(ast.FormattedValue(part, -1, None)))
+    joined = py.placed(ast.JoinedStr(parts))
+    return (
+        Value(joined, STR)
+        if type(guard) is ast.Constant and guard.value
+        else guarded(lowering, node, operands, guard, joined)
+    )
+
+
+@inline("upper-case lower-case starts-with? ends-with? includes?")
+def string_method(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, operands, name = lowering.py, lowering.atoms(node.args), node.builtin.name
+    string, *parts = operands
+    guard = py.all_(_is_short(lowering, string), *[lowering.is_kind(part, STR) for part in parts])
+    if name == "includes?":
+        return guarded(lowering, node, operands, guard, py.compare(parts[0].expr, "in", string.expr))
+    lowering.weight += 0 if parts else _STRING_BYTES
+    return guarded(
+        lowering,
+        node,
+        operands,
+        guard,
+        py.method(string.expr, _METHODS[name], *[part.expr for part in parts]),
+    )
+
+
+@inline("re-find re-matches")
+def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    pattern = node.args[0]
+    if type(pattern) is not ir.Prim or pattern.builtin.name != "re-pattern" or not is_constant(pattern):
+        return None
+    assert type(source := pattern.args[0]) is ir.Const
+    if (groups := compile_regex(source.value).groups) > _MOST_GROUPS:
+        return None
+    py, operands, whole = lowering.py, lowering.atoms(node.args), node.builtin.name == "re-matches"
+    regex, string = operands
+
+    def linked(name: str, hint: str, *extra: ast.expr) -> ast.expr:
+        return lowering.hoist(
+            (name, node), hint, lambda: py.call(lowering.builtin(ir.record_of(name)), regex.expr, *extra)
+        )
+
+    matcher, limit = linked("#matcher", "search", py.const(whole)), linked("#match-limit", "search_limit")
+    result, match = lowering.local("found"), lowering.local("match")
+    texts = [py.item(py.name(match), py.const(group)) for group in range(groups + 1)]
+    found = py.placed(ast.List(texts, ast.Load())) if groups else texts[0]
+    quick = [
+        py.assign(match, py.call(matcher, string.expr)),
+        py.assign(result, py.all_(py.name(match), found)),
+    ]
+    lowering.weight += _STRING_BYTES * len(texts)
+    lowering.emit(
+        py.if_(
+            _is_short(lowering, string, limit),
+            quick,
+            [py.assign(result, call(lowering, node, operands).expr)],
+        )
+    )
+    return Value(py.name(result), kinds.NIL | (kinds.LIST if groups else STR))

@@ -1,0 +1,339 @@
+"""Turns a sequence function and the stages before it into one loop, with no vector in between.
+
+    (count (filter p xs))   =>   (let [n 0] (Each x xs (if (p x) (Assign n (inc n)))) n)
+
+Each function here is a *sink*: it says what the loop starts with, what it does with an item, and
+what it gives. One that returns None declines, and the builtin is called.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from ptc_runtime.stack import BEAT, on_new_stack, strained
+from ptc_runtime.values import Keyword
+from ptcc import ir
+from ptcc.diagnostics import Span
+from ptcc.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.optimize.facts import declared_result
+from ptcc.optimize.functions import Known, known_function, shared
+from ptcc.optimize.stages import (
+    DEEPEST_FUSED_LOOP,
+    STAGE_NAMES,
+    Consume,
+    feed,
+    may_be_endless,
+    nothing,
+    stage_function,
+)
+
+if TYPE_CHECKING:
+    from ptcc.optimize.inliner import Inliner, Scope
+
+Tail = Callable[[Node, "Scope"], Node]
+Sink = Callable[["Inliner", ir.Prim, "Scope"], Node | None]
+SINKS: Final[dict[str, Sink]] = {}
+
+_ANY_NUMBER: Final = 100
+_IDENTITY: Final = Known(lambda args, at: args[0], lambda: True)
+_DESCENDS: Final = {
+    "compare": False,
+    "<": False,
+    "<=": False,
+    ">": True,
+    ">=": True,
+    "asc": False,
+    "desc": True,
+}
+
+
+def sink(*names: str) -> Callable[[Sink], Sink]:
+    def declare(fuse: Sink) -> Sink:
+        def unless_too_deep(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+            return fuse(inliner, node, scope) if inliner.loop_depth < DEEPEST_FUSED_LOOP else None
+
+        SINKS.update(dict.fromkeys(names, unless_too_deep))
+        return fuse
+
+    return declare
+
+
+def at_tails(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Apply `change` to each expression that can give the value of `node`."""
+    if next(BEAT) and strained():
+        return on_new_stack(at_tails, node, change)
+    if type(node) is ir.If:
+        node.then, node.otherwise = at_tails(node.then, change), at_tails(node.otherwise, change)
+    elif type(node) is ir.Let or type(node) is ir.LetFn:
+        node.body = at_tails(node.body, change)
+    else:
+        return change(node)
+    return node
+
+
+def _then(*statements: Node) -> Node:
+    return ir.let([(None, statement) for statement in statements[:-1]], statements[-1])
+
+
+def _room(function: Known) -> int:
+    return _ANY_NUMBER if function.is_pure() else 0
+
+
+def _filling(at: Span, literal: Node, name: str, loop: Callable[[Var], Node]) -> Node:
+    """A new collection, as a loop leaves it."""
+    var = Var(name, mutable=True)
+    return ir.Let(at, [(var, prim(at, "#fresh", literal)), (None, loop(var))], Local(at, var))
+
+
+def _collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> Node:
+    def appending(results: Var) -> Node:
+        def append(item: Node) -> Node:
+            inliner.appends[results] = step = prim(at, "#conj!", Local(at, results), item)
+            return step
+
+        return loop(append)
+
+    return _filling(at, prim(at, "vector"), "results", appending)
+
+
+@sink(*STAGE_NAMES, "vec", "doall")
+def _collect(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    source = node if node.builtin.name in STAGE_NAMES else node.args[0] if len(node.args) == 1 else None
+    if source is None or not stage_function(inliner, source, scope):
+        return None
+    if node.builtin.name != "vec" and may_be_endless(inliner, source):
+        return None
+    return _collected(
+        inliner, node.at, lambda add: feed(inliner, source, scope, add, _ANY_NUMBER, alone=True)
+    )
+
+
+@sink("into")
+def _into(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    if len(node.args) != 2 or not stage_function(inliner, node.args[1], scope):
+        return None
+    (to, source), at = node.args, node.at
+    if (kind := ir.prim_name(to)) not in ("vector", "hash-map", "hash-set") or to.children():
+        return None
+    if kind == "vector":
+        return _collect(inliner, prim(at, "vec", source), scope)
+
+    def fill(target: Var) -> Node:
+        def add(item: Node) -> Node:
+            if (
+                kind == "hash-map"
+                and type(item) is ir.Prim
+                and item.builtin.name == "vector"
+                and len(item.args) == 2
+            ):
+                return prim(at, "#assoc!", Local(at, target), *item.args)
+            if kind == "hash-map" and type(item) is Const and item.value is None:
+                return item
+            return prim(at, "#conj!", Local(at, target), item)
+
+        return feed(inliner, source, scope, lambda item: at_tails(item, add), _ANY_NUMBER)
+
+    inliner.keyed.add(filled := _filling(at, prim(at, kind), "target", fill))
+    return filled
+
+
+@sink("set", "frequencies")
+def _keys(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    if not stage_function(inliner, source := node.args[0], scope):
+        return None
+    at = node.at
+    literal, step, name = (
+        ("hash-set", "#add!", "members") if node.builtin.name == "set" else ("hash-map", "#tally!", "counts")
+    )
+
+    def fill(target: Var) -> Node:
+        return feed(inliner, source, scope, lambda item: prim(at, step, Local(at, target), item), _ANY_NUMBER)
+
+    inliner.keyed.add(filled := _filling(at, prim(at, literal), name, fill))
+    return filled
+
+
+@sink("group-by")
+def _group_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    if (key := known_function(inliner, node.args[0], scope)) is None:
+        return None
+    at = node.at
+
+    def fill(groups: Var) -> Node:
+        def add(item: Node) -> Node:
+            bindings: list[Binding] = []
+            (value,) = shared([item], bindings)
+            return ir.let(bindings, prim(at, "#group!", Local(at, groups), key.apply([value()], at), value()))
+
+        return feed(inliner, node.args[1], scope, add, _room(key))
+
+    inliner.keyed.add(filled := _filling(at, prim(at, "hash-map"), "groups", fill))
+    return filled
+
+
+def _increment(var: Var, at: Span) -> Node:
+    return ir.Assign(at, prim(at, "inc", Local(at, var)), var)
+
+
+@sink("count")
+def _count(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    if not stage_function(inliner, source := node.args[0], scope):
+        return None
+    at, count = node.at, Var("count", mutable=True)
+    loop = feed(
+        inliner, source, scope, lambda item: _then(item, _increment(count, at)), _ANY_NUMBER, alone=True
+    )
+    return ir.Let(at, [(count, Const(at, 0)), (None, loop)], Local(at, count))
+
+
+@sink("sum", "sum-by", "avg", "avg-by")
+def _sum(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    key = known_function(inliner, node.args[0], scope) if len(node.args) == 2 else _IDENTITY
+    if key is None:
+        return None
+    at, total, count = node.at, Var("total", mutable=True), Var("count", mutable=True)
+    averages = node.builtin.name.startswith("avg")
+
+    def add(item: Node) -> Node:
+        bindings: list[Binding] = []
+        (value,) = shared([key.apply([item], at)], bindings)
+        step = ir.Assign(at, prim(at, "#add-unless-nil", Local(at, total), value()), total)
+        counted = ir.If(at, prim(at, "some?", value()), _increment(count, at), nothing(at))
+        return ir.let(bindings, _then(step, counted) if averages else step)
+
+    loop = feed(inliner, node.args[-1], scope, add, _room(key))
+    if not averages:
+        return ir.Let(at, [(total, Const(at, 0)), (None, loop)], Local(at, total))
+    mean = ir.If(
+        at,
+        prim(at, "zero?", Local(at, count)),
+        nothing(at),
+        prim(at, "/", Local(at, total), Local(at, count)),
+    )
+    return ir.Let(at, [(total, Const(at, 0)), (count, Const(at, 0)), (None, loop)], mean)
+
+
+@sink("some", "every?", "not-any?", "not-every?")
+def _search(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    if (predicate := known_function(inliner, node.args[0], scope)) is None:
+        return None
+    at, name, answer = node.at, node.builtin.name, Var("answer", mutable=True)
+    at_first = {"some": None, "not-every?": False}.get(name, True)
+
+    def ask(item: Node) -> Node:
+        bindings: list[Binding] = []
+        (result,) = shared([predicate.apply([item], at)], bindings)
+        stop = _then(
+            ir.Assign(at, result() if name == "some" else Const(at, not at_first), answer), ir.Break(at)
+        )
+        branches = (nothing(at), stop) if name.endswith("every?") else (stop, nothing(at))
+        return ir.let(bindings, ir.If(at, result(), *branches))
+
+    loop = feed(inliner, node.args[1], scope, ask, 0)
+    return ir.Let(at, [(answer, Const(at, at_first)), (None, loop)], Local(at, answer))
+
+
+@sink("#doseq")
+def _doseq(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    (step, source), at = node.args, node.at
+    assert type(step) is ir.Fn
+
+    def run(item: Node) -> Node:
+        body = inliner.literal_function(step, scope).apply([item], at)
+        return at_tails(
+            body, lambda tail: ir.Break(at) if type(tail) is Const and tail.value is False else tail
+        )
+
+    return feed(inliner, source, scope, run, 0)
+
+
+@sink("reduce")
+def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    at, seeded = node.at, len(node.args) == 3
+    written = node.args[0]
+    # With no seed it is also applied to no arguments, and inlining a body twice would double at each level.
+    inlined_twice = type(written) is ir.Prim or (type(written) is ir.Fn and written.arities & 1)
+    if (inlined_twice and not seeded) or (function := known_function(inliner, written, scope)) is None:
+        return None
+    result, unset = Var("acc", mutable=True), Var("empty", mutable=True)
+    start = inliner.visit(node.args[1], scope) if seeded else Const(at, 0)
+    possible = inliner.facts.makes_reduced or not inliner.closed
+    stops = possible and not _never_reduced(written)
+
+    def assign(value: Node) -> Node:
+        if type(value) is Local and value.var is result and seeded and not (stops and _may_be_reduced(start)):
+            return nothing(at)
+        if not (stops and _may_be_reduced(value)):
+            return ir.Assign(at, value, result)
+        if type(value) is ir.Prim and value.builtin.name == "reduced":
+            return _then(ir.Assign(at, value.args[0], result), ir.Break(at))
+        stop = _then(ir.Assign(at, prim(at, "unreduced", Local(at, result)), result), ir.Break(at))
+        return _then(
+            ir.Assign(at, value, result),
+            ir.If(at, prim(at, "reduced?", Local(at, result)), stop, nothing(at)),
+        )
+
+    def step(item: Node) -> Node:
+        bindings: list[Binding] = []
+        (value,) = shared([item], bindings)
+        combine = at_tails(function.apply([Local(at, result), value()], at), assign)
+        if not seeded:
+            first = _then(ir.Assign(at, value(), result), ir.Assign(at, Const(at, False), unset))
+            combine = ir.If(at, Local(at, unset), first, combine)
+        return ir.let(bindings, combine)
+
+    loop = feed(inliner, node.args[-1], scope, step, 0 if stops else _room(function))
+    if seeded:
+        return ir.Let(at, [(result, start), (None, loop)], Local(at, result))
+    final = ir.If(at, Local(at, unset), function.apply([], at), Local(at, result))
+    return ir.Let(at, [(result, start), (unset, Const(at, True)), (None, loop)], final)
+
+
+def _may_be_reduced(node: Node) -> bool:
+    if type(node) is ir.Prim:
+        return not declared_result(node).startswith(
+            ("num", "int", "float", "str", "bool", "vec", "map", "set")
+        )
+    return type(node) is not Const and type(node) is not ir.Update
+
+
+def _never_reduced(function: Node) -> bool:
+    """For a node of the old tree."""
+    if type(function) is ir.Ref:
+        return function.record.name in ("+", "-", "*", "str", "conj", "into", "merge", "concat")
+    return type(function) is ir.Fn and type(function.body) is ir.Prim and not _may_be_reduced(function.body)
+
+
+@sink("sort-by", "take")
+def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    most, at = None, node.at
+    if node.builtin.name == "take":
+        count, sorting = node.args[0], node.args[-1]
+        if type(count) is not Const or type(count.value) is not int or count.value < 0:
+            return None
+        if type(sorting) is not ir.Prim or sorting.builtin.name != "sort-by":
+            return None
+        node, most = sorting, count.value
+    descending = _direction(node.args[1]) if len(node.args) == 3 else False
+    if descending is None or (key := known_function(inliner, node.args[0], scope)) is None:
+        return None
+    values, item = Var("values"), Var("item")
+    source = prim(node.at, "#items", inliner.visit(node.args[-1], scope))
+
+    def each_key(append: Consume) -> Node:
+        with inliner.looping():
+            return ir.Each(node.at, item, Local(at, values), append(key.apply([Local(at, item)], node.at)))
+
+    keys = _collected(inliner, at, each_key)
+    ordered = prim(node.at, "#sort", Local(at, values), keys, Const(at, descending), Const(at, most))
+    return ir.Let(at, [(values, source)], ordered)
+
+
+def _direction(comparator: Node) -> bool | None:
+    """Whether it sorts downward, if it is one of the plain ones."""
+    if (
+        type(comparator) is Const
+        and type(comparator.value) is Keyword
+        and comparator.value in ("asc", "desc")
+    ):
+        return _DESCENDS[comparator.value]
+    return _DESCENDS.get(comparator.record.name) if type(comparator) is ir.Ref else None

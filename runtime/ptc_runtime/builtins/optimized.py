@@ -1,0 +1,186 @@
+"""What the optimiser rewrites calls into. A program cannot name these.
+
+Those that end in `!` change their first argument in place if it is a native collection, and return it.
+The optimiser has proved that nothing else holds it.
+"""
+
+import heapq
+from itertools import islice
+from typing import Any, Final
+
+from ptc_runtime import change
+from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins import collections
+from ptc_runtime.builtins.partitions import partition
+from ptc_runtime.builtins.sequences import splice
+from ptc_runtime.builtins.streams import range_
+from ptc_runtime.coerce import as_number, items
+from ptc_runtime.export import export
+from ptc_runtime.keys import key_in, to_key
+from ptc_runtime.meter import ENTRY, SLOT, SMALL, paced, spend
+from ptc_runtime.order import natively_ordered, sort_by_keys
+from ptc_runtime.regexes import Regex
+from ptc_runtime.registry import builtin
+from ptc_runtime.values import Set, Stream
+
+_OWNABLE: Final = frozenset({list, dict, Set})
+_MOST_DRAFTS: Final = 2**16
+
+
+@builtin("#fresh", "literal:a -> a", hidden=True)
+def fresh(literal: Any) -> Any:
+    """Marks a literal that must be built each time, and not shared as a constant."""
+    return literal
+
+
+@builtin("#own", "value:a once:bool -> a", hidden=True)
+def own(value: Any, once: bool) -> Any:
+    """An equal value that is safe to change in place. Unless this runs only `once`, it must stay cheap."""
+    if once and type(value) in _OWNABLE:
+        spend(len(value) * (SLOT if type(value) is list else ENTRY // 2))
+        value = adopt(value)
+    elif type(value) is not Stream:
+        value = change.changeable(value)
+    return type(value)(value) if type(value) in _OWNABLE else value
+
+
+@builtin("#claim", "drafts:map value:a -> a", hidden=True)
+def claim(drafts: dict[int, Any], value: Any) -> Any:
+    """`#own` for a collection inside an accumulator. `drafts` has the copies so far, by their ids."""
+    if type(value := own(value, False)) in _OWNABLE:
+        if len(drafts) > _MOST_DRAFTS:
+            drafts.clear()  # it may be holding garbage, and forgetting one costs only another copy
+        drafts[id(value)] = value
+    return value
+
+
+@builtin("#conj!", "coll x -> any", hidden=True)
+def conj_owned(coll: Any, x: Any) -> Any:
+    """`conj`."""
+    return change.conj_in_place(coll, x) if type(coll) in _OWNABLE else change.conj(coll, x)
+
+
+@builtin("#assoc!", "coll key value -> any", hidden=True)
+def assoc_owned(coll: Any, key: Any, value: Any) -> Any:
+    """`assoc`."""
+    return (change.assoc_in_place if type(coll) in _OWNABLE else change.assoc)(coll, key, value)
+
+
+@builtin("#into!", "to from -> any", hidden=True)
+def into_owned(to: Any, source: Any) -> Any:
+    """`into`."""
+    if type(to) not in _OWNABLE:
+        return own(collections.pour(to, source), False)
+    if type(to) is list:
+        spend(len(new := items(source)) * SLOT)
+        to += new
+        return to
+    for item in paced(items(source), ENTRY):
+        change.conj_in_place(to, item)
+    return to
+
+
+@builtin("#dissoc!", "m key -> any", hidden=True)
+def dissoc_owned(m: Any, key: Any) -> Any:
+    """`dissoc`."""
+    if type(m) is not dict:
+        return collections.dissoc(m, key)
+    m.pop(key_in(m, key), None)
+    return m
+
+
+@builtin("#disj!", "s x -> any", hidden=True)
+def disj_owned(s: Any, x: Any) -> Any:
+    """`disj`."""
+    if type(s) is not Set:
+        return collections.disj(s, x)
+    s.discard(key_in(s, x))
+    return s
+
+
+@builtin("#pop!", "coll -> any", hidden=True)
+def pop_owned(coll: Any) -> Any:
+    """`pop`."""
+    if type(coll) is not list or not coll:
+        return own(collections.pop(coll), False)
+    coll.pop()
+    return coll
+
+
+@builtin("#add!", "members:set x -> nil", hidden=True)
+def add_member(members: Set, x: Any) -> None:
+    """One step of `set`."""
+    members.add(to_key(x))
+
+
+@builtin("#tally!", "counts:map x -> nil", hidden=True)
+def tally(counts: dict[Any, int], x: Any) -> None:
+    """One step of `frequencies`."""
+    key = to_key(x)
+    counts[key] = counts.get(key, 0) + 1
+
+
+@builtin("#group!", "groups:map label x -> nil", hidden=True)
+def add_to_group(groups: dict[Any, list[Any]], label: Any, x: Any) -> None:
+    """One step of `group-by`."""
+    groups.setdefault(to_key(label), []).append(x)
+
+
+@builtin("#add-unless-nil", "total:num x:num? -> num", hidden=True)
+def add_unless_nil(total: Any, x: Any) -> Any:
+    """One step of `sum`."""
+    return total if x is None else total + as_number(x)
+
+
+@builtin("#items", "coll:seq(a) -> vec(a)", hidden=True)
+def all_items(coll: Any) -> Any:
+    """The items, made once for a caller that reads them twice."""
+    return items(coll)
+
+
+@builtin("#splice", "result -> vec", hidden=True)
+def spliced(result: Any) -> Any:
+    """What one result of its function adds to `mapcat`."""
+    return result if type(result) is Stream else splice(result)
+
+
+@builtin("#span", "&bounds:num -> vec(num)", hidden=True)
+def span(*bounds: Any) -> Any:
+    """`range` as the source of a loop, where it need not be built."""
+    return range(*bounds) if {*map(type, bounds)} == {int} else range_(*bounds)
+
+
+@builtin("#windows", "n:int step:int coll:seq(a) -> vec(vec(a))", hidden=True)
+def windows(n: int, step: int, coll: Any) -> Any:
+    """`partition` as the source of a loop, where each window can be dropped before the next is made."""
+    if type(coll) is Stream:
+        return partition(n, step, coll)
+    values = items(coll)
+    return Stream(lambda: map(list, zip(*[islice(values, start, None, step) for start in range(n)])))
+
+
+@builtin("#sort", "values:vec(a) keys:vec descending:bool most:int? -> vec(a)", hidden=True)
+def sort_with_keys(values: list[Any], keys: list[Any], descending: bool, most: int | None) -> Any:
+    """`sort-by` with its keys at hand, giving only the first `most` items."""
+    if most is not None and most <= SMALL * SMALL and most * 16 < len(keys) and natively_ordered(keys):
+        choose = heapq.nlargest if descending else heapq.nsmallest
+        return [values[index] for index in choose(most, paced(range(len(keys))), key=keys.__getitem__)]
+    return sort_by_keys(values, keys, descending=descending)[:most]
+
+
+@builtin("#export", "value -> any", hidden=True)
+def exported(value: Any) -> Any:
+    """A part of the program's result, as the caller gets it."""
+    return export(value)
+
+
+@builtin("#matcher", "regex:regex whole:bool -> any", hidden=True)
+def quick_matcher(regex: Regex, whole: bool) -> Any:
+    """The `re` method that may be called, with no meter, on a string shorter than `#match-limit`."""
+    return regex.quick and (regex.quick.fullmatch if whole else regex.quick.search)
+
+
+@builtin("#match-limit", "regex:regex -> int", hidden=True)
+def quick_limit(regex: Regex) -> int:
+    """See `#matcher`."""
+    return regex.quick_limit
