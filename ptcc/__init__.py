@@ -1,6 +1,6 @@
 """ptcc compiles PTC-Lisp to guarded Python bytecode. Only the names here are public."""
 
-from ptc_runtime import Failure, Limits, Memory, ProgramError, Step, Tool, ToolCall, Usage
+from ptc_runtime import Failure, Limits, Memory, ProgramError, Signature, Step, Tool, ToolCall, Usage
 from ptcc.api import arun, check, compile, run
 from ptcc.diagnostics import CompileError, Diagnostic
 from ptcc.program import Program
@@ -15,6 +15,7 @@ __all__ = [
     "Program",
     "ProgramError",
     "Session",
+    "Signature",
     "Step",
     "Tool",
     "ToolCall",

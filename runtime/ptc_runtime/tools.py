@@ -4,46 +4,144 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ptc_runtime.errors import Fault, did_you_mean
-
-
-def canonical(name: str) -> str:
-    """Hyphens and underscores match in the names of tools and parameters."""
-    return name.replace("-", "_")
+from ptc_runtime.signatures.annotations import type_seen
+from ptc_runtime.signatures.binding import binding_for
+from ptc_runtime.signatures.contract import check_is_type
+from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect, taking_keywords
+from ptc_runtime.signatures.types import Signature
+from ptc_runtime.signatures.types import canonical as canonical
 
 
 class Tool:
-    def __init__(self, fn: Callable[..., Any], *, cache: bool = False) -> None:
-        self.fn = fn
+    """A function that programs can call, and what is known about it.
+
+    `signature` and `description` default to what its annotations and its docstring say. With `cache`, calls
+    with equal arguments share one result. Where nothing is run, a signature can stand in for the function.
+    """
+
+    def __init__(
+        self,
+        fn: Callable[..., Any] | str | Signature | None,
+        signature: Any = None,
+        description: str | None = None,
+        cache: bool = False,
+    ) -> None:
+        if signature is None and isinstance(fn, str | Signature):
+            fn, signature = None, fn
+        if not (callable(fn) or (fn is None and signature is not None)):
+            raise TypeError(f"a tool must be a function or a signature, not {type(fn).__name__}")
+        if description is not None and not isinstance(description, str):
+            raise TypeError(f"description must be a string, not {type(description).__name__}")
+        function = TAKES_ANYTHING if fn is None else reflect(fn)
+        self._binding = binding_for(function, None if signature is None else _as_signature(signature))
+        self._function, self._description = fn, description
+        self._typed = signature is not None or function.annotated
+        self._name: str | None = None
+        self.fn = taking_keywords(fn, function.positional) if fn is not None and function.positional else fn
+        """Takes keyword arguments. None if a signature stands in for it."""
         self.cache = cache
 
-    def keywords(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def signature(self) -> Signature | None:
+        """None if nothing is known about its parameters or its result."""
+        return self._binding.signature
+
+    @property
+    def description(self) -> str | None:
+        if self._description is None and self._function is not None:
+            return docstring(self._function)
+        return self._description
+
+    def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         """What to call `fn` with, given the program's exported arguments. Leaves those as they are."""
-        return {canonical(name): value for name, value in arguments.items()}
+        if self.fn is None:
+            message = f"the tool `{self._name}` is only declared: no function was given for it"
+            hint = "pass one in `tools` when the program is run"
+            raise Fault("unknown_tool", message, tool=self._name, hint=hint, blame=False)
+        return self._binding.keywords(arguments, self._name)
+
+    def __repr__(self) -> str:
+        return f"<ptcc.Tool {self._binding.text or ':any'}>"
+
+
+def _as_signature(given: Any) -> Signature:
+    if isinstance(given, str | Signature):
+        return Signature.parse(given) if isinstance(given, str) else given
+    check_is_type(given)
+    return Signature((), type_seen(given), open=True)
+
+
+def _named(name: str, given: Any) -> Tool:
+    """A Tool of its own, since the caller's may be in use under other names."""
+    if isinstance(given, Tool):
+        tool = object.__new__(type(given))
+        tool.__dict__.update(given.__dict__)
+    elif callable(given) or isinstance(given, str | Signature):
+        tool = Tool(given)
+    else:
+        kind = type(given).__name__
+        raise TypeError(f"the tool `{name}` must be a function, a ptcc.Tool or a signature, not {kind}")
+    tool._name = name
+    return tool
+
+
+class ToolMismatch(ValueError):
+    """A function that does not have the parameters that a source declares for it."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name, self.cause = name, cause
+
+    def __str__(self) -> str:
+        return f"the tool `{self.name}` is not as the source declares it: {self.cause}"
 
 
 class Toolbox:
     """A set of tools, found by either spelling of their names."""
 
     def __init__(self, tools: Mapping[str, Any]) -> None:
-        self.tools = {name: tool if isinstance(tool, Tool) else Tool(tool) for name, tool in tools.items()}
-        self._by_canonical = {canonical(name): (name, tool) for name, tool in self.tools.items()}
+        if not isinstance(tools, Mapping):
+            raise TypeError(f"tools must be a mapping from names to functions, not {type(tools).__name__}")
+        self.tools: dict[str, Tool] = {}
+        self._found: dict[str, tuple[str, Tool]] = {}
+        for name, given in tools.items():
+            if not isinstance(name, str):
+                raise TypeError(f"a tool's name must be a string, not {type(name).__name__}")
+            if not name:
+                raise ValueError("a tool's name cannot be empty")
+            if (clash := self._found.get(plain := canonical(name))) is not None:
+                raise ValueError(
+                    f"the tools `{clash[0]}` and `{name}` differ only in hyphens and underscores"
+                )
+            tool = self.tools[name] = _named(name, given)
+            self._found[plain] = self._found[name.replace("_", "-")] = (name, tool)
+        self.interface = tuple(sorted([(name, tool._binding.text) for name, tool in self.tools.items()]))
+        """All about these tools that compiling depends on, in a form that hashes."""
 
     @classmethod
     def of(cls, tools: "Mapping[str, Any] | Toolbox | None") -> "Toolbox":
         return NO_TOOLS if tools is None else tools if isinstance(tools, Toolbox) else cls(tools)
 
-    @property
-    def interface(self) -> tuple[Any, ...]:
-        """All about these tools that compiling depends on, in a form that hashes."""
-        return tuple(sorted(self.tools))
-
     def find(self, name: str) -> tuple[str, Tool]:
         """The tool, and its name as the caller spelt it."""
-        if (found := self._by_canonical.get(canonical(name))) is None:
+        if (found := self._found.get(name) or self._found.get(canonical(name))) is None:
             raise Fault(
                 "unknown_tool", f"there is no tool `{name}`", hint=did_you_mean(name, self.tools), blame=False
             )
         return found
+
+    def typed_by(self, declared: Mapping[str, Signature]) -> "Toolbox":
+        """These tools, where each that has no annotations and no signature takes the one declared for it."""
+        typed = {}
+        for spelt, signature in declared.items():
+            name, tool = self._found.get(canonical(spelt), (spelt, None))
+            if tool is not None and tool._function is not None and not tool._typed:
+                typed[name] = retyped = _named(name, tool)
+                try:
+                    retyped._binding = binding_for(reflect(tool._function), signature)
+                except ValueError as error:
+                    raise ToolMismatch(spelt, str(error)) from None
+        return Toolbox(self.tools | typed) if typed else self
 
 
 NO_TOOLS = Toolbox({})

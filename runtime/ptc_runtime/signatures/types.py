@@ -29,6 +29,13 @@ def canonical(name: str) -> str:
     return name.replace("-", "_")
 
 
+def spellings(name: str) -> list[str]:
+    """`name`, then the other ways to write it."""
+    word = name.lstrip("_")
+    hyphenated = name.removesuffix(word) + word.replace("_", "-")
+    return list(dict.fromkeys([name, canonical(name), hyphenated, name.replace("_", "-")]))
+
+
 @dataclass(frozen=True, slots=True)
 class Scalar:
     name: str

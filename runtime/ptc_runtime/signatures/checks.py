@@ -1,0 +1,256 @@
+"""Holds values to types.
+
+Pydantic's validator decides what fits. It is given a long list a slice at a time, because it builds a copy
+of what it reads and cannot be interrupted. Only where it refuses does Python look closer: at an object of
+the caller's that is data, a name in its other spelling, text to convert, or a real fault and its path.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime
+from functools import cached_property, lru_cache
+from math import isfinite
+from typing import Any, Final
+
+from pydantic_core import CoreSchema, SchemaValidator, core_schema
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.meter import paced, spend
+from ptc_runtime.signatures.annotations import shape_of
+from ptc_runtime.signatures.problems import Path, Problems
+from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, Role, Unexpanded
+from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Type, canonical, spellings
+from ptc_runtime.values import MISSING
+
+_SLICE: Final = 256
+_SLICE_OF_NESTED: Final = 16
+
+_NOTHING: Final = core_schema.is_instance_schema(type("Nothing", (), {}))
+_INT: Final = core_schema.int_schema(strict=True)
+_FLOAT: Final = core_schema.is_instance_schema(float)  # the float schema takes whatever has `__float__`
+_SCALARS: Final[dict[str, CoreSchema]] = {
+    "string": core_schema.is_instance_schema(str),
+    "keyword": core_schema.is_instance_schema(str),
+    "int": _INT,
+    "float": core_schema.union_schema([_FLOAT, _INT], mode="left_to_right"),
+    "bool": core_schema.is_instance_schema(bool),
+    "datetime": core_schema.is_instance_schema(date),
+    "map": core_schema.is_instance_schema(dict),
+    "any": core_schema.any_schema(),
+}
+
+_INTEGER: Final = re.compile(r"[+-]?[0-9]+")
+_NUMBER: Final = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
+_CONVERSIONS: Final[dict[tuple[type, str], Callable[[Any], Any]]] = {
+    (str, "datetime"): datetime.fromisoformat
+}
+_COERCIONS: Final[dict[tuple[type, str], Callable[[Any], Any]]] = _CONVERSIONS | {
+    (str, "int"): lambda text: int(text) if _INTEGER.fullmatch(text) else text,
+    (str, "float"): lambda text: float(text) if _NUMBER.fullmatch(text) and isfinite(float(text)) else text,
+    (str, "bool"): {"true": True, "false": False}.get,
+    (float, "int"): lambda number: int(number) if number.is_integer() and abs(number) <= 2**53 else number,
+    (int, "float"): float,
+    (date, "string"): date.isoformat,
+    (datetime, "string"): datetime.isoformat,
+}
+
+
+class Check:
+    """One type, in one role."""
+
+    schema: CoreSchema
+    """Passes only what needs no change, and is small enough to read in one step."""
+    holds_lists = False
+
+    def __init__(self, shape: Type) -> None:
+        self.shape = shape
+
+    @cached_property
+    def fits(self) -> Callable[[Any], bool]:
+        return SchemaValidator(self.schema).isinstance_python
+
+    def conform(self, value: Any, path: Path, problems: Problems) -> Any:
+        """`value` itself if it will do. If a part must change, only what holds that part is copied."""
+        if self.fits(value):
+            return value
+        native = adopt(value)
+        if native is not value and self.fits(native):
+            return value
+        mended = self.mend(native, path, problems)
+        if mended is MISSING:
+            problems.mismatch(path, self.shape, native)
+        return value if mended is native or mended is MISSING else mended
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        """`conform` for a native value that pydantic refused. `MISSING` if it is of the wrong kind."""
+        raise NotImplementedError
+
+
+def check_for(shape: Type, role: Role) -> Check:
+    match shape:
+        case Optional():
+            return _Optional(shape, role)
+        case ListOf():
+            return _List(shape, role)
+        case Record():
+            return _Record(shape, role)
+        case MapOf():
+            return _Map(shape, role)
+        case Unexpanded():
+            return _Unexpanded(shape, role)
+    return _Scalar(shape, shape.name, role)
+
+
+class _Scalar(Check):
+    def __init__(self, shape: Type, name: str, role: Role) -> None:
+        super().__init__(shape)
+        self.name = name
+        self.conversions = _COERCIONS if role == "argument" else _CONVERSIONS
+        self.schema = _FLOAT if name == "float" and role == "argument" else _SCALARS[name]
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        convert = self.conversions.get((type(value), self.name))
+        try:
+            return converted if convert and self.fits(converted := convert(value)) else MISSING
+        except (ValueError, OverflowError):
+            return MISSING
+
+
+class _Optional(Check):
+    def __init__(self, shape: Optional, role: Role) -> None:
+        super().__init__(shape)
+        self.inner = check_for(shape.inner, role)
+        self.holds_lists = self.inner.holds_lists
+        takes_nil = not isinstance(shape, Defaulted)
+        self.schema = core_schema.nullable_schema(self.inner.schema) if takes_nil else self.inner.schema
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        return self.inner.mend(value, path, problems)
+
+
+class _List(Check):
+    holds_lists = True
+
+    def __init__(self, shape: ListOf, role: Role) -> None:
+        super().__init__(shape)
+        self.item = check_for(shape.item, role)
+        self.step = _SLICE_OF_NESTED if self.item.holds_lists else _SLICE
+        # With no schema for its items, pydantic would copy a list before it looked at the length.
+        self.schema = (
+            core_schema.is_instance_schema(list)
+            if shape.item == ANY
+            else core_schema.list_schema(self.item.schema, max_length=self.step, strict=True, fail_fast=True)
+        )
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        if type(value) is not list:
+            return MISSING
+        mended = value
+        for start in range(0, len(value), self.step):
+            spend()
+            if self.fits(items := value[start : start + self.step]):
+                continue
+            for index, item in enumerate(items, start):
+                if (changed := self.item.conform(item, (*path, index), problems)) is not item:
+                    mended = value.copy() if mended is value else mended
+                    mended[index] = changed
+        return mended
+
+
+class _Map(Check):
+    schema = _NOTHING
+
+    def __init__(self, shape: MapOf, role: Role) -> None:
+        super().__init__(shape)
+        self.values = check_for(shape.values, role)
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        if type(value) is not dict:
+            return MISSING
+        return {key: self.values.conform(item, (*path, key), problems) for key, item in paced(value.items())}
+
+
+class _Unexpanded(Check):
+    schema = _NOTHING
+
+    def __init__(self, shape: Unexpanded, role: Role) -> None:
+        super().__init__(shape)
+        self.annotation, self.role = shape.annotation, role
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        return _check_for_class(self.annotation, self.role).conform(value, path, problems)
+
+
+@lru_cache(maxsize=128)
+def _check_for_class(annotation: type, role: Role) -> Check:
+    return check_for(shape_of(annotation).shape, role)
+
+
+class _Field:
+    def __init__(self, name: str, shape: Type, role: Role, declared: set[str]) -> None:
+        self.name, self.shape = name, shape
+        self.check = check_for(shape, role)
+        self.spellings = [spelt for spelt in spellings(name) if spelt == name or spelt not in declared]
+        # A program's `:user-id` finds a `user_id`, so an input that is spelt that way can stay as it is.
+        stay = {name, canonical(name)} if role == "input" else {name}
+        self.staying = [spelt for spelt in self.spellings if spelt in stay]
+
+    def schemas(self) -> dict[str, core_schema.TypedDictField]:
+        required = not isinstance(self.shape, Optional) or isinstance(self.shape, Nullable)
+        aliases: Any = [[spelt] for spelt in self.staying] if len(self.staying) > 1 else None
+        own = core_schema.typed_dict_field(self.check.schema, required=required, validation_alias=aliases)
+        # Or else an optional field in another spelling would pass for an extra one.
+        others = [] if required else [spelt for spelt in self.spellings if spelt not in self.staying]
+        return {self.name: own} | dict.fromkeys(
+            others, core_schema.typed_dict_field(_NOTHING, required=False)
+        )
+
+
+class _Record(Check):
+    def __init__(self, shape: Record, role: Role) -> None:
+        super().__init__(shape)
+        self.closed = shape.closed
+        self.names = {name for name, _ in shape.fields}
+        self.fields = [_Field(name, declared, role, self.names) for name, declared in shape.fields]
+        self.known = {spelt for field in self.fields for spelt in field.spellings}
+        self.holds_lists = any(field.check.holds_lists for field in self.fields)
+        schemas = {name: schema for field in self.fields for name, schema in field.schemas().items()}
+        extra: Any = "forbid" if shape.closed else "ignore"
+        # Pydantic cannot hold a name with a lone surrogate in it.
+        self.schema = (
+            core_schema.typed_dict_schema(schemas, strict=True, extra_behavior=extra)
+            if all(name.isprintable() for name in self.names)
+            else _NOTHING
+        )
+
+    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+        if type(value) is not dict:
+            return MISSING
+        changes: dict[str, tuple[str, Any]] = {}
+        for field in self.fields:
+            for key in field.spellings:
+                if key in value:
+                    item = value[key]
+                    if item is None and isinstance(field.shape, Defaulted):
+                        changed = MISSING
+                    else:
+                        changed = field.check.conform(item, (*path, field.name), problems)
+                    if changed is not item or key not in field.staying:
+                        changes[key] = (field.name, changed)
+                    break
+            else:
+                if isinstance(field.shape, Nullable):
+                    changes[field.name] = (field.name, None)
+                elif not isinstance(field.shape, Optional):
+                    problems.missing((*path, field.name), field.shape, value.keys() - self.known)
+        if self.closed:
+            for key in value:
+                if key not in self.known:
+                    problems.unknown((*path, key), "field", value[key], self.names)
+        return _changed(value, changes) if changes else value
+
+
+def _changed(record: dict[Any, Any], changes: dict[str, tuple[str, Any]]) -> dict[Any, Any]:
+    """A copy in the same order, with the entries that `changes` gives for some keys."""
+    entries = [changes.pop(entry[0], entry) for entry in record.items()]
+    return {key: item for key, item in (*entries, *changes.values()) if item is not MISSING}

@@ -1,0 +1,52 @@
+"""Types that say more than a signature can write. Annotations give them, and only validation reads them."""
+
+from dataclasses import dataclass
+from typing import Any, Final, Literal, TypeAlias
+
+from ptc_runtime.signatures.types import Fields, ListOf, Optional, Record, Scalar, Type
+
+Role: TypeAlias = Literal["input", "result", "argument"]
+"""What a value is to a program, which decides how it may be changed to fit."""
+
+MOST_PARTS: Final = 2000
+"""Of a type made from annotations or a JSON Schema, where sharing can describe a huge one."""
+
+
+@dataclass(frozen=True, slots=True)
+class MapOf(Scalar):
+    """A `:map` whose values have one type."""
+
+    values: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Unexpanded(Scalar):
+    """A `:map` with the fields of a class, where that class contains itself or the type grew too large."""
+
+    annotation: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Defaulted(Optional):
+    """Has a default and cannot be None, so nil counts as leaving it out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Nullable(Optional):
+    """Can be None and has no default, so leaving it out counts as nil."""
+
+
+def as_written(shape: Type) -> Type:
+    """`shape` in the four classes that signatures are made of."""
+    match shape:
+        case Optional(inner):
+            return Optional(as_written(inner))
+        case ListOf(item):
+            return ListOf(as_written(item))
+        case Record(fields, closed):
+            return Record(fields_as_written(fields), closed)
+    return Scalar(shape.name)
+
+
+def fields_as_written(fields: Fields) -> Fields:
+    return tuple((name, as_written(shape)) for name, shape in fields)

@@ -1,0 +1,44 @@
+"""Validation of one value, which imports pydantic only when it is first needed."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ptc_runtime.signatures.problems import Path, Problems
+from ptc_runtime.signatures.shapes import Role
+from ptc_runtime.signatures.types import Type
+
+if TYPE_CHECKING:
+    from ptc_runtime.signatures.checks import Check
+    from ptc_runtime.signatures.instances import Maker
+
+
+class Validator:
+    """Holds a value to `shape`. With an `annotation`, it then makes the value an instance of that."""
+
+    def __init__(self, shape: Type, role: Role, annotation: Any = None) -> None:
+        self.shape, self.annotation = shape, annotation
+        self._role: Role = role
+
+    @cached_property
+    def _check(self) -> "Check":
+        from ptc_runtime.signatures.checks import check_for
+
+        return check_for(self.shape, self._role)
+
+    @cached_property
+    def _maker(self) -> "Maker":
+        from ptc_runtime.signatures.instances import Maker
+
+        return Maker(self.annotation)
+
+    def prepare(self) -> None:
+        """Raises `TypeError` now, not in the middle of a run, for an annotation that cannot be used."""
+        if self.annotation is not None:
+            _ = self._maker
+
+    def validate(self, value: Any, path: Path, problems: Problems) -> Any:
+        before = len(problems.found)
+        value = self._check.conform(value, path, problems)
+        if self.annotation is None or len(problems.found) > before:
+            return value
+        return self._maker.make(value, path, problems)
