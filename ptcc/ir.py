@@ -254,6 +254,8 @@ class Update(Node):
     old: Var
     value: Node
     in_place: bool = False
+    contents: list[Node] | None = None
+    """If they are all known: the expressions whose values `target` can hold. They are not children."""
     drafts: Var | None = None
     """If `value` changes `old` in place too: the table of inner collections that the loop has made its own."""
 

@@ -10,6 +10,7 @@ from typing import Any, Final
 from RestrictedPython import RestrictingNodeTransformer, compile_restricted_exec
 
 from ptc_runtime.abi import GRANTS
+from ptcc.lower.emitter import ENTRY, GUARD_NAMES
 
 FILENAME: Final = "<ptc-lisp>"
 ATTRIBUTES: Final = frozenset({"add", "append", "endswith", "get", "isascii", "lower", "startswith", "upper"})
@@ -102,9 +103,12 @@ class Policy(RestrictingNodeTransformer):
         if kind is ast.FunctionDef:
             spec = node.args
             params = [*spec.args, *filter(None, [spec.vararg])]
-            bound.update(dict.fromkeys([node.name, *[param.arg for param in params]], node))
+            names = [param.arg for param in params]
+            # The one default allowed gives a guard's name its own granted value.
+            defaults = [getattr(default, "id", None) for default in spec.defaults]
+            if defaults and not (node.name == ENTRY and defaults == names and {*names} <= {*GUARD_NAMES}):
+                return False
+            bound.update(dict.fromkeys([node.name, *names[len(defaults) :]], node))
             extras = (node.decorator_list, node.returns, getattr(node, "type_params", None), spec.posonlyargs)
-            return not any(
-                [*extras, spec.kwonlyargs, spec.kwarg, spec.defaults, *[p.annotation for p in params]]
-            )
+            return not any([*extras, spec.kwonlyargs, spec.kwarg, *[p.annotation for p in params]])
         return True

@@ -20,6 +20,21 @@ _OF_BUILT_MODULES: Final = ("main", "run", "arun", "ptc_runtime")
 _OF_RESTRICTED_PYTHON: Final = ("print", "printed", "builtins", "breakpoint", "eval", "exec")
 RESERVED: Final = frozenset({*GRANTS, *keyword.kwlist, ENTRY, *_OF_BUILT_MODULES, *_OF_RESTRICTED_PYTHON})
 
+GUARD_NAMES: Final = (
+    "type",
+    "field",
+    "len",
+    "int",
+    "float",
+    "str",
+    "list",
+    "dict",
+    "NUMBERS",
+    "PLAIN_KEYS",
+    "OWN_KEYS",
+)
+"""The entry function may take these as parameters that default to the granted values."""
+
 _TYPE_NAMES: Final = {
     kinds.INT: "int", kinds.FLOAT: "float", kinds.STR: "str", kinds.KEYWORD: "Keyword", kinds.LIST: "list",
     kinds.DICT: "dict", kinds.SET: "Set",

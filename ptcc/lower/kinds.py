@@ -32,7 +32,8 @@ _OF_NAME: Final = {
 _LITERALS: Final = {"vector": LIST, "hash-map": DICT, "hash-set": SET, "str": STR | OTHER}
 _KEEP_INTEGERS: Final = frozenset({"+", "-", "*", "inc", "dec", "mod", "rem", "quot"})
 _KEEP_COLLECTION: Final = frozenset({"#fresh", "#conj!", "#assoc!", "#into!", "#dissoc!", "#disj!"})
-_MOST_ROUNDS: Final = 6
+_MOST_ROUNDS: Final = 8
+_MOST_CONTENTS: Final = 32
 
 
 def within(kind: int, allowed: int) -> bool:
@@ -103,6 +104,7 @@ class _Inference:
         """Each value that a variable is given, in the order of the program."""
         self.kinds: dict[Var, int] = {}
         self.reassigned: set[Var] = set()
+        self.slots: set[Var] = set()
 
     def gather(self, node: Node, looping: list[Var]) -> None:
         if next(BEAT) and strained():
@@ -122,6 +124,11 @@ class _Inference:
                 self.gather(child, looping)
         if type(node) is ir.Recur:
             self.sources += zip(looping, node.args)
+        elif type(node) is ir.Update and node.contents is not None and len(node.contents) <= _MOST_CONTENTS:
+            self.reassigned.add(node.old)
+            self.slots.add(node.old)
+            self.kinds[node.old] = NEVER
+            self.sources += [(node.old, value) for value in (node.default, *node.contents)]
         elif type(node) is ir.Assign:
             self.reassigned.add(node.var)
             self.sources.append((node.var, node.value))
@@ -141,6 +148,9 @@ class _Inference:
                 self.kinds[var] |= of_item(source, start)
             else:
                 self.kinds[var] |= self.of(value)
+            # A collection inside another may be swapped for a copy of a different representation.
+            if var in self.slots and not within(self.kinds[var], SCALAR):
+                self.kinds[var] = ANY
         return self.kinds != before
 
     def of(self, node: Node) -> int:

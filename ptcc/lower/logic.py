@@ -7,6 +7,7 @@ from ptcc import ir
 from ptcc.lower import kinds
 from ptcc.lower.emitter import PLAIN_KEY, Value
 from ptcc.lower.kinds import BOOL, KEYWORD, NIL, NUM, STR
+from ptcc.lower.numbers import is_small_integer, literal
 from ptcc.lower.prims import guarded, inline
 
 if TYPE_CHECKING:
@@ -74,10 +75,22 @@ def equals(lowering: "Lowering", node: ir.Prim) -> Value | None:
 def ordered(lowering: "Lowering", node: ir.Prim) -> Value | None:
     if len(node.args) not in (2, 3):
         return None
-    operands = lowering.atoms(node.args)
-    guard = _both(lowering, operands, _evident_kind(operands, (STR,)) or NUM)
-    chain = [part for operand in operands[1:] for part in (node.builtin.name, operand.expr)]
-    return guarded(lowering, node, operands, guard, lowering.py.compare(operands[0].expr, *chain))
+    py, operands = lowering.py, lowering.atoms(node.args)
+
+    def test(values: list[Value]) -> ast.expr:
+        return py.compare(values[0].expr, *[part for v in values[1:] for part in (node.builtin.name, v.expr)])
+
+    unknown = [operand for operand in operands if not is_small_integer(operand)]
+    if len(unknown) != 1 or not unknown[0].kind & kinds.FLOAT:
+        guard = _both(lowering, operands, _evident_kind(operands, (STR,)) or NUM)
+        return guarded(lowering, node, operands, guard, test(operands))
+    # CPython compares two floats or two integers in a fraction of the time that it takes for one of each.
+    as_floats = [
+        value if value is unknown[0] else lowering.constant(float(literal(value) or 0)) for value in operands
+    ]
+    is_integer = lowering.is_kind(Value(unknown[0].expr, unknown[0].kind & ~kinds.FLOAT), kinds.INT)
+    otherwise = guarded(lowering, node, operands, is_integer, test(operands)).expr
+    return Value(py.choose(lowering.is_kind(unknown[0], kinds.FLOAT), test(as_floats), otherwise), BOOL)
 
 
 @inline("max min")

@@ -14,7 +14,7 @@ from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptcc import ir
 from ptcc.ir import Node, Var
 from ptcc.lower import closures, kinds, prims, updates
-from ptcc.lower.emitter import ENTRY, Emitter, Value
+from ptcc.lower.emitter import ENTRY, GUARD_NAMES, Emitter, Value
 from ptcc.lower.flatten import DEEPEST_BLOCK, flatten
 from ptcc.lower.py import Block, ends_in_jump, is_atom
 
@@ -38,7 +38,7 @@ def lower(program: Node, *, inline: bool) -> ast.Module:
     lowering = Lowering(kinds.infer(program) if inline else {}, inline)
     body = lowering.function_body(program)
     lowering.py.at = program.at
-    entry = lowering.py.function(ENTRY, [], None, body)
+    entry = lowering.py.function(ENTRY, [], None, body, bound=lowering.often_used())
     return ast.Module([*lowering.links, *lowering.constants, *lowering.functions, entry], [])
 
 
@@ -54,6 +54,7 @@ class Lowering(Emitter):
         self._looping: list[str] = []
         self._depth = 0
         self._deepest = 0
+        self._has_loops = False
 
     def function_body(self, body: Node) -> Block:
         """For the current frame."""
@@ -62,6 +63,10 @@ class Lowering(Emitter):
         if self.frame.definitions is not None:
             block.insert(0, self.py.assign(self.frame.definitions, self.py.call("definitions")))
         return flatten(block, self) if self._deepest > DEEPEST_BLOCK else block
+
+    def often_used(self) -> list[str]:
+        """The granted names that guards read on each turn of a loop. As locals they are read sooner."""
+        return [name for name in GUARD_NAMES if self.py.has_read(name)] if self._has_loops else []
 
     def value(self, node: Node) -> Value:
         if type(node) is ir.Local:
@@ -262,8 +267,10 @@ class Lowering(Emitter):
         if type(test) is ast.Constant:
             return self.into(node.then if test.value else node.otherwise, destination)
         with self.nested() as then:
+            self._rule_out_nil(node.test, holds=True)
             kind = self.into(node.then, destination)
         with self.nested() as otherwise:
+            self._rule_out_nil(node.test, holds=False)
             kind |= self.into(node.otherwise, destination)
         py.at = node.at
         if ends_in_jump(then):
@@ -271,6 +278,14 @@ class Lowering(Emitter):
         else:
             self.emit(py.if_(test, then, otherwise))
         return kind
+
+    def _rule_out_nil(self, test: Node, *, holds: bool) -> None:
+        """In the branch where `test` holds or does not, its variable may be known not to be nil."""
+        if type(test) is ir.Prim and test.builtin.name in ("nil?", "some?"):
+            test, holds = test.args[0], holds == (test.builtin.name == "some?")
+        if holds and type(test) is ir.Local and (value := self.variables.get(test.var)):
+            if type(value.expr) is ast.Name and value.kind != kinds.ANY and not test.var.mutable:
+                self.learn(value.expr.id, Value(value.expr, value.kind & ~kinds.NIL))
 
     def _short_circuit(self, node: ir.And | ir.Or, destination: Destination) -> int:
         first = self.atom(self.value(node.args[0]))
@@ -288,7 +303,7 @@ class Lowering(Emitter):
         return kind
 
     def _loop(self, node: ir.Loop, destination: Destination) -> int:
-        py, names = self.py, []
+        py, names, self._has_loops = self.py, [], True
         for var, start in node.bindings:
             names.append(self.declare(var, self.reassigned.get(var, kinds.ANY)))
             self.into(start, Destination(names[-1]))
@@ -317,7 +332,7 @@ class Lowering(Emitter):
         return kinds.NEVER
 
     def _each(self, node: ir.Each) -> None:
-        py, start = self.py, kinds.ANY
+        py, start, self._has_loops = self.py, kinds.ANY, True
         if type(span := node.source) is ir.Prim and span.builtin.name == "#span":
             bounds = self.operands(span.args)
             source, start = prims.call(self, span, bounds), bounds[0].kind

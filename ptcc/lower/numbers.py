@@ -33,9 +33,14 @@ def _number(lowering: "Lowering", value: Value) -> Value:
     return number
 
 
-def _literal(value: Value) -> int | float | None:
+def literal(value: Value) -> int | float | None:
     is_literal = type(value.expr) is ast.Constant and kinds.within(value.kind, NUM)
     return value.expr.value if is_literal else None  # type: ignore[attr-defined, no-any-return]
+
+
+def is_small_integer(value: Value) -> bool:
+    """Whether it is a literal one."""
+    return type(constant := literal(value)) is int and abs(constant) < WORD
 
 
 def _result(node: ir.Prim, expression: ast.expr, operands: list[Value]) -> Value:
@@ -67,8 +72,8 @@ def add_unless_nil(lowering: "Lowering", node: ir.Prim) -> Value:
 
 def is_small(lowering: "Lowering", number: Value, least: int = -WORD) -> ast.expr:
     py = lowering.py
-    if (literal := _literal(number)) is not None:
-        return py.const(least < literal < WORD)
+    if (constant := literal(number)) is not None:
+        return py.const(least < constant < WORD)
     return py.compare(py.const(least), "<", number.expr, "<", py.const(WORD))
 
 
@@ -81,7 +86,7 @@ def multiply(lowering: "Lowering", node: ir.Prim) -> Value | None:
     for factor in factors:
         operands = [product := lowering.atom(product), factor]
         # Only two huge integers make a product that needs metering.
-        tested = product if _literal(product) is not None else factor
+        tested = product if literal(product) is not None else factor
         cheap = py.const(True) if FLOAT in (product.kind, factor.kind) else is_small(lowering, tested)
         product = guarded(lowering, node, operands, cheap, py.binary(product.expr, "*", factor.expr))
     return product
@@ -93,7 +98,7 @@ def divide(lowering: "Lowering", node: ir.Prim) -> Value | None:
         return None
     py, operands = lowering.py, _numbers(lowering, node)
     a, b = operands
-    nonzero = py.compare(b.expr, "!=", py.const(0)) if _literal(b) is None else py.const(_literal(b) != 0)
+    nonzero = py.compare(b.expr, "!=", py.const(0)) if literal(b) is None else py.const(literal(b) != 0)
     return guarded(lowering, node, operands, nonzero, py.binary(a.expr, "/", b.expr))
 
 
@@ -116,8 +121,8 @@ def modulo(lowering: "Lowering", node: ir.Prim) -> Value:
 
 @inline("zero? pos? neg? even? odd?")
 def number_test(lowering: "Lowering", node: ir.Prim) -> Value:
-    py, operands, name = lowering.py, lowering.atoms(node.args), node.builtin.name
-    (value,) = operands
+    py, name, value = lowering.py, node.builtin.name, lowering.value(node.args[0])
+    operands = [value := value if kinds.within(value.kind, INT) else lowering.atom(value)]
     if name in _SIGN_TESTS:
         return guarded(
             lowering,

@@ -40,6 +40,9 @@ class Py:
             node = self._names[identifier] = self.placed(ast.Name(identifier, LOAD))
         return node
 
+    def has_read(self, identifier: str) -> bool:
+        return identifier in self._names
+
     def const(self, value: Any) -> ast.expr:
         return self.placed(ast.Constant(value))
 
@@ -129,11 +132,13 @@ class Py:
         handler = self.placed(ast.ExceptHandler(self.name(exception), None, [fallback]))
         return self.placed(ast.Try([attempt], [handler], [], []))
 
-    def function(self, name: str, params: Sequence[str], rest: str | None, body: Block) -> ast.stmt:
-        positional = [self.placed(ast.arg(param)) for param in params]
-        arguments = ast.arguments(
-            [], positional, self.placed(ast.arg(rest)) if rest else None, [], [], None, []
-        )
+    def function(
+        self, name: str, params: Sequence[str], rest: str | None, body: Block, bound: Sequence[str] = ()
+    ) -> ast.stmt:
+        """Each name in `bound` is one more parameter, which defaults to the global of that name."""
+        positional = [self.placed(ast.arg(param)) for param in (*params, *bound)]
+        variadic, defaults = self.placed(ast.arg(rest)) if rest else None, [self.name(name) for name in bound]
+        arguments = ast.arguments([], positional, variadic, [], [], None, [*defaults])
         return self.placed(ast.FunctionDef(name, arguments, body, [], **_FUNCTION_EXTRAS))
 
     def body(self, block: Block) -> Block:

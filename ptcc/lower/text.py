@@ -88,7 +88,8 @@ def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
     if type(pattern) is not ir.Prim or pattern.builtin.name != "re-pattern" or not is_constant(pattern):
         return None
     assert type(source := pattern.args[0]) is ir.Const
-    if (groups := compile_regex(source.value).groups) > _MOST_GROUPS:
+    compiled = compile_regex(source.value)
+    if (groups := compiled.groups) > _MOST_GROUPS:
         return None
     py, operands, whole = lowering.py, lowering.atoms(node.args), node.builtin.name == "re-matches"
     regex, string = operands
@@ -106,6 +107,9 @@ def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
         py.assign(match, py.call(matcher, string.expr)),
         py.assign(result, py.all_(py.name(match), found)),
     ]
+    if len(compiled.required) > 2:  # looking for plain text is several times quicker than a failed match
+        is_there = py.compare(py.const(compiled.required), "in", string.expr)
+        quick = [py.if_(is_there, quick, [py.assign(result, py.const(None))])]
     lowering.weight += _STRING_BYTES * len(texts)
     lowering.emit(
         py.if_(

@@ -111,7 +111,9 @@ def lower_update(lowering: "Lowering", node: ir.Update) -> Value:
         old = look_up(
             lowering, ir.prim(node.at, "get", node.target, node.key, node.default), [target, key, default]
         )
-    old = lowering.variables[node.old] = lowering.named(old, "old")
+    old = lowering.variables[node.old] = lowering.named(
+        Value(old.expr, lowering.reassigned.get(node.old, kinds.ANY)), "old"
+    )
     if node.drafts is not None:
         table = lowering.value(ir.Local(node.at, node.drafts)).expr
         claimed = py.call(lowering.builtin(ir.record_of("#claim")), table, old.expr)

@@ -254,6 +254,8 @@ def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     inlined_twice = type(written) is ir.Prim or (type(written) is ir.Fn and written.arities & 1)
     if (inlined_twice and not seeded) or (function := known_function(inliner, written, scope)) is None:
         return None
+    if not seeded and type(written) is ir.Ref and written.record.name in ("+", "*"):
+        return _reduce_numbers(inliner, node, function, scope)
     result, unset = Var("acc", mutable=True), Var("empty", mutable=True)
     start = inliner.visit(node.args[1], scope) if seeded else Const(at, 0)
     possible = inliner.facts.makes_reduced or not inliner.closed
@@ -286,6 +288,34 @@ def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         return ir.Let(at, [(result, start), (None, loop)], Local(at, result))
     final = ir.If(at, Local(at, unset), function.apply([], at), Local(at, result))
     return ir.Let(at, [(result, start), (unset, Const(at, True)), (None, loop)], final)
+
+
+def _reduce_numbers(inliner: "Inliner", node: ir.Prim, function: Known, scope: "Scope") -> Node:
+    """With no seed, a lone item is the result whatever it is. Kept apart, it leaves the total a number."""
+    at = node.at
+    total, first, seen = (Var(name, mutable=True) for name in ("total", "first", "seen"))
+
+    def by_count(none: Node, one: Node, more: Node) -> Node:
+        fewer = ir.If(at, prim(at, "zero?", Local(at, seen)), none, one)
+        return ir.If(at, prim(at, "=", Local(at, seen), Const(at, 2)), more, fewer)
+
+    def step(item: Node) -> Node:
+        bindings: list[Binding] = []
+        (value,) = shared([item], bindings)
+        keep = _then(ir.Assign(at, value(), first), _increment(seen, at))
+        begin, add = (
+            ir.Assign(at, function.apply([Local(at, var), value()], at), total) for var in (first, total)
+        )
+        return ir.let(bindings, by_count(keep, _then(begin, _increment(seen, at)), add))
+
+    loop = feed(inliner, node.args[-1], scope, step, _ANY_NUMBER)
+    starts: list[Binding] = [
+        (total, Const(at, 0)),
+        (first, Const(at, None)),
+        (seen, Const(at, 0)),
+        (None, loop),
+    ]
+    return ir.Let(at, starts, by_count(function.apply([], at), Local(at, first), Local(at, total)))
 
 
 def _may_be_reduced(node: Node) -> bool:

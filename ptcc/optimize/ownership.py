@@ -94,6 +94,7 @@ class _Pass:
         if not flow.changes_itself:
             return []
         self.starts[start] = once
+        _note_contents([start, *flow.edits.starts], flow.edits.changes)
         table = Var("drafts", mutable=True)
         has_drafts = self._apply(flow.edits, flow.edits.leaks, table)
         return [(table, prim(node.at, "#fresh", prim(node.at, "hash-map")))] if has_drafts else []
@@ -113,6 +114,18 @@ class _Pass:
             update.drafts = table
             self._apply(inner, leaks, table)
         return bool(safe)
+
+
+def _note_contents(starts: list[Node], changes: list[Node]) -> None:
+    updates = [change for change in changes if type(change) is ir.Update]
+    literals = [start for start in starts if type(start) is ir.Prim and start.builtin.name == "hash-map"]
+    if len(updates) == len(changes) and len(literals) == len(starts):
+        contents = [
+            *[value for literal in literals for value in literal.args[1::2]],
+            *[u.value for u in updates],
+        ]
+        for update in updates:
+            update.contents = contents
 
 
 def _reaches(leak: Path, draft: Path) -> bool:

@@ -7,6 +7,7 @@ from ptc_runtime.coerce import characters, is_simple, items, mismatch
 from ptc_runtime.keys import key_in
 from ptc_runtime.meter import SMALL, paced
 from ptc_runtime.ordered import Sorted
+from ptc_runtime.remembering import remembering
 from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.versions import MapVersion, VectorVersion
 
@@ -14,8 +15,13 @@ from ptc_runtime.versions import MapVersion, VectorVersion
 def get(collection: Any, key: Any, default: Any = None) -> Any:
     """Never fails: what has no keys has none of this one."""
     kind = type(collection)
-    if kind is dict and (type(key) is str or type(key) is int) and key in collection:
-        return collection[key]
+    if collection is None:
+        return default
+    if type(key) is str or type(key) is int:
+        if kind is dict and key in collection:
+            return collection[key]
+        if kind is Set:
+            return key if key in collection else default
     if kind is Sorted:
         return get(collection.contents, key, default)
     if kind is not MapVersion and kind is not VectorVersion:
@@ -76,7 +82,7 @@ def after(sequence: Any, count: int) -> Any:
         remaining = sequence.start()
         for _ in zip(paced(range(count)), remaining):
             pass
-        return Stream.remembering(remaining)
+        return remembering(remaining)
     if type(sequence) is not VectorVersion:
         sequence = items(sequence)
         if len(sequence) - count <= SMALL:

@@ -7,8 +7,10 @@ from ptc_runtime.access import get, item_at
 from ptc_runtime.adopt import adopt
 from ptc_runtime.coerce import as_number, mismatch
 from ptc_runtime.errors import Fault
+from ptc_runtime.meter import spend
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.printing import describe
+from ptc_runtime.stack import BEAT
 from ptc_runtime.values import MISSING, Function, Keyword, Set, describe_arities
 from ptc_runtime.versions import MapVersion, VectorVersion
 
@@ -40,7 +42,7 @@ def as_function(value: Any) -> Function | None:
         value = adopt(value)
     kind = type(value)
     if kind is Keyword:
-        return Function(lambda target, default=None: get(target, value, default), 0b110, f":{value}")
+        return Function(_reader(value), 0b110, f":{value}")
     contents = value.contents if kind is Sorted else value
     if type(contents) is Set or (type(contents) is MapVersion and contents.is_set):
         return Function(lambda member: get(value, member), 0b10, "set")
@@ -49,6 +51,15 @@ def as_function(value: Any) -> Function | None:
     if kind is list or kind is VectorVersion:
         return Function(lambda index: _indexed(value, index), 0b10, "vector")
     return None
+
+
+def _reader(key: Keyword) -> Callable[..., Any]:
+    name = str.__str__(key)  # a dict compares plain strings faster
+
+    def read(target: Any, default: Any = None) -> Any:
+        return target[name] if type(target) is dict and name in target else get(target, key, default)
+
+    return read
 
 
 def _indexed(vector: Any, index: Any) -> Any:
@@ -64,6 +75,8 @@ def comparator(value: Any) -> Callable[[Any, Any], int]:
     call = callee(value, 2)
 
     def compare(a: Any, b: Any) -> int:
+        if next(BEAT):
+            spend()
         order = call(a, b)
         if type(order) is bool or order is None:
             return -1 if order else 1 if call(b, a) else 0

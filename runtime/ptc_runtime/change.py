@@ -14,6 +14,13 @@ from ptc_runtime.versions import MapVersion, VectorVersion
 
 _AS_THEY_ARE = frozenset({MapVersion, VectorVersion, Sorted})
 
+_COPIES_PER_PUT = 32
+
+
+def dwarfs(size: int, changes: int) -> bool:
+    """Whether making `changes` versions of a collection is quicker than copying it once."""
+    return size > SMALL + changes * _COPIES_PER_PUT
+
 
 def changeable(collection: Any) -> Any:
     """A small native collection, to be copied, or a version of a large one."""

@@ -1,6 +1,9 @@
 """How builtins take their arguments. Each function returns a native value of one kind, or raises."""
 
+import math
+import sys
 from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 from ptc_runtime.adopt import adopt
@@ -10,6 +13,9 @@ from ptc_runtime.order import sorted_entries, sorted_members
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.printing import describe
 from ptc_runtime.values import Set, Stream
+
+_FEW = 8
+_TURN = cycle([False] * (_FEW - 1) + [True])
 
 
 def mismatch(expected: str, value: Any, hint: str | None = None) -> Fault:
@@ -43,6 +49,13 @@ def as_index(value: Any) -> int:
         return int(as_number(value))
     except (OverflowError, ValueError):
         raise mismatch("a finite number", value) from None
+
+
+def as_count(n: Any) -> int:
+    """How many items `n` asks for. Clojure counts down while it is positive, so a fraction rounds up."""
+    n = as_number(n)
+    wanted: int = math.ceil(min(n, sys.maxsize)) if n > 0 else 0
+    return wanted
 
 
 def as_string(value: Any) -> str:
@@ -90,7 +103,11 @@ def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     """The items of anything seqable, metered as they are read. A stream is not read ahead."""
     kind = type(collection)
     if kind is list:
-        return paced(collection, weight) if collection else collection
+        if len(collection) > _FEW:
+            return paced(collection, weight)
+        if collection and next(_TURN):  # short loops share a meter reading
+            spend(_FEW * _FEW * weight)
+        return collection
     if kind is range:
         return paced(collection, weight)
     return paced(collection.start() if kind is Stream else items(collection), weight)

@@ -13,14 +13,6 @@ KEY: Final = "key:str|vec|fn(a)->b"
 """The parameter that `as_key_function` takes, as a builtin's record declares it."""
 
 
-def unary(f: Any) -> Callable[[Any], Any]:
-    """As `callee(f, 1)`."""
-    if type(f) is not Keyword:
-        return callee(f, 1)
-    name = str.__str__(f)  # a dict compares plain strings faster
-    return lambda item: item[name] if type(item) is dict and name in item else get(item, f)
-
-
 def mapper(f: Any) -> Callable[[Iterable[Any]], Iterable[Any]]:
     """What gives the result of `f` for each item of a batch, on demand."""
     if type(f) is not Keyword:

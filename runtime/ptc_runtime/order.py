@@ -28,6 +28,8 @@ def equal(a: Any, b: Any) -> bool:
     kind = type(a)
     if kind is type(b) and (kind is int or kind is Keyword or (kind is str and len(a) < _LONG_TEXT)):
         return bool(a == b)
+    if a is None or b is None:
+        return a is b
     if next(BEAT) and strained():
         return on_new_stack(equal, a, b)
     a, b = adopt(a), adopt(b)

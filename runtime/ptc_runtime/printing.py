@@ -57,6 +57,12 @@ def show(value: Any, limit: int | None = None, *, quoted: bool = True) -> str:
     return "".join(writer.parts)
 
 
+def concatenate(parts: list[str], separator: str = "") -> str:
+    """`separator.join(parts)`, once there is room for it."""
+    spend(sum(map(len, parts)) + len(separator) * len(parts))
+    return separator.join(parts)
+
+
 def describe(value: Any) -> str:
     """Such as `the string "a"`, always short."""
     return "nil" if value is None else f"the {kind_name(value)} {show(value, 60)}"

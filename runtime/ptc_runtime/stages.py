@@ -12,6 +12,7 @@ from typing import Any, Final, NamedTuple
 from ptc_runtime.calling import callee
 from ptc_runtime.coerce import each, items
 from ptc_runtime.meter import ITEM, SLOT, collect, paced, spend
+from ptc_runtime.remembering import remembering
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptc_runtime.values import ANY_ARITY, MISSING, Function, Reduced, Stream
 
@@ -39,7 +40,7 @@ def staged(make: Callable[[], Stage], coll: Any, *, lazy: bool = True, weight: i
         return transducer(make)
     stage = make()
     if lazy and type(coll) is Stream:
-        return Stream.remembering(_outputs(stage, each(coll, weight)))
+        return remembering(_outputs(stage, each(coll, weight)))
     outputs = collect(stage.feed(each(coll, weight)))
     outputs.extend(stage.flush())
     return outputs
@@ -103,7 +104,7 @@ def all_streams(colls: Sequence[Any]) -> bool:
 
 
 def sequence_of(outputs: Iterable[Any], *, lazy: bool) -> Any:
-    return Stream.remembering(iter(outputs)) if lazy else collect(outputs)
+    return remembering(iter(outputs)) if lazy else collect(outputs)
 
 
 def spliced(parts: Iterable[Any]) -> Iterator[Any]:
@@ -118,7 +119,7 @@ def joined(parts: Iterable[Any]) -> Any:
     for part in remaining:
         if type(part) is not list:
             if type(part) is Stream:
-                return Stream.remembering(spliced(chain((outputs, part), remaining)))
+                return remembering(spliced(chain((outputs, part), remaining)))
             part = items(part)
         if len(part) > 8:
             spend(len(part) * SLOT)

@@ -19,10 +19,7 @@ fast path misses. No value is ever changed once a second reference to it can exi
 
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
-from itertools import tee
 from typing import Any, ClassVar, Final
-
-from ptc_runtime.errors import Fault
 
 MISSING: Final[Any] = object()
 """An argument that was not given, or a key that is not there. Never a Lisp value."""
@@ -170,41 +167,8 @@ class Stream(Opaque):
         """`start` must give the same items on each call, and have no effects."""
         self.start = start
 
-    @classmethod
-    def remembering(cls, items: Iterator[Any]) -> "Stream":
-        """A stream that makes each of `items` once."""
-        shared: Any = tee(items if type(items) is _Tee else _Unfailing(items), 1)[0]
-        return cls(shared.__copy__)
-
     def show(self) -> str:
         return "#sequence[endless]"
-
-
-_Tee: Final[type] = type(tee(())[0])
-
-
-class _Unfailing:
-    """A generator that raised looks finished. This keeps a broken stream from passing for a short one."""
-
-    __slots__ = ("broken", "items")
-
-    def __init__(self, items: Iterator[Any]) -> None:
-        self.items = items
-        self.broken = False
-
-    def __iter__(self) -> "_Unfailing":
-        return self
-
-    def __next__(self) -> Any:
-        if self.broken:
-            raise Fault("runtime_error", "this sequence failed when it was read before")
-        try:
-            return next(self.items)
-        except StopIteration:
-            raise
-        except BaseException:
-            self.broken = True
-            raise
 
 
 def truthy(value: Any) -> bool:

@@ -133,7 +133,7 @@ def differs(x: Any, *more: Any) -> bool:
 def _ordered(holds: Callable[[Any, Any], bool], a: Any, more: tuple[Any, ...]) -> bool:
     a = adopt(a)
     for b in map(adopt, more if len(more) <= SMALL else paced(more)):
-        if type(a) in NUMBERS and type(b) in NUMBERS:
+        if (type(a) in NUMBERS and type(b) in NUMBERS) or type(a) is type(b) is str:
             if not holds(a, b):
                 return False
         elif not holds(compare(a, b), 0):

@@ -12,6 +12,7 @@ from ptc_runtime.coerce import as_index, each, items
 from ptc_runtime.meter import ITEM, SLOT, paced
 from ptc_runtime.order import sort_by_keys
 from ptc_runtime.registry import builtin
+from ptc_runtime.remembering import remembering
 from ptc_runtime.values import Stream
 from ptc_runtime.versions import VectorVersion
 
@@ -70,7 +71,7 @@ def random_sample(probability: Any, coll: Any) -> Any:
     """The items, each kept with this probability."""
     chance, draw = double(probability), _generator().random
     kept = (item for item in each(coll, SLOT) if draw() < chance)
-    return Stream.remembering(kept) if type(coll) is Stream else list(kept)
+    return remembering(kept) if type(coll) is Stream else list(kept)
 
 
 @builtin("random-uuid java.util.UUID/randomUUID UUID/randomUUID", "-> str", pure=False)

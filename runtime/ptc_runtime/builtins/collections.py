@@ -5,7 +5,7 @@ from typing import Any
 from ptc_runtime import access, change
 from ptc_runtime.adopt import adopt
 from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_index, each, items, mismatch
+from ptc_runtime.coerce import as_count, as_index, each, items, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.keys import key_in, to_key
 from ptc_runtime.links import Link
@@ -114,7 +114,7 @@ def next_(coll: Any) -> Any:
 @builtin("nthrest", "coll:seq(a) n:num -> vec(a)")
 def nthrest(coll: Any, n: Any) -> Any:
     """All items but the first n."""
-    return access.after(coll, as_index(n))
+    return access.after(coll, as_count(n))
 
 
 @builtin("nthnext", "coll:seq(a) n:num -> vec(a)?")
@@ -258,7 +258,7 @@ def pour(to: Any, source: Any) -> Any:
         return to.holding(pour(to.contents, new))
     if to is not None and shape(to) not in (list, dict, Set, Stream):
         raise mismatch("a collection", to)
-    if access.size(to) > len(new) + SMALL:  # a few items into a large collection
+    if change.dwarfs(access.size(to), len(new)):
         for item in paced(new, ENTRY):
             to = change.conj(to, item)
         return to

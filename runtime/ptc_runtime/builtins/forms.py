@@ -14,6 +14,7 @@ from ptc_runtime.links import Link
 from ptc_runtime.meter import ITEM, spend
 from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
+from ptc_runtime.remembering import remembering
 from ptc_runtime.state import current_run
 from ptc_runtime.values import MISSING, Function, Keyword, Stream
 from ptc_runtime.versions import VectorVersion
@@ -82,7 +83,7 @@ def comprehend(step: Any, coll: Any) -> Any:
     """One binding of `for`. For each item, `step` gives a sequence of results, or nil to stop."""
     call = callee(step, 1)
     if type(coll) is Stream:
-        return Stream.remembering(_results(call, iter(each(coll)), ()))
+        return remembering(_results(call, iter(each(coll)), ()))
     results: list[Any] = []
     remaining = iter(each(coll))
     for item in remaining:
@@ -90,7 +91,7 @@ def comprehend(step: Any, coll: Any) -> Any:
         if part is None:
             break
         if type(part) is Stream:
-            return Stream.remembering(_results(call, remaining, (results, part)))
+            return remembering(_results(call, remaining, (results, part)))
         spend(len(part := items(part)) * ITEM)
         results += part
     return results

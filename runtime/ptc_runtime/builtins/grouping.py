@@ -7,8 +7,9 @@ from typing import Any
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import shape
+from ptc_runtime.calling import callee
 from ptc_runtime.coerce import as_index, items, mismatch
-from ptc_runtime.itemwise import KEY, as_key_function, mapper, unary
+from ptc_runtime.itemwise import KEY, as_key_function, mapper
 from ptc_runtime.keys import OWN_KEYS, to_key, to_keys
 from ptc_runtime.meter import ENTRY, SLOT, collect, paced, spend
 from ptc_runtime.order import equal
@@ -43,7 +44,7 @@ def frequencies(coll: Any) -> Any:
 
 def _first_sights(key: Any = MISSING) -> Stage:
     """Keeps each item unless an earlier one was equal, or with `key`, gave an equal result."""
-    call = None if key is MISSING else unary(key)
+    call = None if key is MISSING else callee(key, 1)
     scalars: set[Any] = set()
     # For these types Python's equality is Lisp's, once keywords are kept apart from strings.
     seen_by_type = {str: scalars, int: scalars, float: scalars, Keyword: set()}

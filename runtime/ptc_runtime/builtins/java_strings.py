@@ -7,14 +7,13 @@ from ptc_runtime import access, substrings
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins import strings
 from ptc_runtime.builtins.collections import contains, shape
-from ptc_runtime.builtins.output import concatenate
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.builtins.symbols import char
 from ptc_runtime.coerce import as_index, as_string, characters, each, items, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.meter import paced
 from ptc_runtime.order import equal
-from ptc_runtime.printing import show, text
+from ptc_runtime.printing import concatenate, show, text
 from ptc_runtime.regexes import operations
 from ptc_runtime.regexes.operations import as_regex
 from ptc_runtime.registry import builtin

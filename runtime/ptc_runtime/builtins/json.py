@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import pairs
-from ptc_runtime.builtins.output import concatenate
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.calling import callee
 from ptc_runtime.coerce import as_map, mismatch
 from ptc_runtime.keys import to_key
 from ptc_runtime.meter import ITEM, collect, paced
+from ptc_runtime.printing import concatenate
 from ptc_runtime.registry import builtin
 from ptc_runtime.substrings import split_literal
 from ptc_runtime.values import Function, Keyword, truthy

@@ -8,6 +8,7 @@ from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import hash_map, hash_set, shape
 from ptc_runtime.builtins.functions import paced_if_many
 from ptc_runtime.calling import callee, comparator
+from ptc_runtime.change import dwarfs
 from ptc_runtime.coerce import as_map, each, items, mismatch
 from ptc_runtime.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
 from ptc_runtime.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, spend
@@ -15,13 +16,6 @@ from ptc_runtime.order import compare, sorted_keys
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Keyword, Set, Stream, truthy
-
-_COPIES_PER_PUT = 32
-
-
-def dwarfs(size: int, changes: int) -> bool:
-    """Whether making `changes` versions of a collection is quicker than copying it once."""
-    return size > SMALL + changes * _COPIES_PER_PUT
 
 
 def _keys_in_order(m: Any) -> tuple[dict[Any, Any], list[Any]]:

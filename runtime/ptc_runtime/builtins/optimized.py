@@ -5,7 +5,9 @@ The optimiser has proved that nothing else holds it.
 """
 
 import heapq
-from itertools import islice
+from collections.abc import Sequence
+from itertools import compress, islice, repeat
+from operator import ge, itemgetter, le
 from typing import Any, Final
 
 from ptc_runtime import change
@@ -17,7 +19,7 @@ from ptc_runtime.builtins.streams import range_
 from ptc_runtime.coerce import as_number, items
 from ptc_runtime.export import export
 from ptc_runtime.keys import key_in, to_key
-from ptc_runtime.meter import ENTRY, SLOT, SMALL, paced, spend
+from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.order import natively_ordered, sort_by_keys
 from ptc_runtime.regexes import Regex
 from ptc_runtime.registry import builtin
@@ -162,10 +164,23 @@ def windows(n: int, step: int, coll: Any) -> Any:
 @builtin("#sort", "values:vec(a) keys:vec descending:bool most:int? -> vec(a)", hidden=True)
 def sort_with_keys(values: list[Any], keys: list[Any], descending: bool, most: int | None) -> Any:
     """`sort-by` with its keys at hand, giving only the first `most` items."""
-    if most is not None and most <= SMALL * SMALL and most * 16 < len(keys) and natively_ordered(keys):
-        choose = heapq.nlargest if descending else heapq.nsmallest
-        return [values[index] for index in choose(most, paced(range(len(keys))), key=keys.__getitem__)]
+    if most and most <= SMALL * SMALL and most * 16 < len(keys):
+        indexes = _contenders(keys, descending, most)
+        values, keys = collect(map(values.__getitem__, indexes)), collect(map(keys.__getitem__, indexes))
     return sort_by_keys(values, keys, descending=descending)[:most]
+
+
+def _contenders(keys: list[Any], descending: bool, most: int) -> Sequence[int]:
+    """The indexes of some keys among which are the first `most`, judging a vector by its first item."""
+    leading = keys
+    if {*map(type, paced(keys))} == {list} and all(paced(keys)):
+        leading = collect(map(itemgetter(0), paced(keys, SLOT)))
+    if not natively_ordered(leading):
+        return range(len(keys))
+    last = (heapq.nlargest if descending else heapq.nsmallest)(most, paced(leading))[-1]
+    return collect(
+        compress(paced(range(len(keys)), SLOT), map(ge if descending else le, leading, repeat(last)))
+    )
 
 
 @builtin("#export", "value -> any", hidden=True)

@@ -7,18 +7,12 @@ from ptc_runtime.builtins.forms import step_id
 from ptc_runtime.coerce import mismatch
 from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.meter import ITEM, SMALL, collect, paced, spend
-from ptc_runtime.printing import show, text
+from ptc_runtime.printing import concatenate, show, text
 from ptc_runtime.registry import builtin
 from ptc_runtime.state import current_run
 from ptc_runtime.versions import LONG_TEXT, Rope
 
 _LONGEST_PRINT = 2000
-
-
-def concatenate(parts: list[str], separator: str = "") -> str:
-    """`separator.join(parts)`, once there is room for it."""
-    spend(sum(map(len, parts)) + len(separator) * len(parts))
-    return separator.join(parts)
 
 
 @builtin("str", "&xs -> str")

@@ -5,10 +5,9 @@ from itertools import count, islice
 from typing import Any
 
 from ptc_runtime import access
-from ptc_runtime.builtins.slicing import as_count
-from ptc_runtime.coerce import each
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import as_count, each
 from ptc_runtime.errors import Fault
-from ptc_runtime.itemwise import unary
 from ptc_runtime.meter import ENTRY, ITEM, SLOT, spend
 from ptc_runtime.order import equal
 from ptc_runtime.printing import describe
@@ -97,7 +96,7 @@ def partition_all(n: Any, *more: Any) -> Any:
 
 
 def _runs(f: Any) -> Stage:
-    call = unary(f)
+    call = callee(f, 1)
     run: list[Any] = []
     previous = None
 

@@ -6,8 +6,8 @@ from typing import Any, Final
 from ptc_runtime import access
 from ptc_runtime.builtins.collections import seq, shape
 from ptc_runtime.builtins.sequences import concat
+from ptc_runtime.calling import callee
 from ptc_runtime.coerce import each, items
-from ptc_runtime.itemwise import unary
 from ptc_runtime.keys import to_keys
 from ptc_runtime.meter import ENTRY, ITEM, paced
 from ptc_runtime.order import equal
@@ -87,7 +87,7 @@ def tree_seq(branch: Any, children: Any, root: Any) -> Any:
 
 
 def _nodes(branch: Any, children: Any, root: Any) -> Iterator[Any]:
-    is_branch, children_of = unary(branch), unary(children)
+    is_branch, children_of = callee(branch, 1), callee(children, 1)
     pending = [iter([root])]
     while pending:
         for node in pending[-1]:

@@ -9,9 +9,10 @@ from ptc_runtime import access, change
 from ptc_runtime.builtins.collections import cons, shape
 from ptc_runtime.calling import callee
 from ptc_runtime.coerce import items
-from ptc_runtime.itemwise import mapper, unary
+from ptc_runtime.itemwise import mapper
 from ptc_runtime.meter import ENTRY, ITEM, SMALL, collect, paced
 from ptc_runtime.registry import builtin
+from ptc_runtime.remembering import remembering
 from ptc_runtime.stages import (
     Stage,
     all_streams,
@@ -86,7 +87,7 @@ def keep_indexed(f: Any, coll: Any = MISSING) -> Any:
 
 
 def _filtering(pred: Any, wanted: bool) -> Stage:
-    test = unary(pred)
+    test = callee(pred, 1)
 
     def feed(batch: Iterable[Any]) -> Iterator[Any]:
         for item in batch:
@@ -139,7 +140,7 @@ def mapcat(f: Any, *colls: Any) -> Any:
     if not colls:
         return transducer(lambda: Stage(lambda *batches: spliced(parts(*batches)), many_inputs=True))
     made = parts(*side_by_side(colls))
-    return Stream.remembering(spliced(made)) if all_streams(colls) else joined(made)
+    return remembering(spliced(made)) if all_streams(colls) else joined(made)
 
 
 @builtin("concat", "&colls:seq(a) -> vec(a)")

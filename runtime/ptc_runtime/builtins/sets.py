@@ -8,8 +8,9 @@ from ptc_runtime import access, change
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.functions import paced_if_many
-from ptc_runtime.builtins.maps import dwarfs, entries, keys, merge, select_keys
+from ptc_runtime.builtins.maps import entries, keys, merge, select_keys
 from ptc_runtime.calling import callee
+from ptc_runtime.change import dwarfs
 from ptc_runtime.coerce import as_map, each, items, mismatch
 from ptc_runtime.keys import key_in, to_key, to_keys
 from ptc_runtime.meter import ENTRY, ITEM, SLOT, collect, paced, spend

@@ -1,6 +1,5 @@
 """Taking a part of a sequence."""
 
-import math
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
@@ -10,20 +9,14 @@ from ptc_runtime import access
 from ptc_runtime.builtins.collections import first, next_, seq, shape
 from ptc_runtime.builtins.reshaping import vec
 from ptc_runtime.builtins.sequences import as_sequence
-from ptc_runtime.coerce import as_index, as_number, each, items, mismatch
-from ptc_runtime.itemwise import unary
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import as_count, as_index, each, items, mismatch
 from ptc_runtime.meter import ITEM, SLOT, SMALL, spend
 from ptc_runtime.registry import builtin
+from ptc_runtime.remembering import remembering
 from ptc_runtime.stages import Stage, staged, transducer
 from ptc_runtime.values import MISSING, Stream, truthy
 from ptc_runtime.versions import VectorVersion
-
-
-def as_count(n: Any) -> int:
-    """How many items `n` asks for. Clojure counts down while it is positive, so a fraction rounds up."""
-    n = as_number(n)
-    wanted: int = math.ceil(min(n, sys.maxsize)) if n > 0 else 0
-    return wanted
 
 
 def _between(vector: Any, start: int, stop: int) -> Any:
@@ -71,7 +64,7 @@ def drop(n: Any, coll: Any = MISSING) -> Any:
 
 
 def _taking_while(pred: Any) -> Stage:
-    test, failed = unary(pred), False
+    test, failed = callee(pred, 1), False
 
     def feed(batch: Iterable[Any]) -> Iterator[Any]:
         nonlocal failed
@@ -90,7 +83,7 @@ def take_while(pred: Any, coll: Any = MISSING) -> Any:
 
 
 def _dropping_while(pred: Any) -> Stage:
-    test, dropping = unary(pred), True
+    test, dropping = callee(pred, 1), True
 
     def feed(batch: Iterable[Any]) -> Iterator[Any]:
         nonlocal dropping
@@ -121,7 +114,7 @@ def drop_last(*arguments: Any) -> Any:
     unwanted, coll = as_count(arguments[0]) if len(arguments) == 2 else 1, arguments[-1]
     if type(coll) is Stream:
         ahead = islice(each(coll, ITEM), unwanted, None)
-        return Stream.remembering(item for _, item in zip(ahead, coll.start()))
+        return remembering(item for _, item in zip(ahead, coll.start()))
     vector = vec(coll)
     return _between(vector, 0, access.size(vector) - unwanted)
 

@@ -1,6 +1,5 @@
 """Sorting and reversing."""
 
-from collections.abc import Callable
 from typing import Any, Final
 
 from ptc_runtime.calling import comparator
@@ -9,7 +8,6 @@ from ptc_runtime.itemwise import KEY, as_key_function, mapper
 from ptc_runtime.meter import ITEM, SLOT, collect, paced, spend
 from ptc_runtime.order import sort_by_keys
 from ptc_runtime.registry import Builtin, builtin
-from ptc_runtime.stack import BEAT
 from ptc_runtime.values import Function, Keyword
 
 _DESCENDS: Final = {"compare": False, "<": False, "<=": False, ">": True, ">=": True}
@@ -24,16 +22,7 @@ def _ordering(order: Any) -> dict[str, Any]:
     if not isinstance(order, Function):
         hint = "the comparator comes before the collection; `>` gives descending order"
         raise mismatch("a function as the comparator", order, hint)
-    return {"comparator": _metered(comparator(order))}
-
-
-def _metered(compare: Callable[[Any, Any], int]) -> Callable[[Any, Any], int]:
-    def compare_in_time(a: Any, b: Any) -> int:
-        if next(BEAT):
-            spend()
-        return compare(a, b)
-
-    return compare_in_time
+    return {"comparator": comparator(order)}
 
 
 @builtin("sort", "coll:seq(a) -> vec(a)", "comparator:nil|fn(a,a)->b coll:seq(a) -> vec(a)")

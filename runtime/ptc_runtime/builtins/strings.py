@@ -7,13 +7,13 @@ from typing import Any, Final
 from ptc_runtime import access, substrings
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.builtins.output import concatenate, emit
+from ptc_runtime.builtins.output import emit
 from ptc_runtime.builtins.sequences import map_
 from ptc_runtime.calling import as_function, callee
 from ptc_runtime.coerce import as_index, as_string, characters, each, is_simple, items, mismatch
 from ptc_runtime.formatting import formatted_parts
 from ptc_runtime.meter import ITEM, SLOT, SMALL, collect, paced, spend
-from ptc_runtime.printing import text
+from ptc_runtime.printing import concatenate, text
 from ptc_runtime.regexes import Regex, compile_regex, operations
 from ptc_runtime.regexes.operations import groups_of
 from ptc_runtime.registry import builtin

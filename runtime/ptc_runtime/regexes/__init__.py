@@ -15,7 +15,7 @@ from ptc_runtime.regexes.charsets import Chars
 from ptc_runtime.regexes.cost import longest_texts
 from ptc_runtime.regexes.dialects import WINDOW, Dialect
 from ptc_runtime.regexes.syntax import Parser, invalid
-from ptc_runtime.regexes.tree import Group, literal_text, may_be_empty, walk
+from ptc_runtime.regexes.tree import Group, literal_text, may_be_empty, required_text, walk
 from ptc_runtime.values import Opaque
 
 Match = re.Match[str]
@@ -44,6 +44,7 @@ class Regex(Opaque):
         "names",
         "quick",
         "quick_limit",
+        "required",
         "source",
     )
     kind = "regex"
@@ -58,6 +59,7 @@ class Regex(Opaque):
         self.groups = parser.groups
         self.names = parser.names
         self.literal = literal_text(root)
+        self.required = required_text(root)
         self.may_be_empty = may_be_empty(root)
         self.quick: re.Pattern[str] | None = None
         self.quick_limit = 0

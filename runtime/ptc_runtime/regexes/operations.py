@@ -7,10 +7,10 @@ from operator import itemgetter
 from typing import Any, Final
 
 from ptc_runtime.adopt import adopt
-from ptc_runtime.builtins.output import concatenate
 from ptc_runtime.coerce import mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.meter import ITEM, collect, paced, spend
+from ptc_runtime.printing import concatenate
 from ptc_runtime.regexes import Match, Regex, compile_regex
 from ptc_runtime.substrings import SHORT, make_room, replace_literal, split_literal, without_empty_end
 

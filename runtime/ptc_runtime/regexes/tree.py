@@ -1,6 +1,7 @@
 """A parsed pattern. Flags are already worked into it."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Final, NamedTuple
 
 from ptc_runtime.regexes.charsets import Chars
@@ -57,11 +58,20 @@ def may_be_empty(node: Node) -> bool:
     return not isinstance(node, Chars)
 
 
+def _only_character(node: Node) -> str | None:
+    is_single = isinstance(node, Chars) and node.ranges and node.ranges[0][0] == node.ranges[-1][1]
+    return chr(node.ranges[0][0]) if isinstance(node, Chars) and is_single else None
+
+
+def required_text(root: Group) -> str:
+    """The longest plain text that is part of every match, as far as the top level of the pattern shows."""
+    if len(root.branches) > 1:
+        return ""
+    runs = groupby(map(_only_character, root.branches[0]), key=bool)
+    return max(("".join(filter(None, run)) for _, run in runs), key=len, default="")
+
+
 def literal_text(root: Group) -> str | None:
     """The one string that the pattern matches, if it is nothing but that string."""
-    codes = []
-    for node in root.branches[0]:
-        if not (isinstance(node, Chars) and node.ranges and node.ranges[0][0] == node.ranges[-1][1]):
-            return None
-        codes.append(node.ranges[0][0])
-    return "".join(map(chr, codes)) if len(root.branches) == 1 else None
+    text = required_text(root)
+    return text if len(root.branches) == 1 and len(text) == len(root.branches[0]) else None
