@@ -158,29 +158,37 @@ class Binding:
 
         self.by_name = {spelt: slot for slot in self.slots for spelt in spellings(slot.name)}
         self.by_name |= {slot.name: slot for slot in self.slots}
-        self.quick = {
-            spelt: (slot.keyword, _NO_KINDS if self.whole and "-" in slot.keyword else slot.kinds)
+        self.kinds = {
+            spelt: _NO_KINDS if self.whole and "-" in slot.keyword else slot.kinds
             for spelt, slot in self.by_name.items()
         }
+        self.respelt = {spelt: slot.keyword for spelt, slot in self.by_name.items() if spelt != slot.keyword}
         self.needed = {slot.keyword for slot in self.slots if slot.required or slot.needs_value}
-        self.needs_nothing_more = self.whole is None or (self.whole.plain and dict in self.whole.kinds)
+        self.takes_plain_map = self.whole is not None and dict in self.whole.kinds
+        self.full = len(self.slots) if self.whole is None and self.rest is None else -1
+        """The number of arguments that proves that none is missing, if there is one."""
 
     def keywords(self, arguments: dict[Any, Any], tool: str | None) -> dict[str, Any]:
-        """The loop here takes the usual call, in which every value has exactly the right type."""
-        quick, keywords = self.quick, {}
-        for name, value in arguments.items():
-            if name in quick:
-                name, kinds = quick[name]
-            elif type(name) is str and "-" not in name:
-                kinds = self.rest_kinds
-            else:
+        """Quick for the usual call, in which every value has exactly the right type."""
+        kinds, respelt, keywords = self.kinds, self.respelt, arguments
+        for name in arguments:
+            if name in kinds:
+                if type(arguments[name]) not in kinds[name]:
+                    break
+                if name in respelt:
+                    keywords = arguments.copy() if keywords is arguments else keywords
+                    keywords[respelt[name]] = keywords.pop(name)
+            elif type(arguments[name]) not in self.rest_kinds or type(name) is not str or "-" in name:
                 break
-            if type(value) not in kinds:
-                break
-            keywords[name] = value
         else:
-            if len(keywords) == len(arguments) and keywords.keys() >= self.needed and self.needs_nothing_more:
-                return keywords if self.whole is None else {self.whole.keyword: keywords}
+            if (count := len(keywords)) == len(arguments):
+                if count == self.full:
+                    return keywords
+                if not self.needed or keywords.keys() >= self.needed:
+                    if self.whole is None:
+                        return keywords
+                    if self.takes_plain_map:
+                        return {self.whole.keyword: keywords.copy()}
         return self._validated(arguments, tool)
 
     def _validated(self, arguments: dict[Any, Any], tool: str | None) -> dict[str, Any]:
@@ -189,7 +197,7 @@ class Binding:
         keywords: dict[Any, Any] = {}
         given: set[str] = set()
         for name, value in paced(arguments.items()) if len(arguments) > SMALL else arguments.items():
-            if (slot := self.by_name.get(name)) is not None:
+            if type(name) is str and (slot := self.by_name.get(name) or self.by_name.get(canonical(name))):
                 if slot.name in given:
                     problems.add((slot.name,), "one value", "one under each of two spellings")
                 given.add(slot.name)
@@ -210,7 +218,7 @@ class Binding:
         problems.raise_any()
         if self.whole is None:
             return keywords
-        if not self.needs_nothing_more:
+        if not self.takes_plain_map:
             keywords = self.whole.validators[0].validate(keywords, (), problems)
             problems.raise_any()
         elif any(type(name) is str and "-" in name for name in keywords):
@@ -220,7 +228,7 @@ class Binding:
     def _further(self, name: str, given: Container[Any]) -> str:
         """The keyword for `**kwargs`: a name gets Python's spelling, and a key like "2024-01-01" is data."""
         keyword = canonical(name)
-        usable = keyword.isidentifier() and keyword not in given and keyword not in self.by_name
+        usable = keyword.isidentifier() and keyword not in given
         return keyword if usable and not name.startswith("-") else name
 
 

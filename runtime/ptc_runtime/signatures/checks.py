@@ -22,8 +22,8 @@ from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, Role, Unex
 from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Type, canonical, spellings
 from ptc_runtime.values import MISSING
 
-_SLICE: Final = 256
-_SLICE_OF_NESTED: Final = 16
+_LONGEST_SLICE: Final = 256
+_VALUES_PER_STEP: Final = 16_384
 
 _NOTHING: Final = core_schema.is_instance_schema(type("Nothing", (), {}))
 _INT: Final = core_schema.int_schema(strict=True)
@@ -60,7 +60,8 @@ class Check:
 
     schema: CoreSchema
     """Passes only what needs no change, and is small enough to read in one step."""
-    holds_lists = False
+    reach = 1
+    """The most values that `schema` reads."""
 
     def __init__(self, shape: Type) -> None:
         self.shape = shape
@@ -120,7 +121,7 @@ class _Optional(Check):
     def __init__(self, shape: Optional, role: Role) -> None:
         super().__init__(shape)
         self.inner = check_for(shape.inner, role)
-        self.holds_lists = self.inner.holds_lists
+        self.reach = self.inner.reach
         takes_nil = not isinstance(shape, Defaulted)
         self.schema = core_schema.nullable_schema(self.inner.schema) if takes_nil else self.inner.schema
 
@@ -129,13 +130,11 @@ class _Optional(Check):
 
 
 class _List(Check):
-    holds_lists = True
-
     def __init__(self, shape: ListOf, role: Role) -> None:
         super().__init__(shape)
         self.item = check_for(shape.item, role)
-        self.step = _SLICE_OF_NESTED if self.item.holds_lists else _SLICE
-        # With no schema for its items, pydantic would copy a list before it looked at the length.
+        self.step = max(1, min(_LONGEST_SLICE, _VALUES_PER_STEP // self.item.reach))
+        self.reach = 1 + self.step * self.item.reach
         self.schema = (
             core_schema.is_instance_schema(list)
             if shape.item == ANY
@@ -213,7 +212,7 @@ class _Record(Check):
         self.names = {name for name, _ in shape.fields}
         self.fields = [_Field(name, declared, role, self.names) for name, declared in shape.fields]
         self.known = {spelt for field in self.fields for spelt in field.spellings}
-        self.holds_lists = any(field.check.holds_lists for field in self.fields)
+        self.reach = 1 + sum(field.check.reach for field in self.fields)
         schemas = {name: schema for field in self.fields for name, schema in field.schemas().items()}
         extra: Any = "forbid" if shape.closed else "ignore"
         # Pydantic cannot hold a name with a lone surrogate in it.
