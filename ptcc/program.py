@@ -1,18 +1,25 @@
 """A compiled program, ready to run any number of times and from any number of threads."""
 
 import ast
-from collections.abc import Mapping
-from typing import Any
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Step
 from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptc_runtime.limits import DEFAULT_LIMITS
 from ptc_runtime.tools import Toolbox
 from ptcc.cache import unit_for
 from ptcc.pipeline import Compilation, Request
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
 
 class Program:
-    """Made by `ptcc.compile`."""
+    """Made by `ptcc.compile`. It pickles as its source and options, and is compiled again on arrival."""
 
     __slots__ = ("_request", "_tools", "_unit")
 
@@ -34,6 +41,8 @@ class Program:
         self, context: Any = None, tools: Mapping[str, Any] | None = None, limits: Limits | None = None
     ) -> Step:
         """`tools` default to those given to `compile`."""
+        if type(context) is dict and tools is None and limits is None:  # the usual call, kept short
+            return execute(Job(self._unit, context, self._tools, DEFAULT_LIMITS, self._request.contract))
         return execute(self._job(context, tools, limits))
 
     async def arun(
@@ -41,6 +50,34 @@ class Program:
     ) -> Step:
         """`run` that never blocks the event loop, and awaits async tools on it."""
         return await execute_async(self._job(context, tools, limits))
+
+    def map(
+        self,
+        inputs: Iterable[Any],
+        executor: "Executor | None" = None,
+        *,
+        tools: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
+        buffersize: int | None = None,
+    ) -> Iterator[Step]:
+        """A Step for each context in `inputs`, in order. Without an executor, each runs when it is asked for.
+
+        At most `buffersize` inputs are submitted and not yet given back: by default four for each core here.
+        """
+        if isinstance(inputs, Mapping | str | bytes) or not isinstance(inputs, Iterable):
+            raise TypeError(f"inputs must be an iterable of contexts, not {type(inputs).__name__}")
+        if executor is not None and not hasattr(executor, "submit"):
+            raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
+        if buffersize is None:
+            buffersize = 4 * (os.cpu_count() or 1)
+        elif type(buffersize) is not int:
+            raise TypeError(f"buffersize must be an integer, not {buffersize!r}")
+        elif buffersize < 1:
+            raise ValueError(f"buffersize must be above zero, not {buffersize}")
+        Toolbox.of(tools), as_limits(limits)  # misuse is reported now, and not by the first Step
+        if executor is None:
+            return (self.run(context, tools, limits) for context in inputs)
+        return _in_order(executor, (_Task(self, context, tools, limits) for context in inputs), buffersize)
 
     def __call__(self, /, **inputs: Any) -> Any:
         """The value, or else raises `ProgramError`."""
@@ -50,5 +87,37 @@ class Program:
         toolbox = self._tools if tools is None else Toolbox.of(tools)
         return Job(self._unit, as_inputs(context), toolbox, as_limits(limits), self._request.contract)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self._request,)
+
     def __repr__(self) -> str:
         return f"<ptcc.Program {' '.join(self.source[:200].split())[:60]!r}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Task:
+    """One object and not a function with arguments, because Dask looks into arguments for keys and tasks."""
+
+    program: Program
+    context: Any
+    tools: Mapping[str, Any] | None
+    limits: Limits | None
+    nonce: bytes = field(default_factory=lambda: os.urandom(16))
+    """Dask would otherwise run equal tasks only once, though tools have effects."""
+
+    def __call__(self) -> Step:
+        return self.program.run(self.context, self.tools, self.limits)
+
+
+def _in_order(executor: "Executor", tasks: Iterable[_Task], buffersize: int) -> Iterator[Step]:
+    submitted: deque[Future[Step]] = deque()
+    try:
+        for task in tasks:
+            submitted.append(executor.submit(task))
+            if len(submitted) == buffersize:
+                yield submitted.popleft().result()
+        while submitted:
+            yield submitted.popleft().result()
+    finally:
+        for future in submitted:
+            future.cancel()

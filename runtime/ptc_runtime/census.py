@@ -4,7 +4,7 @@ import gc
 import mmap
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from types import BuiltinMethodType, CellType, FrameType, FunctionType, MethodType
 from typing import Any, Final
 
@@ -16,6 +16,11 @@ UNIT_GLOBAL: Final = "__unit__"
 _LEAVES: Final = PLAIN_SCALARS | TIMES | {Keyword}
 _HOLDERS: Final = (Opaque, Deferred, CellType, MethodType, BuiltinMethodType)
 _ITERATOR_MODULES: Final = ("builtins", "itertools", "ptc_runtime")
+_SEQUENCES: Final = (list, tuple, set, frozenset)
+_FIXED_SIZE: Final = PLAIN_SCALARS - {str}
+_PART_BYTES: Final = 96
+_SAMPLES: Final = (16, 8, 4, 2, 1, 1, 0)
+"""How many parts `estimate` looks at, by depth."""
 
 
 def resident_bytes() -> int:
@@ -29,6 +34,25 @@ def resident_bytes() -> int:
         import resource
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def estimate(value: Any, depth: int = 0) -> int:
+    """Roughly the bytes in a tool's result, at a cost that does not grow with it: a sample stands for all."""
+    if type(value) is str:
+        return len(value)
+    if isinstance(value, dict):
+        parts: Iterable[Any] = value.values()
+    elif isinstance(value, _SEQUENCES):
+        parts = value
+    else:
+        return 0
+    count, sample, size = len(value), _SAMPLES[depth], 0
+    if not sample:
+        return count * _PART_BYTES
+    for part in parts if count <= sample else islice(parts, sample):
+        if type(part) not in _FIXED_SIZE:
+            size += estimate(part, depth + 1)
+    return count * _PART_BYTES + (size if count <= sample else size * count // sample)
 
 
 class Census:
@@ -67,7 +91,7 @@ class Census:
                     seen.add(id(value))
                 if leaf:
                     size += size_of(value)
-                elif (parts := _parts(value)) is not None:
+                elif (parts := parts_of(value)) is not None:
                     size += size_of(value)
                     pending.append(iter(parts))
                     break
@@ -85,11 +109,11 @@ def _references_with_one_owner() -> int:
 _ONE_OWNER: Final = _references_with_one_owner()
 
 
-def _parts(value: Any) -> Iterable[Any] | None:
+def parts_of(value: Any) -> Iterable[Any] | None:
     """What `value` holds, or None for an object of the host's, which is not looked into."""
     if isinstance(value, dict):
         return chain(dict.keys(value), dict.values(value))
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, _SEQUENCES):
         return value
     if isinstance(value, FunctionType):
         return value.__closure__ or ()

@@ -2,22 +2,28 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
-from threading import get_ident
+from threading import Thread, get_ident
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ptc_runtime.adopt import ADOPTED, adopt
+from ptc_runtime.concurrency.crew import Crew, cancellation
+from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
 from ptc_runtime.errors import Exit, Stop
 from ptc_runtime.export import export
 from ptc_runtime.limits import DEFAULT_LIMITS, Limits
+from ptc_runtime.memory import NO_MEMORY, Memory
 from ptc_runtime.meter import METER, Meter
 from ptc_runtime.printing import show
 from ptc_runtime.report import failure
-from ptc_runtime.state import RUN, Definitions, Run
-from ptc_runtime.step import NO_MEMORY, Memory, Step, definitions_in
+from ptc_runtime.state import RUN, Definitions, Journal, Output, Run
+from ptc_runtime.step import Failure, Step
 from ptc_runtime.tools import NO_TOOLS, Toolbox
 from ptc_runtime.unit import Unit
+from ptc_runtime.values import PLAIN_SCALARS
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
@@ -37,6 +43,13 @@ class Job:
     journal: Mapping[str, Any] | None = None
 
 
+class Reported(Exception):
+    """A failure that is in its final form, because a worker process has placed it in the source."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
 def as_inputs(context: Any) -> Mapping[str, Any]:
     if context is None:
         return {}
@@ -54,44 +67,88 @@ def as_limits(limits: Limits | None) -> Limits:
 
 
 def execute(job: Job) -> Step:
-    meter = Meter(job.limits, job.inputs)
-    definitions = Definitions(definitions_in(job.memory))
-    run = Run(meter, job.inputs, job.tools, definitions, job.history, dict(job.journal or ()))
-    meter.roots = (definitions, run.output.lines, run.calls, run.journal, run.summaries)
-    meter.stacks[get_ident()] = sys._getframe()
-    tokens = METER.set(meter), RUN.set(run), ADOPTED.set({})
-    try:
-        result, value = _evaluate(job, run)
-        step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
-        step._result = result
-    except Exception as error:
-        step = Step(None, failure(error), job.memory, run.output.lines)
-    finally:
-        METER.reset(tokens[0])
-        RUN.reset(tokens[1])
-        ADOPTED.reset(tokens[2])
-        meter.stacks.clear()
-    step.journal, step.summaries, step._calls = run.journal, run.summaries, run.calls
-    step._times = (monotonic() - meter.started, meter.deadline - meter.started - job.limits.timeout)
-    return step
+    return copy_context().run(_execute, job, Meter(job.limits, job.inputs))
 
 
 async def execute_async(job: Job) -> Step:
+    """The program gets a thread of its own: the loop's executor is small, and tools may need it."""
     import asyncio
 
-    return await asyncio.to_thread(execute, job)
+    loop = asyncio.get_running_loop()
+    finished: asyncio.Future[Outcome] = loop.create_future()
+    meter, context = Meter(job.limits, job.inputs), copy_context()
+    meter.crew = Crew(meter, loop)
 
+    def work() -> None:
+        outcome = outcome_of(lambda: context.run(_execute, job, meter))
+        with suppress(RuntimeError):  # the loop is closed
+            loop.call_soon_threadsafe(finished.set_result, outcome)
 
-def _evaluate(job: Job, run: Run) -> tuple[Any, Any]:
-    """The result as the program saw it, and as the caller gets it."""
-    if job.contract is not None:
-        run.inputs = job.contract.inputs(run.inputs)
+    thread = Thread(target=work, name="ptc-run", daemon=True)
+    thread.start()
     try:
-        result = job.unit.entry()
-        value = result if job.unit.exports else export(result)
+        await asyncio.shield(finished)
+    finally:
+        if not finished.done():
+            meter.stop(cancellation())
+            await asyncio.shield(finished)
+        thread.join()
+    step, error = finished.result()
+    if error is not None:
+        raise error
+    return cast(Step, step)
+
+
+def _execute(job: Job, meter: Meter) -> Step:
+    limits, contract, remembered = job.limits, job.contract, job.memory._values
+    definitions = Definitions(remembered) if remembered else Definitions()
+    journal = Journal(job.journal) if job.journal else Journal()
+    direct = meter.crew is None and limits.wall_timeout is None
+    run = Run(meter, job.inputs, job.tools, definitions, job.history, journal, {}, Output([]), [], direct)
+    enter(run)
+    try:
+        if contract is not None:
+            run.inputs = contract.inputs(run.inputs)
+        if limits.isolation == "inline":
+            result, value = evaluate(job.unit)
+        else:
+            from ptc_runtime.isolation.host import evaluate_in_worker
+
+            result, value = evaluate_in_worker(job.unit, run)
+        if contract is not None:
+            value = contract.result(value)
+        step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
+        step._result = result
+    except Exception as error:
+        reported = error.failure if isinstance(error, Reported) else failure(error)
+        step = Step(None, reported, job.memory, run.output.lines)
+    finally:
+        meter.leave()
+    if journal:
+        step.journal.update(journal)
+    step.summaries, step._calls = run.summaries, run.calls
+    step._times = (monotonic() - meter.started, meter.waited)
+    return step
+
+
+def enter(run: Run) -> None:
+    """Makes `run` the run of this context, from the calling frame down. `run.meter.leave` ends it."""
+    meter = run.meter
+    meter.roots = (run.definitions, run.output.lines, run.calls, run.journal, run.summaries)
+    meter.stacks[get_ident()] = sys._getframe(1)
+    METER.set(meter)
+    RUN.set(run)
+    ADOPTED.set({})
+
+
+def evaluate(unit: Unit) -> tuple[Any, Any]:
+    """The result as the program saw it, and as the caller gets it."""
+    try:
+        result = unit.entry()
+        return result, result if type(result) in PLAIN_SCALARS or unit.exports else export(result)
     except Exit as leaving:
         result, value = leaving.value, export(leaving.value)
         if leaving.failed:
             message = result[:2000] if type(result) is str else show(result, 2000)
             raise Stop("failed", message, value=value).with_traceback(leaving.__traceback__) from None
-    return result, value if job.contract is None else job.contract.result(value)
+        return result, value

@@ -7,17 +7,22 @@ when the estimates reach the budget, a census counts what the program really hol
 """
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from itertools import chain, islice, repeat
 from math import inf
 from time import monotonic
 from types import FrameType
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.census import Census, resident_bytes
 from ptc_runtime.errors import LimitExceeded, Stop
 from ptc_runtime.limits import Limits
+
+if TYPE_CHECKING:
+    from queue import SimpleQueue
+
+    from ptc_runtime.concurrency.crew import Crew
 
 SLOT: Final = 8
 """Bytes for one more reference in a vector."""
@@ -40,7 +45,9 @@ class Meter:
     __slots__ = (
         "_census",
         "_resident_mark",
-        "deadline",
+        "allowed",
+        "crew",
+        "errands",
         "held",
         "inputs",
         "limits",
@@ -50,14 +57,18 @@ class Meter:
         "stacks",
         "started",
         "stopped",
+        "tool_calls",
+        "waited",
     )
 
     def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
         self.limits = limits
         self.inputs = inputs
         self.started = now = monotonic()
-        self.deadline = now + limits.timeout
-        """Moves later by the length of each wait for tools."""
+        self.allowed = limits.timeout
+        self.waited = 0.0
+        """Seconds in which the run did nothing but wait for tools."""
+        self.tool_calls = 0
         self.next_check = now
         self.room = limits.max_memory
         """Estimated bytes until the next census."""
@@ -67,14 +78,35 @@ class Meter:
         """What the program holds outside its stack frames."""
         self.stacks: dict[int, FrameType] = {}
         """For each thread that runs the program, the frame at which the host's part of its stack ends."""
+        self.errands: SimpleQueue[Callable[[], None] | None] | None = None
+        """Work for the run's first thread, while that waits for a deeper stack."""
+        self.crew: Crew | None = None
         self.stopped: Stop | None = None
         self._census: Census | None = None
         self._resident_mark = inf
 
+    @property
+    def deadline(self) -> float:
+        return self.started + self.waited + self.allowed
+
+    def wall_time_left(self) -> float:
+        wall = self.limits.wall_timeout
+        return inf if wall is None else max(self.started + wall - monotonic(), 0.0)
+
     def stop(self, why: Stop) -> None:
-        """End the run at its next `spend`. Any thread may call this."""
+        """End the run's waits now, and its work at the next `spend`. Any thread may call this."""
         self.stopped = why
         self.next_check = -inf
+        if self.crew is not None:
+            self.crew.wake_all()
+
+    def leave(self) -> None:
+        """The run is over. Ends all that it started, and lets go of what it held."""
+        if self.crew is not None:
+            self.crew.close()
+            self.crew = None
+        self.stacks.clear()
+        self._census = None
 
     def check(self, size: int) -> None:
         """The slow half of `spend`. `size` bytes are about to be allocated."""
@@ -82,8 +114,11 @@ class Meter:
         # The process's size catches what the estimates miss, but a short run cannot afford to read it.
         if self.room < 0 or (now - self.started > _CHECK_EVERY and self._process_grew()):
             self._count_memory(size)
-        if self.stopped is None:
-            self.next_check = min(now + _CHECK_EVERY, self.deadline)
+        if self.crew is not None:
+            self.crew.pause()
+        self.next_check = min(now + _CHECK_EVERY, self.deadline)
+        if self.stopped is not None:  # tested after the store, since `stop` may come at any moment
+            self.next_check = -inf
 
     def check_time(self) -> float:
         now, limits = monotonic(), self.limits
@@ -137,7 +172,8 @@ class _Unmetered(Meter):
         self.room, self.next_check = sys.maxsize, inf
 
 
-METER: Final = ContextVar[Meter]("ptc_meter", default=_Unmetered(Limits(), {}))  # noqa: B039
+UNMETERED: Final = _Unmetered(Limits(timeout=inf), {})
+METER: Final = ContextVar[Meter]("ptc_meter", default=UNMETERED)
 current_meter: Final = METER.get
 
 

@@ -14,10 +14,11 @@ import threading
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
 from itertools import cycle
-from typing import Any, Final, TypeVar
+from queue import SimpleQueue
+from typing import Any, Final, Generic, TypeVar
 
 from ptc_runtime.errors import LimitExceeded, Stop
-from ptc_runtime.meter import current_meter, spend
+from ptc_runtime.meter import UNMETERED, current_meter, spend
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ _BYTES_PER_CALL: Final = 64
 _FRAMES_BETWEEN_BEATS: Final = 400
 _MOST_FRAMES: Final = 1000  # a host that raised its limit may not have the C stack for more
 _MOST_STACKS: Final = 64
+_LOOK_UP_EVERY: Final = 0.05
 _stacks_below: Final = ContextVar("ptc_stacks_below", default=0)
 
 
@@ -55,29 +57,68 @@ def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
     if below >= _MOST_STACKS:
         raise too_deep()
     meter = current_meter()
-    results: list[T] = []
-    errors: list[BaseException] = []
+    call = _Call(function, arguments)
+    errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     def carry_on() -> None:
         _stacks_below.set(below + 1)
         meter.stacks[threading.get_ident()] = sys._getframe()
-        try:
-            results.append(function(*arguments))
-        except BaseException as error:
-            errors.append(error)
-        finally:
-            del meter.stacks[threading.get_ident()]
+        call.make()
+        meter.stacks.pop(threading.get_ident(), None)
+        errands.put(None)
 
     thread = threading.Thread(target=copy_context().run, args=(carry_on,), name="ptc-stack", daemon=True)
+    if is_first := meter.errands is None and meter is not UNMETERED:
+        meter.errands = errands
     try:
-        thread.start()
-    except RuntimeError:
-        raise too_deep() from None
-    try:
+        try:
+            thread.start()
+        except RuntimeError:
+            raise too_deep() from None
+        while (errand := errands.get()) is not None:
+            errand()
         thread.join()
-    except BaseException:
-        meter.stop(Stop("cancelled", "the run was interrupted"))
+    except KeyboardInterrupt:
+        if meter is not UNMETERED:
+            meter.stop(Stop("cancelled", "the run was interrupted"))
+            thread.join()
         raise
-    if errors:
-        raise errors.pop()
-    return results.pop()
+    finally:
+        if is_first:
+            meter.errands = None
+    return call.result()
+
+
+def on_first_stack(errands: "SimpleQueue[Callable[[], None] | None]", function: Callable[[], T]) -> T:
+    """Has the thread that began the run call `function`, which may use things that belong to that thread."""
+    meter, call, done = current_meter(), _Call(function, ()), threading.Event()
+
+    def errand() -> None:
+        call.make()
+        done.set()
+
+    errands.put(errand)
+    while not done.wait(_LOOK_UP_EVERY):
+        if meter.stopped is not None:
+            raise meter.stopped
+    return call.result()
+
+
+class _Call(Generic[T]):
+    """A call that one thread makes for another."""
+
+    def __init__(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
+        self._results: list[T] = []
+        self._errors: list[BaseException] = []
+
+    def make(self) -> None:
+        try:
+            self._results.append(self._function(*self._arguments))
+        except BaseException as error:
+            self._errors.append(error)
+
+    def result(self) -> T:
+        if self._errors:
+            raise self._errors.pop()
+        return self._results.pop()

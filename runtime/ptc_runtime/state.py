@@ -6,14 +6,16 @@ tools, inputs and limits of the run that calls it.
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.export import export
 from ptc_runtime.meter import Meter
 from ptc_runtime.step import LoggedCall
 
 if TYPE_CHECKING:
+    from ptc_runtime.concurrency.crew import Scope
     from ptc_runtime.tools import Toolbox
 
 
@@ -24,25 +26,41 @@ class Definitions(dict[str, Any]):
         raise Fault("unbound_var", f"`{name}` has no value yet", hint=did_you_mean(name, self), blame=False)
 
 
-@dataclass(slots=True)
+class Journal(dict[str, Any]):
+    """Exports a task's result as it is stored: a run that has failed has no budget left for that."""
+
+    __slots__ = ()
+
+    def __setitem__(self, identifier: str, result: Any) -> None:
+        super().__setitem__(identifier, export(result))
+
+
 class Output:
-    lines: list[str] = field(default_factory=list)
-    size: int = 0
+    size = 0
     """Bytes so far."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
 
 
 @dataclass(slots=True)
 class Run:
+    """A parallel branch has a copy, with definitions, output and calls of its own."""
+
     meter: Meter
     inputs: Mapping[str, Any]
     tools: "Toolbox"
     definitions: Definitions
     history: Sequence[Any]
     """The results of earlier turns, latest first."""
-    journal: dict[str, Any]
-    summaries: dict[str, str] = field(default_factory=dict)
-    output: Output = field(default_factory=Output)
-    calls: list[LoggedCall] = field(default_factory=list)
+    journal: Journal
+    summaries: dict[str, str]
+    output: Output
+    calls: list[LoggedCall]
+    direct: bool
+    """Whether a sync tool may be called on the caller's thread, where nothing can cut the wait short."""
+    scope: "Scope | None" = None
+    """What a branch is cancelled with."""
 
 
 RUN: Final = ContextVar[Run]("ptc_run")

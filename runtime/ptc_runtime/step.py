@@ -1,11 +1,10 @@
 """What a run gives back."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptc_runtime.export import export
-from ptc_runtime.values import Opaque
+from ptc_runtime.memory import NO_MEMORY as NO_MEMORY
+from ptc_runtime.memory import Memory as Memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,48 +38,8 @@ class Usage:
     tool_calls: int = 0
 
 
-class Memory(Mapping[str, Any]):
-    """A run's definitions, to give to the next run.
-
-    Reading one gives a plain copy, in which functions stay as opaque objects that a later run can call.
-    """
-
-    __slots__ = ("_values",)
-
-    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
-        self._values: Mapping[str, Any] = values._values if isinstance(values, Memory) else dict(values or ())
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._values:
-            raise KeyError(name)
-        return export(self._values[name], 0, _as_it_is)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._values
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        return f"<Memory of {', '.join(self._values) or 'nothing'}>"
-
-
-def _as_it_is(value: Opaque) -> Opaque:
-    return value
-
-
-def definitions_in(memory: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The values as the program sees them."""
-    return memory._values if isinstance(memory, Memory) else memory
-
-
-NO_MEMORY = Memory()
-
-LoggedCall = tuple[str, dict[str, Any], Any, str | None, float]
-"""The fields of a `ToolCall`, which is too slow to make on every call."""
+LoggedCall = list[Any]
+"""The fields of a `ToolCall`, which is too slow to make on every call. They are filled in as it ends."""
 
 
 class Step:
@@ -99,9 +58,9 @@ class Step:
         self.fail = fail
         self.memory = memory
         """The definitions after the run. After a failure, those from before it."""
-        self.prints = prints or []
+        self.prints = [] if prints is None else prints
         self.journal: dict[str, Any] = {}
-        """The results of finished `task` forms, by id."""
+        """The results of finished `task` forms, by id, as plain data."""
         self.summaries: dict[str, str] = {}
         """What `step-done` recorded, by id."""
         self._calls: list[LoggedCall] | tuple[()] = ()
@@ -125,6 +84,10 @@ class Step:
         if self.fail is not None:
             raise ProgramError(self)
         return self.value
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        # `_result` serves a Session, which stays in its process.
+        return None, {name: getattr(self, name) for name in self.__slots__} | {"_result": None}
 
     def __repr__(self) -> str:
         return f"Step(value={self.value!r})" if self.fail is None else f"Step(fail={self.fail!r})"

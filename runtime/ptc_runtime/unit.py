@@ -8,7 +8,7 @@ from typing import Any
 from ptc_runtime.source import Position
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Unit:
     """Compiled code finds its unit in the global named by `census.UNIT_GLOBAL`."""
 
@@ -17,8 +17,7 @@ class Unit:
     exports: bool
     """Whether `entry` returns plain Python already."""
     code: CodeType
-    """The code of the module that defines `entry`, which a built module has as `sys._getframe().f_code`.
-    A worker process runs it in an empty namespace, with no `__file__`, and takes `entry.__name__` from there."""
+    """What defines `entry`, when it is run with `abi.GRANTS` as its builtins. Another process starts here."""
     positions: Mapping[tuple[int, int, int], Position] | None = None
     """For code compiled from Python text: the Lisp position of each (line, column, end column) in it.
     Without this, the positions in the code objects are the Lisp ones."""

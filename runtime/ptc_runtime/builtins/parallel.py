@@ -1,0 +1,42 @@
+"""Overlapping tool calls."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from ptc_runtime.calling import callee
+from ptc_runtime.coerce import items
+from ptc_runtime.concurrency.branches import in_parallel
+from ptc_runtime.meter import collect, current_meter
+from ptc_runtime.registry import builtin
+from ptc_runtime.remembering import remembering
+from ptc_runtime.stages import all_streams, side_by_side
+
+
+@builtin(
+    "pmap",
+    "f:fn(a)->b coll:seq(a) -> vec(b)",
+    "f:fn(a,b)->c c1:seq(a) c2:seq(b) -> vec(c)",
+    "f:fn c1:seq(a) c2:seq(b) c3:seq(c) &colls:seq(d) -> vec",
+    pure=False,
+)
+def pmap(f: Any, *colls: Any) -> Any:
+    """As `map`, but the tool calls for several items overlap. The first failure cancels the rest."""
+    call, lazy = callee(f, len(colls)), all_streams(colls)
+    if len(colls) == 1 and not lazy:
+        return in_parallel(call, items(colls[0]))
+    rows = zip(*side_by_side(colls))
+    if lazy:
+        return remembering(_in_batches(lambda row: call(*row), rows))
+    return in_parallel(lambda row: call(*row), collect(rows))
+
+
+def _in_batches(call: Callable[[Any], Any], rows: Iterator[Any]) -> Iterator[Any]:
+    while batch := collect(islice(rows, min(current_meter().limits.max_parallel, 1024))):
+        yield from in_parallel(call, batch)
+
+
+@builtin("pcalls", "&fs:fn()->a -> vec(a)", pure=False)
+def pcalls(*fs: Any) -> Any:
+    """The results of calling each function with no arguments. Their tool calls overlap, as in `pmap`."""
+    return in_parallel(lambda f: callee(f, 0)(), list(fs))

@@ -1,0 +1,75 @@
+"""Awaiting async tools on behalf of threads that run Lisp code."""
+
+import asyncio
+from collections.abc import Awaitable, Coroutine
+from contextlib import suppress
+from contextvars import Context
+from threading import Event, Thread
+from time import monotonic
+from typing import Any
+
+from ptc_runtime.concurrency.tool_threads import Cancel, Deliver, Outcome
+
+
+class ToolTasks:
+    """Tasks on the caller's event loop, or without one on a loop that lasts as long as the run."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        self._loop = loop or asyncio.new_event_loop()
+        self._unfinished: set[Event] = set()
+        self._closing = asyncio.Event()
+        self._thread: Thread | None = None
+        if loop is None:
+            self._thread = Thread(target=self._run_own_loop, name="ptc-loop", daemon=True)
+            self._thread.start()
+
+    def start(self, awaitable: Awaitable[Any], context: Context, deliver: Deliver) -> Cancel:
+        finished = Event()
+        task: asyncio.Task[Outcome]
+
+        def begin() -> None:
+            nonlocal task
+            task = self._loop.create_task(_outcome_of(awaitable), name="ptc-tool", context=context)
+            task.add_done_callback(end)
+
+        def end(task: asyncio.Task[Outcome]) -> None:
+            if task.cancelled() and isinstance(awaitable, Coroutine):
+                awaitable.close()  # it never began, and would warn that nobody awaited it
+            self._unfinished.discard(finished)
+            finished.set()
+            deliver((None, _was_cancelled()) if task.cancelled() else task.result())
+
+        def cancel() -> None:
+            with suppress(RuntimeError):  # the loop is closed
+                self._loop.call_soon_threadsafe(lambda: task.cancel())
+
+        self._unfinished.add(finished)
+        self._loop.call_soon_threadsafe(begin)
+        return cancel
+
+    def close(self, patience: float) -> None:
+        """Waits for the cancelled tasks to end, for `patience` seconds at most."""
+        end = monotonic() + patience
+        for finished in self._unfinished.copy():
+            finished.wait(end - monotonic())
+        if self._thread is not None:
+            self._loop.call_soon_threadsafe(self._closing.set)
+            self._thread.join(end - monotonic())
+
+    def _run_own_loop(self) -> None:
+        # On its way out, a runner cancels the tasks that tools left behind.
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._closing.wait())
+
+
+async def _outcome_of(awaitable: Awaitable[Any]) -> Outcome:
+    try:
+        return await awaitable, None
+    except asyncio.CancelledError:
+        return None, _was_cancelled()
+    except BaseException as error:
+        return None, error
+
+
+def _was_cancelled() -> Exception:
+    return RuntimeError("it was cancelled")

@@ -1,0 +1,236 @@
+"""The host's side of a run in a worker process.
+
+The host keeps a run of its own, into which it plays what the worker reports. Tools are called through
+the ordinary gateway, and a worker that is killed leaves its prints, calls and finished tasks behind.
+"""
+
+import os
+from collections.abc import Callable
+from contextvars import copy_context
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any, Final
+
+from ptc_runtime.concurrency.crew import Scope, crew_of
+from ptc_runtime.errors import Fault, LimitExceeded, Stop
+from ptc_runtime.execute import Reported
+from ptc_runtime.gateway import call_tool
+from ptc_runtime.isolation import plain, portable
+from ptc_runtime.isolation.channel import OUT_OF_MEMORY
+from ptc_runtime.isolation.pool import POOL, Worker
+from ptc_runtime.isolation.portable import Bundle, Table
+from ptc_runtime.meter import ITEM, spend
+from ptc_runtime.report import in_lisp_terms
+from ptc_runtime.state import RUN, Run
+from ptc_runtime.step import Failure, LoggedCall
+from ptc_runtime.unit import Unit
+
+_GRACE: Final = 0.5
+"""Seconds past a deadline in which a worker can still report the failure itself, and so live."""
+_START_UP_SECONDS: Final = 60.0
+_LOADING_SECONDS_PER_BYTE: Final = 1e-7
+_TEXT_PER_BYTE: Final = 8
+"""How much longer a message can be than the data in it."""
+
+
+def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
+    """As `execute.evaluate`."""
+    if os.name != "posix":
+        raise Stop("worker_crashed", 'isolation="process" needs a POSIX system, such as Linux or macOS')
+    limits, table, bundles = run.meter.limits, Table(), set[Bundle]()
+    budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
+    tools = tuple([(name, tool.cache) for name, tool in run.tools.tools.items()])
+    state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal))
+    job = portable.dumps((portable.pack_unit(unit), budgets, tools, *state), table, bundles)
+    try:
+        worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
+    except OSError as error:
+        raise Stop("worker_crashed", f"no worker process could be started: {error.strerror}") from None
+    conversation = _Conversation(worker, run, table)
+    try:
+        return conversation.hold(job)
+    finally:
+        conversation.end()
+
+
+class _Conversation:
+    def __init__(self, worker: Worker, run: Run, table: Table) -> None:
+        self._worker, self._run, self._meter, self._table = worker, run, run.meter, table
+        self._worker_is_fit = False
+        self._sent = 0
+        self._time_left = run.meter.limits.timeout
+        self._kill_at: float | None = None
+        self._logs: dict[int, list[LoggedCall]] = {}
+        """The call that each request led to, if any."""
+        self._order: list[int] = []
+        self._in_flight: dict[int, Scope] = {}
+        self._accidents: list[BaseException] = []
+        """What went wrong on the threads that serve parallel branches."""
+        run.meter.roots += (self._logs,)
+
+    def hold(self, job: bytes) -> tuple[Any, Any]:
+        worker = self._worker
+        try:
+            if not worker.is_ready:
+                self._allow(_START_UP_SECONDS)
+                self._receive()
+                worker.is_ready = True
+            worker.runs += 1
+            self._sent = len(job)
+            self._allow(self._time_left + len(job) * _LOADING_SECONDS_PER_BYTE)
+            heading = f"{worker.runs} {self._meter.started} {' '.join(map(str, worker.keeps.values()))}\n"
+            worker.main.send(heading.encode() + job, self._watch)
+            while (outcome := self._handle(self._receive())) is None:
+                self._watch()
+        except (EOFError, OSError):
+            raise self._death() from None
+        return outcome
+
+    def end(self) -> None:
+        for scope in self._in_flight.copy().values():
+            crew_of(self._meter).cancel(scope)
+        (POOL.release if self._worker_is_fit else POOL.replace)(self._worker)
+        if self._logs:
+            ranks = {request: rank for rank, request in enumerate(self._order)}
+            for request in sorted(self._logs, key=lambda request: ranks.get(request, len(ranks))):
+                self._run.calls += self._logs[request]
+        self._allow(self._meter.limits.timeout)  # for the contract
+
+    def _allow(self, seconds: float) -> None:
+        """Sets the host's deadline to that many seconds of the program's own time from now."""
+        meter = self._meter
+        meter.allowed = monotonic() - meter.started - meter.waited + seconds
+
+    def _watch(self) -> None:
+        if self._accidents:
+            raise self._accidents.pop()
+        try:
+            self._meter.check_time()
+        except LimitExceeded:
+            self._kill_at = self._kill_at or monotonic() + _GRACE
+            if monotonic() > self._kill_at or not self._worker.is_ready:
+                raise
+        else:
+            self._kill_at = None
+
+    def _receive(self) -> bytes:
+        longest = _TEXT_PER_BYTE * (self._meter.limits.max_memory + self._sent) + 2**20
+        while True:
+            # With tools at work the turn is free, and so the clock stands still.
+            turn = crew_of(self._meter).turn if self._in_flight else None
+            if turn is not None:
+                turn.give_up()
+            try:
+                return self._worker.main.receive(longest)
+            except TimeoutError:
+                pass
+            finally:
+                if turn is not None:
+                    turn.take()
+            self._watch()
+
+    def _death(self) -> Stop:
+        self._worker.process.kill()
+        status = self._worker.process.wait()
+        if status == OUT_OF_MEMORY:
+            return in_lisp_terms(MemoryError())
+        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        return Stop("worker_crashed", f"the worker process {how}", hint="the next run gets a new one")
+
+    def _handle(self, payload: bytes) -> tuple[Any, Any] | None:
+        """Acts on one message. Gives the result and the value once the run is over."""
+        run = self._run
+        try:
+            message, bundle = plain.decode(payload, self._table)
+        except (MemoryError, RecursionError, Stop):
+            raise
+        except Exception:
+            raise _nonsense() from None
+        match message:
+            case ["done", list(ending), result, value, dict(definitions)]:
+                if bundle is not None and not bundle.is_whole:
+                    self._worker.keeps[bundle] = self._worker.runs
+                self._wind_up(ending)
+                run.definitions.update(definitions)
+                return result, value
+            case ["failed", list(ending), str(reason), str(text), dict(details)]:
+                self._wind_up(ending)
+                raise Reported(Failure(reason, text, details))
+            case ["call", int(request), str(name), dict(arguments), bool(parallel), float(time_left)]:
+                # The worker's clock leaves out the round trips, and it is the one that counts.
+                self._time_left = min(self._time_left, time_left)
+                self._allow(self._time_left + _GRACE)
+                (self._start_call if parallel else self._call)(request, name, arguments)
+            case ["cancel", int(request)]:
+                if request in self._in_flight:
+                    crew_of(self._meter).cancel(self._in_flight[request])
+            case ["describe", int(request), str(name)]:
+                tool = run.tools.find(name)[1]
+                self._reply(request, lambda: (tool.signature and str(tool.signature), tool.description))
+            case ["print", str(line)]:
+                run.output.lines.append(line)
+                spend(len(line) + ITEM)
+            case ["task", str(identifier), result]:
+                dict.__setitem__(run.journal, identifier, result)
+                spend(min(len(payload), self._meter.limits.max_memory // 2))
+            case ["forget", str(identifier)]:
+                run.journal.pop(identifier, None)
+            case _:
+                raise _nonsense()
+        return None
+
+    def _wind_up(self, ending: list[Any]) -> None:
+        match ending:
+            case [bool(bloated), list(prints), list(order), dict(summaries)] if {str}.issuperset(
+                map(type, [*prints, *summaries, *summaries.values()])
+            ) and {int}.issuperset(map(type, order)):
+                self._order = order
+                self._run.output.lines[:] = prints
+                self._run.summaries.update(summaries)
+            case [bool(bloated)]:
+                pass
+            case _:
+                raise _nonsense()
+        self._worker_is_fit = not bloated or bool(self._worker.keeps)
+
+    def _start_call(self, request: int, name: str, arguments: dict[Any, Any]) -> None:
+        scope = self._in_flight[request] = Scope(None)
+
+        def serve() -> None:
+            try:
+                self._call(request, name, arguments, scope)
+            except BaseException as error:
+                self._accidents.append(error)
+            finally:
+                self._in_flight.pop(request, None)
+
+        if not crew_of(self._meter).spawn(serve, copy_context()):
+            del self._in_flight[request]
+            raise MemoryError
+
+    def _call(self, request: int, name: str, arguments: dict[Any, Any], scope: Scope | None = None) -> None:
+        calls = self._logs.setdefault(request, [])
+        token = RUN.set(
+            replace(self._run, calls=calls, scope=scope, direct=self._run.direct and scope is None)
+        )
+        try:
+            self._reply(request, partial(call_tool, name, arguments, may_reuse=False), scope)
+        finally:
+            RUN.reset(token)
+
+    def _reply(self, request: int, answer: Callable[[], Any], scope: Scope | None = None) -> None:
+        try:
+            reply = portable.dumps((answer(), None), self._table, set())
+        except (Stop, RecursionError) as error:
+            stop = in_lisp_terms(error)
+            refusal = isinstance(stop, Fault), stop.reason, stop.message, stop.details
+            reply = portable.dumps((None, refusal), self._table)
+        if self._meter.stopped is None and not (scope is not None and scope.cancelled):
+            self._sent += len(reply)
+            self._allow(self._time_left + len(reply) * _LOADING_SECONDS_PER_BYTE)
+            self._worker.replies.send(b"%d\n%b" % (request, reply), self._watch)
+
+
+def _nonsense() -> Stop:
+    return Stop("worker_crashed", "the worker process sent a message that makes no sense, and was killed")

@@ -1,0 +1,150 @@
+"""The host's worker processes. Each run in progress has one to itself, and a few more are kept warm."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Set
+from contextlib import suppress
+from threading import Condition
+from typing import Final
+from weakref import WeakKeyDictionary
+
+from ptc_runtime.isolation.channel import Channel
+from ptc_runtime.isolation.portable import Bundle
+
+LOOK_UP_EVERY: Final = 0.05
+"""Seconds for which the host blocks on a worker before it looks at the clock."""
+
+_MOST_SPARE: Final = max(4, os.cpu_count() or 1)
+_MOST_RESERVED: Final = 16
+_PASSED_ON: Final = ("TZ", "PYTHONTZPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+"""The only environment variables that a worker gets."""
+_START: Final = "import sys; sys.path[:] = sys.argv[3:]; import ptc_runtime.isolation.worker as w; w.main()"
+
+
+class Worker:
+    """A fresh interpreter and not a fork, so it has none of the host's memory, files or main module."""
+
+    def __init__(self) -> None:
+        ours, theirs = zip(socket.socketpair(), socket.socketpair())
+        runtime = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        path = [runtime, *(entry for entry in map(os.fspath, sys.path) if os.path.isabs(entry))]
+        descriptors = [end.fileno() for end in theirs]
+        with theirs[0], theirs[1]:
+            self.process = subprocess.Popen(
+                [sys.executable, "-S", "-P", "-c", _START, *map(str, descriptors), *path],
+                stdin=subprocess.PIPE,  # nothing is written to it: it closes when the host ends
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                pass_fds=descriptors,
+                env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+                cwd="/",
+                start_new_session=True,  # the terminal's Ctrl-C is for the host
+            )
+        for end in ours:
+            end.settimeout(LOOK_UP_EVERY)
+        self.main, self.replies = map(Channel, ours)
+        self.is_ready = False
+        self.runs = 0
+        self.keeps: WeakKeyDictionary[Bundle, int] = WeakKeyDictionary()
+        """The bundles that have streams in this process, and the run that made each."""
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        for end in (self.main.connection, self.replies.connection, self.process.stdin):
+            if end is not None:
+                end.close()
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._changed = Condition()
+        self._workers: set[Worker] = set()
+        self._idle: list[Worker] = []
+        """The most recently used comes last."""
+
+    def acquire(self, bundles: Set[Bundle], patience: float) -> Worker:
+        """The worker that has the streams of `bundles`, if it is free in time, or else a spare one."""
+        with self._changed:
+            if bundles and (home := self._home_of(bundles)) is not None:
+                self._changed.wait_for(lambda: home in self._idle or home not in self._workers, patience)
+                if home in self._idle and self._take(home):
+                    return home
+            for worker in self._idle[::-1]:
+                if not worker.keeps and self._take(worker):
+                    return worker
+            return self._start()
+
+    def _home_of(self, bundles: Set[Bundle]) -> Worker | None:
+        homes = (worker for worker in self._workers if any(bundle in worker.keeps for bundle in bundles))
+        return next(homes, None)
+
+    def _take(self, worker: Worker) -> bool:
+        """False if it died while it was idle."""
+        self._idle.remove(worker)
+        if worker.process.poll() is not None:
+            self._end(worker)
+        return worker in self._workers
+
+    def release(self, worker: Worker) -> None:
+        with self._changed:
+            self._idle.append(worker)
+            if len(self._idle) > _MOST_SPARE:
+                spare = [idle for idle in self._idle if not idle.keeps]
+                reserved = [idle for idle in self._idle if idle.keeps]
+                for surplus in spare[:-_MOST_SPARE] + reserved[:-_MOST_RESERVED]:
+                    self._idle.remove(surplus)
+                    self._end(surplus)
+            self._changed.notify_all()
+
+    def replace(self, worker: Worker) -> None:
+        """Kills `worker`, and has another warming up if there is none to spare."""
+        with self._changed:
+            self._end(worker)
+            self._changed.notify_all()
+            if all(idle.keeps for idle in self._idle):
+                with suppress(OSError):  # the next run will try again, and report it
+                    self._idle.append(self._start())
+
+    def _start(self) -> Worker:
+        self._workers.add(worker := Worker())
+        return worker
+
+    def _end(self, worker: Worker) -> None:
+        self._workers.discard(worker)
+        worker.kill()
+
+    def end_all(self) -> None:
+        with self._changed:
+            self._idle.clear()
+            for worker in self._workers:
+                worker.process.kill()
+                worker.process.wait()
+
+    def follow_forks(self) -> None:
+        """A child of the host must not talk to its parent's workers, or keep them alive."""
+
+        def forget() -> None:
+            for worker in self._workers:
+                worker.process.returncode = 0
+                worker.disconnect()
+            self._changed, self._workers, self._idle = Condition(), set(), []
+
+        os.register_at_fork(
+            before=lambda: self._changed.acquire(),
+            after_in_parent=lambda: self._changed.release(),
+            after_in_child=forget,
+        )
+
+
+POOL: Final = Pool()
+if hasattr(os, "register_at_fork"):
+    POOL.follow_forks()
+atexit.register(POOL.end_all)

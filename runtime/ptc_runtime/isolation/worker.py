@@ -1,0 +1,220 @@
+"""A worker process: runs one job after another, and asks the host for all that is outside the program."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import lru_cache
+from itertools import count
+from time import monotonic
+from typing import Any, Final, NoReturn
+
+from ptc_runtime.concurrency.crew import Crew, Mailbox, Scope, crew_of
+from ptc_runtime.concurrency.tool_threads import Outcome
+from ptc_runtime.errors import Fault, Stop
+from ptc_runtime.execute import enter, evaluate
+from ptc_runtime.isolation import plain, portable
+from ptc_runtime.isolation.cap import MemoryCap
+from ptc_runtime.isolation.channel import OUT_OF_MEMORY, Channel
+from ptc_runtime.limits import Limits
+from ptc_runtime.meter import METER, UNMETERED, Meter, current_meter
+from ptc_runtime.report import failure
+from ptc_runtime.state import Definitions, Journal, Output, Run, current_run
+from ptc_runtime.step import Failure
+from ptc_runtime.tools import Tool, Toolbox
+from ptc_runtime.values import MISSING, Stream
+
+_STACK_BYTES: Final = 2**21  # stacks count toward the cap, and `stack` keeps each one shallow
+
+_host: "_Host"
+
+
+def main() -> NoReturn:
+    global _host
+    _die_with_host()
+    threading.stack_size(_STACK_BYTES)
+    jobs, replies = (Channel(socket.socket(fileno=int(number))) for number in sys.argv[1:3])
+    _host = _Host(jobs, replies)
+    cap, kept = MemoryCap(), dict[int, portable.Table]()
+    try:
+        jobs.send(b"ready")
+        while True:
+            jobs.send(copy_context().run(_answer, jobs.receive(), cap, kept))
+            cap.lift()
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY)
+    except (EOFError, OSError):
+        os._exit(0)
+
+
+def _die_with_host() -> None:
+    """When the host's end of standard input closes, Linux sends SIGIO, which kills even a stuck process."""
+    import fcntl
+
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+def _answer(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
+    try:
+        return _perform(message, cap, kept)
+    except Exception as error:
+        return _failed([cap.is_bloated()], failure(error))
+
+
+def _failed(ending: list[Any], failed: Failure) -> bytes:
+    METER.set(UNMETERED)
+    if "exception" in failed.details:
+        failed.details["exception"] = repr(failed.details["exception"])
+    return plain.encode(("failed", ending, failed.reason, failed.message, failed.details))
+
+
+def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
+    """Runs one job, and gives the last message about it. `kept` has the streams of earlier runs."""
+    heading, _, job = message.partition(b"\n")
+    number, started, *wanted = heading.split()
+    for unwanted in kept.keys() - map(int, wanted):
+        del kept[unwanted]
+    table = {key: item for earlier in kept.values() for key, item in earlier.items()}
+    unit, limits, tools, inputs, remembered, history, journal = portable.loads(job, table)
+    unit, meter = portable.load_unit(unit), Meter(_limits(*limits), inputs)
+    # The wall time runs from the host's start, and the program's own time from now.
+    meter.waited, meter.started = meter.started - float(started), float(started)
+    crew = meter.crew = _RemoteCrew(meter)
+    definitions, output = Definitions(remembered), Output(_ReportedLines())
+    run = Run(
+        meter, inputs, _toolbox(tools), definitions, history, _ReportedJournal(journal), {}, output, [], False
+    )
+
+    def ending() -> list[Any]:
+        order = [crew.requests[id(call)] for call in run.calls if id(call) in crew.requests]
+        if output.lines or order or run.summaries:
+            return [cap.is_bloated(), list(output.lines), order, run.summaries]
+        return [cap.is_bloated()]
+
+    cap.impose(meter.limits)
+    enter(run)
+    try:
+        result, value = evaluate(unit)
+        if type(result) is Stream:
+            result = list(result.start())  # it has been read to its end, and need not tie the caller to us
+        changed = {
+            name: item for name, item in definitions.items() if remembered.get(name, MISSING) is not item
+        }
+        return plain.encode(("done", ending(), result, value, changed), kept.setdefault(int(number), {}))
+    except Exception as error:
+        failed = failure(error)
+    finally:
+        meter.leave()
+    return _failed(ending(), failed)
+
+
+@lru_cache(maxsize=64)
+def _limits(*values: Any) -> Limits:
+    names = ("timeout", "wall_timeout", "max_memory", "max_output", "max_parallel")
+    return Limits(**dict(zip(names, values, strict=True)))
+
+
+class _Host:
+    """Only the thread that has the turn sends."""
+
+    def __init__(self, requests: Channel, replies: Channel) -> None:
+        self._requests = requests
+        self._numbers = count()
+        self._mailboxes: dict[int, Mailbox] = {}
+        threading.Thread(target=self._listen, args=(replies,), daemon=True).start()
+
+    def tell(self, *message: Any) -> None:
+        self._requests.send(plain.encode(message))
+
+    def new_request(self) -> int:
+        return next(self._numbers)
+
+    def ask(self, request: int, kind: str, *details: Any) -> Any:
+        """The host's answer. Raises the failure that it gives instead of one."""
+        mailbox = self._mailboxes[request] = Mailbox()
+        try:
+            self.tell(kind, request, *details)
+            reply = crew_of(current_meter()).wait(mailbox, current_run().scope)
+        except Stop:
+            self.tell("cancel", request)
+            raise
+        finally:
+            del self._mailboxes[request]
+        answer, refusal = portable.loads(reply, {})
+        if refusal is not None:
+            can_be_caught, reason, message, facts = refusal
+            raise (Fault if can_be_caught else Stop)(reason, message, **facts)
+        return answer
+
+    def _listen(self, replies: Channel) -> NoReturn:
+        try:
+            while True:
+                request, _, reply = replies.receive().partition(b"\n")
+                if (mailbox := self._mailboxes.get(int(request))) is not None:
+                    mailbox.put(reply)
+        except MemoryError:
+            os._exit(OUT_OF_MEMORY)
+        finally:
+            os._exit(0)
+
+
+class _RemoteCrew(Crew):
+    def __init__(self, meter: Meter) -> None:
+        super().__init__(meter)
+        self.requests: dict[int, int] = {}
+        """For each entry of the log, by its id, the request under which the host knows the call."""
+
+    def call(self, scope: Scope | None, fn: Callable[..., Any], keywords: dict[str, Any]) -> Outcome:
+        """Needs no other thread, since a wait for the host can be cut short."""
+        self.check(scope)
+        return fn(self, keywords), None
+
+
+def _in_the_host(crew: _RemoteCrew, arguments: dict[Any, Any]) -> Any:
+    """Makes the call that the gateway has just logged."""
+    run = current_run()
+    entry, time_left = run.calls[-1], run.meter.deadline - monotonic()
+    request = crew.requests[id(entry)] = _host.new_request()
+    return _host.ask(request, "call", entry[0], arguments, run.scope is not None, time_left)
+
+
+class _RemoteTool(Tool):
+    """The host binds the arguments, and says what the tool is if a program asks."""
+
+    def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
+        return arguments
+
+    @property
+    def signature(self) -> Any:
+        return _host.ask(_host.new_request(), "describe", self._name)[0]
+
+    @property
+    def description(self) -> Any:
+        return _host.ask(_host.new_request(), "describe", self._name)[1]
+
+
+@lru_cache(maxsize=64)
+def _toolbox(tools: tuple[tuple[str, bool], ...]) -> Toolbox:
+    return Toolbox({name: _RemoteTool(_in_the_host, cache=cache) for name, cache in tools})
+
+
+class _ReportedLines(list[str]):
+    def append(self, line: str) -> None:
+        _host.tell("print", line)
+        super().append(line)
+
+
+class _ReportedJournal(Journal):
+    def __setitem__(self, identifier: str, result: Any) -> None:
+        super().__setitem__(identifier, result)
+        _host.tell("task", identifier, self[identifier])
+
+    def pop(self, identifier: str, *default: Any) -> Any:
+        _host.tell("forget", identifier)
+        return super().pop(identifier, *default)
