@@ -1,23 +1,35 @@
 """Finds faults in the IR before it runs."""
 
-from ptc_runtime.errors import did_you_mean
-from ptc_runtime.tools import Toolbox, canonical
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 from ptcc import ir
-from ptcc.diagnostics import Diagnostic, error
+from ptcc.diagnostics import Diagnostic
+from ptcc.typecheck import rules  # noqa: F401
+from ptcc.typecheck.checker import Checker
+
+if TYPE_CHECKING:
+    from ptc_runtime.signatures.contract import Contract
+    from ptc_runtime.tools import Toolbox
+
+__all__ = ["check_types"]
 
 
-def check_types(program: ir.Node, signature: object, tools: Toolbox | None) -> list[Diagnostic]:
+def check_types(program: ir.Node, contract: "Contract | None", tools: "Toolbox | None") -> list[Diagnostic]:
     """`tools` is None if they are given only when the program runs."""
-    found = []
-    for node in ir.walk(program):
-        constants = [arg.value for arg in node.children() if type(arg) is ir.Const]
-        if ir.prim_name(node) == "#fault":
-            found.append(error(constants[0], constants[1], node.at, constants[2]))
-        elif ir.prim_name(node) == "#tool" and tools is not None:
-            if canonical(name := constants[0]) not in map(canonical, tools.tools):
-                found.append(
-                    error(
-                        "unknown_tool", f"there is no tool `{name}`", node.at, did_you_mean(name, tools.tools)
-                    )
-                )
-    return found
+    checker = Checker(program, contract, tools)
+    checker.run()
+    misled = checker.definitions.misled
+    likely = checker.report()
+    if not misled:
+        return likely
+    # What rests on the types of definitions is still worth a warning.
+    wary = Checker(program, contract, tools, trusting=False)
+    wary.run()
+    proven = wary.report()
+    reported = {(found.code, found.line, found.column) for found in proven}
+    return proven + [
+        replace(found, severity="warning")
+        for found in likely
+        if (found.code, found.line, found.column) not in reported
+    ]
