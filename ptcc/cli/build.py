@@ -1,0 +1,74 @@
+"""`ptcc build`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from ptcc.builder.module import module_text
+from ptcc.builder.outputs import as_pyc, is_replaceable, module_name, replace
+from ptcc.cli.console import FAILED, OK, Misuse, passes, report_diagnostics, warn
+from ptcc.cli.files import STDIN, Source, read_source
+from ptcc.cli.options import Files, Optimize, Strict
+from ptcc.diagnostics import CompileError
+from ptcc.header import request_for
+from ptcc.pipeline import Compilation, check_size
+
+
+def build(
+    files: Files,
+    /,
+    *,
+    output: Annotated[
+        Path | None, Parameter(alias="-o", help="The directory to write to. By default, that of each source.")
+    ] = None,
+    emit: Annotated[Literal["py", "pyc"], Parameter(help="Python text, or this Python's bytecode.")] = "py",
+    strict: Strict = False,
+    optimize: Optimize = True,
+) -> int:
+    """Compile each file to a Python module."""
+    sources = _by_target(files, output, emit)
+    texts = {target: _compile(source, strict, optimize) for target, source in sources.items()}
+    modules = {target: text for target, text in texts.items() if text is not None}
+    if len(modules) < len(texts):
+        return FAILED
+    for target, text in modules.items():
+        try:
+            replace(target, as_pyc(text) if emit == "pyc" else text.encode())
+        except OSError as error:
+            raise Misuse(f"cannot write {target}: {error.strerror}") from None
+    for target, source in sources.items():
+        print(f"{source.origin} -> {target} (import {target.stem})")
+        if emit == "pyc" and (shadow := target.with_suffix(".py")).exists():
+            warn(f"Python will import {shadow}, not {target}")
+    return OK
+
+
+def _by_target(files: list[str], directory: Path | None, emit: str) -> dict[Path, Source]:
+    if STDIN in files:
+        raise Misuse("a module is named after its file, so `ptcc build` cannot read standard input")
+    sources: dict[Path, Source] = {}
+    claimed: dict[str, str] = {}
+    for file in dict.fromkeys(files):
+        source, path = read_source(file), Path(file)
+        target = (directory or path.parent) / f"{module_name(path.stem)}.{emit}"
+        # Some file systems ignore case.
+        if (rival := claimed.setdefault(str(target.absolute()).casefold(), file)) != file:
+            raise Misuse(f"{rival} and {file} would both be built as {target}: rename one")
+        if not is_replaceable(target):
+            raise Misuse(f"{target} exists and ptcc did not write it: move it, or choose a directory with -o")
+        sources[target] = source
+    return sources
+
+
+def _compile(source: Source, strict: bool, optimize: bool) -> str | None:
+    """Reports what the compiler finds. None if that stops the build."""
+    try:
+        check_size(source.text)
+        compilation = Compilation(request_for(source.text, None, None, optimize=optimize))
+        text, diagnostics = module_text(compilation), compilation.diagnostics
+    except CompileError as refused:
+        text, diagnostics = None, refused.diagnostics
+    report_diagnostics(diagnostics, source.text, source.origin, sys.stderr)
+    return text if passes(diagnostics, strict=strict) else None

@@ -1,0 +1,39 @@
+"""`ptcc check`."""
+
+import sys
+from typing import Annotated, Final
+
+from cyclopts import Parameter
+
+from ptcc import api
+from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
+from ptcc.cli.data import as_json
+from ptcc.cli.files import read_source, require_one_reader
+from ptcc.cli.options import Files, Strict, Tools, load_tools
+
+_FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_line", "end_column")
+
+
+def check(
+    files: Files,
+    /,
+    *,
+    tools: Tools = None,
+    strict: Strict = False,
+    json: Annotated[bool, Parameter(show_default=False, help="Write one JSON array, for editors.")] = False,
+) -> int:
+    """Report errors and warnings, and run nothing."""
+    require_one_reader(files)
+    sources, toolbox = [read_source(path) for path in files], load_tools(tools)
+    checked = [(source, api.check(source.text, tools=toolbox)) for source in sources]
+    if json:
+        records = [
+            {"file": source.origin} | {name: getattr(found, name) for name in _FIELDS}
+            for source, diagnostics in checked
+            for found in diagnostics
+        ]
+        print(as_json(records, indented=sys.stdout.isatty()))
+    else:
+        for source, diagnostics in checked:
+            report_diagnostics(diagnostics, source.text, source.origin, sys.stdout)
+    return OK if all(passes(diagnostics, strict=strict) for _, diagnostics in checked) else FAILED

@@ -1,0 +1,68 @@
+"""What the commands say to a person, and their exit statuses."""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import Final, TextIO
+
+from ptc_runtime import Failure
+from ptcc.diagnostics import Diagnostic
+
+OK: Final = 0
+FAILED: Final = 1
+MISUSED: Final = 2
+
+_STYLES: Final = {"error": "bold red", "warning": "bold yellow"}
+_LIMIT_IN_HINT: Final = re.compile(r"Limits\((\w+)=\.\.\.\)$")
+
+
+class Misuse(Exception):
+    """The command cannot be carried out as it was given. The program is not at fault."""
+
+
+def complain(message: str) -> None:
+    _say(sys.stderr, "", "error", ": " + " ".join(message.splitlines()))
+
+
+def warn(message: str) -> None:
+    _say(sys.stderr, "", "warning", f": {message}")
+
+
+def report_failure(fail: Failure, origin: str | None = None) -> None:
+    """`origin` names the file of the source."""
+    place = _place(origin, fail.details.get("line"), fail.details.get("column"))
+    message = _LIMIT_IN_HINT.sub(lambda limit: flag_for(limit[1]), fail.message)
+    _say(sys.stderr, place, "error", f"[{fail.reason}]: {message}")
+
+
+def report_diagnostics(diagnostics: Sequence[Diagnostic], source: str, origin: str, stream: TextIO) -> None:
+    for found in diagnostics:
+        place = _place(origin, found.line, found.column)
+        _say(stream, place, found.severity, f"[{found.code}]: {found.render(source)}")
+
+
+def passes(diagnostics: Sequence[Diagnostic], *, strict: bool) -> bool:
+    return not any(strict or found.severity == "error" for found in diagnostics)
+
+
+def flag_for(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _place(origin: str | None, line: int | None, column: int | None) -> str:
+    if origin is None:
+        return ""
+    return f"{origin}: " if line is None else f"{origin}:{line}:{column}: "
+
+
+def _say(stream: TextIO, place: str, severity: str, rest: str) -> None:
+    if not stream.isatty():
+        print(place + severity + rest, file=stream)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text.assemble((place, "bold"), (severity, _STYLES[severity]), rest)
+    text.highlight_regex(r"(?m)^ +\^+$", _STYLES[severity])
+    text.highlight_regex(r"(?m)^  hint:", "cyan")
+    Console(file=stream, soft_wrap=True).print(text)

@@ -1,0 +1,133 @@
+"""The options that several commands share, and what they stand for."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, field
+from functools import reduce
+from importlib import import_module
+from typing import Annotated, Any, Final, Literal
+
+from cyclopts import Group, Parameter
+
+from ptc_runtime import Limits
+from ptc_runtime.limits import DEFAULT_LIMITS
+from ptc_runtime.tools import Toolbox, canonical
+from ptcc.cli.console import Misuse, flag_for
+from ptcc.cli.data import read_context, read_data
+from ptcc.cli.files import STDIN
+
+
+def _refuse_options(_: Any, given: str | list[str] | None) -> None:
+    for path in [given] if isinstance(given, str) else given or ():
+        if path.startswith("-") and path != STDIN:
+            raise Misuse(f"there is no option {path}: --help lists those that there are")
+
+
+_PATH: Final = Parameter(allow_leading_hyphen=True, validator=_refuse_options)
+"""Lets `-` through, which would otherwise be taken for an option."""
+
+File = Annotated[str | None, _PATH, Parameter(help="A PTC-Lisp file, or `-` for standard input.")]
+Files = Annotated[list[str], _PATH, Parameter(name="FILE...", help="PTC-Lisp files.")]
+Expression = Annotated[
+    str | None, Parameter(alias="-e", allow_leading_hyphen=True, help="The program itself, in place of FILE.")
+]
+Tools = Annotated[
+    str | None, Parameter(help="`module:attribute` of a mapping from tool names to Python functions.")
+]
+Optimize = Annotated[
+    bool, Parameter(negative="--no-optimize", show_default=False, help="Whether to run the optimiser.")
+]
+Strict = Annotated[bool, Parameter(show_default=False, help="Fail on warnings too.")]
+
+
+@Parameter(name="*", group=Group("Inputs", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    context: Annotated[str | None, _PATH] = None
+    """A JSON file that holds an object, each key of which is an input."""
+    data: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
+    """`NAME=FILE` makes a JSON or JSON Lines file the input `data/NAME`. Can be repeated."""
+
+    @property
+    def paths(self) -> list[str | None]:
+        return [self.context, *self._files().values()]
+
+    def read(self) -> dict[str, Any]:
+        files = self._files()
+        context = {} if self.context is None else read_context(self.context)
+        replaced = set(map(canonical, files))
+        kept = {name: value for name, value in context.items() if canonical(name) not in replaced}
+        return kept | {name: read_data(path) for name, path in files.items()}
+
+    def _files(self) -> dict[str, str]:
+        files: dict[str, str] = {}
+        for pair in self.data:
+            name, _, path = pair.partition("=")
+            if not name or not path:
+                raise Misuse(f"--data takes NAME=FILE, as in orders=orders.json, not `{pair}`")
+            if canonical(name) in map(canonical, files):
+                raise Misuse(f"--data gives the input `{name}` twice")
+            files[name] = os.path.expanduser(path)  # not every shell expands `~` after `=`
+        return files
+
+
+@Parameter(name="*", group=Group("Limits", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class LimitOptions:
+    timeout: float = DEFAULT_LIMITS.timeout
+    """Seconds of the program's own time. Waits for tools do not count."""
+    wall_timeout: float | None = DEFAULT_LIMITS.wall_timeout
+    """Seconds for the whole run, tools included."""
+    max_memory: int = DEFAULT_LIMITS.max_memory
+    """Bytes that the program holds at once, apart from its inputs."""
+    max_tool_calls: int | None = DEFAULT_LIMITS.max_tool_calls
+    """Calls of tools."""
+    max_output: int = DEFAULT_LIMITS.max_output
+    """Bytes that the program prints."""
+    max_source: int = DEFAULT_LIMITS.max_source
+    """Bytes of source."""
+    max_parallel: int = DEFAULT_LIMITS.max_parallel
+    """Branches of `pmap` and `pcalls` in flight at once."""
+    isolation: Literal["inline", "process"] = DEFAULT_LIMITS.isolation
+    """Whether the program runs in this process or in a worker."""
+
+    def limits(self) -> Limits:
+        try:
+            return Limits(**asdict(self))
+        except ValueError as error:
+            option, _, complaint = str(error).partition(" ")
+            raise Misuse(f"{flag_for(option)} {complaint}") from None
+
+
+def load_tools(reference: str | None) -> Mapping[str, Any] | None:
+    if reference is None:
+        return None
+    name, _, attribute = reference.partition(":")
+    if not all(part.isidentifier() for part in [*name.split("."), *attribute.split(".")]):
+        raise Misuse(f"--tools takes module:attribute, as in shop:TOOLS for ./shop.py, not `{reference}`")
+    module = _import(name)
+    try:
+        tools = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        raise Misuse(f"--tools: the module `{name}` has no `{attribute}`") from None
+    if not isinstance(tools, Mapping):
+        raise Misuse(f'--tools: `{reference}` must map names to functions, as in {{"get-user": get_user}}')
+    try:
+        Toolbox.of(tools)
+    except (TypeError, ValueError) as error:
+        raise Misuse(f"--tools: {error}") from None
+    return tools
+
+
+def _import(name: str) -> Any:
+    if (here := os.getcwd()) not in sys.path:
+        sys.path.insert(0, here)
+    try:
+        with redirect_stdout(sys.stderr):
+            return import_module(name)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise Misuse(f"--tools: there is no module `{name}` in this directory or installed") from None
+        raise Misuse(f"--tools: importing `{name}` raised {type(error).__name__}: {error}") from None

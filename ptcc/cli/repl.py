@@ -1,0 +1,81 @@
+"""`ptcc repl`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Final
+
+from ptc_runtime.printing import show
+from ptcc.cli.console import FAILED, OK, complain, report_failure
+from ptcc.cli.files import STDIN, require_one_reader, stdin_lines
+from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
+from ptcc.diagnostics import Refusal
+from ptcc.session import Session
+from ptcc.syntax.reader import read
+
+_MOST_SHOWN: Final = 4000
+"""Characters of a value on a terminal."""
+_UNFINISHED: Final = ("is never closed", "has no closing quote", "must follow this")
+
+
+def repl(
+    *,
+    tools: Tools = None,
+    inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
+    limits: LimitOptions = LimitOptions(),  # noqa: B008
+) -> int:
+    """Evaluate forms one after another, and keep their definitions."""
+    budgets = limits.limits()
+    require_one_reader([STDIN, *inputs.paths])
+    context, toolbox = inputs.read(), load_tools(tools)
+    session = Session(toolbox, budgets, context=context)
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        outcomes = [_evaluate(session, entry, None) for entry in _piped_entries()]
+        return OK if all(outcomes) else FAILED
+    from ptcc.cli.prompt import typed_entries
+
+    given = [*(f"tool/{name}" for name in toolbox or ()), *(f"data/{name}" for name in context)]
+    for entry in typed_entries(lambda: [*session.memory, *given], is_finished):
+        try:
+            _evaluate(session, entry, _MOST_SHOWN)
+        except KeyboardInterrupt:
+            complain("interrupted")
+    return OK
+
+
+def _evaluate(session: Session, entry: str, most_shown: int | None) -> bool:
+    """Whether it went well."""
+    if _is_blank(entry):
+        return True
+    step = session.eval(entry)
+    for line in step.prints:
+        print(line, flush=True)
+    if step.fail is None:
+        print(show(step._result, most_shown), flush=True)
+    else:
+        report_failure(step.fail)
+    return step.ok
+
+
+def _piped_entries() -> Iterator[str]:
+    entry = ""
+    for line in stdin_lines():
+        if is_finished(entry := entry + line):
+            yield entry
+            entry = ""
+    yield entry
+
+
+def is_finished(entry: str) -> bool:
+    """False if more lines could mend it."""
+    try:
+        read(entry)
+    except Refusal as refusal:
+        return not refusal.diagnostic.message.endswith(_UNFINISHED)
+    return True
+
+
+def _is_blank(entry: str) -> bool:
+    try:
+        return not read(entry)
+    except Refusal:
+        return False
