@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Final
+from typing import Final, TextIO
 
 from ptc_runtime.report import failure
 from ptcc.cli.console import FAILED, MISUSED, OK, Misuse, complain, report_failure
@@ -18,10 +18,7 @@ _PIPE_CLOSED: Final = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # For a lone surrogate this writes `\ud800`, which is also JSON's escape.
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.stdout, sys.stderr = _as_utf8(sys.stdout), _as_utf8(sys.stderr)
     try:
         status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         print(end="", flush=True)
@@ -43,6 +40,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         report_failure(failure(bug))
         return FAILED
     return status
+
+
+def _as_utf8(stream: TextIO | None) -> TextIO:
+    if isinstance(stream, io.TextIOWrapper):
+        # For a lone surrogate this writes `\ud800`, which is also JSON's escape.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return stream or io.StringIO()  # a stream that the shell closed is None
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

@@ -22,6 +22,12 @@ def test_prints_go_to_standard_error(ptcc):
     assert ptcc("run", "-e", '(println "hi") {:a "é"}') == (0, '{"a": "é"}\n', "hi\n")
 
 
+def test_prints_stay_out_of_the_result_when_standard_error_is_closed(ptcc, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stderr", None)
+        assert ptcc("run", "-e", "(println 1) 2").out == "2\n"
+
+
 def test_a_failure_follows_the_prints_and_names_its_place(ptcc):
     status, out, err = ptcc("run", "p.lisp", files={"p.lisp": '(println "so far")\n  (inc data/x)'})
     assert (status, out) == (1, "")
