@@ -104,9 +104,9 @@ def prepare(
     except CompileError as refused:
         return Step(None, as_failure(refused), remembered)
     try:
-        unit = unit_for(request)
+        unit = unit_for(request, limits.timeout)
     except CompileError as refused:
         return Step(None, as_failure(refused), remembered)
     except Exception as bug:
         return Step(None, failure(bug), remembered)
-    return Job(unit, inputs, toolbox, limits, request.contract, remembered, history or (), journal)
+    return Job(unit, inputs, Toolbox.of(request.tools), limits, request.contract, remembered, history or (), journal)

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Final
 
 from ptc_runtime.unit import Unit
-from ptcc.pipeline import Compilation, Request
+from ptcc.pipeline import LONGEST_COMPILE, Compilation, Request
 
 _MOST_PROGRAMS: Final = 512
 _MOST_SOURCE: Final = 2**21
@@ -19,12 +19,12 @@ class _Cache:
         self._source_size = 0
         self._lock = Lock()
 
-    def unit_for(self, request: Request) -> Unit:
+    def unit_for(self, request: Request, timeout: float = LONGEST_COMPILE) -> Unit:
         with self._lock:
             if (unit := self._units.get(request)) is not None:
                 self._units.move_to_end(request)
                 return unit
-        unit = Compilation(request).load()
+        unit = Compilation(request, timeout).load()
         # The key leaves out the tools themselves, so that the cache keeps no closure of the caller's alive.
         key = replace(request, tools=None)
         with self._lock:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
+from time import monotonic
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Final
 
@@ -31,8 +33,11 @@ from ptcc.verify import verify
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
 
-_COMPILER_LIMITS: Final = Limits(timeout=60, max_memory=2**62)
-"""A backstop. The limits on source size and nesting are what keep compiling quick."""
+LONGEST_COMPILE: Final = 60.0
+_SHORTEST_COMPILE: Final = 1.0
+"""Seconds that compiling may take however small the run's timeout, since the first one imports modules."""
+_MOST_OPTIMIZED_NODES: Final = 10_000
+"""Optimised code is several times larger. Beyond this it would take longer to compile than to run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,29 +66,36 @@ def check_size(source: str, limits: Limits = DEFAULT_LIMITS) -> None:
         raise CompileError(source[:200], [too_long])
 
 
+def _too_costly(spent: Exception) -> Diagnostic:
+    if isinstance(spent, LimitExceeded) and spent.reason == "timeout":
+        hint = "pass data as an input, not in the source, or raise Limits(timeout=...)"
+        return error("source_limit_exceeded", "compiling took too long", START, hint, reason="timeout")
+    return error("source_limit_exceeded", "the program is too complex to compile", START, "split it up")
+
+
 class Compilation:
     """One source on its way through the stages. Each runs when it is first asked for.
 
     The passes change the IR in place, so look at a stage before asking for a later one.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, timeout: float = LONGEST_COMPILE) -> None:
         self.request = request
+        self._seconds_left = max(timeout, _SHORTEST_COMPILE)
 
     @contextmanager
     def _stage(self) -> Iterator[None]:
         """Gives a stage a meter of its own, since a tool may compile in the middle of another run."""
-        token = METER.set(Meter(_COMPILER_LIMITS, {}))
+        meter = Meter(Limits(timeout=max(self._seconds_left, 1e-9), max_memory=2**62), {})
+        token = METER.set(meter)
         try:
             yield
         except Refusal as refusal:
             raise CompileError(self.request.source, [refusal.diagnostic]) from None
-        except (LimitExceeded, RecursionError):
-            too_much = error(
-                "source_limit_exceeded", "the program is too complex to compile", START, "split it up"
-            )
-            raise CompileError(self.request.source, [too_much]) from None
+        except (LimitExceeded, RecursionError) as spent:
+            raise CompileError(self.request.source, [_too_costly(spent)]) from None
         finally:
+            self._seconds_left -= monotonic() - meter.started
             METER.reset(token)
 
     @cached_property
@@ -113,15 +125,19 @@ class Compilation:
             raise CompileError(self.request.source, found)
         return program
 
+    @cached_property
+    def _optimizes(self) -> bool:
+        return self.request.optimize and not any(islice(ir.walk(self.core), _MOST_OPTIMIZED_NODES, None))
+
     @property
     def exports(self) -> bool:
-        return self.request.optimize and not self.request.keeps_result
+        return self._optimizes and not self.request.keeps_result
 
     @cached_property
     def optimized(self) -> ir.Node:
         program = self.core
         with self._stage():
-            if self.request.optimize:
+            if self._optimizes:
                 program = optimize(program, self.request.remembered, exporting=self.exports)
             return limit_loop_nesting(program)
 
@@ -129,7 +145,7 @@ class Compilation:
     def module(self) -> ast.Module:
         program = self.optimized
         with self._stage():
-            return lower(program, inline=self.request.optimize)
+            return lower(program, inline=self._optimizes)
 
     @cached_property
     def code(self) -> CodeType:

@@ -315,7 +315,9 @@ class Lowering(Emitter):
         py.at = node.at
         self.emit(py.for_(self.local("turn"), py.call("spin", py.const(self.weight - weight)), body))
         self._looping, self.weight = outer, weight
-        if destination.breaks:
+        if kind == kinds.NEVER:  # the loop has no end, but its result must still have a name
+            self.deliver(self.constant(None), destination)
+        elif destination.breaks:
             self.emit(py.placed(ast.Break()))
         return kind
 

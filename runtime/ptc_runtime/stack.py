@@ -13,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
-from itertools import cycle
+from itertools import cycle, islice
 from queue import SimpleQueue
 from typing import Any, Final, Generic, TypeVar
 
@@ -26,7 +26,8 @@ _CALLS_PER_BEAT: Final = 31
 BEAT: Final = cycle([False] * (_CALLS_PER_BEAT - 1) + [True])
 
 _BYTES_PER_CALL: Final = 64
-_FRAMES_BETWEEN_BEATS: Final = 400
+_NEARLY_FULL: Final = 0.5
+_TOO_FULL: Final = 0.7
 _MOST_FRAMES: Final = 1000  # a host that raised its limit may not have the C stack for more
 _MOST_STACKS: Final = 64
 _LOOK_UP_EVERY: Final = 0.05
@@ -36,12 +37,21 @@ _stacks_below: Final = ContextVar("ptc_stacks_below", default=0)
 def strained() -> bool:
     """Meter the calls since the last beat, and tell whether this thread's stack is nearly full."""
     spend(_CALLS_PER_BEAT * _BYTES_PER_CALL)
-    limit = min(sys.getrecursionlimit(), _MOST_FRAMES)
+    return _stack_is_over(_NEARLY_FULL)
+
+
+def _stack_is_over(share: float) -> bool:
     try:
-        sys._getframe(max(limit - _FRAMES_BETWEEN_BEATS, limit // 2))
+        sys._getframe(int(share * min(sys.getrecursionlimit(), _MOST_FRAMES)))
     except ValueError:
         return False
     return True
+
+
+def _beat_next() -> None:
+    """Beats can keep falling on shallow side calls while the chain itself grows. This catches the chain."""
+    any(BEAT)
+    any(islice(BEAT, _CALLS_PER_BEAT - 1))
 
 
 def too_deep() -> LimitExceeded:
@@ -86,6 +96,8 @@ def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
     finally:
         if is_first:
             meter.errands = None
+    if _stack_is_over(_TOO_FULL):
+        _beat_next()
     return call.result()
 
 

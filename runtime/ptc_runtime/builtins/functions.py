@@ -63,7 +63,7 @@ def apply(f: Any, *args: Any) -> Any:
     return _spread(f, last if len(args) == 1 else [*args[:-1], *last])
 
 
-@builtin("comp", "&fs:fn -> fn")
+@builtin("comp", "-> fn", "f:a -> a", "f:fn g:fn &fs:fn -> fn")
 def comp(*fs: Any) -> Any:
     """A function that applies the last of fs to its arguments, and each earlier one to the result."""
     if not fs:

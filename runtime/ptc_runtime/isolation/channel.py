@@ -1,6 +1,7 @@
 """Whole messages over a socket."""
 
 import socket
+import struct
 from collections.abc import Callable
 from math import inf
 from typing import Final
@@ -14,22 +15,26 @@ _QUIETLY: Final = getattr(socket, "MSG_NOSIGNAL", 0)  # the host may have made S
 
 
 class Channel:
-    """If the socket has a timeout, `send` calls `meanwhile` each time that passes with no progress."""
-
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, patience: float = 0) -> None:
+        """With `patience`, no step blocks for longer than that fraction of a second."""
+        # The socket's own timeouts save the call of `poll` that Python's would add to each step.
+        connection.setblocking(True)
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            connection.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", 0, int(patience * 1e6)))
         self.connection = connection
         self._received = bytearray()
 
     def send(self, message: bytes, meanwhile: Callable[[], object] = bool) -> None:
+        """Calls `meanwhile` whenever patience runs out."""
         unsent = memoryview(len(message).to_bytes(_HEADER) + message)
         while unsent:
             try:
                 unsent = unsent[self.connection.send(unsent, _QUIETLY) :]
-            except TimeoutError:
+            except BlockingIOError:
                 meanwhile()
 
     def receive(self, longest: float = inf) -> bytes:
-        """Raises EOFError if the other end is gone, and TimeoutError, after which one can try again."""
+        """Raises EOFError if the other end is gone, and BlockingIOError, after which one can try again."""
         received = self._received
         while True:
             if len(received) >= _HEADER:

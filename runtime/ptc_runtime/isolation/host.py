@@ -38,7 +38,9 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
     """As `execute.evaluate`."""
     if os.name != "posix":
         raise Stop("worker_crashed", 'isolation="process" needs a POSIX system, such as Linux or macOS')
-    limits, table, bundles = run.meter.limits, Table(), set[Bundle]()
+    limits = run.meter.limits
+    table: Table = {}
+    bundles: set[Bundle] = set()
     budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
     tools = tuple([(name, tool.cache) for name, tool in run.tools.tools.items()])
     state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal))
@@ -123,7 +125,7 @@ class _Conversation:
                 turn.give_up()
             try:
                 return self._worker.main.receive(longest)
-            except TimeoutError:
+            except BlockingIOError:
                 pass
             finally:
                 if turn is not None:
@@ -148,14 +150,14 @@ class _Conversation:
         except Exception:
             raise _nonsense() from None
         match message:
-            case ["done", list(ending), result, value, dict(definitions)]:
+            case ["done", bloated, logs, result, value, None | dict() as definitions]:
                 if bundle is not None and not bundle.is_whole:
                     self._worker.keeps[bundle] = self._worker.runs
-                self._wind_up(ending)
-                run.definitions.update(definitions)
+                self._wind_up(bloated, logs)
+                run.definitions.update(definitions or ())
                 return result, value
-            case ["failed", list(ending), str(reason), str(text), dict(details)]:
-                self._wind_up(ending)
+            case ["failed", bloated, logs, str(reason), str(text), dict(details)]:
+                self._wind_up(bloated, logs)
                 raise Reported(Failure(reason, text, details))
             case ["call", int(request), str(name), dict(arguments), bool(parallel), float(time_left)]:
                 # The worker's clock leaves out the round trips, and it is the one that counts.
@@ -180,16 +182,16 @@ class _Conversation:
                 raise _nonsense()
         return None
 
-    def _wind_up(self, ending: list[Any]) -> None:
-        match ending:
-            case [bool(bloated), list(prints), list(order), dict(summaries)] if {str}.issuperset(
-                map(type, [*prints, *summaries, *summaries.values()])
-            ) and {int}.issuperset(map(type, order)):
+    def _wind_up(self, bloated: bool, logs: Any) -> None:
+        match logs:
+            case None:
+                pass
+            case [list(prints), list(order), dict(summaries)] if _all_are(int, order) and _all_are(
+                str, [*prints, *summaries, *summaries.values()]
+            ):
                 self._order = order
                 self._run.output.lines[:] = prints
                 self._run.summaries.update(summaries)
-            case [bool(bloated)]:
-                pass
             case _:
                 raise _nonsense()
         self._worker_is_fit = not bloated or bool(self._worker.keeps)
@@ -234,3 +236,7 @@ class _Conversation:
 
 def _nonsense() -> Stop:
     return Stop("worker_crashed", "the worker process sent a message that makes no sense, and was killed")
+
+
+def _all_are(kind: type, values: list[Any]) -> bool:
+    return {kind}.issuperset(map(type, values))

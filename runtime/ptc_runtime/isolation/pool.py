@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from ptc_runtime.isolation.channel import Channel
 from ptc_runtime.isolation.portable import Bundle
 
-LOOK_UP_EVERY: Final = 0.05
+_LOOK_UP_EVERY: Final = 0.05
 """Seconds for which the host blocks on a worker before it looks at the clock."""
 
 _MOST_SPARE: Final = max(4, os.cpu_count() or 1)
@@ -44,9 +44,7 @@ class Worker:
                 cwd="/",
                 start_new_session=True,  # the terminal's Ctrl-C is for the host
             )
-        for end in ours:
-            end.settimeout(LOOK_UP_EVERY)
-        self.main, self.replies = map(Channel, ours)
+        self.main, self.replies = (Channel(end, _LOOK_UP_EVERY) for end in ours)
         self.is_ready = False
         self.runs = 0
         self.keeps: WeakKeyDictionary[Bundle, int] = WeakKeyDictionary()

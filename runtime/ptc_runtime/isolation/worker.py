@@ -64,14 +64,14 @@ def _answer(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> 
     try:
         return _perform(message, cap, kept)
     except Exception as error:
-        return _failed([cap.is_bloated()], failure(error))
+        return _failed(cap, None, failure(error))
 
 
-def _failed(ending: list[Any], failed: Failure) -> bytes:
+def _failed(cap: MemoryCap, logs: Any, failed: Failure) -> bytes:
     METER.set(UNMETERED)
     if "exception" in failed.details:
         failed.details["exception"] = repr(failed.details["exception"])
-    return plain.encode(("failed", ending, failed.reason, failed.message, failed.details))
+    return plain.encode(("failed", cap.is_bloated(), logs, failed.reason, failed.message, failed.details))
 
 
 def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
@@ -90,13 +90,6 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     run = Run(
         meter, inputs, _toolbox(tools), definitions, history, _ReportedJournal(journal), {}, output, [], False
     )
-
-    def ending() -> list[Any]:
-        order = [crew.requests[id(call)] for call in run.calls if id(call) in crew.requests]
-        if output.lines or order or run.summaries:
-            return [cap.is_bloated(), list(output.lines), order, run.summaries]
-        return [cap.is_bloated()]
-
     cap.impose(meter.limits)
     enter(run)
     try:
@@ -106,12 +99,23 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
         changed = {
             name: item for name, item in definitions.items() if remembered.get(name, MISSING) is not item
         }
-        return plain.encode(("done", ending(), result, value, changed), kept.setdefault(int(number), {}))
+        return plain.encode(
+            ("done", cap.is_bloated(), _logs(run, crew), result, value, changed or None),
+            kept.setdefault(int(number), {}),
+        )
     except Exception as error:
         failed = failure(error)
     finally:
         meter.leave()
-    return _failed(ending(), failed)
+    return _failed(cap, _logs(run, crew), failed)
+
+
+def _logs(run: Run, crew: "_RemoteCrew") -> list[Any] | None:
+    """The host has heard of the prints and calls as they happened, but not of their order."""
+    if not (run.output.lines or run.calls or run.summaries):
+        return None
+    order = [crew.requests[id(call)] for call in run.calls if id(call) in crew.requests]
+    return [list(run.output.lines), order, run.summaries]
 
 
 @lru_cache(maxsize=64)

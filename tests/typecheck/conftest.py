@@ -1,0 +1,17 @@
+import pytest
+
+import ptcc
+from ptcc import pipeline
+
+
+@pytest.fixture
+def run_unchecked(monkeypatch):
+    """`ptcc.run` without the checker."""
+
+    def run(source, **arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(pipeline, "check_types", lambda *_: [])
+            # The comment keeps other tests from finding this program in the cache.
+            return ptcc.run(f"{source}\n; unchecked", **arguments)
+
+    return run
