@@ -1,10 +1,27 @@
 """ptcc compiles PTC-Lisp to guarded Python bytecode. Only the names here are public."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ptc_runtime import Failure, Limits, Memory, ProgramError, Signature, Step, Tool, ToolCall, Usage
 from ptcc.api import arun, check, compile, run
 from ptcc.diagnostics import CompileError, Diagnostic
 from ptcc.program import Program
 from ptcc.session import Session
+
+# What is built on the compiler loads on first use, so that running a program pays for none of it.
+_LAYERS: dict[str, str] = {}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _LAYERS:
+            raise AttributeError(f"module 'ptcc' has no attribute {name!r}")
+        return getattr(import_module(_LAYERS[name]), name)
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "CompileError",
