@@ -10,9 +10,18 @@ from ptcc.program import Program
 from ptcc.session import Session
 
 # What is built on the compiler loads on first use, so that running a program pays for none of it.
-_LAYERS: dict[str, str] = {}
+_LAYERS: dict[str, str] = {
+    "LLMError": "ptcc.llm",
+    "LLMRequest": "ptcc.llm",
+    "LLMResponse": "ptcc.llm",
+    "LLMRetry": "ptcc.llm",
+    "LLMToolCall": "ptcc.llm",
+    "ScriptedLLM": "ptcc.llm",
+}
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, ScriptedLLM
+else:
 
     def __getattr__(name):
         if name not in _LAYERS:
@@ -27,10 +36,16 @@ __all__ = [
     "CompileError",
     "Diagnostic",
     "Failure",
+    "LLMError",
+    "LLMRequest",
+    "LLMResponse",
+    "LLMRetry",
+    "LLMToolCall",
     "Limits",
     "Memory",
     "Program",
     "ProgramError",
+    "ScriptedLLM",
     "Session",
     "Signature",
     "Step",

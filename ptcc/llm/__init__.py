@@ -1,0 +1,22 @@
+"""Models: functions, and providers by name."""
+
+from ptcc.llm.calling import LLM, OnChunk, check_llm, complete, model_name
+from ptcc.llm.errors import LLMError
+from ptcc.llm.messages import LLMRequest, LLMResponse, LLMToolCall, Message
+from ptcc.llm.retry import LLMRetry
+from ptcc.llm.scripted import ScriptedLLM
+
+__all__ = [
+    "LLM",
+    "LLMError",
+    "LLMRequest",
+    "LLMResponse",
+    "LLMRetry",
+    "LLMToolCall",
+    "Message",
+    "OnChunk",
+    "ScriptedLLM",
+    "check_llm",
+    "complete",
+    "model_name",
+]
