@@ -41,6 +41,7 @@ class Job:
     memory: Memory = field(default_factory=lambda: NO_MEMORY)
     history: Sequence[Any] = ()
     journal: Mapping[str, Any] | None = None
+    budget: Mapping[str, Any] | None = None
 
 
 class Reported(Exception):
@@ -105,6 +106,7 @@ def _execute(job: Job, meter: Meter) -> Step:
     journal = Journal(job.journal) if job.journal else Journal()
     direct = meter.crew is None and limits.wall_timeout is None
     run = Run(meter, job.inputs, job.tools, definitions, job.history, journal, {}, Output([]), [], direct)
+    run.budget = job.budget
     enter(run)
     try:
         if contract is not None:
@@ -118,7 +120,7 @@ def _execute(job: Job, meter: Meter) -> Step:
         if contract is not None:
             value = contract.result(value)
         step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
-        step._result = result
+        step._result, step._returned = result, run.returned
     except Exception as error:
         reported = error.failure if isinstance(error, Reported) else failure(error)
         step = Step(None, reported, job.memory, run.output.lines)
@@ -151,4 +153,5 @@ def evaluate(unit: Unit) -> tuple[Any, Any]:
         if leaving.failed:
             message = result[:2000] if type(result) is str else show(result, 2000)
             raise Stop("failed", message, value=value).with_traceback(leaving.__traceback__) from None
+        RUN.get().returned = True
         return result, value

@@ -61,6 +61,10 @@ class Run:
     """Whether a sync tool may be called on the caller's thread, where nothing can cut the wait short."""
     scope: "Scope | None" = None
     """What a branch is cancelled with."""
+    budget: Mapping[str, Any] | None = None
+    """What the agent that runs this program has left."""
+    returned: bool = False
+    """Whether the program ended with `return`, and not by running out of forms."""
 
 
 RUN: Final = ContextVar[Run]("ptc_run")

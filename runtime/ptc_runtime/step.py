@@ -45,7 +45,18 @@ LoggedCall = list[Any]
 class Step:
     """The outcome of one run. A failure is a value here, never an exception."""
 
-    __slots__ = ("_calls", "_result", "_times", "fail", "journal", "memory", "prints", "summaries", "value")
+    __slots__ = (
+        "_calls",
+        "_result",
+        "_returned",
+        "_times",
+        "fail",
+        "journal",
+        "memory",
+        "prints",
+        "summaries",
+        "value",
+    )
 
     def __init__(
         self,
@@ -66,6 +77,7 @@ class Step:
         self._calls: list[LoggedCall] | tuple[()] = ()
         self._times = (0.0, 0.0)
         self._result: Any = None
+        self._returned = False
 
     @property
     def ok(self) -> bool:
@@ -87,7 +99,7 @@ class Step:
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
         # `_result` serves a Session, which stays in its process.
-        return None, {name: getattr(self, name) for name in self.__slots__} | {"_result": None}
+        return None, {name: getattr(self, name) for name in Step.__slots__} | {"_result": None}
 
     def __repr__(self) -> str:
         return f"Step(value={self.value!r})" if self.fail is None else f"Step(fail={self.fail!r})"

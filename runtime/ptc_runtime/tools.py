@@ -1,7 +1,7 @@
 """The caller's functions, as programs see them."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.annotations import type_seen
@@ -25,6 +25,8 @@ class Tool:
         signature: Any = None,
         description: str | None = None,
         cache: bool = False,
+        *,
+        expose: Literal["native", "ptc_lisp", "both"] = "native",
     ) -> None:
         if signature is None and isinstance(fn, str | Signature):
             fn, signature = None, fn
@@ -32,6 +34,8 @@ class Tool:
             raise TypeError(f"a tool must be a function or a signature, not {type(fn).__name__}")
         if description is not None and not isinstance(description, str):
             raise TypeError(f"description must be a string, not {type(description).__name__}")
+        if expose not in ("native", "ptc_lisp", "both"):
+            raise ValueError(f'expose must be "native", "ptc_lisp" or "both", not {expose!r}')
         function = TAKES_ANYTHING if fn is None else reflect(fn)
         self._binding = binding_for(function, None if signature is None else _as_signature(signature))
         self._function, self._description = fn, description
@@ -40,6 +44,8 @@ class Tool:
         self.fn = taking_keywords(fn, function.positional) if fn is not None and function.positional else fn
         """Takes keyword arguments. None if a signature stands in for it."""
         self.cache = cache
+        self.expose = expose
+        """Who may call it in an agent that has both native tool calls and programs."""
 
     @property
     def signature(self) -> Signature | None:

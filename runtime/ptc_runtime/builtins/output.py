@@ -103,4 +103,4 @@ def task_reset(identifier: Any) -> None:
 @builtin("budget/remaining", "-> map", pure=False)
 def budget_remaining() -> Any:
     """The turns and tokens that an agent has left. Outside an agent, an empty map."""
-    return {}
+    return current_run().budget or {}
