@@ -25,8 +25,8 @@ class _Cache:
                 self._units.move_to_end(request)
                 return unit
         unit = Compilation(request, timeout).load()
-        # The key leaves out the tools themselves, so that the cache keeps no closure of the caller's alive.
-        key = replace(request, tools=None)
+        # The key leaves out the tools and the prelude themselves, so that the cache keeps neither alive.
+        key = replace(request, tools=None, prelude=None)
         with self._lock:
             if self._units.setdefault(key, unit) is unit:
                 self._source_size += len(key.source)

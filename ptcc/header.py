@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import Signature, canonical
 from ptc_runtime.source import LINE_BREAK
-from ptc_runtime.tools import Toolbox, ToolMismatch
+from ptc_runtime.tools import Toolbox, ToolMismatch, Tools
 from ptcc.diagnostics import CompileError, Diagnostic, Span, error
 from ptcc.pipeline import Request
 
@@ -46,9 +46,7 @@ class _Declaration(NamedTuple):
     fault: Diagnostic | None
 
 
-def request_for(
-    source: str, signature: Any, tools: Mapping[str, Any] | Toolbox | None, **options: Any
-) -> Request:
+def request_for(source: str, signature: Any, tools: Tools | Toolbox | None, **options: Any) -> Request:
     """What the caller gives takes the place of what the source declares."""
     contract = None if signature is None else Contract.of(signature)
     toolbox = None if tools is None else Toolbox.of(tools)
@@ -65,6 +63,14 @@ def declared_in(source: str) -> Declared:
     """The program's signature, and its tools' by name. Raises `CompileError` if one is at fault."""
     declarations = _declarations(source)
     return _collected(source, list(declarations)) if declarations else _NOTHING
+
+
+def tools_declared_in(source: str) -> Mapping[str, Signature]:
+    """Unlike `declared_in`, this minds no fault in a signature, which the caller may have replaced."""
+    declarations = _declarations(source)
+    return (
+        _collected(source, [each for each in declarations if each.tool]) if declarations else _NOTHING
+    ).tools
 
 
 def _collected(source: str, declarations: list[_Declaration]) -> Declared:

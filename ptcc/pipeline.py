@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from time import monotonic
@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING, Any, Final
 from ptc_runtime.abi import GRANTS
 from ptc_runtime.census import UNIT_GLOBAL
 from ptc_runtime.errors import LimitExceeded
+from ptc_runtime.gateway import private_tool
 from ptc_runtime.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.meter import METER, Meter
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.registry import Builtin
+from ptc_runtime.tools import Toolbox, canonical
 from ptc_runtime.unit import Unit
+from ptc_runtime.upstreams import Runtime, with_upstreams
 from ptcc import ir
 from ptcc.diagnostics import START, CompileError, Diagnostic, Refusal, error
 from ptcc.expand import expand
@@ -32,6 +35,7 @@ from ptcc.verify import verify
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
+    from ptcc.prelude import Prelude
 
 LONGEST_COMPILE: Final = 60.0
 _SHORTEST_COMPILE: Final = 1.0
@@ -54,6 +58,15 @@ class Request:
     keeps_result: bool = False
     """Whether a later run will read the result as a Lisp value."""
     optimize: bool = True
+    prelude: "Prelude | None" = field(default=None, compare=False)
+    prelude_digest: bytes | None = None
+
+    def with_runtime(self, runtime: Runtime | None) -> "Request":
+        """With the tools that the upstream servers have now."""
+        if runtime is None:
+            return self
+        tools = with_upstreams(self.tools, runtime)
+        return replace(self, tools=tools, tool_interface=tools.interface)
 
 
 def check_size(source: str, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -71,6 +84,24 @@ def _too_costly(spent: Exception) -> Diagnostic:
         hint = "pass data as an input, not in the source, or raise Limits(timeout=...)"
         return error("source_limit_exceeded", "compiling took too long", START, hint, reason="timeout")
     return error("source_limit_exceeded", "the program is too complex to compile", START, "split it up")
+
+
+def _private_calls(program: ir.Node, tools: Toolbox) -> Iterator[Diagnostic]:
+    private = {canonical(name) for name, tool in tools.tools.items() if tool.private}
+    for node in ir.walk(program):
+        if (name := tool_called(node)) is not None and canonical(name) in private:
+            fault = private_tool(name)
+            yield error(fault.reason, fault.message, node.at, fault.details["hint"])
+
+
+def tool_called(node: ir.Node) -> str | None:
+    """The tool's name, if `node` is what `(tool/name ...)` or `tool/name` as a value expands to."""
+    match node:
+        case ir.Prim(builtin=Builtin(name="#tool"), args=[ir.Const(value=str(name)), *_]):
+            return name
+        case ir.Prim(args=[ir.Ref(record=Builtin(name="#tool")), ir.Const(value=str(name)), *_]):
+            return name
+    return None
 
 
 class Compilation:
@@ -103,12 +134,20 @@ class Compilation:
         with self._stage():
             return read(self.request.source)
 
+    def _analyse(self, forms: list[Form]) -> tuple[ir.Node, list[Diagnostic]]:
+        request = self.request
+        if request.prelude is not None:
+            return request.prelude._analyse(forms, request)
+        program, found = expand(forms, request.remembered)
+        return program, found + check_types(program, request.contract, request.tools)
+
     @cached_property
     def _checked(self) -> tuple[ir.Node, list[Diagnostic]]:
         request, forms = self.request, self.forms
         with self._stage():
-            program, found = expand(forms, request.remembered)
-            found += check_types(program, request.contract, request.tools)
+            program, found = self._analyse(forms)
+            if request.tools is not None and any(private for *_, private in request.tools.interface):
+                found += _private_calls(program, request.tools)
         return program, sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
     @property

@@ -1,6 +1,5 @@
 """A compiled program, ready to run any number of times and from any number of threads."""
 
-import ast
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from ptc_runtime import Limits, Step
 from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
 from ptc_runtime.limits import DEFAULT_LIMITS
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.tools import Toolbox, Tools
+from ptc_runtime.upstreams import Runtime, with_upstreams
 from ptcc.cache import unit_for
+from ptcc.header import tools_declared_in
 from ptcc.pipeline import Compilation, Request
 
 if TYPE_CHECKING:
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
 class Program:
     """Made by `ptcc.compile`. It pickles as its source and options, and is compiled again on arrival."""
 
-    __slots__ = ("_request", "_tools", "_unit")
+    __slots__ = ("_declared", "_plain", "_request", "_runtime", "_tools", "_unit")
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, runtime: Runtime | None = None) -> None:
+        self._request, self._runtime = request, runtime
         self._tools = Toolbox.of(request.tools)
-        self._unit = unit_for(request)
+        self._declared = tools_declared_in(request.source)
+        self._plain = runtime is None and request.prelude is None
+        self._unit = unit_for(request.with_runtime(runtime))
 
     @property
     def source(self) -> str:
@@ -35,28 +38,42 @@ class Program:
     @property
     def python(self) -> str:
         """The generated code."""
-        return ast.unparse(Compilation(self._request).module) + "\n"
+        from ptcc.builder.python_text import module_listing
+
+        return module_listing(Compilation(self._request.with_runtime(self._runtime)).module) + "\n"
 
     def run(
-        self, context: Any = None, tools: Mapping[str, Any] | None = None, limits: Limits | None = None
+        self,
+        context: Any = None,
+        tools: Tools | None = None,
+        limits: Limits | None = None,
+        *,
+        runtime: Runtime | None = None,
     ) -> Step:
-        """`tools` default to those given to `compile`."""
-        if type(context) is dict and tools is None and limits is None:  # the usual call, kept short
+        """`tools` and `runtime` default to those given to `compile`."""
+        if type(context) is dict and tools is limits is runtime is None and self._plain:  # the usual call
             return execute(Job(self._unit, context, self._tools, DEFAULT_LIMITS, self._request.contract))
-        return execute(self._job(context, tools, limits))
+        job = self._job(context, tools, limits, runtime)
+        return job if isinstance(job, Step) else execute(job)
 
     async def arun(
-        self, context: Any = None, tools: Mapping[str, Any] | None = None, limits: Limits | None = None
+        self,
+        context: Any = None,
+        tools: Tools | None = None,
+        limits: Limits | None = None,
+        *,
+        runtime: Runtime | None = None,
     ) -> Step:
         """`run` that never blocks the event loop, and awaits async tools on it."""
-        return await execute_async(self._job(context, tools, limits))
+        job = self._job(context, tools, limits, runtime)
+        return job if isinstance(job, Step) else await execute_async(job)
 
     def map(
         self,
         inputs: Iterable[Any],
         executor: "Executor | None" = None,
         *,
-        tools: Mapping[str, Any] | None = None,
+        tools: Tools | None = None,
         limits: Limits | None = None,
         buffersize: int | None = None,
     ) -> Iterator[Step]:
@@ -74,7 +91,7 @@ class Program:
             raise TypeError(f"buffersize must be an integer, not {buffersize!r}")
         elif buffersize < 1:
             raise ValueError(f"buffersize must be above zero, not {buffersize}")
-        Toolbox.of(tools), as_limits(limits)  # misuse is reported now, and not by the first Step
+        self._toolbox(tools), as_limits(limits)  # misuse is reported now, and not by the first Step
         if executor is None:
             return (self.run(context, tools, limits) for context in inputs)
         return _in_order(executor, (_Task(self, context, tools, limits) for context in inputs), buffersize)
@@ -83,12 +100,21 @@ class Program:
         """The value, or else raises `ProgramError`."""
         return self.run(inputs).unwrap()
 
-    def _job(self, context: Any, tools: Mapping[str, Any] | None, limits: Limits | None) -> Job:
-        toolbox = self._tools if tools is None else Toolbox.of(tools)
-        return Job(self._unit, as_inputs(context), toolbox, as_limits(limits), self._request.contract)
+    def _job(
+        self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None
+    ) -> Job | Step:
+        request, runtime = self._request, self._runtime if runtime is None else runtime
+        toolbox = self._toolbox(tools) if runtime is None else with_upstreams(self._toolbox(tools), runtime)
+        job = Job(self._unit, as_inputs(context), toolbox, as_limits(limits), request.contract)
+        return job if request.prelude is None else request.prelude._attached_to(job)
+
+    def _toolbox(self, tools: Tools | None) -> Toolbox:
+        if tools is None:
+            return self._tools
+        return Toolbox.of(tools).typed_by(self._declared) if self._declared else Toolbox.of(tools)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self._request,)
+        return Program, (self._request, self._runtime)
 
     def __repr__(self) -> str:
         return f"<ptcc.Program {' '.join(self.source[:200].split())[:60]!r}>"
@@ -100,7 +126,7 @@ class _Task:
 
     program: Program
     context: Any
-    tools: Mapping[str, Any] | None
+    tools: Tools | None
     limits: Limits | None
     nonce: bytes = field(default_factory=lambda: os.urandom(16))
     """Dask would otherwise run equal tasks only once, though tools have effects."""

@@ -1,12 +1,16 @@
 """Runs that follow one another."""
 
 from collections.abc import Mapping
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Limits, Memory, Step
 from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptc_runtime.tools import Toolbox
-from ptcc.api import prepare
+from ptc_runtime.tools import Toolbox, Tools
+from ptc_runtime.upstreams import Runtime, with_upstreams
+from ptcc.api import as_prelude, checked_names, prepare
+
+if TYPE_CHECKING:
+    from ptcc.prelude import Preludes
 
 _HISTORY: Final = 3
 
@@ -16,14 +20,19 @@ class Session:
 
     def __init__(
         self,
-        tools: Mapping[str, Any] | None = None,
+        tools: Tools | None = None,
         limits: Limits | None = None,
         *,
         context: Any = None,
         memory: Mapping[str, Any] | None = None,
+        prelude: "Preludes | None" = None,
+        runtime: Runtime | None = None,
     ) -> None:
         self._tools, self._limits, self._inputs = Toolbox.of(tools), as_limits(limits), as_inputs(context)
-        self._memory = Memory(memory)
+        self._prelude, self._runtime = None if prelude is None else as_prelude(prelude), runtime
+        if runtime is not None:
+            with_upstreams(self._tools, runtime)  # misuse is reported now, and not by the first run
+        self._memory = Memory(checked_names("memory", memory))
         self._journal: dict[str, Any] = {}
         self._history: list[Any] = []
 
@@ -46,7 +55,17 @@ class Session:
     def _prepare(self, source: str, context: Any) -> Job | Step:
         inputs = {**self._inputs, **as_inputs(context)}
         return prepare(
-            source, inputs, self._tools, None, self._memory, self._limits, self._journal, True, self._history
+            source,
+            inputs,
+            self._tools,
+            None,
+            self._memory,
+            self._limits,
+            self._journal,
+            True,
+            self._history,
+            prelude=self._prelude,
+            runtime=self._runtime,
         )
 
     def _commit(self, step: Step) -> Step:

@@ -26,6 +26,10 @@ _COMPARISONS: Final[dict[type, str]] = {
 _WORDS: Final[dict[type, str]] = {ast.Pass: "pass", ast.Break: "break", ast.Continue: "continue"}
 
 
+def module_listing(module: ast.Module) -> str:
+    return "\n".join(write_statements(module.body).lines)
+
+
 def write_statements(block: Sequence[ast.stmt], page: Page | None = None, depth: int = 0) -> Page:
     """Marks on the page each operation that can fail."""
     page = page or Page()

@@ -26,6 +26,7 @@ from ptc_runtime.unit import Unit
 from ptc_runtime.values import PLAIN_SCALARS
 
 if TYPE_CHECKING:
+    from ptc_runtime.library import Library
     from ptc_runtime.signatures.contract import Contract
 
 
@@ -41,6 +42,7 @@ class Job:
     memory: Memory = field(default_factory=lambda: NO_MEMORY)
     history: Sequence[Any] = ()
     journal: Mapping[str, Any] | None = None
+    library: "Library | None" = None
     budget: Mapping[str, Any] | None = None
 
 
@@ -107,6 +109,7 @@ def _execute(job: Job, meter: Meter) -> Step:
     direct = meter.crew is None and limits.wall_timeout is None
     run = Run(meter, job.inputs, job.tools, definitions, job.history, journal, {}, Output([]), [], direct)
     run.budget = job.budget
+    run.library = job.library
     enter(run)
     try:
         if contract is not None:

@@ -22,11 +22,16 @@ _LOG_ENTRY_BYTES: Final = 512
 _LONGEST_ERROR: Final = 2000
 
 
-def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True) -> Any:
-    """`arguments` is a Lisp map. The usual call is written out in full here, because it must be quick."""
+def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True, trusted: bool = False) -> Any:
+    """`arguments` is a Lisp map. Only a `trusted` call reaches a private tool.
+
+    The usual call is written out in full here, because it must be quick.
+    """
     run = current_run()
     meter = run.meter
     name, tool = run.tools.find(name)
+    if tool.private and not trusted:
+        raise private_tool(name)
     if tool.cache and may_reuse:
         return _call_or_reuse(run, name, arguments)
     if (fn := tool.fn) is None:
@@ -77,6 +82,11 @@ def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True) -> A
     return result
 
 
+def private_tool(name: str) -> Fault:
+    message, hint = f"the tool `{name}` is private to the prelude", "call an export that uses it"
+    return Fault("private_tool_unauthorized", message, tool=name, hint=hint, blame=False)
+
+
 def _too_many(most: int) -> LimitExceeded:
     message = f"the program made more than {most} tool calls"
     hint = "make fewer calls, or raise Limits(max_tool_calls=...)"
@@ -125,7 +135,7 @@ def _call_or_reuse(run: Run, name: str, arguments: dict[Any, Any]) -> Any:
     if key not in crew.cached:
         crew.fetching[key] = []
         try:
-            crew.cached[key] = call_tool(name, arguments, may_reuse=False)
+            crew.cached[key] = call_tool(name, arguments, may_reuse=False, trusted=True)
         finally:
             for mailbox in crew.fetching.pop(key, ()):
                 mailbox.put(True)

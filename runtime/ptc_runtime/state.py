@@ -16,6 +16,7 @@ from ptc_runtime.step import LoggedCall
 
 if TYPE_CHECKING:
     from ptc_runtime.concurrency.crew import Scope
+    from ptc_runtime.library import Library
     from ptc_runtime.tools import Toolbox
 
 
@@ -61,6 +62,7 @@ class Run:
     """Whether a sync tool may be called on the caller's thread, where nothing can cut the wait short."""
     scope: "Scope | None" = None
     """What a branch is cancelled with."""
+    library: "Library | None" = None
     budget: Mapping[str, Any] | None = None
     """What the agent that runs this program has left."""
     returned: bool = False

@@ -1,6 +1,6 @@
 """The caller's functions, as programs see them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from ptc_runtime.errors import Fault, did_you_mean
@@ -11,12 +11,15 @@ from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect
 from ptc_runtime.signatures.types import Signature
 from ptc_runtime.signatures.types import canonical as canonical
 
+Tools = Mapping[str, Any] | Sequence[tuple[str, Any]]
+
 
 class Tool:
     """A function that programs can call, and what is known about it.
 
     `signature` and `description` default to what its annotations and its docstring say. With `cache`, calls
-    with equal arguments share one result. Where nothing is run, a signature can stand in for the function.
+    with equal arguments share one result. Only the code of a prelude can call a `private` tool. Where
+    nothing is run, a signature can stand in for the function.
     """
 
     def __init__(
@@ -26,6 +29,7 @@ class Tool:
         description: str | None = None,
         cache: bool = False,
         *,
+        private: bool = False,
         expose: Literal["native", "ptc_lisp", "both"] = "native",
     ) -> None:
         if signature is None and isinstance(fn, str | Signature):
@@ -44,6 +48,7 @@ class Tool:
         self.fn = taking_keywords(fn, function.positional) if fn is not None and function.positional else fn
         """Takes keyword arguments. None if a signature stands in for it."""
         self.cache = cache
+        self.private = private
         self.expose = expose
         """Who may call it in an agent that has both native tool calls and programs."""
 
@@ -102,15 +107,22 @@ class ToolMismatch(ValueError):
         return f"the tool `{self.name}` is not as the source declares it: {self.cause}"
 
 
+def by_name(tools: Any) -> Mapping[Any, Any]:
+    if isinstance(tools, Mapping):
+        return tools
+    if isinstance(tools, list | tuple) and all(isinstance(p, list | tuple) and len(p) == 2 for p in tools):
+        return dict(tools)
+    kind = type(tools).__name__
+    raise TypeError(f"tools must be a mapping from names to functions, or a list of such pairs, not {kind}")
+
+
 class Toolbox:
     """A set of tools, found by either spelling of their names."""
 
-    def __init__(self, tools: Mapping[str, Any]) -> None:
-        if not isinstance(tools, Mapping):
-            raise TypeError(f"tools must be a mapping from names to functions, not {type(tools).__name__}")
+    def __init__(self, tools: Tools) -> None:
         self.tools: dict[str, Tool] = {}
         self._found: dict[str, tuple[str, Tool]] = {}
-        for name, given in tools.items():
+        for name, given in by_name(tools).items():
             if not isinstance(name, str):
                 raise TypeError(f"a tool's name must be a string, not {type(name).__name__}")
             if not name:
@@ -121,18 +133,28 @@ class Toolbox:
                 )
             tool = self.tools[name] = _named(name, given)
             self._found[plain] = self._found[name.replace("_", "-")] = (name, tool)
-        self.interface = tuple(sorted([(name, tool._binding.text) for name, tool in self.tools.items()]))
+        self.interface = tuple(
+            sorted([(name, tool._binding.text, tool.private) for name, tool in self.tools.items()])
+        )
         """All about these tools that compiling depends on, in a form that hashes."""
 
     @classmethod
-    def of(cls, tools: "Mapping[str, Any] | Toolbox | None") -> "Toolbox":
+    def of(cls, tools: "Tools | Toolbox | None") -> "Toolbox":
         return NO_TOOLS if tools is None else tools if isinstance(tools, Toolbox) else cls(tools)
+
+    @property
+    def public(self) -> dict[str, Tool]:
+        """The tools that a program can call, and so all that it or a model is told of."""
+        return {name: tool for name, tool in self.tools.items() if not tool.private}
 
     def find(self, name: str) -> tuple[str, Tool]:
         """The tool, and its name as the caller spelt it."""
         if (found := self._found.get(name) or self._found.get(canonical(name))) is None:
             raise Fault(
-                "unknown_tool", f"there is no tool `{name}`", hint=did_you_mean(name, self.tools), blame=False
+                "unknown_tool",
+                f"there is no tool `{name}`",
+                hint=did_you_mean(name, self.public),
+                blame=False,
             )
         return found
 

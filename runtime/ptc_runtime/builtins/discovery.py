@@ -69,8 +69,8 @@ def _language() -> dict[str, _Entry]:
 
 def _tools() -> list[_Entry]:
     entries = []
-    for name, tool in current_run().tools.tools.items():
-        description, signature = getattr(tool, "description", ""), getattr(tool, "signature", None)
+    for name, tool in current_run().tools.public.items():
+        description, signature = tool.description or "", tool.signature
         signatures = () if signature is None else (str(signature),)
         entries.append(_Entry(f"{_TOOLS}/{name}", "tool", description, signatures, "tools"))
     return entries

@@ -39,10 +39,32 @@ def tool(name: str, *arguments: Any) -> Any:
     """`(tool/name)`, `(tool/name {:k v})` and `(tool/name :k v)`."""
     if len(arguments) == 1 and type(named := adopt(arguments[0])) is dict:
         return call_tool(name, named)
+    return call_tool(name, _named(name, arguments))
+
+
+@builtin("#prelude-tool", "name:str &arguments -> any", hidden=True, pure=False)
+def prelude_tool(name: str, *arguments: Any) -> Any:
+    """`#tool` in the code of a prelude."""
+    return call_tool(name, _named(name, arguments), trusted=current_run().library is not None)
+
+
+def _named(name: str, arguments: tuple[Any, ...]) -> Any:
+    if len(arguments) == 1 and type(named := adopt(arguments[0])) is dict:
+        return named
     if len(arguments) % 2 or not all(type(key) in (Keyword, str) for key in arguments[::2]):
         message = f"the tool `{name}` takes named arguments, but was given {describe(arguments[0])}"
         raise Fault("invalid_tool_args", message, hint=f"write `(tool/{name} {{:name value}})`", blame=False)
-    return call_tool(name, hash_map(*arguments))
+    return hash_map(*arguments)
+
+
+@builtin("#prelude", "ref:str -> any", hidden=True, pure=False)
+def export_of_prelude(ref: str) -> Any:
+    """`namespace/name`. A function from an earlier run may ask for what this run lacks."""
+    library = current_run().library
+    if library is None or ref not in library.values:
+        message, hint = f"`{ref}` is not defined in this run", "attach the prelude that exports it"
+        raise Fault("unbound_var", message, hint=hint, blame=False)
+    return library.values[ref]
 
 
 @builtin("#fault", "reason:str message:str hint:str? -> never", hidden=True)
