@@ -1,31 +1,31 @@
 """Where a program meets its signatures: inputs, tools and the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Final
 
+from ptc_runtime.errors import Fault
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.types import Signature, canonical
+from ptc_runtime.upstreams import CALL, Dispatcher, dispatcher_in, is_upstream
 from ptcc import ir
 from ptcc.typecheck import fields, types, wording
 from ptcc.typecheck.findings import CAUGHT, REACHED, Problem
+from ptcc.typecheck.fitting import argument_misfits, result_misfits
 from ptcc.typecheck.types import (
     ANY,
     BOOL,
-    FLOAT,
     INT,
-    KW,
     MAP,
     NILS,
+    NOTHING,
     NUM,
     OPTIONAL,
     SET,
     STR,
     TEXT,
     TIME,
-    UNSET,
     VEC,
-    Entries,
     Type,
 )
 
@@ -37,14 +37,6 @@ if TYPE_CHECKING:
 _ARRIVES_AS: Final = {
     "string": STR, "keyword": STR, "int": INT, "float": NUM, "bool": BOOL, "datetime": TIME | STR, "map": MAP
 }  # fmt: skip
-_LEAVES_AS_TEXT: Final = TEXT | types.FN | types.REGEX | types.OTHER
-_FITS: Final = {
-    "string": _LEAVES_AS_TEXT, "keyword": _LEAVES_AS_TEXT, "int": INT, "float": NUM, "bool": BOOL,
-    "datetime": TIME | _LEAVES_AS_TEXT, "map": MAP, "any": types.ALL | OPTIONAL,
-}  # fmt: skip
-_COERCED: Final = {"string": TIME, "int": TEXT | FLOAT, "float": TEXT, "bool": TEXT}
-"""What else a tool's argument may be."""
-_MOST_MISFITS: Final = 10
 
 
 @lru_cache(maxsize=256)
@@ -83,11 +75,11 @@ class Boundary:
         misspelt = name, [known for known, _ in self._signature.params]
         return Problem("undeclared_input", f"the signature has no input `{name}`", hint, misspelt=misspelt)
 
-    def check_result(self, checker: "Checker", result: Type, node: ir.Node, *, certain: bool = True) -> None:
+    def check_result(self, checker: "Checker", result: Type, node: ir.Node, *, certain: bool = True) -> bool:
+        """Whether nothing speaks against it."""
         if self._signature is None or not result.kinds:
-            return
-        wanted, site = self._signature.result, (node, "result")
-        problems = list(_Fitting("the result", None).check(result, wanted, ""))[:_MOST_MISFITS]
+            return True
+        site, problems = (node, "result"), result_misfits(result, self._signature.result)
         faults = [problem for problem in problems if problem.reason]
         for problem in problems:
             if not (certain and problem.reason):
@@ -99,25 +91,21 @@ class Boundary:
             checker.findings.fault(site, faults[0], node.at, mode)
         else:
             checker.findings.cleared.add(site)
+        return not problems
 
     def call_tool(self, use: "Use") -> Type:
-        name, signature = use.args[0].constant, None
-        if name is not None and self._tools is not None:
-            signature = self._signature_of(self._tools, name)
+        name, tools = use.args[0].constant, self._tools
+        if name is None or tools is None:
+            _named(name, use.args[1:])
+            return ANY
+        signature = self._signature_of(tools, name)
         arguments = _named(name, use.args[1:])
         if signature is None:
             return ANY
-        wanted = declared.Record(signature.params, closed=not signature.open)
-        problems = list(_Fitting(f"the tool `{name}`", signature).check(arguments, wanted, ""))[
-            :_MOST_MISFITS
-        ]
-        for problem in problems:
-            if not problem.reason:
-                use.suspect(problem.message, problem)
-        if faults := [problem for problem in problems if problem.reason]:
-            faults[0].others = faults[1:]
-            raise faults[0]
-        return type_of(signature.result)
+        result = check_call(use, f"the tool `{name}`", arguments, signature)
+        if name == CALL and (dispatcher := dispatcher_in(tools)) is not None:
+            return _call_upstream(use, dispatcher, arguments) or result
+        return result
 
     @cached_property
     def _tool_names(self) -> set[str]:
@@ -126,8 +114,38 @@ class Boundary:
     def _signature_of(self, tools: "Toolbox", name: str) -> Signature | None:
         if canonical(name) in self._tool_names:
             return tools.find(name)[1].signature
-        hint = f"the tools are {wording.listing(tools.tools)}" if tools.tools else "this run has no tools"
-        raise Problem("unknown_tool", f"there is no tool `{name}`", hint, misspelt=(name, tools.tools))
+        names = [known for known in tools.public if not is_upstream(known)]
+        hint = f"the tools are {wording.listing(names)}" if names else "this run has no tools"
+        raise Problem("unknown_tool", f"there is no tool `{name}`", hint, misspelt=(name, names))
+
+
+def check_call(use: "Use", callee: str, arguments: Type, signature: Signature) -> Type:
+    """The type of the result, given a map of the arguments by name. `callee` is what messages call it."""
+    problems = argument_misfits(callee, arguments, signature)
+    for problem in problems:
+        if not problem.reason:
+            use.suspect(problem.message, problem)
+    if faults := [problem for problem in problems if problem.reason]:
+        faults[0].others = faults[1:]
+        raise faults[0]
+    return type_of(signature.result)
+
+
+def _call_upstream(use: "Use", dispatcher: Dispatcher, call: Type) -> Type | None:
+    """None unless the call spells out a tool with a known signature."""
+    server, tool, arguments = (
+        fields.or_default(fields.read(call, Type(STR, name)), NOTHING) for name in ("server", "tool", "args")
+    )
+    if (server_name := fields.name_of(server)) is None or (tool_name := fields.name_of(tool)) is None:
+        return None
+    try:
+        target = dispatcher.find(server_name, tool_name)
+    except Fault as miss:
+        raise Problem("unknown_tool", miss.message, miss.details.get("hint"), reason=miss.reason) from None
+    if target is None or target.signature is None:
+        return None
+    given = Type(MAP, entries=fields.entries_of(arguments.only(MAP | NILS)))
+    return check_call(use, f"the tool `{server_name}/{tool_name}`", given, target.signature)
 
 
 def _named(tool: str, args: Sequence[Type]) -> Type:
@@ -140,108 +158,3 @@ def _named(tool: str, args: Sequence[Type]) -> Type:
     raise Problem(
         "invalid_tool_args", message, f"write `(tool/{tool} {{:name value}})`", reason="invalid_tool_args"
     )
-
-
-class _Fitting:
-    """Holds a type to a declaration. A problem has a reason if validation is certain to fail."""
-
-    def __init__(self, subject: str, tool: Signature | None) -> None:
-        self._subject, self._tool = subject, tool
-
-    def check(self, given: Type, wanted: declared.Type, path: str) -> Iterator[Problem]:
-        if not given.kinds:
-            return
-        inner = wanted.inner if isinstance(wanted, declared.Optional) else wanted
-        fits = self._kinds(inner) | (0 if inner is wanted else NILS)
-        if not given.kinds & fits or not self._spells(given, inner):
-            yield self._mismatch(given, wanted, path, _FITS.get(str(inner)[1:], 0))
-            return
-        if given.kinds & OPTIONAL and not fits & OPTIONAL:
-            message = f"{self._place(path)} must be `{_brief(wanted)}`, but may be nil"
-            yield Problem("possibly_nil", message, "give it a default with `or`, or test it with `when`")
-        if isinstance(inner, declared.ListOf) and not given.kinds & fits & ~(VEC | SET):
-            parts = given.parts
-            for index, part in [("", given.item)] if parts is None else enumerate(parts):
-                yield from self.check(part, inner.item, f"{path}[{index}]")
-        elif isinstance(inner, declared.Record) and given.kinds & fits == MAP and given.entries is not None:
-            yield from self._check_fields(given.entries, inner, path)
-
-    def _kinds(self, wanted: declared.Type) -> int:
-        if isinstance(wanted, declared.Scalar):
-            return _FITS[wanted.name] | (_COERCED.get(wanted.name, 0) if self._tool else 0)
-        return MAP if isinstance(wanted, declared.Record) else VEC | SET
-
-    @staticmethod
-    def _spells(given: Type, wanted: declared.Type) -> bool:
-        """False for a constant that no coercion makes a number or a boolean."""
-        value = given.constant
-        if wanted == declared.BOOL and isinstance(value, str):
-            return value in ("true", "false")
-        if wanted in (declared.INT, declared.FLOAT) and isinstance(value, str):
-            try:
-                float(value)
-            except ValueError:
-                return False
-        return wanted != declared.INT or type(value) is not float or value.is_integer()
-
-    def _check_fields(self, entries: Entries, wanted: declared.Record, path: str) -> Iterator[Problem]:
-        spellings: dict[str, list[str]] = {}
-        for name in entries.fields:
-            spellings.setdefault(canonical(name), []).append(name)
-        names = [name for name, _ in wanted.fields]
-        known = set(map(canonical, names))
-        if len(known) < len(names):  # then the spelling decides which field a value is for
-            return
-        extra = [
-            name
-            for name, field in entries.fields.items()
-            if canonical(name) not in known and not field.kinds & UNSET
-        ]
-        if wanted.closed:
-            yield from (self._unknown(name, names, wanted, path) for name in extra)
-        for name, field in wanted.fields:
-            found = [entries.fields[spelt] for spelt in spellings.get(canonical(name), ())]
-            required = not isinstance(field, declared.Optional)
-            if not found and required and not entries.rest.kinds:
-                yield self._missing(name, wanted, path)
-            elif len(found) == 1 and (required or not found[0].kinds & UNSET):
-                if found[0].kinds & UNSET and entries.rest.kinds and not entries.declared:
-                    continue  # the other spelling may be among the rest
-                yield from self.check(found[0].only(~UNSET), field, f"{path}.{name}" if path else name)
-
-    def _place(self, path: str) -> str:
-        if self._tool:
-            return f"the argument `{path}` of {self._subject}"
-        return f"`{path}` in {self._subject}" if path else self._subject
-
-    def _hint(self, wanted: declared.Type, path: str) -> str:
-        if self._tool and not path:
-            return f"its parameters are `({_brief(wanted).strip('{}!')})`"
-        return f"the signature asks for `{_brief(wanted)}`"
-
-    def _mismatch(self, given: Type, wanted: declared.Type, path: str, kinds: int) -> Problem:
-        message = f"{self._place(path)} must be `{_brief(wanted)}`, but is {wording.describe(given)}"
-        other = "pass a value of the declared type" if self._tool else "change the value or the signature"
-        hint = wording.conversion_hint(kinds & ~KW, given) or other
-        code = "wrong_argument" if self._tool else "wrong_result"
-        return Problem(code, message, hint, reason="validation_error")
-
-    def _missing(self, name: str, wanted: declared.Record, path: str) -> Problem:
-        owner = self._place(path) if path else self._subject
-        what = "needs the argument" if self._tool and not path else "lacks the field"
-        code = "missing_argument" if self._tool else "wrong_result"
-        return Problem(code, f"{owner} {what} `{name}`", self._hint(wanted, path), reason="validation_error")
-
-    def _unknown(self, name: str, names: list[str], wanted: declared.Record, path: str) -> Problem:
-        owner = self._place(path) if path else self._subject
-        what = "has no parameter" if self._tool and not path else "cannot have the field"
-        code = "unknown_argument" if self._tool else "wrong_result"
-        hint = self._hint(wanted, path)
-        return Problem(
-            code, f"{owner} {what} `{name}`", hint, reason="validation_error", misspelt=(name, names)
-        )
-
-
-def _brief(declaration: declared.Type) -> str:
-    text = str(declaration)
-    return text if len(text) <= 200 else f"{text[:200]}..."

@@ -11,7 +11,7 @@ from ptcc.typecheck import wording
 from ptcc.typecheck.findings import LAZY, REACHED, Problem
 from ptcc.typecheck.functions import Closure, Combination
 from ptcc.typecheck.notation import Bindings, Pattern, Scheme, scheme_for
-from ptcc.typecheck.types import ANY, CALLABLE, FN, KW, NEVER, OPTIONAL, SET, STR, VEC, Type, items_of
+from ptcc.typecheck.types import ANY, CALLABLE, FN, KW, NEVER, NILS, OPTIONAL, SET, STR, VEC, Type, items_of
 
 if TYPE_CHECKING:
     from ptcc.typecheck.checker import Checker
@@ -122,15 +122,21 @@ def call_builtin(
     """Raises `Problem` if the call is certain to fail. So does `apply`."""
     scheme = scheme_for(builtin, len(args))
     use = Use(checker, builtin, scheme, args, node, operands)
+    plausible = True
     for index, param in enumerate(scheme.params):
         arg = args[index]
         if arg.kinds & ~param.kinds:
             if not arg.kinds & param.kinds:
                 raise wording.mismatch(use, index)
-            if arg.kinds & ~param.kinds & OPTIONAL:
+            if not arg.kinds & param.kinds & ~NILS:
+                plausible = False
+                use.suspect("kinds", wording.fits_only_as_nil(use, index))
+            elif arg.kinds & ~param.kinds & OPTIONAL:
                 use.suspect(("nil", index), wording.maybe_nil(use, index), use.operand(index).at)
         if arg.function is not None and param.callback is None and builtin.name != "#catch":
             checker.invoker.release(arg)
+    if plausible:
+        use.clear("kinds")
     if builtin.endless:
         checker.has_streams = True
     if (special := RULES.get(builtin.name)) is not None:

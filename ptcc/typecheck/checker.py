@@ -14,8 +14,8 @@ from ptcc.typecheck.findings import LAZY, REACHED, UNSEEN, Findings, Problem, Si
 from ptcc.typecheck.frames import Frame
 from ptcc.typecheck.functions import Closure, Locals, Place, place_of
 from ptcc.typecheck.invocation import Invoker
-from ptcc.typecheck.narrowing import assume
-from ptcc.typecheck.types import ANY, FAILED, FALSY, FN, NEVER, OTHER, TRUTHY, Type, join, of_constant
+from ptcc.typecheck.narrowing import Origins, assume
+from ptcc.typecheck.types import ANY, FAILED, FALSY, FN, NEVER, NILS, OTHER, TRUTHY, Type, join, of_constant
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
@@ -39,8 +39,7 @@ class Checker:
         self.frame = Frame({})
         self.mode = REACHED
         self.depth = 0
-        self.origins: dict[ir.Var, ir.Node] = {}
-        """What `let` bound each variable to, so that a test of one narrows the other."""
+        self.origins = Origins()
         self.may_return = False
         self.has_streams = False
         self.has_catch = False
@@ -48,16 +47,26 @@ class Checker:
         self._skipped: list[ir.Node] = []
         self._reads: dict[ir.Fn, set[Place]] = {}
         self._rounds: dict[ir.Loop, int] = {}
+        self._branches: dict[ir.Node, Type] = {}
 
     def run(self) -> Type:
         """Check the code that can be reached, and give the type of the last form."""
         result = self.infer(self.program)
         self.invoker.catch_up()
-        last = self.program
-        while type(last) is ir.Let:
-            last = last.body
-        self.boundary.check_result(self, result, last, certain=not self.may_return)
+        last = _last_form(self.program)
+        if self.boundary.check_result(self, result, last, certain=not self.may_return):
+            self._check_endings(last)
         return result
+
+    def _check_endings(self, last: ir.Node) -> None:
+        """Warn of a branch that cannot fit the signature, though another can."""
+        pending = [last]
+        while pending:
+            form = _last_form(node := pending.pop())
+            if type(form) is ir.If:
+                pending += (form.then, form.otherwise)
+            elif (found := self._branches.get(node, NEVER)).kinds & ~NILS:
+                self.boundary.check_result(self, found, form, certain=False)
 
     def report(self) -> list[Diagnostic]:
         """Check the rest too, for faults that need no context."""
@@ -154,7 +163,8 @@ class Checker:
                 self._skipped += [*[later for _, later in node.bindings[index + 1 :]], node.body]
                 return NEVER
             if var is not None:
-                variables[var], self.origins[var] = found, value
+                variables[var] = found
+                self.origins.bind(var, value, self.definitions)
         return self.evaluate(node.body)
 
     def _fn(self, node: ir.Fn) -> Type:
@@ -199,7 +209,7 @@ class Checker:
         mark, certain, frame.certain = frame.mark(), frame.certain, False
         if test is not None:
             assume(self, test, kinds)
-        result = self.infer(node)
+        result = self._branches[node] = self.infer(node)
         frame.undo_to(mark)
         frame.certain = certain
         return result
@@ -259,6 +269,12 @@ class Checker:
             if loops := self.frame.loops:  # there is none around code that is checked on its own
                 loops[-1] = list(map(join, loops[-1], args))
         return NEVER
+
+
+def _last_form(node: ir.Node) -> ir.Node:
+    while type(node) is ir.Let:
+        node = node.body
+    return node
 
 
 _VISITORS: Final[dict[type, Callable[[Checker, Any], Type]]] = {

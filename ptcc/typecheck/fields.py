@@ -8,7 +8,7 @@ from ptcc.typecheck.types import (
     ABSENT,
     ALL,
     ANY,
-    INT,
+    NUM,
     KW,
     MAP,
     NEVER,
@@ -62,8 +62,8 @@ def read(target: Type, key: Type) -> Type:
             found = join(entries.value if key.kinds & TEXT else entries.rest, ABSENT)
     if kinds & SET:
         found = join(found, key)
-    if key.kinds & INT:
-        if (parts := target.parts) is not None and key.constant is not None:
+    if key.kinds & NUM:
+        if (parts := target.parts) is not None and type(key.constant) is int:
             return parts[key.constant] if 0 <= key.constant < len(parts) else ABSENT
         if kinds & VEC:
             found = join(found, target.item)
@@ -136,6 +136,17 @@ def remove(entries: Entries, keys: Iterable[Type]) -> Type:
     if None in names:
         fields = {name: join(value, ABSENT) for name, value in fields.items()}
     return mapping(fields, entries.key, entries.rest, entries.declared)
+
+
+def expect(target: Type, key: Type) -> Type:
+    """The same values, with `key` among the fields that a program has reason to read."""
+    entries = target.entries
+    if entries is None or (name := field_for(entries, key)) is None or name in entries.fields:
+        return target
+    listed = Entries(
+        {**entries.fields, name: entries.field(name)}, entries.key, entries.rest, entries.declared
+    )
+    return Type(target.kinds, None, target.items, listed, target.function)
 
 
 def narrow(target: Type, path: Sequence[Type], kinds: int) -> Type:

@@ -7,6 +7,7 @@ from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
 from ptcc import ir
 from ptcc.typecheck import fields, types
+from ptcc.typecheck.definitions import Definitions
 from ptcc.typecheck.frames import Frame
 from ptcc.typecheck.functions import Closure, Combination, Place, place_of
 from ptcc.typecheck.types import (
@@ -83,21 +84,65 @@ Fact = tuple[ir.Node, tuple[Type, ...], int]
 """What a path of keys leads to in the value of a node is of these kinds."""
 
 
+class Origins:
+    """What `let` bound each variable to, so that a test of either narrows the other."""
+
+    def __init__(self) -> None:
+        self._values: dict[ir.Var, ir.Node] = {}
+        self._copies: dict[Place, list[tuple[ir.Var, ir.Const | None]]] = {}
+        """The variables that hold the value of a place, or what it has under a key."""
+
+    def bind(self, var: ir.Var, value: ir.Node, definitions: Definitions) -> None:
+        if var in self._values:
+            return
+        self._values[var] = value
+        source, key = _lookup(value) or (value, None)
+        if type(source) is ir.Global and definitions.fixed(source.name) is None:
+            return
+        if (place := place_of(source)) is not None:
+            self._copies.setdefault(place, []).append((var, key))
+
+    def implications(self, frame: Frame, place: Place, path: tuple[Type, ...], kinds: int) -> Iterator[Fact]:
+        for var, key in self._copies.get(place, [])[-_MOST_STEPS:]:
+            if var in frame.locals and (key is None or (path and _is_key(path[0], key))):
+                yield ir.Local(self._values[var].at, var), path if key is None else path[1:], kinds
+        if type(place) is ir.Var and place in self._values:
+            yield self._values[place], path, kinds
+
+
+def _lookup(node: ir.Node) -> tuple[ir.Node, ir.Const] | None:
+    """The collection and the key of `(get m :k)` or `(:k m)`."""
+    if type(node) is ir.Call and len(node.args) == 2:
+        key, target = node.args
+    elif type(node) is ir.Prim and node.builtin.name == "get" and len(node.args) == 2:
+        target, key = node.args
+    else:
+        return None
+    return (target, key) if type(key) is ir.Const else None
+
+
+def _is_key(step: Type, key: ir.Const) -> bool:
+    return type(step.constant) is type(key.value) and key.value is not None and step.constant == key.value
+
+
 def assume(checker: "Checker", test: ir.Node, kinds: int) -> None:
     """Narrow the current frame, given that `test`, which it has evaluated, was of these kinds."""
     frame = checker.frame
     facts: list[Fact] = [(test, (), kinds)]
-    for _ in range(_MOST_STEPS):
+    met = set()
+    for _ in range(2 * _MOST_STEPS):
         if not facts:
             return
         node, path, kinds = facts.pop()
         if (place := place_of(node)) is None:
             facts += _implications(node, path, kinds)
+        elif (fact := (place, kinds, *[key.constant for key in path])) in met:
+            continue
         elif (known := _type_at(checker, place)) is not None:
+            met.add(fact)
             if (narrower := _narrow(known, path, kinds)) is not known:
                 frame.narrow(place, narrower)
-            if type(place) is ir.Var and place in checker.origins:
-                facts.append((checker.origins[place], path, kinds))
+            facts += checker.origins.implications(frame, place, path, kinds)
 
 
 def _type_at(checker: "Checker", place: Place) -> Type | None:
@@ -112,8 +157,17 @@ def _type_at(checker: "Checker", place: Place) -> Type | None:
 def _narrow(known: Type, path: tuple[Type, ...], kinds: int) -> Type:
     if kinds != _DOUBT:
         return fields.narrow(known, path, kinds)
-    if path or (entries := known.entries) is None:
-        return fields.narrow(known, path, ALL)
+    if len(path) == 1:
+        known = fields.expect(known, path[0])
+    return fields.narrow(known, path, ALL) if path else doubted(known)
+
+
+def doubted(known: Type) -> Type:
+    """The same values, with no more warnings that they, their fields or their items may be nil."""
+    if known.items is not None and known.items.parts is None:
+        known = Type(known.kinds, None, types.Items(doubted(known.item)), known.entries, known.function)
+    if (entries := known.entries) is None:
+        return known.only(ALL)
     quiet = {name: field.only(ALL | UNSET) for name, field in entries.fields.items()}
     return types.join(known.only(ALL & ~MAP), mapping(quiet, entries.key, entries.rest, entries.declared))
 
@@ -130,12 +184,11 @@ def _implications(node: ir.Node, path: tuple[Type, ...], kinds: int) -> Iterator
     truth = _truth(path, kinds)
     if type(node) is ir.Let:
         yield node.body, path, kinds
+    elif (lookup := _lookup(node)) is not None:
+        yield lookup[0], (of_constant(lookup[1].value), *path), kinds
     elif type(node) is ir.Call:
-        head, *args = node.args[:_MOST_STEPS]
-        if type(head) is ir.Const and len(args) == 1:
-            yield args[0], (of_constant(head.value), *path), kinds
-        elif type(head) is not ir.Const:
-            yield from ((arg, (), _DOUBT) for arg in args)
+        if type(node.args[0]) is not ir.Const:
+            yield from ((arg, (), _DOUBT) for arg in node.args[1:_MOST_STEPS])
     elif type(node) is ir.Prim:
         yield from _of_builtin(node, path, kinds, truth)
     elif (type(node) is ir.And and truth) or (type(node) is ir.Or and truth is False):
@@ -153,8 +206,8 @@ def _of_builtin(node: ir.Prim, path: tuple[Type, ...], kinds: int, truth: bool |
             yield args[0], (), PREDICATES[name][not truth]
     elif len(args) == 2:
         target, key = args
-        if name == "get" and type(key) is ir.Const:
-            yield target, (of_constant(key.value), *path), kinds
+        if name in ("every?", "not-every?", "some", "not-any?"):
+            yield args[1], (), _DOUBT
         elif name == "contains?" and type(key) is ir.Const and truth:
             yield target, (of_constant(key.value),), _DOUBT
         elif name == "get-in" and type(key) is ir.Prim and key.builtin.name == "vector":
@@ -192,4 +245,4 @@ def passing(checker: "Checker", predicate: Type, item: Type, kinds: int) -> Type
         inner = function.parts[0]
         if type(inner.function) not in (Combination, Closure):
             return passing(checker, inner, item, _EVERY & ~kinds)
-    return _narrow(item, (), _DOUBT)
+    return doubted(item)

@@ -23,9 +23,13 @@ _NOUNS: Final = (
 )  # fmt: skip
 _ORDINALS: Final = ("first", "second", "third", "fourth")
 _MOST_LISTED: Final = 12
+_ADDING_TEXT: Final = "convert text with `parse-long` or `parse-double`, or join it with `str`"
 _MISTAKEN_FOR: Final = {
     ("includes?", 0, VEC): "to look for an item in a collection, use `contains?`",
     ("contains?", 0, STR): "to look for text in a string, use `includes?`",
+    ("conj", 0, STR): "join text with `str`",
+    ("+", 0, STR): _ADDING_TEXT,
+    ("+", 1, STR): _ADDING_TEXT,
 }
 
 NIL_HINT: Final = "give it a default, as in `(or x 0)`, or leave out the nils first with `when` or `filter`"
@@ -96,6 +100,12 @@ def mismatch(use: "Use", index: int) -> Problem:
     return Problem("type_mismatch", message, hint, reason="type_error")
 
 
+def fits_only_as_nil(use: "Use", index: int) -> Problem:
+    problem = mismatch(use, index)
+    problem.message += ", so this works only if it is nil"
+    return problem
+
+
 def maybe_nil(use: "Use", index: int) -> Problem:
     hint = NIL_HINT if use.args[index].kinds & NUM else "give it a default with `or`, or test it with `when`"
     return Problem("possibly_nil", f"{_expectation(use, index)}, but this may be nil", hint)
@@ -106,7 +116,7 @@ def conversion_hint(wanted: int, given: Type) -> str | None:
     if not kinds:
         return "a missing field is nil; check its name, or give it a default with `or`"
     if wanted & NUM and not wanted & STR and kinds == STR:
-        return "convert text with `parse-long` or `parse-double`, or join it with `str`"
+        return "convert text with `parse-long` or `parse-double`"
     if wanted & INT and kinds == types.FLOAT:
         return "convert it with `int` or `round`, or divide with `quot`"
     if wanted & STR and not wanted & VEC and not kinds & ~(NUM | KW | types.BOOL):

@@ -51,10 +51,15 @@ def leave(use: Use) -> Type:
 @rule("#sequential")
 def sequential(use: Use) -> Type:
     whole = use.args[0]
-    if not whole.kinds & (VEC | STR | NILS):
+    if whole.kinds & (VEC | STR) or not whole.kinds & ~NILS:
+        use.clear("pattern")
+    else:
         message = f"a vector pattern cannot take apart {wording.describe(whole)}"
         hint = "use `seq` on a set, and a pattern such as `{:keys [a b]}` for a map"
-        raise Problem("type_mismatch", message, hint, reason="destructure_error")
+        problem = Problem("type_mismatch", message, hint, reason="destructure_error")
+        if not whole.kinds & NILS:
+            raise problem
+        use.suspect("pattern", problem)
     parts = whole.only(VEC | NILS)
     return join(parts, collection(VEC, STRING)) if whole.kinds & STR else parts
 

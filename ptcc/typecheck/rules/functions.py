@@ -18,7 +18,6 @@ from ptcc.typecheck.types import (
     NUM,
     STR,
     TRUTHY,
-    VEC,
     Type,
     items_of,
     join,
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 Types = Sequence[Type]
 
-_UNIFORM: Final = {"+": NUM, "*": NUM, "str": STR, "concat": VEC, "max": 0, "min": 0}
+_UNIFORM: Final = {"+": NUM, "*": NUM, "str": STR, "concat": 0, "max": 0, "min": 0}
 """Builtins for which one argument can stand for any number, with the kinds of their results, if fixed."""
 
 
@@ -42,9 +41,12 @@ def spread(use: Use) -> Type:
     if parts is not None:
         return apply(use.checker, function, [*leading, *parts], use.node)
     builtin, item = function.function, items_of(last)
-    if function.kinds == FN and type(builtin) is Builtin and builtin.name in _UNIFORM and item.kinds:
-        result = use.call(0, [*leading, item])
-        return result if result is FAILED or not _UNIFORM[builtin.name] else Type(_UNIFORM[builtin.name])
+    if function.kinds == FN and type(builtin) is Builtin and item.kinds:
+        if builtin.name in _UNIFORM:
+            result = use.call(0, [*leading, item])
+            return result if result is FAILED or not _UNIFORM[builtin.name] else Type(_UNIFORM[builtin.name])
+        if builtin.name in ("max-key", "min-key") and leading:
+            return use.call(0, [*leading, item, item])
     use.probe(0)
     return ANY
 

@@ -18,12 +18,14 @@ from ptcc.typecheck.types import (
     NOTHING,
     OPTIONAL,
     SET,
+    TEXT,
     UNSET,
     VEC,
     Type,
     collection,
     join,
     join_all,
+    mapping,
 )
 
 
@@ -44,7 +46,9 @@ def _missing_field(target: Type, key: Type, name: str) -> Problem | None:
         if not kinds & ~NILS or kinds & (SET | VEC) == SET:
             return None
         hint = "only a map has fields"
-        if kinds & VEC and key.kinds == KW:
+        if (pair := target.parts) is not None and len(pair) == 2 and pair[0].kinds & TEXT:
+            hint = "walking a map gives `[key value]` vectors; walk its `vals`, or one of its fields"
+        elif kinds & VEC and key.kinds == KW:
             hint = f"take it from each item with `(map :{name[:60]} ...)`, or from one after `first`"
         return Problem("unknown_field", f"{wording.describe(target)} has no field `{name[:60]}`", hint)
     if entries is None or not entries.listed or not entries.fields or name in entries.fields:
@@ -110,7 +114,26 @@ def _assoc(target: Type, changes: Sequence[tuple[Type, Type]]) -> Type:
 
 @rule("assoc")
 def assoc(use: Use) -> Type:
-    return _assoc(use.args[0], list(zip(use.args[1::2], use.args[2::2])))
+    target, key = use.args[:2]
+    if not target.kinds & (MAP | NILS) and not key.kinds & ~TEXT:
+        message = f"`assoc`: expected an integer as the index into a vector, got {wording.describe(key)}"
+        hint = "to change each item, use `map`, as in `(map #(assoc % :key value) rows)`"
+        raise Problem("type_mismatch", message, hint, reason="type_error")
+    return _assoc(target, list(zip(use.args[1::2], use.args[2::2])))
+
+
+@rule("keys vals")
+def keys_or_values(use: Use) -> Type:
+    whole = use.args[0]
+    if not whole.kinds & MAP and whole.item.kinds & ~NILS == MAP:
+        name = use.builtin.name
+        message = f"`{name}`: expected a map, got {wording.describe(whole)}"
+        use.suspect(
+            "entries", Problem("type_mismatch", message, f"use `(map {name} ...)`, or `first` for one")
+        )
+    else:
+        use.clear("entries")
+    return use.by_record()
 
 
 def _replace(use: Use, path: Sequence[Type], change: Callable[[Type], Type], *, reads: bool) -> Type:
@@ -155,7 +178,9 @@ def select_keys(use: Use) -> Type:
     target, keys = use.args[0], use.args[1].parts
     if keys is None or any(fields.name_of(key) is None for key in keys):
         return use.by_record()
-    return fields.literal(keys, [read(use, target, key) for key in keys])
+    chosen = fields.entries_of(fields.literal(keys, [read(use, target, key) for key in keys]))
+    declared = target.entries is not None and target.entries.declared
+    return mapping(chosen.fields, chosen.key, chosen.rest, declared)
 
 
 @rule("merge")

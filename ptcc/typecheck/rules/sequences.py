@@ -6,10 +6,11 @@ from ptcc.typecheck import wording
 from ptcc.typecheck.calls import Use, apply, rule
 from ptcc.typecheck.findings import Problem
 from ptcc.typecheck.functions import Closure
-from ptcc.typecheck.narrowing import passing
+from ptcc.typecheck.narrowing import doubted, passing
 from ptcc.typecheck.rules.maps import add_items
 from ptcc.typecheck.types import (
     ANY,
+    BOOL,
     BOOLEAN,
     FAILED,
     FALSY,
@@ -23,6 +24,7 @@ from ptcc.typecheck.types import (
     OTHER,
     SEQABLE,
     SET,
+    STR,
     TRUTHY,
     VEC,
     YES,
@@ -138,7 +140,30 @@ def mapcat(use: Use) -> Type:
 @rule("group-by")
 def group_by(use: Use) -> Type:
     item = items_of(use.args[1])
-    return mapping({}, use.call(0, [item]), collection(VEC, item))
+    key = use.call(0, [item])
+    # A test may have put the nils in one group.
+    return mapping({}, key, collection(VEC, item if key.kinds & ~BOOL else doubted(item)))
+
+
+@rule("flatten")
+def flatten(use: Use) -> Type:
+    leaves, level = NEVER, use.args[0]
+    if level.kinds & ~(VEC | SET | NILS):
+        return use.by_record()
+    while (level := level.item).kinds & VEC and level.items is not None:
+        leaves = join(leaves, level.only(~VEC))
+    return collection(VEC, ANY if level.kinds & VEC else join(leaves, level))
+
+
+@rule("join")
+def join_text(use: Use) -> Type:
+    if len(use.args) == 2 and not use.args[0].kinds & ~(VEC | SET | NILS) and use.args[1].kinds == STR:
+        usage = "`(str/join separator coll)`"
+        hint = wording.threading_hint(use, usage) or f"the separator comes first; write it as {usage}"
+        message = f"`join`: expected a string as the separator, got {wording.describe(use.args[0])}"
+        if use.args[0].kinds & ~NILS:
+            use.suspect("order", Problem("type_mismatch", message, hint))
+    return use.by_record()
 
 
 @rule("min-by max-by")

@@ -8,9 +8,11 @@ the caller's that is data, a name in its other spelling, text to convert, or a r
 import re
 from collections.abc import Callable
 from datetime import date, datetime
+from decimal import Decimal
 from functools import cached_property, lru_cache
 from math import isfinite
 from typing import Any, Final
+from uuid import UUID
 
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
@@ -37,6 +39,14 @@ _SCALARS: Final[dict[str, CoreSchema]] = {
     "datetime": core_schema.is_instance_schema(date),
     "map": core_schema.is_instance_schema(dict),
     "any": core_schema.any_schema(),
+}
+_SCALARS_BY_ROLE: Final[dict[tuple[Role, str], CoreSchema]] = {
+    # What a program reads as a float or a string can stay as it is.
+    ("input", "float"): core_schema.union_schema(
+        [_FLOAT, _INT, core_schema.is_instance_schema(Decimal)], mode="left_to_right"
+    ),
+    ("input", "string"): core_schema.is_instance_schema((str, UUID)),
+    ("argument", "float"): _FLOAT,
 }
 
 _INTEGER: Final = re.compile(r"[+-]?[0-9]+")
@@ -107,7 +117,7 @@ class _Scalar(Check):
         super().__init__(shape)
         self.name = name
         self.conversions = _COERCIONS if role == "argument" else _CONVERSIONS
-        self.schema = _FLOAT if name == "float" and role == "argument" else _SCALARS[name]
+        self.schema = _SCALARS_BY_ROLE.get((role, name), _SCALARS[name])
 
     def mend(self, value: Any, path: Path, problems: Problems) -> Any:
         convert = self.conversions.get((type(value), self.name))
