@@ -11,16 +11,19 @@ from ptcc.session import Session
 
 # What is built on the compiler loads on first use, so that running a program pays for none of it.
 _LAYERS: dict[str, str] = {
+    "trace": "ptcc.tracing",
     "LLMError": "ptcc.llm",
     "LLMRequest": "ptcc.llm",
     "LLMResponse": "ptcc.llm",
     "LLMRetry": "ptcc.llm",
     "LLMToolCall": "ptcc.llm",
+    "Model": "ptcc.llm",
     "ScriptedLLM": "ptcc.llm",
 }
 
 if TYPE_CHECKING:
-    from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, ScriptedLLM
+    from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
+    from ptcc.tracing import trace
 else:
 
     def __getattr__(name):
@@ -43,6 +46,7 @@ __all__ = [
     "LLMToolCall",
     "Limits",
     "Memory",
+    "Model",
     "Program",
     "ProgramError",
     "ScriptedLLM",
@@ -56,4 +60,5 @@ __all__ = [
     "check",
     "compile",
     "run",
+    "trace",
 ]

@@ -3,6 +3,7 @@
 from ptcc.llm.calling import LLM, OnChunk, check_llm, complete, model_name
 from ptcc.llm.errors import LLMError
 from ptcc.llm.messages import LLMRequest, LLMResponse, LLMToolCall, Message
+from ptcc.llm.model import Model
 from ptcc.llm.retry import LLMRetry
 from ptcc.llm.scripted import ScriptedLLM
 
@@ -14,6 +15,7 @@ __all__ = [
     "LLMRetry",
     "LLMToolCall",
     "Message",
+    "Model",
     "OnChunk",
     "ScriptedLLM",
     "check_llm",

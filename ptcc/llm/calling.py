@@ -1,18 +1,20 @@
 """The one way to ask a model."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from inspect import isawaitable
-from itertools import count
 from typing import Any
 from uuid import uuid4
 
-from ptcc.llm.errors import LLMError
+from ptcc.llm.catalog import parse
+from ptcc.llm.errors import LLMError, from_exception
 from ptcc.llm.functions import call_function
-from ptcc.llm.messages import LLMRequest, LLMResponse
+from ptcc.llm.messages import LLMRequest, LLMResponse, LLMToolCall
+from ptcc.llm.model import Model
 from ptcc.llm.retry import LLMRetry
-from ptcc.tracing import model_span
+from ptcc.tracing import Span, model_span, redact
 
 LLM = str | Callable[[LLMRequest], Any]
 OnChunk = Callable[[str], Any]
@@ -33,8 +35,16 @@ def check_llm(llm: object, registry: object = None) -> None:
 
 def model_name(llm: LLM, registry: Mapping[str, LLM] | None = None) -> str:
     """Names the model in the same way in every process, and holds no key."""
-    model = (registry or {}).get(llm, llm) if isinstance(llm, str) else llm
-    return model if isinstance(model, str) else getattr(model, "__qualname__", type(model).__qualname__)
+    model = _looked_up(llm, registry)
+    if isinstance(model, Model):
+        return model.name
+    if isinstance(llm, str):
+        return redact(model if isinstance(model, str) else llm)
+    return getattr(model, "__qualname__", type(model).__qualname__)
+
+
+def _looked_up(llm: LLM, registry: Mapping[str, LLM] | None) -> LLM:
+    return registry.get(llm, llm) if registry and isinstance(llm, str) else llm
 
 
 async def complete(
@@ -46,30 +56,102 @@ async def complete(
     on_chunk: OnChunk | None = None,
 ) -> LLMResponse:
     """A whole reply that has content or tool calls. Otherwise it raises LLMError."""
-    policy = LLMRetry.of(retry)
-    model = (registry or {}).get(llm, llm) if isinstance(llm, str) else llm
-    if isinstance(model, str):
-        raise LLMError("unknown_model", f"there is no model `{model}`")
-    for attempt in count(1):
-        with model_span(model_name(model), attempt=attempt):
-            try:
-                response = await call_function(model, replace(request, messages=list(request.messages)), None)
-                break
-            except LLMError as error:
-                failure = error
-            except Exception as error:
-                failure = LLMError("exception", f"the model failed: {type(error).__name__}: {error}")
-        if (delay := policy.delay(failure, attempt)) is None:
-            failure.attempts = attempt
-            raise failure
+    policy, name, attempt = LLMRetry.of(retry), model_name(llm, registry), 1
+    if isinstance(model := _looked_up(llm, registry), str):
+        parse(model, tuple(registry or ()))
+        model = Model(model)
+    chunks = None if on_chunk is None else _Chunks(on_chunk)
+    while True:
+        with model_span(name, attempt=attempt, **_news(request, attempt)) as span:
+            outcome = await _attempt(model, request, chunks)
+            _record(span, outcome)
+        if isinstance(outcome, LLMResponse):
+            return outcome
+        # What has been streamed cannot be taken back.
+        if (chunks and chunks.begun) or (delay := policy.delay(outcome, attempt)) is None:
+            outcome.attempts = attempt
+            raise outcome
         await asyncio.sleep(delay)
+        attempt += 1
+
+
+class _Chunks:
+    """Hands text to `on_chunk`. If that fails, as when its socket has closed, the reply is still wanted."""
+
+    def __init__(self, on_chunk: OnChunk) -> None:
+        self._on_chunk: OnChunk | None = on_chunk
+        self.begun = False
+
+    async def __call__(self, chunk: str) -> None:
+        if not chunk or self._on_chunk is None:
+            return
+        self.begun = True
+        try:
+            if isawaitable(pending := self._on_chunk(chunk)):
+                await pending
+        except Exception as error:
+            self._on_chunk = None
+            logging.getLogger("ptcc").warning(
+                "on_chunk raised %s, and gets no more of this reply", redact(repr(error))
+            )
+
+
+async def _attempt(
+    model: Callable[..., Any], request: LLMRequest, chunks: _Chunks | None
+) -> LLMResponse | LLMError:
+    # A function may keep the request or change it, while the caller goes on with its own history.
+    request = replace(request, messages=[dict(message) for message in request.messages])
+    try:
+        response = await (
+            model(request, chunks) if isinstance(model, Model) else call_function(model, request, chunks)
+        )
+    except LLMError as error:
+        return error
+    except Exception as error:
+        return from_exception(error)
+    if chunks and not chunks.begun:
+        await chunks(response.content)
+    return _unusable(response) or replace(response, tool_calls=list(_identified(response.tool_calls)))
+
+
+def _unusable(response: LLMResponse) -> LLMError | None:
     if response.stop_reason == "length":
-        raise LLMError("cut_off", "the reply was cut off at the limit on output tokens", response=response)
+        message = "the model's reply was cut off at its limit on output tokens (max_tokens) or on context"
+        return LLMError("cut_off", message, response=response)
+    if response.stop_reason == "refused":
+        message = "the model declined to answer, or the provider's content filter stopped the reply"
+        return LLMError("refused", message, response=response)
     if not (response.content.strip() or response.tool_calls):
-        raise LLMError("empty_reply", "the model's reply was empty", response=response)
-    if on_chunk is not None and response.content and isawaitable(pending := on_chunk(response.content)):
-        await pending
-    calls = [
-        call if call.id else replace(call, id=f"call_{uuid4().hex[:12]}") for call in response.tool_calls
-    ]
-    return replace(response, tool_calls=calls)
+        return LLMError("empty_reply", "the model's reply was empty", response=response)
+    return None
+
+
+def _identified(calls: Iterable[LLMToolCall]) -> Iterator[LLMToolCall]:
+    """Some servers give no ids, or one id to every call."""
+    taken = {""}
+    for call in calls:
+        yield replace(call, id=f"call_{uuid4().hex[:12]}") if call.id in taken else call
+        taken.add(call.id)
+
+
+def _news(request: LLMRequest, attempt: int) -> dict[str, Any]:
+    """The part of a request that a trace does not hold yet."""
+    if attempt > 1 or not request.messages:
+        return {}
+    return ({"system": request.system} if request.turn == 1 else {}) | {
+        "message": request.messages[-1].get("content")
+    }
+
+
+def _record(span: Span, outcome: LLMResponse | LLMError) -> None:
+    if isinstance(outcome, LLMError):
+        span.fail(outcome.cause, outcome.message)
+    if (response := outcome.response if isinstance(outcome, LLMError) else outcome) is not None:
+        span.set(
+            reply=response.content,
+            tool_calls=[{"name": call.name, "args": call.args} for call in response.tool_calls],
+            input_tokens=response.input_tokens,
+            output_tokens=response.output_tokens,
+            cached_tokens=response.cached_tokens,
+            stop_reason=response.stop_reason,
+        )

@@ -25,7 +25,7 @@ async def call_function(function: Callable[..., Any], request: LLMRequest, emit:
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
-    """Unlike `asyncio.to_thread`, this has no queue, and a call that hangs does not keep the loop from closing."""
+    """Unlike `asyncio.to_thread`, this has no queue, and a call that hangs lets the loop close."""
     outcome: Future[Any] = Future()
 
     def perform() -> None:

@@ -15,7 +15,7 @@ class LLMRequest:
     system: str = ""
     messages: list[Message] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
-    """What the model may call natively: each has a `name`, a `description` and `parameters`, a JSON Schema."""
+    """For native calls: each has a `name`, a `description` and `parameters`, a JSON Schema."""
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply, when that is to be JSON."""
     turn: int = 1

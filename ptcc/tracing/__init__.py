@@ -1,7 +1,9 @@
 """What agents did: spans for OpenTelemetry, a trace file and the terminal."""
 
+from ptcc.tracing.recording import trace
 from ptcc.tracing.secrets import keep_secret, redact
-from ptcc.tracing.spans import Span, model_span, run_span, span, tool_span, traced, turn_span
+from ptcc.tracing.spans import Span, model_span, run_span, span, tool_span, turn_span
+from ptcc.tracing.tools import traced
 
 __all__ = [
     "Span",
@@ -11,6 +13,7 @@ __all__ = [
     "run_span",
     "span",
     "tool_span",
+    "trace",
     "traced",
     "turn_span",
 ]

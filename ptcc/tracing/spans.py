@@ -1,53 +1,124 @@
 """Spans: the runs, turns, model calls and tool calls of an agent, each inside the one that began it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from os import urandom
-from typing import Any
+from time import monotonic
+from typing import Any, Final
 
-from ptc_runtime.tools import Toolbox
+from opentelemetry import trace
+
+from ptcc.tracing import telemetry
+from ptcc.tracing.snapshot import snapshot
+
+VERSION: Final = 1
+
+Record = dict[str, Any]
+"""One line of a trace file: the start or the end of a span."""
+Listener = Callable[[Record], None]
+
+_CURRENT: Final[ContextVar["Span | None"]] = ContextVar("ptcc_span", default=None)
+_LISTENERS: Final[ContextVar[tuple[Listener, ...]]] = ContextVar("ptcc_listeners", default=())
 
 
 class Span:
-    def __init__(self, kind: str, name: str, parent: "Span | None") -> None:
-        self.kind, self.name, self.parent = kind, name, parent
-        self.id = urandom(8).hex()
-        self.trace_id: str = urandom(16).hex() if parent is None else parent.trace_id
-        self.fields: dict[str, Any] = {}
-        self.failure: tuple[str, str] | None = None
+    """It starts when it is made."""
+
+    def __init__(self, kind: str, name: str, fields: dict[str, Any]) -> None:
+        self.kind, self.name, self.parent = kind, name, _CURRENT.get()
+        self._exported = telemetry.start(kind, name)
+        self.id, self.trace_id = self._identify()
+        self._given = fields
+        self._outcome: dict[str, Any] = {}
+        self._error: dict[str, str] | None = None
+        self._listeners = _LISTENERS.get()
+        if self._listeners:
+            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            place = {
+                "trace": self.trace_id,
+                "parent": self.parent and self.parent.id,
+                "kind": kind,
+                "time": now,
+            }
+            self._tell("start", place | snapshot({"name": name}) | {"fields": snapshot(fields)})
+        self._began = monotonic()
 
     def set(self, **fields: Any) -> None:
         """Notes what is to be recorded when the span ends."""
-        self.fields |= fields
+        self._outcome |= fields
 
     def fail(self, reason: str, message: str) -> None:
-        self.failure = reason, message
+        self._error = {"reason": reason, "message": message}
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Makes this the parent of new spans. An exception fails it, unless it has failed already."""
+        token = _CURRENT.set(self)
+        try:
+            with trace.use_span(self._exported, record_exception=False, set_status_on_exception=False):
+                yield
+        except BaseException as error:
+            if self._error is None:
+                self.fail(*_explain(error, self.kind))
+            raise
+        finally:
+            _CURRENT.reset(token)
+
+    def end(self) -> None:
+        duration = round(monotonic() - self._began, 6)
+        telemetry.end(
+            self._exported, self._given | self._outcome, self._error and self._error["reason"] or None
+        )
+        if self._listeners:
+            self._tell(
+                "end",
+                {"duration": duration, "fields": snapshot(self._outcome)} | snapshot({"error": self._error}),
+            )
+
+    def _identify(self) -> tuple[str, str]:
+        """OpenTelemetry's own ids where it has any, so that a trace file can be matched with a dashboard."""
+        if self._exported.is_recording():
+            ids = self._exported.get_span_context()
+            return trace.format_span_id(ids.span_id), trace.format_trace_id(ids.trace_id)
+        return urandom(8).hex(), urandom(16).hex() if self.parent is None else self.parent.trace_id
+
+    def _tell(self, event: str, details: Record) -> None:
+        for listener in self._listeners:
+            listener({"ptcc_trace": VERSION, "event": event, "span": self.id} | details)
 
 
-_CURRENT: ContextVar[Span | None] = ContextVar("ptcc_span", default=None)
+def _explain(error: BaseException, kind: str) -> tuple[str, str]:
+    name = type(error).__name__
+    if not isinstance(error, Exception):
+        return "cancelled", name
+    reason = "tool_error" if kind == "tool" else "exception"
+    try:
+        return reason, f"{name}: {error}"
+    except Exception:
+        return reason, name
 
 
 @contextmanager
-def span(kind: str, name: str, **fields: Any) -> Iterator[Span]:
-    opened = Span(kind, name, _CURRENT.get())
-    opened.set(**fields)
-    token = _CURRENT.set(opened)
+def span(kind: str, name: str, /, **fields: Any) -> Iterator[Span]:
+    opened = Span(kind, name, fields)
     try:
-        yield opened
+        with opened.current():
+            yield opened
     finally:
-        _CURRENT.reset(token)
+        opened.end()
 
 
-def run_span(name: str | None, **fields: Any) -> AbstractContextManager[Span]:
+def run_span(name: str | None, /, **fields: Any) -> AbstractContextManager[Span]:
     return span("run", name or "agent", **fields)
 
 
-def turn_span(number: int, **fields: Any) -> AbstractContextManager[Span]:
+def turn_span(number: int, /, **fields: Any) -> AbstractContextManager[Span]:
     return span("turn", str(number), **fields)
 
 
-def model_span(model: str, **fields: Any) -> AbstractContextManager[Span]:
+def model_span(model: str, /, **fields: Any) -> AbstractContextManager[Span]:
     return span("model", model, **fields)
 
 
@@ -55,6 +126,15 @@ def tool_span(name: str, args: Any) -> AbstractContextManager[Span]:
     return span("tool", name, args=args)
 
 
-def traced(tools: Toolbox) -> Toolbox:
-    """These tools, with a span around each call."""
-    return tools
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Tells `listener` of the spans that start in this context, from whichever thread they are in."""
+    token = _LISTENERS.set((*_LISTENERS.get(), listener))
+    try:
+        yield
+    finally:
+        _LISTENERS.reset(token)
+
+
+def is_observed() -> bool:
+    return bool(_LISTENERS.get()) or trace.get_current_span().is_recording()

@@ -1,0 +1,1 @@
+"""Providers, through pydantic-ai. Importing a module here needs the `llm` extra."""

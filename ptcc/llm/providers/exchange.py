@@ -1,0 +1,68 @@
+"""One request to a provider, and its reply."""
+
+import asyncio
+from typing import Any, cast
+
+from pydantic_ai import messages as ai
+from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.settings import ModelSettings
+
+from ptcc.llm.errors import LLMError
+from ptcc.llm.functions import Emit
+from ptcc.llm.messages import LLMRequest, LLMResponse
+from ptcc.llm.model import Endpoint
+from ptcc.llm.providers import translation
+from ptcc.llm.providers.clients import CLIENTS
+from ptcc.llm.providers.failures import explain
+
+
+class Exchange:
+    """It has an HTTP client of its own, since a client is tied to an event loop and each sync run has a new one."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._model = CLIENTS[endpoint.provider](endpoint)
+
+    async def ask(self, request: LLMRequest, settings: dict[str, Any], emit: Emit | None) -> LLMResponse:
+        try:
+            async with self._model, asyncio.timeout(self._endpoint.timeout):
+                reply = await self._reply(request, self._settings(request, settings), emit)
+        except LLMError:
+            raise
+        except Exception as error:
+            failure = explain(error, self._endpoint)
+        else:
+            if reply.finish_reason != "error":
+                return translation.response(reply, request)
+            failure = LLMError("server_error", f"`{self._endpoint}` stopped with an error during its reply")
+        # Raised out here it has no context: the SDK's exception may quote the key.
+        raise failure
+
+    def _settings(self, request: LLMRequest, given: dict[str, Any]) -> ModelSettings:
+        settings = dict(given)
+        if self._endpoint.provider != "bedrock":  # whose client has these
+            settings |= {"max_retries": 0, "timeout": self._endpoint.timeout}
+        if request.tools and request.tool_choice != "auto":
+            settings["tool_choice"] = request.tool_choice
+        return cast(ModelSettings, settings)
+
+    async def _reply(
+        self, request: LLMRequest, settings: ModelSettings, emit: Emit | None
+    ) -> ai.ModelResponse:
+        messages = translation.history(request.messages)
+        enforces_schemas = self._model.profile.get("supports_json_schema_output", False)
+        options: dict[str, Any] = {
+            "model_settings": settings,
+            "model_request_parameters": translation.parameters(request, enforces_schemas=enforces_schemas),
+            "instrument": False,
+        }
+        if emit is None:
+            return await model_request(self._model, messages, **options)
+        async with model_request_stream(self._model, messages, **options) as stream:
+            async for event in stream:
+                match event:
+                    case ai.PartStartEvent(part=ai.TextPart(content=chunk)):
+                        await emit(chunk)
+                    case ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=chunk)):
+                        await emit(chunk)
+            return stream.get()

@@ -1,0 +1,45 @@
+"""Spans in OpenTelemetry's terms. They carry names, counts and reasons, and never content."""
+
+from collections.abc import Mapping
+from typing import Any, Final
+
+from opentelemetry import trace
+
+from ptcc.tracing.secrets import redact
+
+_TRACER: Final = trace.get_tracer("ptcc")
+
+_OPERATIONS: Final = {
+    "run": ("invoke_agent", "gen_ai.agent.name"),
+    "model": ("chat", "gen_ai.request.model"),
+    "tool": ("execute_tool", "gen_ai.tool.name"),
+}
+_ATTRIBUTES: Final = {
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cached_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "stop_reason": "ptcc.stop_reason",
+    "attempt": "ptcc.attempt",
+    "turns": "ptcc.turns",
+}
+
+
+def start(kind: str, name: str) -> trace.Span:
+    operation, name_attribute = _OPERATIONS.get(kind, (kind, f"ptcc.{kind}"))
+    span = _TRACER.start_span(operation, kind=trace.SpanKind["CLIENT" if kind == "model" else "INTERNAL"])
+    if span.is_recording():
+        name = redact(name)
+        span.update_name(f"{operation} {name}")
+        span.set_attribute(name_attribute, name)
+        if kind in _OPERATIONS:
+            span.set_attribute("gen_ai.operation.name", operation)
+    return span
+
+
+def end(span: trace.Span, fields: Mapping[str, Any], reason: str | None) -> None:
+    if span.is_recording():
+        span.set_attributes({key: fields[name] for name, key in _ATTRIBUTES.items() if name in fields})
+        if reason is not None:
+            span.set_attribute("error.type", reason := redact(reason))
+            span.set_status(trace.StatusCode.ERROR, reason)
+    span.end()
