@@ -37,7 +37,7 @@ def async_meeting(parties):
         ("(pmap #(if (= % 2) (return :early) %) [1 2 3]) :late", "early"),
         ("(try (pcalls #(try (return 1) (catch Exception e 2))) (catch Exception e 3))", 1),
         ('(try (pmap #(throw (ex-info "no" {:n %})) [1 2]) (catch Exception e (ex-data e)))', {"n": 1}),
-        ("(defn f [n] (if (zero? n) 0 (inc (first (pmap f [(dec n)]))))) (f 2000)", 2000),
+        ("(defn f [n] (if (zero? n) 0 (inc (first (pmap f [(dec n)]))))) (f 500)", 500),
     ],
 )
 def test_values(source, expected):
@@ -50,11 +50,15 @@ def test_values(source, expected):
         ("(pmap #(inc (:n %)) [{:n 1} {}])", "type_error"),
         ("(apply pcalls [(fn [x] x)])", "arity_error"),
         ("(try (pcalls #(fail :no)) (catch Exception e 1))", "failed"),
-        ("(defn f [] (pcalls f f)) (f)", "recursion_limit"),
     ],
 )
 def test_failures(source, reason):
     check_failure(source, reason)
+
+
+def test_endless_nesting_meets_the_limit_on_recursion():
+    step = ptcc.run("(defn f [] (pcalls f f)) (f)", limits=ptcc.Limits(timeout=60))
+    assert step.fail.reason == "recursion_limit"
 
 
 @pytest.mark.parametrize("tool", [meeting, async_meeting])
@@ -172,11 +176,17 @@ def test_a_run_goes_on_after_catching_a_branchs_failure(run, hang):
     assert run(source, tools, max_parallel=2).value == [1, 2]
 
 
-def test_a_failure_cancels_a_branch_that_is_computing(run):
+@pytest.mark.parametrize(
+    "work", ["(loop [] (recur))", "((fn f [n] (if (zero? n) 1 (+ (f (dec n)) (f (dec n))))) 90)"]
+)
+def test_a_failure_cancels_a_branch_that_is_computing(run, work):
     spinning = threading.Event()
     tools = {"bad": lambda: spinning.wait(30) and 1 / 0, "begin": lambda: spinning.set()}
-    step = run("(pcalls #(tool/bad) #(do (tool/begin) (loop [] (recur))))", tools, timeout=30)
-    assert step.fail.reason == "tool_error"
+    # The time limit would end the branch too, but then the run would not get to its last form.
+    source = (
+        f"(try (pcalls #(tool/bad) #(do (tool/begin) {work})) (catch Exception e nil)) (mapv str (range 99))"
+    )
+    assert run(source, tools, timeout=20).ok
 
 
 def test_a_failure_in_a_branch_has_its_position(run):

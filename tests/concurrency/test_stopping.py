@@ -1,6 +1,7 @@
 import asyncio
 import signal
 import threading
+import time
 
 import pytest
 
@@ -141,20 +142,29 @@ def test_cancelling_arun_stops_the_program_and_spares_the_session(isolation, han
 
 @pytest.mark.parametrize("source", STUCK)
 def test_ctrl_c_stops_a_run(isolation, hang, source):
-    begun, inside, main = threading.Event(), [], threading.main_thread()
+    begun, felt, inside, main = threading.Event(), [], [], threading.main_thread()
+
+    def interrupt_once(*_):
+        if not felt:
+            felt.append(True)
+            raise KeyboardInterrupt
 
     def press():
-        begun.wait()
-        signal.pthread_kill(main.ident, signal.SIGINT)
+        # CPython does not wake for a signal that comes just before a thread blocks on a lock.
+        begun.wait(30)
+        while not felt:
+            signal.pthread_kill(main.ident, signal.SIGINT)
+            time.sleep(0.01)
 
     presser = threading.Thread(target=press)
     limits = ptcc.Limits(timeout=600, isolation=isolation)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.signal(signal.SIGINT, interrupt_once)
     try:
         presser.start()
         with pytest.raises(KeyboardInterrupt):
             ptcc.run(source, tools=stuck_tools(begun.set, hang, inside), limits=limits)
     finally:
+        felt.append(True)
         presser.join()
         signal.signal(signal.SIGINT, previous)
         hang.threads[:] = [thread for thread in hang.threads if thread is not main]

@@ -20,7 +20,18 @@ PROCESS = ptcc.Limits(isolation="process")
 
 def view(step):
     calls = [(call.name, call.args, call.result, call.error) for call in step.tool_calls]
-    return repr((step.value, step.fail, step.prints, step.summaries, step.journal, dict(step.memory), calls))
+    return repr(
+        (
+            step.value,
+            step.fail,
+            step.prints,
+            step.summaries,
+            step.journal,
+            dict(step.memory),
+            calls,
+            step._returned,
+        )
+    )
 
 
 def same_both_ways(source, **arguments):

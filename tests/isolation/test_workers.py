@@ -131,7 +131,7 @@ class Trap:
 
 
 def done(node):
-    return json.dumps([["done", False, None, [0], [0], None], [node]]).encode()
+    return json.dumps([["done", False, None, [0], [0], None, False], [node]]).encode()
 
 
 @pytest.fixture

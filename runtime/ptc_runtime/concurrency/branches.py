@@ -27,12 +27,12 @@ def in_parallel(call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     results: list[Any] = [None] * len(items)
     effects: _Effects = {}
     group = Group(run, crew, call, items, results, effects)
-    crew.groups.append(group)
+    crew.groups[group] = None
     try:
         group.work()
         group.join()
     finally:
-        crew.groups.remove(group)
+        del crew.groups[group]
     for index in sorted(effects):
         run.output.lines += effects[index][0]
         run.calls += effects[index][1]

@@ -13,6 +13,7 @@ from ptc_runtime.concurrency.tool_threads import Cancel, Outcome, ToolThreads, o
 from ptc_runtime.concurrency.turn import Turn
 from ptc_runtime.errors import Stop
 from ptc_runtime.meter import METER, UNMETERED, Meter
+from ptc_runtime.stack import strained
 from ptc_runtime.state import current_run
 
 if TYPE_CHECKING:
@@ -55,7 +56,8 @@ class Crew:
     def __init__(self, meter: Meter, loop: "AbstractEventLoop | None" = None) -> None:
         self.meter = meter
         self.turn = Turn(meter)
-        self.groups: list[Group] = []
+        self.groups: dict[Group, None] = {}
+        """Those that have begun and not ended, outermost first."""
         self.in_flight = 1
         """The threads that run a branch or wait for its tool."""
         self.cached: dict[Any, Any] = {}
@@ -143,11 +145,11 @@ class Crew:
         if len(self._threads) >= 16 * self.meter.limits.max_parallel:
             return False
         thread = Thread(target=context.run, args=(self._take_part, work), name="ptc-branch", daemon=True)
+        self._threads.append(thread)  # first, since Ctrl-C may come while `start` waits
         try:
             thread.start()
         except RuntimeError:
             return False
-        self._threads.append(thread)
         return True
 
     def _take_part(self, work: Callable[[], None]) -> None:
@@ -168,9 +170,10 @@ class Crew:
     def pause(self) -> None:
         """Lets a branch whose tool has answered go on, so that a long computation cannot hide its failure."""
         scope = current_run().scope
-        if scope is not None and self.turn.is_wanted and _UNINTERRUPTIBLE.isdisjoint(_modules_on_stack()):
-            self.turn.give_up()
-            self.turn.take()
+        if scope is not None:
+            if self.turn.is_wanted and _UNINTERRUPTIBLE.isdisjoint(_modules_on_stack()):
+                self.turn.give_up()
+                self.turn.take()
             self.check(scope)
 
     def wake_all(self) -> None:
@@ -183,7 +186,7 @@ class Crew:
         """Ends all that the run started, except sync tools that are still running."""
         if self._threads:
             self.meter.stop(cancellation())
-            for thread in self._threads:
+            for thread in filter(Thread.is_alive, self._threads):
                 thread.join()
         if self._tool_threads is not None:
             self._tool_threads.close()
@@ -200,7 +203,8 @@ def crew_of(meter: Meter) -> Crew:
 def _modules_on_stack() -> Iterator[str | None]:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        yield frame.f_globals.get("__name__")
+        if frame.f_code is not strained.__code__:  # which only meters, unlike the rest of its module
+            yield frame.f_globals.get("__name__")
         frame = frame.f_back
 
 

@@ -45,18 +45,18 @@ class ToolThreads:
             idle = set(self._threads) - self._in_a_tool
         for _ in self._threads:
             self._queue.put(None)
-        for thread in idle:
+        for thread in filter(Thread.is_alive, idle):
             thread.join()
 
     def _add_thread(self) -> None:
         thread = Thread(target=self._serve, name="ptc-tool", daemon=True)
+        self._threads.append(thread)  # first, since Ctrl-C may come while `start` waits
         try:
             thread.start()
         except RuntimeError:
+            self._threads.pop()
             if not self._threads:
                 raise MemoryError from None
-        else:
-            self._threads.append(thread)
 
     def _serve(self) -> None:
         while (call := self._queue.get()) is not None:

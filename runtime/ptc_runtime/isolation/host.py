@@ -24,6 +24,7 @@ from ptc_runtime.meter import ITEM, spend
 from ptc_runtime.report import in_lisp_terms
 from ptc_runtime.state import RUN, Run
 from ptc_runtime.step import Failure, LoggedCall
+from ptc_runtime.tools import Toolbox
 from ptc_runtime.unit import Unit
 
 _GRACE: Final = 0.5
@@ -42,8 +43,8 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
     table: Table = {}
     bundles: set[Bundle] = set()
     budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
-    tools = tuple([(name, tool.cache) for name, tool in run.tools.tools.items()])
-    state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal))
+    tools = tuple([(name, tool.cache, tool.private) for name, tool in run.tools.tools.items()])
+    state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal), run.library, run.budget)
     job = portable.dumps((portable.pack_unit(unit), budgets, tools, *state), table, bundles)
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
@@ -150,11 +151,12 @@ class _Conversation:
         except Exception:
             raise _nonsense() from None
         match message:
-            case ["done", bloated, logs, result, value, None | dict() as definitions]:
+            case ["done", bloated, logs, result, value, None | dict() as definitions, bool(returned)]:
                 if bundle is not None and not bundle.is_whole:
                     self._worker.keeps[bundle] = self._worker.runs
                 self._wind_up(bloated, logs)
                 run.definitions.update(definitions or ())
+                run.returned = returned
                 return result, value
             case ["failed", bloated, logs, str(reason), str(text), dict(details)]:
                 self._wind_up(bloated, logs)
@@ -167,9 +169,8 @@ class _Conversation:
             case ["cancel", int(request)]:
                 if request in self._in_flight:
                     crew_of(self._meter).cancel(self._in_flight[request])
-            case ["describe", int(request), str(name)]:
-                tool = run.tools.find(name)[1]
-                self._reply(request, lambda: (tool.signature and str(tool.signature), tool.description))
+            case ["describe", int(request)]:
+                self._reply(request, partial(_descriptions, run.tools))
             case ["print", str(line)]:
                 run.output.lines.append(line)
                 spend(len(line) + ITEM)
@@ -216,8 +217,10 @@ class _Conversation:
         token = RUN.set(
             replace(self._run, calls=calls, scope=scope, direct=self._run.direct and scope is None)
         )
+        # The worker's gateway has already told a prelude's calls from the program's.
+        call = partial(call_tool, name, arguments, may_reuse=False, trusted=self._run.library is not None)
         try:
-            self._reply(request, partial(call_tool, name, arguments, may_reuse=False), scope)
+            self._reply(request, call, scope)
         finally:
             RUN.reset(token)
 
@@ -232,6 +235,13 @@ class _Conversation:
             self._sent += len(reply)
             self._allow(self._time_left + len(reply) * _LOADING_SECONDS_PER_BYTE)
             self._worker.replies.send(b"%d\n%b" % (request, reply), self._watch)
+
+
+def _descriptions(toolbox: Toolbox) -> dict[str, tuple[str | None, str | None]]:
+    return {
+        name: (None if tool.signature is None else str(tool.signature), tool.description)
+        for name, tool in toolbox.tools.items()
+    }
 
 
 def _nonsense() -> Stop:

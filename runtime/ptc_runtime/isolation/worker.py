@@ -10,7 +10,7 @@ from contextvars import copy_context
 from functools import lru_cache
 from itertools import count
 from time import monotonic
-from typing import Any, Final, NoReturn
+from typing import Any, Final, NoReturn, cast
 
 from ptc_runtime.concurrency.crew import Crew, Mailbox, Scope, crew_of
 from ptc_runtime.concurrency.tool_threads import Outcome
@@ -81,7 +81,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     for unwanted in kept.keys() - map(int, wanted):
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
-    unit, limits, tools, inputs, remembered, history, journal = portable.loads(job, table)
+    unit, limits, tools, inputs, remembered, history, journal, library, budget = portable.loads(job, table)
     unit, meter = portable.load_unit(unit), Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     meter.waited, meter.started = meter.started - float(started), float(started)
@@ -90,6 +90,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     run = Run(
         meter, inputs, _toolbox(tools), definitions, history, _ReportedJournal(journal), {}, output, [], False
     )
+    run.library, run.budget = library, budget
     cap.impose(meter.limits)
     enter(run)
     try:
@@ -100,7 +101,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
             name: item for name, item in definitions.items() if remembered.get(name, MISSING) is not item
         }
         return plain.encode(
-            ("done", cap.is_bloated(), _logs(run, crew), result, value, changed or None),
+            ("done", cap.is_bloated(), _logs(run, crew), result, value, changed or None, run.returned),
             kept.setdefault(int(number), {}),
         )
     except Exception as error:
@@ -173,6 +174,7 @@ class _RemoteCrew(Crew):
         super().__init__(meter)
         self.requests: dict[int, int] = {}
         """For each entry of the log, by its id, the request under which the host knows the call."""
+        self.descriptions: Any = None
 
     def call(self, scope: Scope | None, fn: Callable[..., Any], keywords: dict[str, Any]) -> Outcome:
         """Needs no other thread, since a wait for the host can be cut short."""
@@ -196,16 +198,26 @@ class _RemoteTool(Tool):
 
     @property
     def signature(self) -> Any:
-        return _host.ask(_host.new_request(), "describe", self._name)[0]
+        return _descriptions()[self._name][0]
 
     @property
     def description(self) -> Any:
-        return _host.ask(_host.new_request(), "describe", self._name)[1]
+        return _descriptions()[self._name][1]
+
+
+def _descriptions() -> Any:
+    """Of all the tools, and once in a run: there may be hundreds, and a search reads each."""
+    crew = cast(_RemoteCrew, current_meter().crew)
+    if crew.descriptions is None:
+        crew.descriptions = _host.ask(_host.new_request(), "describe")
+    return crew.descriptions
 
 
 @lru_cache(maxsize=64)
-def _toolbox(tools: tuple[tuple[str, bool], ...]) -> Toolbox:
-    return Toolbox({name: _RemoteTool(_in_the_host, cache=cache) for name, cache in tools})
+def _toolbox(tools: tuple[tuple[str, bool, bool], ...]) -> Toolbox:
+    return Toolbox(
+        {name: _RemoteTool(_in_the_host, cache=cache, private=private) for name, cache, private in tools}
+    )
 
 
 class _ReportedLines(list[str]):
