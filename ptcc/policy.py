@@ -24,7 +24,7 @@ _CHILDREN: Final[dict[type, tuple[str, ...]]] = {
     ast.Assign: ("targets", "value"),
     ast.For: ("target", "iter", "body", "orelse"),
     ast.If: ("test", "body", "orelse"),
-    ast.Try: ("body", "handlers", "orelse", "finalbody"),
+    ast.Try: ("body", "handlers", "orelse"),
     ast.ExceptHandler: ("body",),
     ast.Expr: ("value",),
     ast.Pass: (),
@@ -98,6 +98,8 @@ class Policy(RestrictingNodeTransformer):
             return type(node.op) in _ARITHMETIC
         if kind is ast.FormattedValue:
             return bool(node.conversion == -1 and node.format_spec is None)
+        if kind is ast.Try:
+            return not node.finalbody  # a `return` in one would swallow a spent limit
         if kind is ast.ExceptHandler:
             return node.name is None and type(node.type) is ast.Name and node.type.id == "TypeError"
         if kind is ast.FunctionDef:

@@ -21,6 +21,8 @@ _BEAT: Final = ["next", "BEAT", "call", "jump", "strained", "call"]
 _JUMPS: Final = frozenset(opcode.hasjrel)
 _NAMED: Final = frozenset(opcode.hasname)
 _ATTRIBUTE_READS: Final = frozenset({"LOAD_ATTR", "LOAD_METHOD"})
+_UNNAMED_ACCESS: Final = frozenset({"BEFORE_WITH", "LOAD_BUILD_CLASS", "LOAD_SPECIAL", "MATCH_CLASS"})
+"""These reach builtins or attributes that the code does not list among its names."""
 _FILLERS: Final = frozenset(
     {
         "CACHE",
@@ -101,8 +103,8 @@ class _Code:
     def check_names(self, readable: set[str], *, may_define: bool) -> None:
         if self.source.co_flags & _FORBIDDEN_FLAGS:
             raise self.refuse("is a generator, a coroutine or takes keyword arguments")
-        if "LOAD_BUILD_CLASS" in self.ops:
-            raise self.refuse("defines a class")
+        if unnamed := _UNNAMED_ACCESS.intersection(self.ops):
+            raise self.refuse(f"has {min(unnamed)}")
         for index in self.named:
             op, name = self.ops[index], self.name_at(index)
             if op == "LOAD_GLOBAL" or op == "LOAD_NAME":

@@ -4,7 +4,9 @@ import gc
 import mmap
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
+from functools import cache
+from itertools import chain, compress, filterfalse, islice, repeat
+from operator import gt, is_, le
 from types import BuiltinMethodType, CellType, FrameType, FunctionType, MethodType
 from typing import Any, Final
 
@@ -18,6 +20,11 @@ _HOLDERS: Final = (Opaque, Deferred, CellType, MethodType, BuiltinMethodType)
 _ITERATOR_MODULES: Final = ("builtins", "itertools", "ptc_runtime")
 _SEQUENCES: Final = (list, tuple, set, frozenset)
 _FIXED_SIZE: Final = PLAIN_SCALARS - {str}
+_BATCH: Final = 4096
+_NARROW: Final = 16
+_SMALL_BYTES: Final = 1024
+_ONE_OWNER: Final = max(map(sys.getrefcount, [object()])) + 1
+"""The count of references to a value that is in a batch, and in one other place."""
 _PART_BYTES: Final = 96
 _SAMPLES: Final = (16, 8, 4, 2, 1, 1, 0)
 """How many parts `estimate` looks at, by depth."""
@@ -73,56 +80,102 @@ class Census:
         return size
 
     def _walk(self, roots: list[Any], seen: set[int], budget: int) -> int:
-        size = visited = 0
-        pending = [iter(roots)]
-        references, size_of = sys.getrefcount, sys.getsizeof
-        while pending and size <= budget:
-            for value in pending[-1]:
-                visited += 1
-                if not visited & 0xFFF:
-                    self._check_time()
-                    if size > budget:
-                        break
-                leaf = type(value) in _LEAVES
-                # A leaf with one owner cannot be met twice. Leaving those out keeps `seen` small.
-                if not leaf or references(value) > _ONE_OWNER:
-                    if id(value) in seen:
-                        continue
-                    seen.add(id(value))
-                if leaf:
-                    size += size_of(value)
-                elif (parts := parts_of(value)) is not None:
-                    size += size_of(value)
-                    pending.append(iter(parts))
-                    break
-            else:
-                pending.pop()
-        return size
+        walk = _Walk(roots, seen)
+        while walk.pending and walk.size <= budget:
+            self._check_time()
+            walk.advance()
+        return walk.size
 
 
-def _references_with_one_owner() -> int:
-    for value in iter([float(sys.maxsize)]):
-        count = sys.getrefcount(value)
-    return count
+class _Walk:
+    """A value with one owner cannot be met twice, so only the others go into `seen`."""
+
+    def __init__(self, roots: list[Any], seen: set[int]) -> None:
+        self.size = 0
+        self.pending: list[Iterator[Any]] = [iter(roots)]
+        self._seen = seen
+        self._reader_for = cache(_reader_for)
+
+    def advance(self) -> None:
+        batch = list(islice(self.pending[-1], _BATCH))
+        if len(batch) < _BATCH:
+            self.pending.pop()
+        self._count_singly(batch)
+        self._count_together(batch)
+
+    def _count_singly(self, batch: list[Any]) -> None:
+        """Follows a narrow path, such as a linked list, and leaves in `batch` what it has not counted."""
+        seen, reader_for = self._seen, self._reader_for
+        for _ in range(_BATCH):
+            if not 0 < len(batch) < _NARROW:
+                return
+            shared = sys.getrefcount(batch[-1]) > _ONE_OWNER
+            value = batch.pop()
+            if shared:
+                if id(value) in seen:
+                    continue
+                seen.add(id(value))
+            kind: Any = type(value)
+            if kind in _LEAVES:
+                self.size += value.__sizeof__()
+            elif (read := reader_for(kind)) is not None:
+                self.size += (size := sys.getsizeof(value))
+                if size < _SMALL_BYTES:
+                    batch += read(value)
+                else:
+                    self.pending.append(iter(read(value)))
+
+    def _count_together(self, batch: list[Any]) -> None:
+        """Does the work for each value in C."""
+        for kind, values in _by_type(_first_met(batch, self._seen)):
+            if kind in _LEAVES:
+                self.size += sum(map(kind.__sizeof__, values))
+            elif (read := self._reader_for(kind)) is not None:
+                self.size += sum(map(sys.getsizeof, values))
+                self.pending.append(chain.from_iterable(map(read, values)))
 
 
-_ONE_OWNER: Final = _references_with_one_owner()
+def _first_met(batch: list[Any], seen: set[int]) -> list[Any]:
+    owners = list(map(sys.getrefcount, batch))
+    if max(owners, default=0) <= _ONE_OWNER:
+        return batch
+    shared = list(compress(batch, map(gt, owners, repeat(_ONE_OWNER))))
+    by_id = dict(zip(map(id, shared), shared))
+    new = list(filterfalse(seen.__contains__, by_id))
+    seen.update(new)
+    return [*compress(batch, map(le, owners, repeat(_ONE_OWNER))), *map(by_id.__getitem__, new)]
+
+
+def _by_type(values: list[Any]) -> list[tuple[Any, list[Any]]]:
+    types = list(map(type, values))
+    if len(kinds := set(types)) == 1:
+        return [(types[0], values)]
+    return [(kind, list(compress(values, map(is_, types, repeat(kind))))) for kind in kinds]
 
 
 def parts_of(value: Any) -> Iterable[Any] | None:
     """What `value` holds, or None for an object of the host's, which is not looked into."""
-    if isinstance(value, dict):
-        return chain(dict.keys(value), dict.values(value))
-    if isinstance(value, _SEQUENCES):
-        return value
-    if isinstance(value, FunctionType):
-        return value.__closure__ or ()
-    if isinstance(value, _HOLDERS) or (
-        isinstance(value, Iterator) and type(value).__module__.startswith(_ITERATOR_MODULES)
-    ):
-        return gc.get_referents(value)
-    # The buffer of a remembering stream is no iterator.
-    return gc.get_referents(value) if type(value).__name__ == "_tee_dataobject" else None
+    read = _reader_for(type(value))
+    return None if read is None else read(value)
+
+
+def _reader_for(kind: type) -> Callable[[Any], Iterable[Any]] | None:
+    if issubclass(kind, dict):
+        return _keys_and_values
+    if issubclass(kind, _SEQUENCES):
+        return iter
+    if kind is FunctionType:
+        return _closure
+    is_our_iterator = issubclass(kind, Iterator) and kind.__module__.startswith(_ITERATOR_MODULES)
+    return gc.get_referents if is_our_iterator or issubclass(kind, _HOLDERS) else None
+
+
+def _keys_and_values(mapping: dict[Any, Any]) -> Iterable[Any]:
+    return chain(dict.keys(mapping), dict.values(mapping))
+
+
+def _closure(function: FunctionType) -> Iterable[Any]:
+    return function.__closure__ or ()
 
 
 def _frame_values(stacks: dict[int, FrameType]) -> Iterator[Any]:

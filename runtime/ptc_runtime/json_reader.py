@@ -9,9 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any, Final, NoReturn
 
-from ptc_runtime.builtins.conversions import bigint
-from ptc_runtime.meter import ENTRY, spend, spin
-from ptc_runtime.printing import MAX_INT_BITS
+from ptc_runtime.meter import ENTRY, spend, spend_on_integer, spin
+from ptc_runtime.printing import MAX_INT_BITS, parse_digits
 from ptc_runtime.stack import BEAT, on_new_stack, strained, too_deep
 from ptc_runtime.values import MISSING
 
@@ -35,7 +34,8 @@ def _integer(digits: str) -> int:
         return int(digits)
     if len(digits) > MAX_INT_BITS * 3 // 10:
         raise _Malformed
-    return bigint(digits)
+    spend_on_integer(len(digits) // 2)
+    return -parse_digits(digits[1:]) if digits[0] == "-" else parse_digits(digits)
 
 
 def _scanner(**options: Any) -> Any:

@@ -9,8 +9,8 @@ from typing import Any, Final
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import ITEM, collect, paced
-from ptc_runtime.stack import too_deep
+from ptc_runtime.meter import ITEM, SLOT, collect, current_meter, paced, paced_if_many, spend
+from ptc_runtime.stack import BEAT, on_new_stack, strained, too_deep
 from ptc_runtime.values import Keyword, Set, Stream
 
 OWN_KEYS: Final = frozenset({str, int, Keyword, float, type(None)})
@@ -31,28 +31,64 @@ FALSE: Final = Marker(False)
 _MAP: Final = Marker("the frozenset that holds this is a map's entries")
 
 
-def to_key(value: Any, depth: int = 0) -> Any:
-    if type(value) in OWN_KEYS:
-        return value
-    value = adopt(value)
+def to_key(value: Any) -> Any:
     kind = type(value)
+    if kind in OWN_KEYS:
+        return value
     if kind is bool:
         return TRUE if value else FALSE
-    if depth > _DEEPEST_KEY:
-        raise too_deep()
-    if kind is list:
-        if len(value) < 8 and OWN_KEYS.issuperset(map(type, value)):
-            return tuple(value)
-        return tuple(collect(to_key(item, depth + 1) for item in paced(value, ITEM)))
-    if kind is dict:
-        entries = paced(value.items(), 3 * ITEM)
-        return frozenset([_MAP, *collect((key, to_key(item, depth + 1)) for key, item in entries)])
-    if kind is Set:
-        # Encoded again, so that nesting sets in sets meets the limit on depth.
-        return frozenset(collect(to_key(from_key(member), depth + 1) for member in paced(value, ITEM)))
-    if kind is Stream:
-        raise Fault("type_error", "an endless sequence cannot be a key", hint="`take` a part of it")
-    return value
+    if kind is list and len(value) < 8 and OWN_KEYS.issuperset(map(type, value)):
+        return tuple(value)
+    encoder = _Encoder()
+    key = encoder.encode(value, 0)
+    spend(encoder.unshared_size)
+    return key
+
+
+class _Encoder:
+    """Python hashes or compares a key in one step, so a key must fit the budget with nothing in it shared."""
+
+    unshared_size = 0
+
+    def encode(self, value: Any, depth: int) -> Any:
+        if next(BEAT) and strained():
+            return on_new_stack(self.encode, value, depth)
+        value = adopt(value)
+        kind = type(value)
+        if kind is bool:
+            return TRUE if value else FALSE
+        if kind is list:
+            return tuple(self._parts(value, depth))
+        if kind is dict:
+            values = self._parts(list(value.values()), depth)
+            return frozenset([_MAP, *zip(self._keys(value, depth), values)])
+        if kind is Set:
+            return frozenset(self._keys(value, depth))
+        if kind is Stream:
+            raise Fault("type_error", "an endless sequence cannot be a key", hint="`take` a part of it")
+        return value
+
+    def _keys(self, container: dict[Any, Any] | Set, depth: int) -> list[Any]:
+        """Encoded again, so that keys within keys count toward the depth and the size."""
+        return self._parts(collect(map(from_key, paced_if_many(container, ITEM))), depth)
+
+    def _parts(self, values: list[Any], depth: int) -> list[Any]:
+        if depth > _DEEPEST_KEY:
+            raise too_deep()
+        parts: list[Any] = []
+        for value in paced_if_many(values, ITEM):
+            kind = type(value)
+            if kind not in OWN_KEYS:
+                kind = type(value := self.encode(value, depth + 1))
+            if kind is str or kind is Keyword:
+                self.unshared_size += len(value)
+            elif kind is int:
+                self.unshared_size += value.bit_length() >> 3
+            parts.append(value)
+        self.unshared_size += len(parts) * SLOT
+        if self.unshared_size > (meter := current_meter()).limits.max_memory:
+            meter.check(self.unshared_size)
+        return parts
 
 
 def from_key(key: Any) -> Any:

@@ -7,7 +7,7 @@ when the estimates reach the budget, a census counts what the program really hol
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from itertools import chain, islice, repeat
 from math import inf
@@ -37,6 +37,8 @@ _CHECK_EVERY: Final = 0.01
 _FIRST_CHUNK: Final = 64
 _LARGEST_CHUNK: Final = 2048
 _QUICK_CHUNK: Final = 0.002
+_TEXT_PER_CHUNK: Final = 2**28
+_DIGITS_PER_CHUNK: Final = 2**20
 
 
 class Meter:
@@ -51,6 +53,7 @@ class Meter:
         "held",
         "inputs",
         "limits",
+        "longest_chunk",
         "next_check",
         "room",
         "roots",
@@ -70,6 +73,7 @@ class Meter:
         """Seconds in which the run did nothing but wait for tools."""
         self.tool_calls = 0
         self.next_check = now
+        self.longest_chunk = _LARGEST_CHUNK
         self.room = limits.max_memory
         """Estimated bytes until the next census."""
         self.held = 0
@@ -107,6 +111,10 @@ class Meter:
             self.crew = None
         self.stacks.clear()
         self._census = None
+
+    def shorten_chunks(self, most: int) -> None:
+        """Compiled code compares strings and adds integers unmetered, so huge ones call for short chunks."""
+        self.longest_chunk = max(min(self.longest_chunk, most), 1)
 
     def check(self, size: int) -> None:
         """The slow half of `spend`. `size` bytes are about to be allocated."""
@@ -171,6 +179,9 @@ class _Unmetered(Meter):
     def check(self, size: int) -> None:
         self.room, self.next_check = sys.maxsize, inf
 
+    def shorten_chunks(self, most: int) -> None:
+        pass
+
 
 UNMETERED: Final = _Unmetered(Limits(timeout=inf), {})
 METER: Final = ContextVar[Meter]("ptc_meter", default=UNMETERED)
@@ -185,6 +196,20 @@ def spend(size: int = 0) -> None:
         meter.check(size)
 
 
+def spend_on_text(size: int) -> None:
+    """`spend`, for one string."""
+    if size > _TEXT_PER_CHUNK // _LARGEST_CHUNK:
+        current_meter().shorten_chunks(_TEXT_PER_CHUNK // size)
+    spend(size)
+
+
+def spend_on_integer(size: int) -> None:
+    """`spend`, for one integer."""
+    if size > _DIGITS_PER_CHUNK // _LARGEST_CHUNK:
+        current_meter().shorten_chunks(_DIGITS_PER_CHUNK // size)
+    spend(size)
+
+
 def paced(items: Iterable[Any], weight: int = 0) -> Iterable[Any]:
     """`items`, metered as they are read. `weight` estimates the bytes that the reader keeps for each.
 
@@ -196,6 +221,11 @@ def paced(items: Iterable[Any], weight: int = 0) -> Iterable[Any]:
         spend(len(items) * weight)
         return items
     return chain.from_iterable(_runs(iter(items), weight))
+
+
+def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
+    """Starting `paced` costs more than the work on a few items."""
+    return values if len(values) <= SMALL else paced(values, weight)
 
 
 def spin(weight: int = 0) -> Iterable[None]:
@@ -218,7 +248,8 @@ def _chunk_sizes(weight: int) -> Iterator[int]:
         began = monotonic()
         yield size
         paid = size
-        size = min(size * 4, _LARGEST_CHUNK) if monotonic() - began < _QUICK_CHUNK else max(size // 4, 1)
+        quick = monotonic() - began < _QUICK_CHUNK
+        size = min(size * 4 if quick else size // 4 or 1, current_meter().longest_chunk)
 
 
 def _slices(items: list[Any] | range, weight: int) -> Iterator[Iterable[Any]]:

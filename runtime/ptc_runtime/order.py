@@ -107,7 +107,7 @@ def natively_ordered(values: list[Any], depth: int = 2) -> bool:
     """Whether Python's `<` orders `values` as `compare` does, and does so quickly."""
     kinds = set(map(type, paced(values)))
     if kinds <= NUMBERS:
-        return float not in kinds or not _has_nan(values)
+        return (len(values) <= SMALL and float not in kinds) or _are_ordinary(values)
     if kinds == {str} or kinds == {Keyword}:
         return len(values) < 2 or sum(map(len, paced(values))) < len(values) * _LONG_TEXT
     if depth and (kinds == {list} or kinds == {tuple}) and len(widths := set(map(len, paced(values)))) == 1:
@@ -121,12 +121,13 @@ def _column(rows: list[Any], index: int) -> list[Any]:
     return [row[index] for row in rows]
 
 
-def _has_nan(numbers: list[Any]) -> bool:
+def _are_ordinary(numbers: list[Any]) -> bool:
+    """Whether none is NaN, which has no place in Python's order, or so large that it is slow to compare."""
     try:
-        total = sum(paced(numbers))
+        total = sum(paced(numbers), 0.0)
     except OverflowError:
-        return True
-    return bool(total != total)
+        return False
+    return bool(total == total)
 
 
 def sort_by_keys(

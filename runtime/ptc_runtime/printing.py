@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import ITEM, collect, paced, spend
+from ptc_runtime.meter import ITEM, collect, paced, spend, spend_on_text
 from ptc_runtime.order import sorted_entries, sorted_members
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.stack import BEAT, on_new_stack, strained
@@ -15,7 +15,7 @@ from ptc_runtime.values import Keyword, Set, Stream
 MAX_INT_BITS: Final = 2**18
 """Dividing or printing an integer is one step that cannot be metered. At this size it takes milliseconds."""
 
-_ESCAPES: Final = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+_ESCAPES: Final = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 _KINDS: Final[dict[type, str]] = {
     type(None): "nil", bool: "boolean", int: "integer", float: "float", str: "string", Keyword: "keyword",
     list: "vector", dict: "map", Set: "set", date: "date", datetime: "datetime", timedelta: "duration",
@@ -53,13 +53,13 @@ def show(value: Any, limit: int | None = None, *, quoted: bool = True) -> str:
         writer.write(value)
     except _Full:
         return "".join(writer.parts)[:limit] + "..."
-    spend(writer.length)
+    spend_on_text(writer.length)
     return "".join(writer.parts)
 
 
 def concatenate(parts: list[str], separator: str = "") -> str:
     """`separator.join(parts)`, once there is room for it."""
-    spend(sum(map(len, parts)) + len(separator) * len(parts))
+    spend_on_text(sum(map(len, parts)) + len(separator) * len(parts))
     return separator.join(parts)
 
 
@@ -79,6 +79,15 @@ def int_text(number: int) -> str:
         rest, group = divmod(rest, _SAFE_INT)
         groups.append(f"{group:0{_SAFE_DIGITS}}")
     return "-" * (number < 0) + "".join(reversed(groups)).lstrip("0")
+
+
+def parse_digits(digits: str) -> int:
+    """The integer that decimal digits spell, however many there are."""
+    number = 0
+    for start in paced(range(0, len(digits), _SAFE_DIGITS)):
+        group = digits[start : start + _SAFE_DIGITS]
+        number = number * 10 ** len(group) + int(group)
+    return number
 
 
 def float_text(number: float) -> str:
@@ -158,7 +167,10 @@ class _Writer:
         if self.quoted:
             if len(string) > 1024:
                 spend(2 * len(string))
-            string = f'"{string.translate(_ESCAPES)}"'
+            for character, escape in _ESCAPES.items():  # `translate` is slow on all but ASCII
+                if character in string:
+                    string = string.replace(character, escape)
+            string = f'"{string}"'
         self.add(string)
 
     def _long(self, part: str) -> None:

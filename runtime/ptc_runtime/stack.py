@@ -62,6 +62,14 @@ def too_deep() -> LimitExceeded:
     )
 
 
+def _no_thread() -> LimitExceeded:
+    return LimitExceeded(
+        "recursion_limit",
+        "calls or values are nested deeply enough to need another thread, and the system refused one",
+        hint="use `loop` and `recur`, or raise the process's limits on threads and address space",
+    )
+
+
 def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
     below = _stacks_below.get()
     if below >= _MOST_STACKS:
@@ -84,7 +92,7 @@ def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
         try:
             thread.start()
         except RuntimeError:
-            raise too_deep() from None
+            raise _no_thread() from None
         while (errand := errands.get()) is not None:
             errand()
         thread.join()

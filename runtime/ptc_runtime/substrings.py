@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Final
 
 from ptc_runtime.coerce import is_simple
-from ptc_runtime.meter import SLOT, paced, spend
+from ptc_runtime.meter import SLOT, paced, spend, spend_on_text
 
 SHORT: Final = 4096
 """Copying or scanning a string shorter than this needs no metering of its own."""
@@ -21,7 +21,7 @@ _SHORT_NEEDLE: Final = 16
 
 def make_room(string: str, length: int | None = None) -> None:
     """Call before making a copy of `string`, or `length` code points like its own."""
-    spend((len(string) if length is None else length) * (1 if string.isascii() else 2))
+    spend_on_text((len(string) if length is None else length) * (1 if string.isascii() else 2))
 
 
 def offset_of(string: str, index: int) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from ptc_runtime.adopt import adopt
 from ptc_runtime.coerce import as_number
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import SMALL, paced, spend
+from ptc_runtime.meter import SMALL, paced, spend_on_integer
 from ptc_runtime.order import compare, equal, natively_ordered
 from ptc_runtime.printing import MAX_INT_BITS
 from ptc_runtime.registry import builtin
@@ -23,7 +23,7 @@ def check_int_size(bits: int) -> None:
     if bits > MAX_INT_BITS:
         hint = "this limit is fixed; use floats for numbers of this size"
         raise Fault("arithmetic_error", f"an integer would have more than {MAX_INT_BITS:,} bits", hint=hint)
-    spend(bits // 7)
+    spend_on_integer(bits // 7)
 
 
 def _numbers(values: tuple[Any, ...]) -> Any:

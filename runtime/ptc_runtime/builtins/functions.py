@@ -1,13 +1,13 @@
 """Making functions from functions."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ptc_runtime.calling import as_function, callee
 from ptc_runtime.coerce import items
 from ptc_runtime.errors import Fault
 from ptc_runtime.keys import OWN_KEYS, to_key
-from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, spend, spin
+from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, paced_if_many, spend, spin
 from ptc_runtime.order import equal
 from ptc_runtime.printing import describe
 from ptc_runtime.registry import REGISTRY, builtin
@@ -29,11 +29,6 @@ def _functions(values: Sequence[Any]) -> list[Function]:
 
 def _unary(functions: list[Function]) -> list[Callable[[Any], Any]]:
     return collect(callee(function, 1) for function in paced(functions, _CLOSURE))
-
-
-def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
-    """Starting `paced` costs more than the work on a few items."""
-    return values if len(values) <= SMALL else paced(values, weight)
 
 
 def _spread(function: Any, args: Sequence[Any]) -> Any:
