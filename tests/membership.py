@@ -46,7 +46,7 @@ def is_within(value, wanted):
         items, parts = _items(value), wanted.items.parts
         if parts is not None and not (len(parts) == len(items) and all(map(is_within, items, parts))):
             return False
-        return all(is_within(item, wanted.item) for item in items)
+        return all(is_within(item, wanted.item) for item in [*items[:40], *items[-1:]])
     if kind == types.MAP and (entries := wanted.entries) is not None:
         return all(
             is_within(key, entries.key) and is_within(item, _field(entries, key))

@@ -43,7 +43,8 @@ def recur(expander: Expander, use: Use) -> Node:
         hint = "it must be the last thing that a `loop` or function does, outside `try`, `for` and `doseq`"
         raise Refusal("invalid_form", "`recur` is not in tail position", use.at, hint)
     if len(use.args) != use.tail.count:
-        message = f"`recur` needs {use.tail.count} values here, but has {len(use.args)}"
+        values = "value" if use.tail.count == 1 else "values"
+        message = f"`recur` needs {use.tail.count} {values} here, but has {len(use.args)}"
         raise Refusal("invalid_arity", message, use.at, "give one for each binding or parameter")
     use.tail.used = True
     return ir.Recur(use.at, [expander.expand(arg) for arg in use.args])
@@ -101,7 +102,10 @@ def _arity(expander: Expander, use: Use, name: str, params: Vector, body: list[F
     patterns = params.items
     if len(patterns) > _MOST_PARAMS:
         raise Refusal(
-            "source_limit_exceeded", f"a function can have at most {_MOST_PARAMS} parameters", params.at
+            "source_limit_exceeded",
+            f"a function can have at most {_MOST_PARAMS} parameters",
+            params.at,
+            "pass a map or a vector, or collect the rest with `&`",
         )
     variadic = len(patterns) >= 2 and is_name(patterns[-2], "&")
     if len(body) > 1 and type(body[0]) is Map and {"pre", "post"} & set(map(keyword_of, body[0].items[::2])):

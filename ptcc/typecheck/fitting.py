@@ -58,7 +58,7 @@ class _Fitting:
         inner = wanted.inner if isinstance(wanted, declared.Optional) else wanted
         fits = self._kinds(inner) | (0 if inner is wanted else NILS)
         if not given.kinds & fits or not self._spells(given, inner):
-            yield self._mismatch(given, wanted, path, _FITS.get(str(inner)[1:], 0))
+            yield self._mismatch(given, wanted, path)
             return
         if given.kinds & OPTIONAL and not fits & OPTIONAL:
             message = f"{self._place(path)} must be `{_brief(wanted)}`, but may be nil"
@@ -129,16 +129,23 @@ class _Fitting:
             return f"its parameters are `({_brief(wanted).strip('{}!')})`"
         return f"the signature asks for `{_brief(wanted)}`"
 
-    def _mismatch(self, given: Type, wanted: declared.Type, path: str, kinds: int) -> Problem:
+    def _mismatch(self, given: Type, wanted: declared.Type, path: str) -> Problem:
         message = f"{self._place(path)} must be `{_brief(wanted)}`, but is {wording.describe(given)}"
         other = "pass a value of the declared type" if self._called else "change the value or the signature"
-        if isinstance(wanted, declared.Optional):
-            wanted = wanted.inner
-        if isinstance(wanted, declared.ListOf) and given.kinds & self._kinds(wanted.item):
-            other = "put it in a vector, as in `[x]`"
-        hint = wording.conversion_hint(kinds & ~KW, given) or other
         code = "wrong_argument" if self._called else "wrong_result"
-        return Problem(code, message, hint, reason="validation_error")
+        return Problem(code, message, self._remedy(given, wanted) or other, reason="validation_error")
+
+    def _remedy(self, given: Type, wanted: declared.Type) -> str | None:
+        match wanted:
+            case declared.Optional(inner):
+                return self._remedy(given, inner)
+            case declared.Scalar("datetime") if given.kinds & ~NILS:
+                return 'give a date, an instant, or text such as "2024-01-31T09:00:00Z"'
+            case declared.Scalar(name):
+                return wording.conversion_hint(_FITS[name] & ~KW, given)
+            case declared.ListOf(item) if given.kinds & ~NILS & self._kinds(item):
+                return "put it in a vector, as in `[x]`"
+        return wording.conversion_hint(self._kinds(wanted), given)
 
     def _missing(self, name: str, slip: str | None, wanted: declared.Record, path: str) -> Problem:
         owner = self._place(path) if path else self._subject

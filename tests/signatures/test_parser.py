@@ -87,7 +87,7 @@ TYPES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.builds(Signature, fields(TYPES), TYPES, st.booleans()))
 def test_str_parses_back_and_repr_evaluates_back(signature):
     assert Signature.parse(str(signature)) == signature

@@ -4,6 +4,10 @@ import ptcc
 from ptcc import pipeline
 
 
+def pytest_addoption(parser):
+    parser.addoption("--refresh-snapshots", action="store_true", help="rewrite tests/typecheck/snapshots")
+
+
 @pytest.fixture
 def run_unchecked(monkeypatch):
     """`ptcc.run` without the checker."""

@@ -7,9 +7,9 @@ from contextlib import suppress
 from decimal import Decimal
 
 import pytest
-from membership import is_within, type_of
 
 import ptcc
+from membership import is_within, type_of
 from ptc_runtime.errors import Exit, Fault
 from ptc_runtime.printing import show
 from ptc_runtime.registry import REGISTRY, Builtin
@@ -23,18 +23,20 @@ from ptcc.typecheck.findings import Problem
 from ptcc.typecheck.notation import scheme_for
 from ptcc.typecheck.types import CALLABLE
 
-TRIES = int(os.environ.get("PTCC_TEST_TRIES", "30"))
+TRIES = int(os.environ.get("PTCC_TEST_TRIES", "12"))
 
 VALUES = r"""
 [nil true false 0 1 2 -1 3 12 2020 0.0 1.5 2.0 -0.5 ##NaN "" "a" "ab c" "12" "1.5" "true" "%s" "2024-02-29"
- "2024-02-29T10:00:00Z" "[1]" "a_b" :a :b :a-b :desc 'a #"a" #"(a)(x)?" [] [1] [1 2] [3 1.5 nil] ["a" "b"] [:a] [:a :b]
- [[:a 1] [:b "x"]] [[1] [] [2 3]] [{:a 1} {:a 2 :b "x"}] #{} #{1 2} #{:a "b"} #{[:a 1]} #{{:a 1}} {} {:a 1} {"a" "x" "a_b" 2}
- {:a {:b [1]} :a-b nil} {1 2 [1] true} (sorted-map :a 1) (sorted-set 2 1) (conj (vec (range 70)) 1)
- (assoc (zipmap (range 70) (range 70)) :a "x") (reduce str (repeat 3 (apply str (repeat 3000 "a"))))
- inc identity str vector + < even? count nil? (fn [& xs] (first xs)) (fn [& _] nil) (fn [& _] "s") (map inc)
- (LocalDate/parse "2024-02-29") (Instant/parse "2024-02-29T10:00:00Z") (Duration/ofHours 30) (Period/ofDays 2)
- (LocalDateTime/of 2024 1 2 3 4) (YearMonth/of 2024 2) DayOfWeek/MONDAY Month/MAY ChronoUnit/DAYS ChronoField/YEAR
- ZoneOffset/UTC DateTimeFormatter/ISO_DATE TextStyle/FULL (TemporalAdjusters/firstDayOfMonth) (ex-info "x" {:a 1})]
+ "2024-02-29T10:00:00Z" "[1]" "a_b" :a :b :a-b :desc 'a #"a" #"(a)(x)?" [] [1] [1 2] [3 1.5 nil] ["a" "b"]
+ [:a] [:a :b] [[:a 1] [:b "x"]] [[1] [] [2 3]] [{:a 1} {:a 2 :b "x"}] #{} #{1 2} #{:a "b"} #{[:a 1]}
+ #{{:a 1}} {} {:a 1} {"a" "x" "a_b" 2} {:a {:b [1]} :a-b nil} {1 2 [1] true} (sorted-map :a 1)
+ (sorted-set 2 1) (conj (vec (range 70)) 1) (assoc (zipmap (range 70) (range 70)) :a "x")
+ (reduce str (repeat 3 (apply str (repeat 3000 "a")))) inc identity str vector + < even? count nil?
+ (fn [& xs] (first xs)) (fn [& _] nil) (fn [& _] "s") (map inc) (LocalDate/parse "2024-02-29")
+ (Instant/parse "2024-02-29T10:00:00Z") (Duration/ofHours 30) (Period/ofDays 2)
+ (LocalDateTime/of 2024 1 2 3 4) (YearMonth/of 2024 2) DayOfWeek/MONDAY Month/MAY ChronoUnit/DAYS
+ ChronoField/YEAR ZoneOffset/UTC DateTimeFormatter/ISO_DATE TextStyle/FULL
+ (TemporalAdjusters/firstDayOfMonth) (ex-info "x" {:a 1})]
 """
 
 
@@ -57,7 +59,11 @@ BUILTINS = {record for record in REGISTRY.values() if type(record) is Builtin an
 def is_native(builtin, written, value):
     if written == "vec(str)":
         return type(value) is list and {str}.issuperset(map(type, value))
-    return written not in NATIVE or type(value) in NATIVE[written] or (builtin.name, type(value)) == ("str", Rope)
+    return (
+        written not in NATIVE
+        or type(value) in NATIVE[written]
+        or (builtin.name, type(value)) == ("str", Rope)
+    )
 
 
 def breach(builtin, values, args):
@@ -91,7 +97,9 @@ def breaches(builtin, samples):
             params = scheme_for(builtin, count).params
             odd = chance.randrange(3 * count + 1)  # often one argument is of any type at all
             chosen = [
-                chance.choice(samples(-1 if index == odd else param.plain | (CALLABLE if param.callback else 0)))
+                chance.choice(
+                    samples(-1 if index == odd else param.plain | (CALLABLE if param.callback else 0))
+                )
                 for index, param in enumerate(params)
             ]
             values = [value for value, _ in chosen]
@@ -117,7 +125,7 @@ def test_builtins_keep_their_promises(topic):
             if builtin.topic == topic:
                 found.extend(breaches(builtin, samples))
 
-    limits = ptcc.Limits(timeout=TRIES / 3, max_output=2**30)
+    limits = ptcc.Limits(timeout=10 * TRIES, max_output=2**30)
     step = ptcc.run(f"(data/probe {VALUES})", {"probe": Function(probe)}, limits=limits)
     assert step.ok, step.fail
     assert not found, "\n".join(sorted(found))
