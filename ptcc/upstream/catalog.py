@@ -1,0 +1,174 @@
+"""The tools through which programs reach upstream servers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar
+
+from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, Signature, canonical
+from ptc_runtime.tools import Tool, Toolbox
+from ptc_runtime.upstreams import CALL, SERVERS, Dispatcher
+from ptcc.upstream import schemas
+from ptcc.upstream.link import Link, Listing
+
+if TYPE_CHECKING:
+    from ptcc.upstream.hub import Hub
+
+_CALL: Final = Signature(
+    (("server", STRING), ("tool", STRING), ("args", Optional(MAP))), schemas.outcome_type(ANY)
+)
+_SERVERS: Final = (
+    "() -> [{name :string, description :string, tool_count :int, catalog_loaded :bool, error :any}]"
+)
+_MOST_NAMED: Final = 12
+
+_Named = TypeVar("_Named")
+
+
+class Names(Generic[_Named]):
+    """Finds a name as it is spelt, or else with hyphens for underscores if that leaves no doubt."""
+
+    def __init__(self, items: Mapping[str, _Named], kind: str, owner: str) -> None:
+        self.items, self._kind, self._owner = items, kind, owner
+        self._alike: dict[str, list[str]] = {}
+        for name in items:
+            self._alike.setdefault(canonical(name), []).append(name)
+
+    def find(self, name: str) -> _Named:
+        alike = [name] if name in self.items else self._alike.get(canonical(name), [])
+        if len(alike) == 1:
+            return self.items[alike[0]]
+        hint = did_you_mean(name, self.items) or f"it has {_some(self.items)}"
+        raise Fault(
+            "unknown_tool", f"{self._owner} has no {self._kind} `{name[:100]}`", hint=hint, blame=False
+        )
+
+
+def _some(names: Iterable[str]) -> str:
+    shown = [f"`{name}`" for name in sorted(names)]
+    return ", ".join(shown[:_MOST_NAMED] + ["..."] * (len(shown) > _MOST_NAMED)) or "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    server: str
+    tool: str
+    arguments: dict[str, Any]
+    is_checked: bool
+    """False if the server's tools were not known when the program made the call."""
+
+
+class _Sending(Tool):
+    """All the checking is in `keywords`, where a fault is the program's and keeps its reason."""
+
+    def __init__(self, hub: "Hub", signature: Signature, description: str) -> None:
+        super().__init__(_whole_map, signature, description)
+        self._hub, self.fn = hub, hub.send
+
+    def _checked(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
+        checked: dict[Any, Any] = super().keywords(arguments)["args"]
+        return checked
+
+
+def _whole_map(args: dict[str, Any]) -> None:
+    """Only lends its parameter, so that a declared signature is held against the whole map."""
+
+
+class UpstreamTool(_Sending):
+    def __init__(self, hub: "Hub", server: str, link: Link, listing: Listing) -> None:
+        super().__init__(hub, schemas.signature_of(listing), schemas.documentation(server, listing))
+        self._name, self._server, self._link, self._listing = (
+            f"{server}/{listing.name}",
+            server,
+            link,
+            listing,
+        )
+        self._never_null = schemas.never_null(listing)
+
+    def request(self, arguments: dict[Any, Any]) -> Request:
+        written = schemas.as_json(self._checked(arguments), arguments)
+        sent = {
+            name: item for name, item in written.items() if item is not None or name not in self._never_null
+        }
+        self._link.check(self._listing.name, sent)
+        return Request(self._server, self._listing.name, sent, is_checked=True)
+
+    def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
+        return self._hub.admit(self.request(arguments))
+
+
+@dataclass(frozen=True, slots=True)
+class Shelf:
+    """The tools of one server."""
+
+    server: str
+    listings: list[Listing] | None
+    tools: Names[UpstreamTool]
+
+
+class Call(_Sending, Dispatcher):
+    def __init__(self, hub: "Hub", shelves: Mapping[str, Shelf], description: str) -> None:
+        super().__init__(hub, _CALL, description)
+        self._shelves = Names(shelves, "upstream server", "this run")
+
+    def find(self, server: str, tool: str) -> UpstreamTool | None:
+        shelf = self._shelves.find(server)
+        return None if shelf.listings is None else shelf.tools.find(tool)
+
+    def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
+        call = self._checked(arguments)
+        server, tool, given = call["server"], call["tool"], call.get("args") or {}
+        if (target := self.find(server, tool)) is not None:
+            return target.keywords(given)
+        server = self._shelves.find(server).server
+        return self._hub.admit(Request(server, tool, schemas.as_json(given, given), is_checked=False))
+
+
+class Catalog:
+    """Follows the servers' lists of tools. Any thread may read it."""
+
+    def __init__(self, hub: "Hub") -> None:
+        self._hub = hub
+        self._shelves: dict[str, Shelf] = {}
+        self._made: tuple[list[Shelf], Toolbox] | None = None
+
+    def shelf(self, server: str) -> Shelf:
+        link = self._hub.links[server]
+        shelf, listings = self._shelves.get(server), link.listings
+        if shelf is None or shelf.listings is not listings:
+            redacted = [Listing(*self._hub.secrets.redact(list(listing))) for listing in listings or ()]
+            tools = {listing.name: UpstreamTool(self._hub, server, link, listing) for listing in redacted}
+            shelf = self._shelves[server] = Shelf(
+                server, listings, Names(tools, "tool", f"the upstream `{server}`")
+            )
+        return shelf
+
+    def toolbox(self) -> Toolbox:
+        shelves, made = list(map(self.shelf, self._hub.links)), self._made
+        if made is None or any(now is not before for now, before in zip(shelves, made[0])):
+            made = self._made = shelves, self._toolbox_of(shelves)
+        return made[1]
+
+    def _toolbox_of(self, shelves: list[Shelf]) -> Toolbox:
+        named = [
+            (f"{shelf.server}/{name}", tool) for shelf in shelves for name, tool in shelf.tools.items.items()
+        ]
+        # A Toolbox cannot hold both `a-b` and `a_b`, but `call` still tells them apart.
+        tools: dict[str, Tool] = dict({canonical(name): (name, tool) for name, tool in named}.values())
+        tools[CALL] = Call(self._hub, {shelf.server: shelf for shelf in shelves}, self._about_call(shelves))
+        tools[SERVERS] = Tool(self._hub.servers, _SERVERS, "Lists the upstream servers.")
+        return Toolbox(tools)
+
+    def _about_call(self, shelves: list[Shelf]) -> str:
+        lines = [
+            'Calls a tool of an upstream server: (tool/call {:server "S" :tool "T" :args {...}}) gives '
+            "{:ok true :value V} or {:ok false :reason :timeout :message M}, so test :ok. "
+            f"A run can make {self._hub.max_calls} such calls. "
+            'Find tools with (apropos "words") and (dir "S"), and their arguments with (doc "S/T"). '
+            "The servers:"
+        ]
+        for shelf in shelves:
+            about = self._hub.links[shelf.server].settings.description
+            tools = "not reachable so far" if shelf.listings is None else _some(shelf.tools.items)
+            lines.append(f"  {shelf.server}{f' ({about})' if about else ''}: {tools}")
+        return "\n".join(lines)

@@ -1,0 +1,152 @@
+"""The event loop on which all the links live, and the one path that every call takes to it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import Context
+from threading import Lock, Thread
+from typing import Any, Final, TypeVar
+from weakref import WeakKeyDictionary
+
+from ptc_runtime.concurrency.crew import Crew, crew_of
+from ptc_runtime.state import current_run
+from ptc_runtime.values import Keyword
+from ptcc.upstream.catalog import Catalog, Request
+from ptcc.upstream.config import Config, within
+from ptcc.upstream.link import Link, Reply, WorldFault
+from ptcc.upstream.mcp_link import McpLink
+from ptcc.upstream.openapi_link import OpenApiLink
+from ptcc.upstream.settings import OpenApi
+
+_LONGEST_MESSAGE: Final = 2000
+_LOG: Final = logging.getLogger("ptcc.upstream")
+
+_Result = TypeVar("_Result")
+
+
+class Hub:
+    """With a thread of its own it serves sync code and any number of event loops alike."""
+
+    def __init__(self, config: Config) -> None:
+        self.secrets, self.max_calls = config.secrets, config.max_calls
+        self.links: dict[str, Link] = {}
+        for name, settings in config.servers.items():
+            with within(f"the upstream `{name}`"):
+                if isinstance(settings, OpenApi):
+                    self.links[name] = OpenApiLink(settings)
+                else:
+                    self.links[name] = McpLink(settings, config.secrets)
+        self.catalog = Catalog(self)
+        self._calls_made = WeakKeyDictionary[Crew, int]()
+        self._lock = Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._closing = asyncio.Event()
+        self._thread = Thread(target=Context().run, args=(self._run,), name="ptc-upstreams", daemon=True)
+
+    @property
+    def is_open(self) -> bool:
+        return self._loop is not None
+
+    def open(self) -> Future[None]:
+        """The future ends once every server has answered or failed."""
+        if self._thread.ident is not None:
+            raise ValueError("a ptcc.Upstreams can be entered only once")
+        self._loop = self._own_loop = asyncio.new_event_loop()
+        self._thread.start()
+        return asyncio.run_coroutine_threadsafe(self._greet(), self._loop)
+
+    def close(self) -> None:
+        with self._lock:
+            loop, self._loop = self._loop, None
+        if loop is not None:
+            loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._own_loop) as runner:
+            runner.run(self._until_closed())
+
+    async def _until_closed(self) -> None:
+        await self._closing.wait()
+        await asyncio.gather(*(link.close() for link in self.links.values()))
+
+    async def _greet(self) -> None:
+        for server in await self._survey():
+            if server["error"] is not None:
+                _LOG.warning("the upstream `%s` is not available: %s", server["name"], server["error"])
+
+    async def _there(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
+        """Does the work on the links' loop. Cancelling this cancels that."""
+        with self._lock:
+            started = self._loop and asyncio.run_coroutine_threadsafe(self._while_open(work), self._loop)
+        if started is not None:
+            with suppress(_Closed):
+                return await asyncio.wrap_future(started)
+        raise WorldFault("run_context_closed", "the upstreams have been closed")
+
+    async def _while_open(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
+        try:
+            return await work()
+        except asyncio.CancelledError:
+            if self._closing.is_set():
+                raise _Closed from None
+            raise
+
+    def admit(self, request: Request) -> dict[str, Any]:
+        """The keywords for `send`. The caller has the run's turn, so branches cannot race for the cap."""
+        crew = crew_of(current_run().meter)
+        count = self._calls_made[crew] = self._calls_made.get(crew, 0) + 1
+        return {"request": request, "within_cap": count <= self.max_calls}
+
+    async def send(self, request: Request, within_cap: bool) -> dict[str, Any]:
+        try:
+            if not within_cap:
+                raise WorldFault("cap_exhausted", f"a run can make only {self.max_calls} upstream calls")
+            value, content = await self._there(lambda: self._call(request))
+        except WorldFault as fault:
+            message = f"{request.server}/{request.tool[:100]}: {self._told(fault)}"
+            return {"ok": False, "reason": Keyword(fault.reason), "message": message}
+        outcome = {
+            "ok": True,
+            "value": value,
+            "value_kind": Keyword("text" if type(value) is str else "json"),
+        }
+        return outcome if content is None else outcome | {"content": content}
+
+    async def _call(self, request: Request) -> Reply:
+        link = self.links[request.server]
+        if not request.is_checked:
+            await link.connect()
+            request = self.catalog.shelf(request.server).tools.find(request.tool).request(request.arguments)
+        return Reply(*map(self.secrets.redact, await link.call(request.tool, request.arguments)))
+
+    async def servers(self) -> list[dict[str, Any]]:
+        return await self._there(self._survey)
+
+    async def _survey(self) -> list[dict[str, Any]]:
+        return await asyncio.gather(*map(self._about, self.links))
+
+    async def _about(self, name: str) -> dict[str, Any]:
+        link, error = self.links[name], None
+        try:
+            if link.listings is None:
+                await link.connect()
+        except WorldFault as fault:
+            error = self._told(fault)
+        return {
+            "name": name,
+            "description": link.settings.description,
+            "tool_count": len(link.listings or ()),
+            "catalog_loaded": link.listings is not None,
+            "error": error,
+        }
+
+    def _told(self, fault: WorldFault) -> str:
+        """Cut only after redaction, or the start of a secret could be left."""
+        return str(self.secrets.redact(fault.message))[:_LONGEST_MESSAGE]
+
+
+class _Closed(Exception):
+    pass

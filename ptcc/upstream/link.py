@@ -1,0 +1,104 @@
+"""What MCP servers and OpenAPI services have in common."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic_core import from_json
+
+from ptcc.upstream.settings import Server
+
+_Result = TypeVar("_Result")
+
+
+class WorldFault(Exception):
+    """A failure that is not the program's doing, so the program gets it as data."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason, self.message = reason, message
+
+
+def unavailable(message: str) -> WorldFault:
+    return WorldFault("upstream_unavailable", message)
+
+
+@dataclass(slots=True)
+class SizeCap:
+    """The longest reply that a connection may read at present."""
+
+    bytes: int
+
+    def fault(self) -> WorldFault:
+        return WorldFault("response_too_large", f"the reply is longer than {self.bytes:,} bytes")
+
+
+class Listing(NamedTuple):
+    """One tool, as its server describes it."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any] | None
+    read_only: bool
+
+
+class Reply(NamedTuple):
+    value: Any
+    content: list[Any] | None = None
+    """All the blocks of an MCP result, if `value` leaves some out."""
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError:
+        return text
+
+
+class Link(ABC):
+    """The way to one server. Its coroutines run on the runtime's own event loop, and raise `WorldFault`."""
+
+    def __init__(self, settings: Server) -> None:
+        self.settings = settings
+        self.listings: list[Listing] | None = None
+        """None until the server has listed its tools. A new list replaces it each time that it does."""
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    @abstractmethod
+    async def connect(self) -> object:
+        """Makes sure of `listings`."""
+
+    @abstractmethod
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Reply: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def check(self, tool: str, arguments: dict[str, Any]) -> None:  # noqa: B027 (any JSON will do by default)
+        """Raises `Fault` for arguments that fit the schema, but cannot be sent."""
+
+    async def _in_time(self, work: Coroutine[Any, Any, _Result], milliseconds: int) -> _Result:
+        """Unlike `asyncio.timeout`, this does not wait for the work to wind down."""
+        task = self._start(work)
+        try:
+            if (await asyncio.wait([task], timeout=milliseconds / 1000))[0]:
+                return task.result()
+            raise WorldFault("timeout", f"there was no reply within {milliseconds:,} ms")
+        finally:
+            task.cancel()
+
+    def _start(self, work: Coroutine[Any, Any, _Result], *, lasting: bool = False) -> asyncio.Task[_Result]:
+        """A lasting task has no context variables, which would keep the run that began it alive."""
+        task = asyncio.create_task(work, context=Context() if lasting else None)
+        self._tasks.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio would log the failure of abandoned work, with no redaction

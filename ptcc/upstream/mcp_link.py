@@ -1,0 +1,243 @@
+"""An MCP server, which is started or connected to again whenever it is found dead."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any, Final
+
+import anyio
+import httpx2
+from mcp import Client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
+
+from ptcc.upstream import http
+from ptcc.upstream.link import Link, Listing, Reply, SizeCap, WorldFault, json_or_text, unavailable
+from ptcc.upstream.secrets import Secrets
+from ptcc.upstream.settings import McpHttp, Stdio
+from ptcc.upstream.stdio import TOO_LARGE, child_transport
+
+_MOST_TOOLS: Final = 10_000
+_PARTING_SECONDS: Final = 2.0
+
+
+class _Connection:
+    """One process, or one HTTP session. A single task enters and leaves it, as anyio demands."""
+
+    client: Client
+
+    def __init__(self, settings: Stdio | McpHttp, secrets: Secrets) -> None:
+        self._settings, self._secrets = settings, secrets
+        self._cap = SizeCap(settings.schema_max_bytes)
+        self._scope = anyio.CancelScope()
+        self._unwanted = asyncio.Event()
+        self._calls = 0
+        self.settled = asyncio.Event()
+        """Set once it has `listings` or a `fault`."""
+        self.listings: list[Listing] | None = None
+        self.fault: WorldFault | None = None
+        """Why it takes no more calls."""
+
+    async def live(self) -> None:
+        try:
+            with self._scope:
+                # Old stdio servers ignore or die of the newer handshake, so that comes second.
+                if isinstance(self._settings, McpHttp) or not await self._hold("legacy"):
+                    await self._hold("auto")
+        except Exception as error:
+            self.retire(self.explain(error))
+        finally:
+            self.retire(unavailable("the connection was closed"))
+
+    async def _hold(self, mode: str) -> bool:
+        """False if the server turned down the older handshake."""
+        async with self._transport() as streams, AsyncExitStack() as stack:
+            transport = _redacting(streams, self._secrets)
+            client = Client(transport, mode=mode, cache=None, validate_tool_results=False)
+            try:
+                self.client = await stack.enter_async_context(client)
+                self.listings = await _list_tools(client)
+            except Exception as error:
+                if mode == "legacy" and type(_first(error)) is MCPError and not hasattr(self, "client"):
+                    return False
+                self.retire(self.explain(error))
+            self._cap.bytes = self._settings.max_response_bytes
+            self.settled.set()
+            await self._unwanted.wait()
+        return True
+
+    @asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Any]:
+        settings = self._settings
+        if isinstance(settings, Stdio):
+            async with child_transport(settings, self._cap, self.retire) as streams:
+                yield streams
+            return
+        async with http.client_for(settings.url, settings.headers, settings, self._cap) as client:
+            client.event_hooks["response"].append(self._check_status)
+            async with streamable_http_client(
+                settings.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
+            ) as streams:
+                yield streams
+
+    async def _check_status(self, response: httpx2.Response) -> None:
+        """The SDK would report these without their status."""
+        request, status = response.request, response.status_code
+        if request.method != "POST" or request.headers.get("mcp-method") == "server/discover":
+            return
+        if status == 400 and "mcp-session-id" in request.headers:  # how some servers disown a session
+            self.retire(unavailable("the server no longer knows the session"))
+        if status == 403:
+            raise http.Refused(WorldFault("auth_failed", "HTTP 403"))
+        if status in (401, 429) or status >= 500:
+            raise http.Refused(http.status_fault(status))
+
+    def retire(self, fault: WorldFault) -> None:
+        """Closes it once the calls in flight have ended."""
+        self.fault = self.fault or fault
+        self.settled.set()
+        if not self._calls:
+            self.close()
+
+    def close(self) -> None:
+        self._unwanted.set()
+        patience = 0 if self.listings is None else _PARTING_SECONDS
+        self._scope.deadline = min(self._scope.deadline, anyio.current_time() + patience)
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        self._calls += 1
+        try:
+            # `Client.call_tool` would send it again after some answers.
+            return await self.client.session.call_tool(tool, arguments)
+        finally:
+            self._calls -= 1
+            if self.fault is not None:
+                self.retire(self.fault)
+
+    def explain(self, error: BaseException) -> WorldFault:
+        match error := _first(error):
+            case WorldFault():
+                return error
+            case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
+                return http.network_fault(cause)
+            case ConnectionClosedError() | SessionNotFoundError():
+                return self.fault or unavailable("the connection was closed before the reply came")
+            case MCPError():
+                reason = "response_too_large" if error.code == TOO_LARGE else "upstream_error"
+                return WorldFault(reason, error.message)
+            case ValidationError():  # its text has pieces of the reply, cut where redaction would miss them
+                return WorldFault("upstream_error", "the reply does not have the form that MCP gives it")
+        return WorldFault("upstream_error", f"{type(error).__name__}: {error}")
+
+
+class McpLink(Link):
+    settings: Stdio | McpHttp
+
+    def __init__(self, settings: Stdio | McpHttp, secrets: Secrets) -> None:
+        super().__init__(settings)
+        self._secrets = secrets
+        self._current: _Connection | None = None
+        self._open: dict[asyncio.Task[None], _Connection] = {}
+
+    async def connect(self) -> _Connection:
+        if (connection := self._current) is None or connection.fault is not None:
+            connection = self._current = _Connection(self.settings, self._secrets)
+            self._open[life := self._start(connection.live(), lasting=True)] = connection
+            life.add_done_callback(self._open.pop)
+        if not connection.settled.is_set():
+            try:
+                await self._in_time(connection.settled.wait(), self.settings.handshake_timeout_ms)
+            except WorldFault as late:
+                connection.retire(unavailable(f"the handshake failed: {late.message}"))
+        if connection.fault is not None:
+            raise WorldFault(connection.fault.reason, connection.fault.message)
+        self.listings = connection.listings
+        return connection
+
+    async def call(self, tool: str, arguments: dict[str, Any], *, is_second_try: bool = False) -> Reply:
+        connection = await self.connect()
+        try:
+            result = await self._in_time(connection.call(tool, arguments), self.settings.request_timeout_ms)
+        except Exception as error:
+            fault = connection.explain(error)
+            if fault.reason == "timeout":
+                self._start(self._retire_if_stuck(connection), lasting=True)
+            elif fault.reason == "upstream_unavailable":
+                connection.retire(fault)
+            # A server that has lost the session refuses the request unread, so nothing was written.
+            if isinstance(error, SessionNotFoundError) and not is_second_try:
+                return await self.call(tool, arguments, is_second_try=True)
+            raise WorldFault(fault.reason, fault.message) from None
+        return _reply(result)
+
+    async def _retire_if_stuck(self, connection: _Connection) -> None:
+        """Any answer will do, even an error."""
+        try:
+            await self._in_time(connection.client.list_tools(), self.settings.handshake_timeout_ms)
+        except WorldFault as silence:
+            connection.retire(silence)
+
+    async def close(self) -> None:
+        for connection in self._open.values():
+            connection.close()
+        if self._open:
+            await asyncio.wait(list(self._open))
+
+
+@asynccontextmanager
+async def _redacting(streams: Any, secrets: Secrets) -> AsyncIterator[Any]:
+    """The SDK puts the text of a JSON-RPC error in an OpenTelemetry span before we see it."""
+    incoming, outgoing = streams
+    cleaned, readable = anyio.create_memory_object_stream[Any]()
+
+    async def relay() -> None:
+        with cleaned, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for item in incoming:
+                if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCError):
+                    item.message.error.message = secrets.redact(item.message.error.message)
+                await cleaned.send(item)
+
+    with readable:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(relay)
+            yield readable, outgoing
+            tasks.cancel_scope.cancel()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+async def _list_tools(client: Client) -> list[Listing]:
+    tools: dict[str, types.Tool] = {}
+    cursor, cursors = None, set()
+    while True:
+        page = await client.list_tools(cursor=cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+        if not (cursor := page.next_cursor):
+            return list(map(_listing, tools.values()))
+        if cursor in cursors or len(tools) > _MOST_TOOLS:
+            raise WorldFault("upstream_error", "the list of tools does not end")
+        cursors.add(cursor)
+
+
+def _listing(tool: types.Tool) -> Listing:
+    read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+    return Listing(tool.name, tool.description or "", tool.input_schema, tool.output_schema, read_only)
+
+
+def _reply(result: types.CallToolResult) -> Reply:
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    if result.is_error:
+        raise WorldFault("tool_error", "\n".join(texts) or "the tool failed, and did not say why")
+    if structured := result.structured_content is not None:
+        value = result.structured_content
+    else:
+        value = json_or_text(texts[0]) if texts else None
+    if len(texts) == len(result.content) and (structured or len(texts) <= 1):
+        return Reply(value)
+    return Reply(
+        value, [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+    )

@@ -1,0 +1,56 @@
+"""The public face of upstream servers."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from ptc_runtime.tools import Toolbox
+from ptcc.upstream.config import load
+from ptcc.upstream.hub import Hub
+
+
+class Upstreams:
+    """MCP servers and OpenAPI services, for `runtime=`. Enter it with `with` or `async with`.
+
+    `config` is a JSON file or its content, with `upstreams` or `mcpServers`. A mistake in it raises
+    `ValueError`. A server that is down does not: it is tried again when a program calls it.
+    """
+
+    def __init__(self, config: str | os.PathLike[str] | Mapping[str, Any]) -> None:
+        self._hub = Hub(load(config))
+
+    def __enter__(self) -> Self:
+        opened = self._hub.open()
+        try:
+            opened.result()
+        except BaseException:
+            self._hub.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hub.close()
+
+    async def __aenter__(self) -> Self:
+        opened = self._hub.open()
+        try:
+            await asyncio.wrap_future(opened)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._hub.close))
+
+    def _toolbox(self) -> Toolbox:
+        if not self._hub.is_open:
+            raise ValueError("this ptcc.Upstreams is not open: use it inside `with` or `async with`")
+        return self._hub.catalog.toolbox()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a ptcc.Upstreams holds connections and credentials, and cannot leave its process")
+
+    def __repr__(self) -> str:
+        return f"<ptcc.Upstreams of {', '.join(self._hub.links) or 'nothing'}>"

@@ -1,0 +1,71 @@
+"""Credentials: where they come from, and keeping them out of all that an upstream sends back."""
+
+import json
+import os
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any, Final
+from urllib.parse import quote, unquote
+
+REDACTED: Final = "[REDACTED]"
+
+_REFERENCE: Final = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}")
+_SECRET_NAME: Final = re.compile(
+    r"token|secret|passw|credential|cookie|authorization|key(?![a-z])|(?<![a-z])(?:auth|pass|pat)(?![a-z])",
+    re.I,
+)
+_PASSWORD_IN_URL: Final = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_SETTING: Final = re.compile(r"([\w-]+)=([^&\s]+)")
+_SHORTEST_GUESSED: Final = 8
+"""Or `USE_TOKEN=true` would blank out every "true"."""
+
+
+class Secrets:
+    def __init__(self, declared: Mapping[str, str]) -> None:
+        self.declared = declared
+        self._spellings: list[str] = []
+        for secret in declared.values():
+            self.add(secret)
+
+    def add(self, secret: str) -> None:
+        encoded = secret.encode(errors="replace")
+        written = secret, json.dumps(secret)[1:-1], quote(encoded, safe=""), b64encode(encoded).decode()
+        self._spellings = sorted({*self._spellings, *written} - {""}, key=len, reverse=True)
+
+    def expand(self, text: str, name: str = "") -> str:
+        """Fills in `${NAME}` and `${NAME:-default}`, and notes what looks secret in the setting `name`."""
+        text = _REFERENCE.sub(self._value, text)
+        self._guess(name, text)
+        self._guess(name, text.partition(" ")[2])  # what follows "Bearer"
+        for password in _PASSWORD_IN_URL.findall(text):
+            self._guess("password", unquote(password))
+        for setting, value in _SETTING.findall(text):
+            self._guess(setting, unquote(value))
+        return text
+
+    def _value(self, reference: re.Match[str]) -> str:
+        name, default = reference.groups()
+        value = self.declared.get(name) or os.environ.get(name) or default
+        if value is None:
+            raise ValueError(f"`{name}` is neither a credential nor an environment variable with a value")
+        self._guess(name, value)
+        return value
+
+    def _guess(self, name: str, value: str) -> None:
+        if len(value) >= _SHORTEST_GUESSED and _SECRET_NAME.search(name):
+            self.add(value)
+
+    def redact(self, data: Any) -> Any:
+        """A copy of text or of JSON data."""
+        if not self._spellings:
+            return data
+        if isinstance(data, str):
+            for spelling in self._spellings:
+                data = data.replace(spelling, REDACTED)
+            return data
+        if isinstance(data, dict):
+            return {self.redact(key): self.redact(item) for key, item in data.items()}
+        if isinstance(data, list):
+            return [self.redact(item) for item in data]
+        return REDACTED if type(data) is int and str(data) in self._spellings else data

@@ -1,0 +1,83 @@
+"""The entries of a configuration, as they are written."""
+
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveInt
+
+from ptc_runtime.limits import MIB
+
+LARGEST_REPLY: Final = 2 * MIB
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", hide_input_in_errors=True)
+
+
+class Document(Section):
+    upstreams: dict[str, dict[str, Any]] = {}
+    mcp_servers: dict[str, dict[str, Any]] = Field({}, alias="mcpServers")
+    credentials: dict[str, "Credential"] = {}
+    max_calls_per_run: PositiveInt = 50
+
+
+class Credential(Section):
+    source: Literal["env", "file", "literal"]
+    var: Text | None = None
+    path: Text | None = None
+    value: Text | None = Field(None, repr=False)
+    scheme_hint: str | None = None
+
+
+class Auth(Section):
+    scheme: Literal["bearer", "basic", "custom_header", "api_key"]
+    binding: Text
+    header: Text | None = None
+
+
+class Override(Section):
+    name: Text | None = None
+    description: str | None = None
+    default_args: dict[str, Any] | None = None
+
+
+class Server(Section):
+    description: str = ""
+    handshake_timeout_ms: PositiveInt = 10_000
+    request_timeout_ms: PositiveInt = 30_000
+    max_response_bytes: PositiveInt = LARGEST_REPLY
+    schema_max_bytes: PositiveInt = LARGEST_REPLY
+
+
+class Stdio(Server):
+    command: Text
+    args: list[str] = Field([], repr=False)
+    env: dict[str, str] = Field({}, repr=False)
+    cd: Text | None = Field(None, validation_alias=AliasChoices("cd", "cwd"))
+
+
+class Http(Server):
+    auth: list[Auth] = []
+    headers: dict[str, str] = Field(
+        {}, validation_alias=AliasChoices("static_headers", "headers"), repr=False
+    )
+    """Once the configuration is loaded, these include the ones that `auth` stands for."""
+    connect_timeout_ms: PositiveInt = 5_000
+    allow_insecure_http: bool = False
+    allow_insecure_auth: bool = False
+
+
+class McpHttp(Http):
+    url: Text = Field(repr=False)
+
+
+class OpenApi(Http):
+    url: Text = Field(alias="base_url", repr=False)
+    schema_file: Text | None = None
+    schema_url: Text | None = Field(None, repr=False)
+    include_operations: list[Text] = Field(min_length=1)
+    operation_overrides: dict[str, Override] = {}
+
+
+Entry = Stdio | McpHttp | OpenApi

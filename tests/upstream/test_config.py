@@ -1,0 +1,96 @@
+import subprocess
+import sys
+
+import pytest
+
+import ptcc
+from upstream.services import TOKEN, call, raw_server
+
+HTTP = {"transport": "mcp_http", "url": "https://crm.invalid/mcp"}
+PLAIN = HTTP | {"url": "http://crm.invalid/mcp"}
+BEARER = {"auth": [{"scheme": "bearer", "binding": "key"}]}
+
+
+def one(entry, credential=None):
+    return {
+        "upstreams": {"a": entry},
+        "credentials": {"key": credential or {"source": "literal", "value": TOKEN}},
+    }
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"servers": {}}, "with `upstreams` or `mcpServers`"),
+        ({"upstreams": [TOKEN]}, "`upstreams`: input should be a valid dictionary"),
+        ({"upstreams": {}, "max_calls_per_run": 0}, "`max_calls_per_run`"),
+        ({"upstreams": {"a/b": HTTP}}, "no slash"),
+        ({"upstreams": {"a": HTTP}, "mcpServers": {"a": {"command": "x"}}}, "used once"),
+        ({"mcpServers": {"a": {"type": "sse", "url": "https://crm.invalid"}}}, "`type` must be one of"),
+        ({"mcpServers": {"a": {"url": "http://crm.invalid"}}}, "allow_insecure_http"),
+        ({"mcpServers": {"a": {"command": "x", "env": {"K": "${PTCC_UNSET}"}}}}, "`PTCC_UNSET` is neither"),
+        (one({"transport": "stdio", "command": "x"}), "`transport` must be one of mcp_stdio"),
+        (one({"transport": "mcp_stdio"}), "`command`: field required"),
+        (one(HTTP | {"tokn": TOKEN}), "`tokn`: there is no such setting"),
+        (one(HTTP | {"request_timeout_ms": "5"}), "`request_timeout_ms`"),
+        (one(HTTP | {"url": "file:///tmp/x"}), "must start with https://"),
+        (one(HTTP | {"url": "https://me:pw@crm.invalid"}), "give them in `auth`"),
+        (one(PLAIN), "allow_insecure_http"),
+        (one(PLAIN | BEARER | {"allow_insecure_http": True}), "allow_insecure_auth"),
+        (one(HTTP | {"auth": [{"scheme": "bearer", "binding": TOKEN}]}), "`binding`"),
+        (one(HTTP | {"auth": [{"scheme": "api_key", "binding": "key"}]}), "needs a `header`"),
+        (one(HTTP | {"auth": [{"scheme": "basic", "binding": "key"}]}), "USER:PASSWORD"),
+        (one(HTTP | {"static_headers": {"Mcp-Session-Id": "1"}}), "reserved"),
+        (one(HTTP | BEARER | {"static_headers": {"Authorization": "x"}}), "set twice"),
+        (one(HTTP | BEARER, {"source": "literal", "value": f"{TOKEN}\r\nX: y"}), "one line of ASCII"),
+        (one(HTTP, {"source": "env", "var": "PTCC_UNSET"}), "PTCC_UNSET is not set"),
+        (one(HTTP, {"source": "file", "path": "no-such-file"}), "cannot read"),
+        (one(HTTP, {"source": "env", "value": TOKEN}), "needs `var`"),
+        (
+            one({"transport": "openapi", "base_url": HTTP["url"], "include_operations": ["x"]}),
+            "exactly one of",
+        ),
+        ("no-such-file.json", "cannot read no-such-file.json"),
+        (f'{{"token": "{TOKEN}"}}', "parse JSON text"),
+    ],
+)
+def test_a_mistake_is_named_and_no_secret_is(config, message):
+    with pytest.raises(ValueError) as refused:
+        ptcc.Upstreams(config)
+    assert message in str(refused.value)
+    assert TOKEN not in str(refused.value)
+
+
+def test_another_program_s_settings_are_passed_over():
+    servers = {"on": {"command": "x", "autoApprove": []}, "off": {"command": "x", "disabled": True}}
+    assert repr(ptcc.Upstreams({"mcpServers": servers, "theme": "dark"})) == "<ptcc.Upstreams of on>"
+
+
+def test_what_counts_as_a_secret(monkeypatch):
+    monkeypatch.setenv("CRM_API_KEY", "from-the-environment")
+    env = {
+        "A": "${CRM_API_KEY}",
+        "B": "${declared}",
+        "DATABASE_URL": "postgres://app:in-a-url-1@db/x",
+        "DATA_DIR": "/srv/public/data",
+        "USE_TOKEN": "true",
+    }
+    config = {
+        "mcpServers": {"raw": raw_server("--token", "after-a-flag", "--api-key=in-a-flag", env=env)},
+        "credentials": {"declared": {"source": "literal", "value": "p w"}},
+    }
+    hidden = ["from-the-environment", "p w", "p%20w", "in-a-url-1", "after-a-flag", "in-a-flag"]
+    shown = ["/srv/public/data", "true"]
+    with ptcc.Upstreams(config) as runtime:
+        result = {"content": [], "structuredContent": {"all": hidden + shown}}
+        assert (
+            call(runtime, "raw", "answer", {"result": result})["value"]["all"] == ["[REDACTED]"] * 6 + shown
+        )
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['httpx2'] = sys.modules['mcp'] = None; import ptcc; ptcc.Upstreams"
+    assert (
+        "needs ptcc's `mcp` extra"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )

@@ -1,0 +1,108 @@
+import socket
+import threading
+from contextlib import contextmanager
+
+import pytest
+import uvicorn
+from starlette.responses import Response
+
+import ptcc
+from upstream import sdk_server
+from upstream.services import TOKEN, call, eventually, shop
+
+
+class Front:
+    """Stands before the SDK's server, and can answer in its place."""
+
+    def __init__(self, legacy):
+        self.app, self.legacy = sdk_server.make().streamable_http_app(), legacy
+        self.answers, self.sessions = [], set()
+
+    async def __call__(self, scope, receive, send):
+        headers, answer = dict(scope.get("headers", ())), self.app
+        if scope.get("method") == "POST":
+            self.sessions |= {headers.get(b"mcp-session-id")} - {None}
+            if headers.get(b"authorization") != f"Bearer {TOKEN}".encode():
+                answer = Response(status_code=401)
+            elif self.legacy and headers.get(b"mcp-method") == b"server/discover":
+                answer = Response(status_code=400)
+            elif self.answers:
+                answer = self.answers.pop()
+        await answer(scope, receive, send)
+
+
+@contextmanager
+def serving(app):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        app.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield app
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["sessionless", "with sessions"])
+def front(request):
+    with serving(Front(request.param)) as app:
+        yield app
+
+
+def upstreams(front, token=TOKEN):
+    entry = {"url": front.url, "headers": {"Authorization": f"Bearer {token}"}, "max_response_bytes": 50_000}
+    return ptcc.Upstreams({"mcpServers": {"crm": entry}})
+
+
+@pytest.fixture(scope="module")
+def runtime(front):
+    with upstreams(front) as opened:
+        yield opened
+
+
+def customer(runtime):
+    return call(runtime, "crm", "get_customer", {"customer-id": 1})
+
+
+def test_a_call(runtime, front):
+    assert customer(runtime)["value"] == {"id": 1, "name": "Acme"}
+    assert bool(front.sessions) == front.legacy
+    assert call(runtime, "crm", "get_customer", {"customer-id": 3})["reason"] == "tool_error"
+
+
+def test_an_oversized_reply(runtime):
+    assert call(runtime, "crm", "dump", {"size": 500_000})["reason"] == "response_too_large"
+    assert customer(runtime)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(401, "auth_failed"), (429, "rate_limited"), (502, "upstream_unavailable")]
+)
+def test_a_refusal_is_reported_and_not_retried(runtime, front, status, reason):
+    assert customer(runtime)["ok"]
+    front.answers.append(Response(status_code=status))
+    assert customer(runtime)["reason"] == reason
+    assert customer(runtime)["ok"]
+
+
+def test_a_lost_session_is_replaced(runtime, front):
+    assert customer(runtime)["ok"]
+    before = len(front.sessions)
+    front.answers.append(Response(status_code=404))
+    assert customer(runtime)["ok"] == front.legacy
+    assert len(front.sessions) == before + front.legacy
+
+
+def test_a_redirect_to_another_origin_is_not_followed(runtime, front):
+    with shop() as other:
+        front.answers.append(Response(status_code=307, headers={"Location": f"{other.url}/echo/1"}))
+        assert "not followed" in customer(runtime)["message"]
+        assert other.seen == []
+
+
+def test_a_wrong_token(front):
+    with upstreams(front, "another-token") as runtime:
+        assert customer(runtime)["reason"] == "auth_failed"
