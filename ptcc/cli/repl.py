@@ -10,11 +10,10 @@ from ptcc.cli.files import STDIN, require_one_reader, stdin_lines
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
 from ptcc.diagnostics import Refusal
 from ptcc.session import Session
-from ptcc.syntax.reader import read
+from ptcc.syntax.reader import Unfinished, read
 
 _MOST_SHOWN: Final = 4000
 """Characters of a value on a terminal."""
-_UNFINISHED: Final = ("is never closed", "has no closing quote", "must follow this")
 
 
 def repl(
@@ -70,7 +69,7 @@ def is_finished(entry: str) -> bool:
     try:
         read(entry)
     except Refusal as refusal:
-        return not refusal.diagnostic.message.endswith(_UNFINISHED)
+        return not isinstance(refusal, Unfinished)
     return True
 
 

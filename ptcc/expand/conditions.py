@@ -1,19 +1,11 @@
 """`if` and all that expands to it."""
 
-from typing import Final
-
 from ptcc import ir
 from ptcc.expand.expander import Expander, Use, special
+from ptcc.expand.interop import is_instance
 from ptcc.expand.patterns import bind, binding_pairs
 from ptcc.ir import Binding, Const, If, Local, Node, Var, prim
-from ptcc.syntax.forms import Form, List, Name, keyword_of, write
-
-_CLASS_TESTS: Final = {
-    "String": "string?", "Character": "char?", "Boolean": "boolean?", "Number": "number?", "Long": "int?",
-    "Integer": "int?", "Double": "float?", "Float": "float?", "Keyword": "keyword?", "Map": "map?",
-    "List": "sequential?", "Set": "set?", "Pattern": "regex?", "Exception": "ex-message",
-    "Throwable": "ex-message", "ExceptionInfo": "ex-data",
-}  # fmt: skip
+from ptcc.syntax.forms import Form, List, Name, is_name, keyword_of
 
 
 def _branches(use: Use) -> tuple[list[Form], list[Form]]:
@@ -89,14 +81,16 @@ def case(expander: Expander, use: Use) -> Node:
 def condp(expander: Expander, use: Use) -> Node:
     expander.deepen(len(use.args), use.at)
     predicate, subject, rest = Var("predicate"), Var("subject"), use.args[2:]
-    bindings: list[Binding] = [
-        (predicate, expander.expand(use.args[0])),
-        (subject, expander.expand(use.args[1])),
-    ]
+    by_class = is_name(use.args[0], "instance?") and not expander.names.is_taken("instance?")
+    bindings: list[Binding] = [] if by_class else [(predicate, expander.expand(use.args[0]))]
+    bindings.append((subject, expander.expand(use.args[1])))
     clauses: list[tuple[list[Binding], Node, Node]] = []
     while len(rest) > 1:
         at = rest[0].at
-        test = ir.Call(at, [Local(at, predicate), expander.expand(rest[0]), Local(at, subject)])
+        if by_class:
+            test = is_instance(rest[0], Local(at, subject))
+        else:
+            test = ir.Call(at, [Local(at, predicate), expander.expand(rest[0]), Local(at, subject)])
         if keyword_of(rest[1]) == ">>" and len(rest) > 2:
             found = Var("found")
             clauses.append(
@@ -121,11 +115,3 @@ def and_or(expander: Expander, use: Use) -> Node:
     if len(operands) < 2:
         return operands[0] if operands else Const(use.at, True if use.name == "and" else None)
     return ir.And(use.at, operands) if use.name == "and" else ir.Or(use.at, operands)
-
-
-@special("instance?", 2, 2)
-def instance(expander: Expander, use: Use) -> Node:
-    test = _CLASS_TESTS.get(write(use.args[0]).rpartition(".")[2])
-    if test is None:
-        raise use.malformed(f"knows only these classes: {', '.join(_CLASS_TESTS)}", use.args[0].at)
-    return prim(use.at, "boolean", prim(use.at, test, expander.expand(use.args[1])))

@@ -28,12 +28,17 @@ def assert_(expander: Expander, use: Use) -> Node:
     at, test = use.at, expander.expand(use.args[0])
     note = [expander.expand(use.args[1]), Const(at, "\n")] if len(use.args) > 1 else []
     message = prim(at, "str", Const(at, "Assert failed: "), *note, Const(at, write(use.args[0])[:200]))
-    return ir.If(at, test, Const(at, None), prim(at, "throw", prim(at, "Exception.", message)))
+    return ir.If(at, test, Const(at, None), prim(at, "throw", prim(at, "AssertionError.", message)))
 
 
 @special("task", 2, 2)
 def task(expander: Expander, use: Use) -> Node:
     return prim(use.at, "#task", expander.expand(use.args[0]), thunk(expander.expand(use.args[1]), use.at))
+
+
+@special("with-out-str")
+def with_out_str(expander: Expander, use: Use) -> Node:
+    return prim(use.at, "#with-out-str", thunk(expander.body(use.args, use.at), use.at))
 
 
 @special("try")
@@ -47,7 +52,9 @@ def try_(expander: Expander, use: Use) -> Node:
     for form in body:
         if head_of(form) in ("catch", "finally"):
             raise use.malformed("needs its `catch` clauses, then its `finally`, at the end", form.at)
+    expander.catching += bool(catches)
     result = expander.body(body, at)
+    expander.catching -= bool(catches)
     if catches:
         handlers = [part for clause in reversed(catches) for part in _handler(expander, use, clause)]
         result = prim(at, "#catch", thunk(result, at), *handlers)

@@ -2,7 +2,7 @@
 
 from ptc_runtime import values
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.registry import CORE, REGISTRY, full_namespace, split_name
+from ptc_runtime.registry import CORE, REGISTRY, Builtin, Constant, full_namespace, split_name
 from ptcc import ir
 from ptcc.diagnostics import Refusal
 from ptcc.expand.bindings import function
@@ -64,39 +64,54 @@ def ns(expander: Expander, use: Use) -> Node:
     for clause in use.args[1:]:
         if type(clause) is List and clause.items:
             kind = keyword_of(clause.items[0])
-            if kind == "require":
+            if kind in ("require", "use"):
                 for spec in clause.items[1:]:
-                    _require(expander, spec)
+                    _require(expander, spec, refers_all=kind == "use")
             elif kind not in ("import", "gen-class", "refer-clojure"):
-                raise use.malformed("takes only `:require` and `:import` clauses", clause.at)
+                raise use.malformed("takes only `:require`, `:use` and `:import` clauses", clause.at)
     return Const(use.at, None)
 
 
-@special("require")
+@special("require use")
 def require(expander: Expander, use: Use) -> Node:
     for spec in use.args:
-        _require(expander, spec.items[-1] if type(spec) is List and head_of(spec) == "quote" else spec)
+        unquoted = spec.items[-1] if type(spec) is List and head_of(spec) == "quote" else spec
+        _require(expander, unquoted, refers_all=use.name == "use")
     return Const(use.at, None)
 
 
-def _require(expander: Expander, spec: Form) -> None:
-    name, *options = spec.items if isinstance(spec, Collection) and spec.items else [spec]
-    namespace = "json" if write(name) in _JSON_LIBRARIES else full_namespace(write(name))
-    known = {CORE} | {space for record in REGISTRY if (space := split_name(record)[0]) and space.islower()}
+def _require(expander: Expander, spec: Form, *, refers_all: bool, prefix: str = "") -> None:
+    name, *rest = spec.items if isinstance(spec, Collection) and spec.items else [spec]
+    if rest and not prefix and keyword_of(rest[0]) is None:  # as in [clojure [string :as s] set]
+        for part in rest:
+            _require(expander, part, refers_all=refers_all, prefix=f"{write(name)}.")
+        return
+    namespace = _namespace(prefix + write(name), name)
+    options = dict(zip(map(keyword_of, rest[::2]), rest[1::2]))
+    if "as" in options:
+        expander.names.aliases[plain_name(options["as"])] = namespace
+    referred = options.get("refer") or options.get("only")
+    if isinstance(referred, Collection):
+        for wanted in referred.items:
+            if (record := expander.names.builtin(f"{namespace}/{plain_name(wanted)}")) is None:
+                hint = (
+                    did_you_mean(write(wanted), _members(namespace)) or f"`(dir {namespace})` lists its names"
+                )
+                raise Refusal("unbound_var", f"`{namespace}` has no `{write(wanted)}`", wanted.at, hint)
+            expander.names.referred[write(wanted)] = record
+    elif referred or refers_all:
+        expander.names.referred.update(_members(namespace))
+
+
+def _namespace(written: str, form: Form) -> str:
+    namespace = "json" if written in _JSON_LIBRARIES else full_namespace(written)
+    known = {CORE} | {space for name in REGISTRY if (space := split_name(name)[0]) and space.islower()}
     if namespace not in known:
         hint = did_you_mean(namespace, known) or f"these are built in: {', '.join(sorted(known))}"
-        raise Refusal("invalid_form", f"there is no namespace `{namespace[:60]}`", name.at, hint)
-    for option, value in zip(map(keyword_of, options[::2]), options[1::2]):
-        if option == "as":
-            expander.names.aliases[plain_name(value)] = namespace
-        elif option == "refer" and isinstance(value, Collection):
-            for referred in value.items:
-                if (record := expander.names.builtin(f"{namespace}/{plain_name(referred)}")) is None:
-                    raise Refusal("unbound_var", f"`{namespace}` has no `{write(referred)}`", referred.at)
-                expander.names.referred[write(referred)] = record
-        elif option == "refer":
-            prefix = f"{namespace}/"
-            found = {
-                name.removeprefix(prefix): REGISTRY[name] for name in REGISTRY if name.startswith(prefix)
-            }
-            expander.names.referred.update(found)
+        raise Refusal("invalid_form", f"there is no namespace `{namespace[:60]}`", form.at, hint)
+    return namespace
+
+
+def _members(namespace: str) -> dict[str, Builtin | Constant]:
+    prefix = f"{namespace}/"
+    return {name.removeprefix(prefix): record for name, record in REGISTRY.items() if name.startswith(prefix)}

@@ -10,7 +10,7 @@ from ptc_runtime.registry import CORE, FORMS, Builtin, full_namespace, split_nam
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptc_runtime.values import Symbol
 from ptcc import ir
-from ptcc.diagnostics import START, Diagnostic, Refusal, Span
+from ptcc.diagnostics import START, Diagnostic, Refusal, Span, error
 from ptcc.expand.names import Names
 from ptcc.ir import Const, Node, prim
 from ptcc.syntax import forms
@@ -21,6 +21,8 @@ MAX_DEPTH: Final = 2000
 
 _NEVER_SHADOWED: Final = frozenset({"if", "do", "def", "recur", "quote", "try", "fn*", "var"})
 _QUOTING: Final = frozenset({"doc", "dir", "meta", "source", "ns-publics", "ns-name"})
+_PARSERS: Final = frozenset({"parse-long", "parse-double", "Long/valueOf", "Double/valueOf"})
+_TRANSIENT: Final = frozenset({"conj!", "assoc!", "dissoc!", "disj!", "pop!"})
 _CONSTRUCTORS: Final[dict[type, str]] = {forms.Vector: "vector", forms.Map: "hash-map", forms.Set: "hash-set"}
 
 
@@ -78,6 +80,8 @@ class Expander:
         self.names = names
         self.diagnostics: list[Diagnostic] = []
         self.depth = 0
+        self.catching = 0
+        """How many `try` forms with a `catch` are around the form at hand."""
 
     def expand(self, form: Form, tail: Target | None = None) -> Node:
         if type(form) is Name:
@@ -113,8 +117,25 @@ class Expander:
     def body(self, body: Sequence[Form], at: Span, tail: Target | None = None) -> Node:
         if not body:
             return Const(at, None)
-        effects: list[ir.Binding] = [(None, self.expand(form)) for form in body[:-1]]
+        effects: list[ir.Binding] = [self.for_effect(self.expand(form)) for form in body[:-1]]
         return ir.let(effects, self.expand(body[-1], tail))
+
+    def for_effect(self, node: Node) -> ir.Binding:
+        """A step whose result is dropped. A change to a transient would be lost with it."""
+        results = [node]
+        while results:
+            match result := results.pop():
+                case ir.If():
+                    results += [result.then, result.otherwise]
+                case ir.Let():
+                    results.append(result.body)
+                case ir.Prim() if result.builtin.name in _TRANSIENT:
+                    message = (
+                        f"the result of `{result.builtin.name}` is dropped, and nothing changes in place"
+                    )
+                    hint = "carry the collection with `reduce` or `loop`"
+                    self.diagnostics.append(error("invalid_form", message, result.at, hint))
+        return None, node
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -163,7 +184,9 @@ class Expander:
         else:
             values = [self.expand(arg) for arg in args]
         if isinstance(record, Builtin) and record.arities >> len(values) & 1:
-            return ir.Prim(at, values, record)
+            is_java_parser = record.name in _PARSERS and type(head) is Name and not head.name.islower()
+            call = ir.Prim(at, values, record)
+            return _throwing(call) if is_java_parser and self.catching else call
         return ir.Call(at, [function, *values])
 
     def _special(self, use: Use) -> Node:
@@ -174,12 +197,20 @@ class Expander:
         return expansion(self, use)
 
 
+def _throwing(parse: ir.Prim) -> Node:
+    """Java's parsers give nil for bad text, except where the program is waiting to catch an exception."""
+    at, text = parse.at, ir.Var("text")
+    given, parse.args[0] = parse.args[0], ir.Local(at, text)
+    return ir.Let(at, [(text, given)], prim(at, "#parsed", parse, ir.Local(at, text)))
+
+
 def _refuse_duplicates(form: forms.Collection) -> None:
     seen: set[object] = set()
     for key in form.items[:: 2 if type(form) is forms.Map else 1]:
         if (identity := _identity(key, 8)) in seen:
             what = "key" if type(form) is forms.Map else "member"
-            raise Refusal("duplicate_key", f"the {what} `{forms.write(key)[:60]}` is written twice", key.at)
+            message = f"the {what} `{forms.write(key)[:60]}` is written twice"
+            raise Refusal("duplicate_key", message, key.at, "remove one of them")
         seen.add(identity)
 
 

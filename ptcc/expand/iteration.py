@@ -30,7 +30,7 @@ def _clauses(expander: Expander, use: Use, clauses: list[tuple[Form, Form]]) -> 
     at, collects = use.at, use.name == "for"
     if not clauses:
         body = expander.body(use.args[1:], at)
-        return prim(at, "vector", body) if collects else ir.let([(None, body)], Const(at, None))
+        return prim(at, "vector", body) if collects else ir.let([expander.for_effect(body)], Const(at, None))
     (left, right), later = clauses[0], clauses[1:]
     bindings: list[Binding] = []
     match keyword_of(left):
@@ -61,7 +61,8 @@ def dotimes(expander: Expander, use: Use) -> Node:
     times, turn = ir.Var("times"), ir.Var("turn")
     count = prim(form.at, "long", expander.expand(form))
     with expander.scope():
-        steps = [*bind(expander, pattern, ir.Local(at, turn)), (None, expander.body(use.args[1:], at))]
+        steps = bind(expander, pattern, ir.Local(at, turn))
+        steps.append(expander.for_effect(expander.body(use.args[1:], at)))
     again = ir.let(steps, ir.Recur(at, [prim(at, "inc", ir.Local(at, turn))]))
     body = If(at, prim(at, "<", ir.Local(at, turn), ir.Local(at, times)), again, Const(at, None))
     return ir.Let(at, [(times, count)], ir.Loop(at, [(turn, Const(at, 0))], body))
@@ -70,7 +71,7 @@ def dotimes(expander: Expander, use: Use) -> Node:
 @special("while", 1)
 def while_(expander: Expander, use: Use) -> Node:
     at, test = use.at, expander.expand(use.args[0])
-    again = ir.let([(None, expander.body(use.args[1:], at))], ir.Recur(at, []))
+    again = ir.let([expander.for_effect(expander.body(use.args[1:], at))], ir.Recur(at, []))
     return ir.Loop(at, [], If(at, test, again, Const(at, None)))
 
 

@@ -8,7 +8,7 @@ from ptc_runtime.errors import did_you_mean
 from ptc_runtime.registry import FORMS, REGISTRY, Builtin, Constant, find, full_namespace, split_name
 from ptc_runtime.values import Keyword
 from ptcc import ir
-from ptcc.expand.unsupported import advice_on
+from ptcc.expand.unsupported import advice_on, is_java_shaped
 from ptcc.ir import Const, Node, Var, prim
 from ptcc.syntax import forms
 from ptcc.syntax.forms import Form, Name
@@ -61,6 +61,8 @@ class Names:
         namespace, bare = split_name(name)
         if namespace in self.aliases:
             name = f"{self.aliases[namespace]}/{bare}"
+        if namespace is None and name.endswith("."):  # a constructor, perhaps with its package
+            name = name if name in REGISTRY else full_namespace(name)
         record = self.referred.get(name) or find(name)
         return None if isinstance(record, Builtin) and record.hidden else record
 
@@ -103,6 +105,8 @@ class Names:
         reason = "unsupported_method" if name.startswith(".") else "unbound_var"
         if advice := advice_on(name):
             return reason, f"`{name}` is not supported", advice
+        if name.startswith("%"):
+            return reason, f"`{name}` is not defined", "`%`, `%2` and `%&` exist only inside `#(...)`"
         what = "is not a supported method" if name.startswith(".") else "is not defined"
         return reason, f"`{name}` {what}", self._suggestion(name)
 
@@ -117,7 +121,11 @@ class Names:
             siblings = [
                 f"{namespace}/{known.removeprefix(prefix)}" for known in public if known.startswith(prefix)
             ]
-            return did_you_mean(name, siblings or [*public, f"data/{bare}", f"tool/{bare}"])
+            return did_you_mean(name, siblings or [*public, f"data/{bare}", f"tool/{bare}"]) or _look_it_up(
+                name
+            )
+        if is_java_shaped(name):
+            return did_you_mean(name, public) or _look_it_up(name)
         elsewhere = [known for known in public if known.endswith(f"/{name}")]
         return (
             did_you_mean(name, [*self.locals, *self.defined][-500:])
@@ -125,6 +133,11 @@ class Names:
             or did_you_mean(name, [*public, *FORMS])
             or f"define it with `def` or `let`; an input is written `data/{name}`"
         )
+
+
+def _look_it_up(name: str) -> str:
+    what = "Java-shaped functions" if is_java_shaped(name) else "namespaces and functions"
+    return f'only the listed {what} exist; `(apropos "word")` finds them'
 
 
 def _defined_in(program: list[Form]) -> Counter[str]:

@@ -3,13 +3,20 @@
 (let [[a & more] xs] ...)   =>   (let [v (#sequential xs)  a (nth v 0)  more (nthnext v 1)] ...)
 """
 
+from collections.abc import Callable
+from typing import Any, Final
+
 from ptc_runtime.registry import split_name
 from ptc_runtime.stack import BEAT, on_new_stack, strained
-from ptc_runtime.values import Keyword
+from ptc_runtime.values import Keyword, Symbol
 from ptcc.diagnostics import Refusal
 from ptcc.expand.expander import Expander, Use
 from ptcc.ir import Binding, Const, Local, Node, Var, prim
 from ptcc.syntax.forms import Form, Map, Name, Vector, is_name, keyword_of, write
+
+_VECTOR_PATTERN: Final = "write it as `[a b & more :as all]`"
+_MAP_PATTERN: Final = "write it as `{:keys [a b] :or {b 0} :as all}`"
+_KEY_KINDS: Final[dict[str, Callable[[str], Any]]] = {"keys": Keyword, "strs": str, "syms": Symbol}
 
 
 def binding_pairs(use: Use, form: Form) -> list[tuple[Form, Form]]:
@@ -60,7 +67,7 @@ def _bind_vector(expander: Expander, pattern: Vector, value: Node) -> list[Bindi
     for part in parts:
         if is_name(part, "&") or keyword_of(part) == "as":
             if (following := next(parts, None)) is None:
-                raise Refusal("invalid_form", f"a name must follow `{write(part)}`", part.at)
+                raise Refusal("invalid_form", f"a name must follow `{write(part)}`", part.at, _VECTOR_PATTERN)
             if is_name(part, "&"):
                 remaining = prim(at, "nthnext", Local(at, sequence), Const(at, index))
                 bindings += bind_rest(expander, following, remaining)
@@ -68,7 +75,7 @@ def _bind_vector(expander: Expander, pattern: Vector, value: Node) -> list[Bindi
             else:
                 bindings += bind(expander, following, Local(at, whole))
         elif has_rest:
-            raise Refusal("invalid_form", "only one pattern can follow `&`", part.at)
+            raise Refusal("invalid_form", "only one pattern can follow `&`", part.at, _VECTOR_PATTERN)
         else:
             bindings += bind(expander, part, prim(part.at, "nth", Local(at, sequence), Const(at, index)))
             index += 1
@@ -85,7 +92,9 @@ def _bind_map(expander: Expander, pattern: Map, value: Node) -> list[Binding]:
             bindings += bind(expander, given, Local(given.at, whole))
         elif keyword_of(key) == "or":
             if type(given) is not Map:
-                raise Refusal("invalid_form", "`:or` needs a map from names to defaults", given.at)
+                raise Refusal(
+                    "invalid_form", "`:or` needs a map from names to defaults", given.at, _MAP_PATTERN
+                )
             defaults = {
                 keyword_of(n) or plain_name(n): d for n, d in zip(given.items[::2], given.items[1::2])
             }
@@ -98,16 +107,13 @@ def _bind_map(expander: Expander, pattern: Map, value: Node) -> list[Binding]:
 
     for key, given in entries:
         namespace, option = split_name(keyword_of(key) or "")
-        if option in ("keys", "strs"):
+        if option in _KEY_KINDS:
             if type(given) is not Vector:
-                raise Refusal("invalid_form", f"`:{option}` needs a vector of names", given.at)
+                raise Refusal("invalid_form", f"`:{option}` needs a vector of names", given.at, _MAP_PATTERN)
             for item in given.items:
                 name = keyword_of(item) or (item.name if type(item) is Name else plain_name(item))
                 spelt = f"{namespace}/{name}" if namespace else name
-                take(
-                    Name(item.at, split_name(name)[1]),
-                    Const(item.at, Keyword(spelt) if option == "keys" else spelt),
-                )
+                take(Name(item.at, split_name(name)[1]), Const(item.at, _KEY_KINDS[option](spelt)))
         elif not option:
             take(key, expander.expand(given))
         elif option not in ("as", "or"):

@@ -1,94 +1,40 @@
-"""What the text of one token means."""
+"""The form for the text of one token."""
 
-import math
-import re
-from typing import Any, Final
+from typing import Final
 
-from ptc_runtime.coerce import characters
+from ptc_runtime import tokens
+from ptc_runtime.tokens import CONSTANTS, LONGEST_NUMBER, STARTS_NUMBER
 from ptc_runtime.values import Keyword
 from ptcc.diagnostics import Refusal, Span
 from ptcc.syntax.forms import Form, Literal, Name
 
-_LONGEST_NUMBER: Final = 600
 _LONGEST_NAME: Final = 1000
-_CONSTANTS: Final[dict[str, Any]] = {
-    "nil": None, "true": True, "false": False, "##Inf": math.inf, "##-Inf": -math.inf, "##NaN": math.nan,
-}  # fmt: skip
-_STARTS_NUMBER: Final = re.compile(r"[-+]?[0-9]")
-_NUMBER: Final = re.compile(
-    r"""(?P<sign>[-+]?) (?:
-        0(?P<octal>[0-7]+)N? | (?P<decimal>[0-9]+)N? | 0[xX](?P<hex>[0-9a-fA-F]+)N?
-        | (?P<radix>[0-9]{1,2})[rR](?P<digits>[0-9a-zA-Z]+) | (?P<above>[0-9]+)/(?P<below>[0-9]+)
-        | (?P<float>[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)M?
-    )""",
-    re.VERBOSE,
-)
-_ESCAPE: Final = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)", re.DOTALL)
-_ESCAPES: Final = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", '"': '"', "\\": "\\", "0": "\0"}
-_CHARACTERS: Final = {
-    "newline": "\n", "space": " ", "tab": "\t", "return": "\r", "backspace": "\b", "formfeed": "\f",
-}  # fmt: skip
+_QUOTE_IT: Final = "text needs double quotes around it"
 
 
 def token(text: str, at: Span) -> Form:
-    if text in _CONSTANTS:
-        return Literal(at, _CONSTANTS[text])
-    if _STARTS_NUMBER.match(text):
+    if text in CONSTANTS:
+        return Literal(at, CONSTANTS[text])
+    if STARTS_NUMBER.match(text):
         return Literal(at, _number(text, at))
     if len(text) > _LONGEST_NAME:
         raise Refusal("source_limit_exceeded", f"a name can have at most {_LONGEST_NAME:,} characters", at)
     if text[0] == ":" and text.strip(":"):
         return Literal(at, Keyword(text.lstrip(":")))
     if text[0] in ":#":
-        raise Refusal("parse_error", f"`{text}` is neither a name nor a value", at)
+        raise Refusal("parse_error", f"`{text}` is neither a name nor a value", at, _QUOTE_IT)
     return Name(at, text)
 
 
 def _number(text: str, at: Span) -> int | float:
-    if len(text) > _LONGEST_NUMBER:
-        raise Refusal("source_limit_exceeded", f"a number can have at most {_LONGEST_NUMBER} characters", at)
-    try:
-        if match := _NUMBER.fullmatch(text):
-            magnitude = _magnitude(match)
-            return -magnitude if match["sign"] == "-" else magnitude
-    except (ValueError, ArithmeticError):
-        pass
-    raise Refusal("parse_error", f"`{text}` is not a number", at, "text needs double quotes around it")
-
-
-def _magnitude(match: re.Match[str]) -> int | float:
-    for group, base in (("decimal", 10), ("octal", 8), ("hex", 16)):
-        if match[group]:
-            return int(match[group], base)
-    if match["radix"]:
-        return int(match["digits"], int(match["radix"]))
-    return int(match["above"]) / int(match["below"]) if match["above"] else float(match["float"])
-
-
-def string(text: str) -> str:
-    """An unknown escape keeps its backslash, since it is nearly always meant for a regex."""
-    if "\\" not in text:
-        return text[1:-1]
-    unescaped = _ESCAPE.sub(_unescape, text[1:-1])
-    # Java spells a character outside the first plane as two escapes.
-    return unescaped.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-
-
-def _unescape(match: re.Match[str]) -> str:
-    code = match[1]
-    if len(code) == 1:
-        return _ESCAPES.get(code, match[0])
-    return chr(int(code[1:], 16) if code[0] == "u" else int(code, 8))
+    if len(text) > LONGEST_NUMBER:
+        raise Refusal("source_limit_exceeded", f"a number can have at most {LONGEST_NUMBER} characters", at)
+    if (number := tokens.number(text)) is None:
+        raise Refusal("parse_error", f"`{text}` is not a number", at, _QUOTE_IT)
+    return number
 
 
 def character(text: str, at: Span) -> str:
-    name = text[1:]
-    if name in _CHARACTERS:
-        return _CHARACTERS[name]
-    if re.fullmatch(r"u[0-9a-fA-F]{4}|o[0-7]{1,3}", name):
-        return chr(int(name[1:], 16 if name[0] == "u" else 8))
-    if len(name) > 1 and len(characters(name)) > 1:
-        raise Refusal(
-            "parse_error", f"`{text[:40]}` is not a character", at, "text needs double quotes around it"
-        )
-    return name
+    if (meant := tokens.character(text)) is None:
+        raise Refusal("parse_error", f"`{text[:40]}` is not a character", at, _QUOTE_IT)
+    return meant

@@ -10,6 +10,7 @@ from typing import Any, Final
 from parsimonious.expressions import Expression, OneOf
 from parsimonious.grammar import Grammar
 
+from ptc_runtime import tokens
 from ptc_runtime.source import LINE_BREAK
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptcc.diagnostics import Refusal, Span
@@ -23,16 +24,22 @@ _COLLECTIONS: Final[dict[str, tuple[type[Collection], str]]] = {
 }  # fmt: skip
 _WRAPPERS: Final = {"'": "quote", "#'": "var", "#inst": "java.util.Date.", "#uuid": "clojure.core/str"}
 _SHORT_PARAM: Final = re.compile(r"%([1-9][0-9]*|&)?")
+_OPEN_STRING: Final = re.compile(r'#?"')
+_PREFIXES: Final = re.compile(r"(?:(?:'|\^|#[_']|#inst\b|#uuid\b)(?:[\s,]++|;[^\r\n]*+)*+)++")
 _UNREADABLE: Final = [
-    (re.compile(r'#?"'), "this string has no closing quote", None),
     (re.compile(r"[)\]}]"), "this bracket closes nothing", "remove it, or look for a missing opening one"),
     (re.compile("@"), "`@` is not supported: there are no atoms", "carry the state with `reduce` or `loop`"),
     (re.compile("[`~]"), "macro syntax is not supported", "write a function, or quote data with `'`"),
-    (re.compile(r"'|\^|#[_']|#inst|#uuid"), "a form must follow this", None),
-    (re.compile(r"(?s)."), "this cannot start a form", None),
+    (re.compile("#:"), "namespaced map syntax is not supported", "write each key in full, as in `:user/id`"),
+    (re.compile(r"#\?"), "reader conditionals are not supported", "keep the `:clj` form alone"),
+    (re.compile(r"(?s)."), "this cannot start a form", "remove it"),
 ]
 
 _nesting: Final = ContextVar[list[int]]("ptcc_nesting")
+
+
+class Unfinished(Refusal):
+    """The source ends inside a form, so more lines could mend it."""
 
 
 class _TooDeep(Exception):
@@ -91,8 +98,17 @@ class _Reader:
         return Span(line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
 
     def unreadable(self, offset: int) -> Refusal:
+        at = self.span(offset, offset + 1)
+        if _OPEN_STRING.match(self.source, offset):
+            return Unfinished("parse_error", "this string has no closing quote", at, 'end it with `"`')
+        if prefixes := _PREFIXES.match(self.source, offset):
+            following = self.source[prefixes.end() : prefixes.end() + 1]
+            if following and following not in ")]}":
+                return self.unreadable(prefixes.end())
+            kind = Refusal if following else Unfinished
+            return kind("parse_error", "a form must follow this", at, "add one, or remove this")
         message, hint = next(row[1:] for row in _UNREADABLE if row[0].match(self.source, offset))
-        return Refusal("parse_error", message, self.span(offset, offset + 1), hint)
+        return Refusal("parse_error", message, at, hint)
 
     def forms(self, repeated: Any) -> list[Form]:
         forms, skip = [], 0
@@ -122,7 +138,7 @@ class _Reader:
             return atoms.token(text, at)
         if rule == "regex":
             return Pattern(at, text[2:-1])
-        return Literal(at, atoms.string(text) if rule == "string" else atoms.character(text, at))
+        return Literal(at, tokens.string(text) if rule == "string" else atoms.character(text, at))
 
     def collection(self, node: Any) -> Form:
         opener, contents, closers = node.children
@@ -138,25 +154,29 @@ class _Reader:
         if not closers.children or closers.children[0].match[1] != closing:
             raise self.unclosed(opening, closing, at, contents.end)
         if kind is Map and len(items) % 2:
-            raise Refusal("parse_error", "this map has a key with no value", at)
+            raise Refusal(
+                "parse_error", "this map has a key with no value", at, "keys and values come in pairs"
+            )
         return self.short_function(List(at, items)) if opening == "#(" else kind(at, items)
 
     def unclosed(self, opening: str, closing: str, at: Span, offset: int) -> Refusal:
         if offset == len(self.source):
             at = Span(at.line, at.column, at.line, at.column + len(opening))
-            return Refusal("parse_error", f"this `{opening}` is never closed", at, f"add a `{closing}`")
+            return Unfinished("parse_error", f"this `{opening}` is never closed", at, f"add a `{closing}`")
         if (found := self.source[offset]) not in ")]}":
             return self.unreadable(offset)
         message = (
             f"expected `{closing}` for the `{opening}` at line {at.line}, column {at.column}, got `{found}`"
         )
-        return Refusal("parse_error", message, self.span(offset, offset + 1))
+        hint = f"add a `{closing}` before it, or remove it"
+        return Refusal("parse_error", message, self.span(offset, offset + 1), hint)
 
     def short_function(self, body: List) -> Form:
         used, self.short_params, at = self.short_params or set(), None, body.at
         count = max((int(name[1:5]) for name in used - {"%&"}), default=0)
         if count > _MOST_SHORT_PARAMS:
-            raise Refusal("parse_error", f"`#(...)` takes at most {_MOST_SHORT_PARAMS} arguments", at)
+            message = f"`#(...)` takes at most {_MOST_SHORT_PARAMS} arguments"
+            raise Refusal("parse_error", message, at, "use `%&` for the rest")
         names = [f"%{n + 1}" for n in range(count)] + ["&", "%&"] * ("%&" in used)
         return List(at, [Name(at, "fn*"), Vector(at, [Name(at, name) for name in names]), body])
 
@@ -166,5 +186,5 @@ class _Reader:
         start = self.span(node.start, node.start)
         at = Span(start.line, start.column, form.at.end_line, form.at.end_column)
         if prefix not in _WRAPPERS:
-            raise Refusal("parse_error", f"`{prefix}` cannot stand here", at)
+            raise Refusal("parse_error", f"`{prefix}` cannot stand here", at, "remove it")
         return List(at, [Name(at, _WRAPPERS[prefix]), form])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ptc_runtime.adopt import adopt
-from ptc_runtime.coerce import characters, is_simple, items, mismatch
+from ptc_runtime.coerce import characters, is_simple, items, mismatch, whole_number
 from ptc_runtime.keys import key_in
 from ptc_runtime.meter import SMALL, paced
 from ptc_runtime.ordered import Sorted
@@ -23,7 +23,7 @@ def get(collection: Any, key: Any, default: Any = None) -> Any:
         if kind is Set:
             return key if key in collection else default
     if kind is Sorted:
-        return get(collection.contents, key, default)
+        return get(collection.contents, collection.held(key), default)
     if kind is not MapVersion and kind is not VectorVersion:
         collection = adopt(collection)
         kind = type(collection)
@@ -32,8 +32,7 @@ def get(collection: Any, key: Any, default: Any = None) -> Any:
     if kind is Set or kind is MapVersion:
         return key if key_in(collection, key) in collection else default
     if kind is list or kind is VectorVersion or kind is str:
-        index = adopt(key)
-        return item_at(collection, index, default) if type(index) is int else default
+        return default if (index := whole_number(key)) is None else item_at(collection, index, default)
     return default
 
 

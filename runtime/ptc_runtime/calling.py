@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from ptc_runtime.access import get, item_at
 from ptc_runtime.adopt import adopt
-from ptc_runtime.coerce import as_number, mismatch
+from ptc_runtime.coerce import as_number, mismatch, whole_number
 from ptc_runtime.errors import Fault
 from ptc_runtime.meter import spend
 from ptc_runtime.ordered import Sorted
@@ -63,7 +63,7 @@ def _reader(key: Keyword) -> Callable[..., Any]:
 
 
 def _indexed(vector: Any, index: Any) -> Any:
-    if type(position := adopt(index)) is not int:
+    if (position := whole_number(index)) is None:
         raise mismatch("an integer as the index into a vector", index)
     if (item := item_at(vector, position, MISSING)) is MISSING:
         raise Fault("runtime_error", f"{describe(position)} is no index into this vector")

@@ -41,6 +41,14 @@ def as_int(value: Any) -> int:
     return value
 
 
+def whole_number(value: Any) -> int | None:
+    """An integer, or a float that equals one, because `/` gives floats. None for any other value."""
+    value = adopt(value)
+    return (
+        value if type(value) is int else int(value) if type(value) is float and value.is_integer() else None
+    )
+
+
 def as_index(value: Any) -> int:
     """A count or a position. A float is truncated, because `/` gives floats."""
     if type(value) is int:

@@ -35,8 +35,12 @@ NAMESPACE_ALIASES: Final = {
     "set": "clojure.set",
     "walk": "clojure.walk",
     "math": "clojure.math",
+    "edn": "clojure.edn",
 }
-_JAVA_PACKAGES: Final = ("java.time.format.", "java.time.temporal.", "java.time.", "java.lang.")
+_JAVA_PACKAGES: Final = (
+    "java.time.format.", "java.time.temporal.", "java.time.", "java.lang.", "java.math.", "java.net.",
+    "java.nio.charset.", "java.text.", "java.util.regex.", "java.util.",
+)  # fmt: skip
 
 
 class Parameter(NamedTuple):

@@ -5,6 +5,7 @@ code object says which form that instruction came from.
 """
 
 import re
+from collections.abc import Collection
 from functools import cache
 from itertools import islice
 from types import CodeType, TracebackType
@@ -12,13 +13,14 @@ from typing import Final
 
 from ptc_runtime.census import UNIT_GLOBAL
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
-from ptc_runtime.registry import REGISTRY, Builtin
+from ptc_runtime.registry import REGISTRY, Builtin, find
 from ptc_runtime.source import Position, annotate, line_at
 from ptc_runtime.stack import too_deep
 from ptc_runtime.step import Failure
 from ptc_runtime.unit import Unit
 
-_HEAD: Final = re.compile(r"#?\(?([^\s()\[\]{}\"]{1,40})")
+_HEAD: Final = re.compile(r"#?\(?([^\s()\[\]{}\"]{1,60})")
+_WORD: Final = re.compile(r"[^\s,()\[\]{}\"']+")
 
 
 def in_lisp_terms(error: Exception) -> Stop:
@@ -41,43 +43,68 @@ def failure(error: Exception, traceback: TracebackType | None = None) -> Failure
     stop = in_lisp_terms(error)
     details = {name: value for name, value in stop.details.items() if value is not None or name == "value"}
     blame = details.pop("blame", True) and isinstance(stop, Fault)
-    source, position, culprit = _locate(traceback or error.__traceback__)
+    source, position, called = _locate(traceback or error.__traceback__)
     if position is not None:
         details["line"], details["column"] = position
-        if culprit is None and (head := _HEAD.match(line_at(source, position[0]), position[1] - 1)):
-            culprit = head[1]
-    message = f"`{culprit}`: {stop.message}" if blame and culprit else stop.message
+    culprit = _culprit(called, source, position) if blame else None
+    message = f"`{culprit}`: {stop.message}" if culprit else stop.message
     return Failure(stop.reason, annotate(message, source, position, details.get("hint")), details)
 
 
-def _locate(traceback: TracebackType | None) -> tuple[str, Position | None, str | None]:
-    """The innermost Lisp source and position, and the innermost builtin that was called from there."""
-    innermost, culprit, names = None, None, _builtin_names()
+def _locate(traceback: TracebackType | None) -> tuple[str, Position | None, list[set[Builtin]]]:
+    """The innermost Lisp source and position, and the builtins that were called from there, in turn."""
+    innermost, records = None, _records_by_code()
+    called: list[set[Builtin]] = []
     while traceback is not None:
         frame = traceback.tb_frame
         if UNIT_GLOBAL in frame.f_globals:
-            innermost, culprit = traceback, None
-        culprit = names.get(frame.f_code, culprit)
+            innermost, called = traceback, []
+        # What a builtin calls is its own affair, unless it may be a function that the program gave it.
+        elif frame.f_code in records and (not called or any(map(_takes_functions, called[-1]))):
+            called.append(records[frame.f_code])
         traceback = traceback.tb_next
     if innermost is None:
-        return "", None, culprit
+        return "", None, called
     unit: Unit = innermost.tb_frame.f_globals[UNIT_GLOBAL]
     spans = innermost.tb_frame.f_code.co_positions()
     line, _, column, end_column = next(islice(spans, innermost.tb_lasti // 2, None))
     if line is None:
-        return unit.source, None, culprit
+        return unit.source, None, called
     if unit.positions is None:
-        return unit.source, (line, (column or 0) + 1), culprit
+        return unit.source, (line, (column or 0) + 1), called
     on_line = (position for span, position in unit.positions.items() if span[0] == line)
-    return unit.source, unit.positions.get((line, column or 0, end_column or 0), next(on_line, None)), culprit
+    return unit.source, unit.positions.get((line, column or 0, end_column or 0), next(on_line, None)), called
+
+
+def _culprit(called: list[set[Builtin]], source: str, position: Position | None) -> str | None:
+    """The innermost builtin that the program names, spelt as it does. Or else the head of the form."""
+    ahead = line_at(source, position[0])[position[1] - 1 :] if position else ""
+    words = dict.fromkeys(_WORD.findall(f"{ahead} {source}") if called else ())
+    for records in reversed(called):
+        if spelling := _spelling(records, words):
+            return spelling
+    return head[1] if (head := _HEAD.match(ahead)) else None
+
+
+def _spelling(records: set[Builtin], words: Collection[str]) -> str | None:
+    # The program may have given a namespace an alias of its own, or referred a name from it.
+    bare = {name.rpartition("/")[2] for record in records for name in record.names}
+    for word in words:
+        record = find(word)
+        if record in records if isinstance(record, Builtin) else word.rpartition("/")[2] in bare:
+            return word
+    return None
+
+
+def _takes_functions(record: Builtin) -> bool:
+    return any(":fn" in declaration or "|fn" in declaration for declaration in record.declarations)
 
 
 @cache
-def _builtin_names() -> dict[CodeType, str | None]:
-    """None for code that several builtins share: there the form's own head is the better name."""
-    names: dict[CodeType, str | None] = {}
-    for name, record in REGISTRY.items():
-        if isinstance(record, Builtin) and name == record.name and not record.hidden:
-            code = record.call.__code__
-            names[code] = None if code in names else name
-    return names
+def _records_by_code() -> dict[CodeType, set[Builtin]]:
+    """Builtins that one function declares in a loop share their code."""
+    records: dict[CodeType, set[Builtin]] = {}
+    for record in REGISTRY.values():
+        if isinstance(record, Builtin) and not record.hidden:
+            records.setdefault(record.call.__code__, set()).add(record)
+    return records

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ptc_runtime import access
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.conversions import double
-from ptc_runtime.coerce import as_index, each, items
-from ptc_runtime.meter import ITEM, SLOT, paced
+from ptc_runtime.coerce import as_index, items
+from ptc_runtime.meter import ITEM, paced
 from ptc_runtime.order import sort_by_keys
 from ptc_runtime.registry import builtin
-from ptc_runtime.remembering import remembering
-from ptc_runtime.values import Stream
+from ptc_runtime.stages import Stage, staged
+from ptc_runtime.values import MISSING
 from ptc_runtime.versions import VectorVersion
 
 if TYPE_CHECKING:
@@ -66,12 +66,11 @@ def shuffle(coll: Any) -> Any:
     return sort_by_keys(values, [draw() for _ in paced(values, ITEM)])
 
 
-@builtin("random-sample", "probability:num coll:seq(a) -> vec(a)", pure=False)
-def random_sample(probability: Any, coll: Any) -> Any:
+@builtin("random-sample", "probability:num -> fn", "probability:num coll:seq(a) -> vec(a)", pure=False)
+def random_sample(probability: Any, coll: Any = MISSING) -> Any:
     """The items, each kept with this probability."""
     chance, draw = double(probability), _generator().random
-    kept = (item for item in each(coll, SLOT) if draw() < chance)
-    return remembering(kept) if type(coll) is Stream else list(kept)
+    return staged(lambda: Stage(lambda batch: (item for item in batch if draw() < chance)), coll)
 
 
 @builtin("random-uuid java.util.UUID/randomUUID UUID/randomUUID", "-> str", pure=False)

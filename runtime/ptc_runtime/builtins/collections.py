@@ -254,11 +254,11 @@ def pour(to: Any, source: Any) -> Any:
     new = items(source)
     if not new:
         return to
-    if type(to) is Sorted:
+    if type(to) is Sorted and to.comparator is None:
         return to.holding(pour(to.contents, new))
     if to is not None and shape(to) not in (list, dict, Set, Stream):
         raise mismatch("a collection", to)
-    if change.dwarfs(access.size(to), len(new)):
+    if type(to) is Sorted or change.dwarfs(access.size(to), len(new)):
         for item in paced(new, ENTRY):
             to = change.conj(to, item)
         return to

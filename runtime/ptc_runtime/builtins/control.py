@@ -12,6 +12,8 @@ from ptc_runtime.report import in_lisp_terms
 from ptc_runtime.values import Keyword, Opaque
 
 _CATCH_ALL = {"Exception", "Throwable", "RuntimeException", "Error", "Object", ":default"}
+_MISTAKES_IN_SOURCE = {"unbound_var", "unsupported_method"}
+"""Clojure would refuse to compile these. A handler that hid one would give a wrong answer without a word."""
 _CAUGHT_BY = {
     "arithmetic_error": {"ArithmeticException"},
     "type_error": {"ClassCastException", "NullPointerException", "IllegalArgumentException"},
@@ -24,6 +26,7 @@ _CAUGHT_BY = {
         "IndexOutOfBoundsException",
         "StringIndexOutOfBoundsException",
         "NumberFormatException",
+        "DateTimeException",
         "DateTimeParseException",
         "PatternSyntaxException",
     },
@@ -70,16 +73,20 @@ def ex_info(message: Any, data: Any, cause: Any = None) -> Any:
     return Thrown(text(message), as_map(data), {"ExceptionInfo"}, cause)
 
 
-@builtin("Exception. RuntimeException. IllegalStateException. Error.", "message -> any", pure=False)
-def exception(message: Any) -> Any:
-    """An exception with a message alone."""
-    return Thrown(text(message), None, {"IllegalStateException", "AssertionError"})
+def _declare_exception(name: str, *parents: str) -> None:
+    def construct(message: Any = "", cause: Any = None) -> Any:
+        return Thrown(text(message), None, {name, *parents}, cause)
+
+    construct.__doc__ = f"An exception of the class {name}."
+    builtin(f"{name}.", "-> any", "message -> any", "message cause -> any", pure=False)(construct)
 
 
-@builtin("IllegalArgumentException.", "message -> any", pure=False)
-def illegal_argument(message: Any) -> Any:
-    """An exception that blames an argument."""
-    return Thrown(text(message), None, {"IllegalArgumentException"})
+for _class in (
+    "Exception", "RuntimeException", "Error", "AssertionError", "ArithmeticException", "IllegalArgumentException",
+    "IllegalStateException", "IndexOutOfBoundsException", "NullPointerException", "UnsupportedOperationException",
+):  # fmt: skip
+    _declare_exception(_class)
+_declare_exception("NumberFormatException", "IllegalArgumentException")
 
 
 @builtin("throw", "exception -> never", pure=False)
@@ -90,13 +97,13 @@ def throw(exception: Any) -> NoReturn:
     raise _Throw(exception)
 
 
-@builtin("ex-message .getMessage", "exception -> str?")
+@builtin("ex-message .getMessage .getLocalizedMessage", "exception -> str?")
 def ex_message(exception: Any) -> Any:
     """The message of an exception, or nil for any other value."""
     return exception.message if type(exception) is Thrown else None
 
 
-@builtin("ex-data", "exception -> map?")
+@builtin("ex-data .getData", "exception -> map?")
 def ex_data(exception: Any) -> Any:
     """The map that an exception carries. For a failed tool call, its `:reason` and `:tool`."""
     return exception.data if type(exception) is Thrown else None
@@ -114,6 +121,8 @@ def catch(body: Any, *clauses: Any) -> Any:
     try:
         return callee(body, 0)()
     except (Fault, OverflowError) as error:
+        if isinstance(error, Fault) and error.reason in _MISTAKES_IN_SOURCE:
+            raise
         thrown = _as_value(error)
         for name, handler in zip(clauses[::2], clauses[1::2]):
             if name in _CATCH_ALL or name in thrown.classes:

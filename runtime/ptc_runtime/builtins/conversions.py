@@ -10,9 +10,8 @@ from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimum
 from ptc_runtime.coerce import as_int, as_number, mismatch
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import paced
 from ptc_runtime.order import compare
-from ptc_runtime.printing import describe, text
+from ptc_runtime.printing import describe, parse_digits, text
 from ptc_runtime.registry import builtin, constant
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
@@ -146,14 +145,11 @@ def bigint(x: Any) -> int:
     check_int_size(len(digits) * 3)
     if not (digits.isascii() and digits.isdigit()):
         raise _not_a_number(x)
-    number = 0
-    for start in paced(range(0, len(digits), 600)):  # a host can limit `int` to 640 digits
-        group = digits[start : start + 600]
-        number = number * 10 ** len(group) + int(group)
+    number = parse_digits(digits)
     return -number if x[0] == "-" else number
 
 
-def _not_a_number(string: str) -> Fault:
+def _not_a_number(string: Any) -> Fault:
     hint = "`parse-long` and `parse-double` give nil for such text"
     return Fault("runtime_error", f"cannot read {describe(string)} as a number", hint=hint)
 
@@ -226,6 +222,14 @@ def long_value_of(x: Any, radix: Any = 10) -> int | None:
 def double_value_of(x: Any) -> float | None:
     """`parse-double` of a string, or `double` of a number."""
     return parse_double(x) if type(adopt(x)) is str else double(x)
+
+
+@builtin("#parsed", "number:a text -> a", hidden=True)
+def parsed(number: Any, given: Any) -> Any:
+    """The result of one of Java's parsers inside `try`, where the program counts on an exception."""
+    if number is None:
+        raise _not_a_number(given)
+    return number
 
 
 @builtin("Long/toString Integer/toString", "n:int -> str", "n:int radix:int -> str")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, Final
+from unicodedata import category
 
 from ptc_runtime import access, substrings
 from ptc_runtime.adopt import adopt
@@ -12,7 +13,7 @@ from ptc_runtime.builtins.symbols import char
 from ptc_runtime.coerce import as_index, as_string, characters, each, items, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.meter import paced
-from ptc_runtime.order import equal
+from ptc_runtime.order import compare, equal
 from ptc_runtime.printing import concatenate, show, text
 from ptc_runtime.regexes import operations
 from ptc_runtime.regexes.operations import as_regex
@@ -152,6 +153,18 @@ def equals_ignore_case(s: Any, other: Any) -> bool:
     return adopt(other) is not None and folded == to_lower_case(other)
 
 
+@builtin(".compareToIgnoreCase String/CASE_INSENSITIVE_ORDER", "s:str other:str -> int")
+def compare_ignore_case(s: Any, other: Any) -> int:
+    """`compare` for two strings, whatever their case."""
+    return compare(to_lower_case(s), to_lower_case(other))
+
+
+@builtin(".codePointAt", "s:str index:num -> int")
+def code_point_at(s: Any, index: Any) -> int:
+    """The code of the character at an index."""
+    return ord(char_at(s, index)[0])
+
+
 @builtin(".replace", "s:str old:str new:str -> str")
 def replace(s: Any, old: Any, new: Any) -> str:
     """Replaces each occurrence of a string."""
@@ -240,6 +253,7 @@ _declare_test(
 )
 _declare_test("isUpperCase", "Whether a character is an upper-case letter.", str.isupper)
 _declare_test("isLowerCase", "Whether a character is a lower-case letter.", str.islower)
+_declare_test("isSpaceChar", "Whether a character is a kind of space.", lambda c: category(c)[0] == "Z")
 _declare_test("isWhitespace", "Whether a character is whitespace.", WHITESPACE.__contains__)
 
 

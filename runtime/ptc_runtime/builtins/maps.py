@@ -5,13 +5,12 @@ from typing import Any
 
 from ptc_runtime import access, change
 from ptc_runtime.adopt import adopt
-from ptc_runtime.builtins.collections import hash_map, hash_set, shape
-from ptc_runtime.builtins.functions import paced_if_many
+from ptc_runtime.builtins.collections import hash_map, hash_set, pairs, pour, shape
 from ptc_runtime.calling import callee, comparator
 from ptc_runtime.change import dwarfs
 from ptc_runtime.coerce import as_map, each, items, mismatch
 from ptc_runtime.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
-from ptc_runtime.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, paced_if_many, spend
 from ptc_runtime.order import compare, sorted_keys
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
@@ -47,7 +46,7 @@ def keys(m: Any) -> Any:
     return collect(map(from_key, paced(encoded, ITEM)))
 
 
-@builtin("vals", "m:map(k,v)|vec(vec(v))|set(vec(v))|nil -> vec(v)?")
+@builtin("vals .values", "m:map(k,v)|vec(vec(v))|set(vec(v))|nil -> vec(v)?")
 def vals(m: Any) -> Any:
     """The values of a map or of a sequence of entries, or nil if there are none."""
     if shape(m) is not dict:
@@ -68,7 +67,7 @@ def val(entry: Any) -> Any:
     return _entry(entry)[1]
 
 
-@builtin("entries", "m:map(k,v)? -> vec(vec(k|v))")
+@builtin("entries .entrySet", "m:map(k,v)? -> vec(vec(k|v))")
 def entries(m: Any) -> Any:
     """The [key value] entries of a map."""
     return items(m if type(m) is Sorted and shape(m) is dict else as_map(m))
@@ -85,6 +84,18 @@ def find(coll: Any, key: Any) -> Any:
     """The [key value] entry at a key of a map or an index of a vector, or nil."""
     value = access.get(_associative(coll), key, MISSING)
     return None if value is MISSING else [key, value]
+
+
+@builtin(".containsKey", "m:map? key -> bool")
+def contains_key(m: Any, key: Any) -> bool:
+    """Whether a map has this key."""
+    return get_or_default(m, key, MISSING) is not MISSING
+
+
+@builtin(".getOrDefault", "m:map? key default -> any")
+def get_or_default(m: Any, key: Any, default: Any) -> Any:
+    """As `get` on a map."""
+    return access.get(m if shape(m) is dict else as_map(m), key, default)
 
 
 @builtin("select-keys", "m:map(k,v)|vec(v)|nil keys:seq(a) -> map(a,v)")
@@ -115,8 +126,8 @@ def merge_with(f: Any, m: Any = None, *others: Any) -> Any:
 def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
     if not others:
         return target
-    if type(target) is Sorted:
-        return target.holding(_merge(target.contents, others, combine))
+    if type(target) is Sorted and shape(target) is dict:
+        return _merge_sorted(target, others, combine)
     if type(target) is not dict and target is not None and shape(target) is not dict:
         raise mismatch("a map", target)
     sources, incoming = [], 0
@@ -136,6 +147,15 @@ def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any
             if type(key) is Keyword and "-" in key:
                 key = key_in(merged, key)
             merged[key] = value if combine is None or key not in merged else combine(merged[key], value)
+    return merged
+
+
+def _merge_sorted(merged: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
+    for other in paced_if_many(others):
+        for key, value in each(None if other is None else _source(other), 2 * ENTRY):
+            if combine is not None and (earlier := access.get(merged, key, MISSING)) is not MISSING:
+                value = combine(earlier, value)
+            merged = change.assoc(merged, key, value)
     return merged
 
 
@@ -196,8 +216,8 @@ def sorted_map(*keyvals: Any) -> Any:
 
 @builtin("sorted-map-by", "comparator:fn &keyvals -> map")
 def sorted_map_by(order: Any, *keyvals: Any) -> Any:
-    """Like `sorted-map`, in the order of a comparator. Keys that it ranks alike all stay."""
-    return Sorted(hash_map(*keyvals), comparator(order))
+    """Like `sorted-map`, in the order of a comparator. Keys that it ranks alike are one key."""
+    return pour(Sorted({}, comparator(order)), collect(map(list, pairs(keyvals))))
 
 
 @builtin("sorted-set", "&xs:a -> set(a)")
@@ -208,8 +228,8 @@ def sorted_set(*xs: Any) -> Any:
 
 @builtin("sorted-set-by", "comparator:fn &xs:a -> set(a)")
 def sorted_set_by(order: Any, *xs: Any) -> Any:
-    """Like `sorted-set`, in the order of a comparator. Members that it ranks alike all stay."""
-    return Sorted(hash_set(*xs), comparator(order))
+    """Like `sorted-set`, in the order of a comparator. Of members that it ranks alike, the first stays."""
+    return pour(Sorted(Set(), comparator(order)), list(xs))
 
 
 _BOUNDED = (

@@ -4,6 +4,7 @@ from typing import Any
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.forms import step_id
+from ptc_runtime.calling import callee
 from ptc_runtime.coerce import mismatch
 from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.meter import ITEM, SMALL, collect, paced, spend
@@ -50,9 +51,30 @@ def println_str(*xs: Any) -> str:
     return print_str(*xs) + "\n"
 
 
-def emit(line: str) -> None:
-    """Add to the run's prints."""
+class _Captured(list[str]):
+    """Stands in for the run's prints inside `with-out-str`. A parallel branch makes its own of the same type."""
+
+
+@builtin("#with-out-str", "body:fn()->a -> str", hidden=True, pure=False)
+def with_out_str(body: Any) -> str:
+    """`with-out-str`."""
+    output, captured = current_run().output, _Captured()
+    lines, output.lines = output.lines, captured
+    try:
+        callee(body, 0)()
+    finally:
+        output.lines = lines
+    return concatenate(captured)
+
+
+def emit(written: str) -> None:
+    """Add a line to the run's prints, whether or not it ends with a newline."""
     run = current_run()
+    if type(run.output.lines) is _Captured:
+        spend(len(written) + ITEM)
+        run.output.lines.append(written)
+        return
+    line = written.removesuffix("\n")
     if len(line) > _LONGEST_PRINT:
         line = f"{line[:_LONGEST_PRINT]}... ({_LONGEST_PRINT}/{len(line)} chars)"
     run.output.size += len(line.encode(errors="replace")) + 1
@@ -65,16 +87,43 @@ def emit(line: str) -> None:
     run.output.lines.append(line)
 
 
-@builtin("println print", "&xs -> nil", pure=False)
+@builtin("println", "&xs -> nil", pure=False)
 def println(*xs: Any) -> None:
     """Adds one line to the prints, cut at 2,000 characters. A vector of characters prints as text."""
-    emit(concatenate(collect(map(_printed, paced(xs))), " "))
+    emit(_spaced(xs) + "\n")
 
 
-@builtin("prn pr pprint clojure.pprint/pprint", "&xs -> nil", pure=False)
+@builtin("print", "&xs -> nil", pure=False)
+def print_(*xs: Any) -> None:
+    """As `println`, but inside `with-out-str` it adds no newline."""
+    emit(_spaced(xs))
+
+
+@builtin("newline", "-> nil", pure=False)
+def newline() -> None:
+    """Adds an empty line to the prints."""
+    emit("\n")
+
+
+@builtin("flush", "-> nil", pure=False)
+def flush() -> None:
+    """Does nothing."""
+
+
+@builtin("prn pprint clojure.pprint/pprint", "&xs -> nil", pure=False)
 def prn(*xs: Any) -> None:
     """Adds one line to the prints, as `pr-str` writes it."""
+    emit(prn_str(*xs))
+
+
+@builtin("pr", "&xs -> nil", pure=False)
+def pr(*xs: Any) -> None:
+    """As `prn`, but inside `with-out-str` it adds no newline."""
     emit(pr_str(*xs))
+
+
+def _spaced(xs: tuple[Any, ...]) -> str:
+    return concatenate(collect(map(_printed, paced(xs))), " ")
 
 
 def _printed(value: Any) -> str:

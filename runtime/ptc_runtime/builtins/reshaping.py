@@ -26,6 +26,12 @@ def vec(coll: Any) -> Any:
     return coll if type(coll) is VectorVersion else items(coll)
 
 
+@builtin("to-array into-array", "coll:seq(a) -> vec(a)")
+def to_array(coll: Any) -> Any:
+    """The items as a vector, which stands in for a Java array."""
+    return vec(coll)
+
+
 @builtin("set", "coll:seq(a) -> set(a)")
 def set_(coll: Any) -> Any:
     """The items as a set."""

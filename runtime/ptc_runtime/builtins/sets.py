@@ -6,14 +6,13 @@ from typing import Any
 
 from ptc_runtime import access, change
 from ptc_runtime.adopt import adopt
-from ptc_runtime.builtins.collections import shape
-from ptc_runtime.builtins.functions import paced_if_many
+from ptc_runtime.builtins.collections import pour, shape
 from ptc_runtime.builtins.maps import entries, keys, merge, select_keys
 from ptc_runtime.calling import callee
 from ptc_runtime.change import dwarfs
 from ptc_runtime.coerce import as_map, each, items, mismatch
 from ptc_runtime.keys import key_in, to_key, to_keys
-from ptc_runtime.meter import ENTRY, ITEM, SLOT, collect, paced, spend
+from ptc_runtime.meter import ENTRY, ITEM, SLOT, collect, paced, paced_if_many, spend
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Keyword, Set, Stream, truthy
@@ -37,7 +36,11 @@ def _members(coll: Any) -> Any:
 
 
 def _like(model: Any, members: Any) -> Any:
-    return model.holding(members) if type(model) is Sorted else members
+    if type(model) is not Sorted:
+        return members
+    if model.comparator is None:
+        return model.holding(members)
+    return pour(model.holding(shape(members)()), members)
 
 
 def _respellings(few: Set, many: Any) -> dict[Any, Any]:

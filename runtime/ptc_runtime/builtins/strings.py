@@ -272,4 +272,4 @@ def format_(template: Any, *args: Any) -> str:
 @builtin("printf", "template:str &args -> nil", pure=False)
 def printf(template: Any, *args: Any) -> None:
     """Adds one line to the prints, as `format` makes it."""
-    emit(format_(template, *args).removesuffix("\n"))
+    emit(format_(template, *args))

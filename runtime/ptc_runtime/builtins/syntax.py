@@ -12,6 +12,7 @@ _TOPICS = {
         ("(var name)", "The value of a name. Also written `#'name`."),
         ("(ns name clauses...)", "Takes the aliases from its `:require` clauses."),
         ("(require specs...)", "Gives a built-in namespace an alias, or refers some of its names."),
+        ("(use specs...)", "Like `require`, and refers all the names, or those after `:only`."),
         ("(import classes...)", "Does nothing: the supported Java classes need no import."),
     ],
     "bindings and functions": [
@@ -57,11 +58,18 @@ _TOPICS = {
         ("(lazy-seq body...)", "A sequence whose body runs when it is first read."),
         ("(lazy-cat colls...)", "Concatenates, making each collection when it is first read."),
     ],
+    "Java-shaped calls": [
+        ("(new Class args...)", "The same as `(Class. args...)`."),
+        ("(. target member args...)", "The same as `(.member target args...)` or `(Class/member args...)`."),
+        ("(.. target members...)", "Calls each method on the result of the one before."),
+        ("(memfn method params...)", "A method as a function. `.method` is one already."),
+    ],
     "control": [
         ("(do forms...)", "Runs the forms in turn, and gives the last result."),
         ("(comment forms...)", "Nil. The forms are not run."),
         ("(try body... (catch Class name handler...) (finally cleanup...))", "Handles a fault or a `throw`."),
         ("(assert test message?)", "Fails unless the test is true."),
+        ("(with-out-str body...)", "What the body prints, as a string. None of it joins the prints."),
         ("(task id form)", "The journal's result for this id, or else runs the form and records it."),
     ],
 }

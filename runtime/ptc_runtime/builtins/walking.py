@@ -27,8 +27,7 @@ def _rebuild(inner: Step, form: Any) -> Any:
     parts = collect(map(inner, each(form, 2 * ITEM)))
     if kind is list or kind is Stream:
         return parts
-    rebuilt = pour(kind(), parts)
-    return form.holding(rebuilt) if type(form) is Sorted else rebuilt
+    return pour(form.holding(kind()) if type(form) is Sorted else kind(), parts)
 
 
 def _bottom_up(step: Step, root: Any) -> Any:
