@@ -19,10 +19,13 @@ _LAYERS: dict[str, str] = {
     "LLMToolCall": "ptcc.llm",
     "Model": "ptcc.llm",
     "ScriptedLLM": "ptcc.llm",
+    "AttachContext": "ptcc.prelude",
+    "Prelude": "ptcc.prelude",
 }
 
 if TYPE_CHECKING:
     from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
+    from ptcc.prelude import AttachContext, Prelude
     from ptcc.tracing import trace
 else:
 
@@ -36,6 +39,7 @@ else:
 
 
 __all__ = [
+    "AttachContext",
     "CompileError",
     "Diagnostic",
     "Failure",
@@ -47,6 +51,7 @@ __all__ = [
     "Limits",
     "Memory",
     "Model",
+    "Prelude",
     "Program",
     "ProgramError",
     "ScriptedLLM",

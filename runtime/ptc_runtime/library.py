@@ -17,7 +17,7 @@ class Export:
     kind: Literal["function", "constant"]
     doc: str
     arglists: tuple[str, ...]
-    """How to call it, such as `(crm/get-user id)`, for each arity. None for a constant."""
+    """How to call it, such as `(crm/get-user id)`, for each arity. Empty for a constant."""
     visibility: Literal["prompt", "discoverable"]
     effect: Literal["read", "write", "unknown"]
     provider_ref: str | None

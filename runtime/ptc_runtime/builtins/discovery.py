@@ -1,25 +1,30 @@
 """Finding out what a program can call."""
 
 import re
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from ptc_runtime import access
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.output import emit
 from ptc_runtime.coerce import as_map, as_string, mismatch
 from ptc_runtime.errors import Fault, did_you_mean
-from ptc_runtime.meter import ENTRY, paced
+from ptc_runtime.gateway import call_tool
+from ptc_runtime.library import Export, Library
+from ptc_runtime.meter import ENTRY, paced, spend
 from ptc_runtime.printing import describe
 from ptc_runtime.registry import CORE, FORMS, REGISTRY, Arity, Builtin, builtin, full_namespace, split_name
 from ptc_runtime.state import current_run
 from ptc_runtime.tools import canonical
+from ptc_runtime.upstreams import SERVERS, is_upstream
 from ptc_runtime.values import Keyword, Symbol, Var
 
 _TOOLS = "tool"
 _LIBRARIES = (CORE, "clojure.math", "clojure.set", "clojure.string", "clojure.walk", "json")
 _LONGEST_QUERY = 200
 _LONGEST_SUMMARY = 120
+_NO_LIBRARY = Library({}, {}, {}, {})
 
 
 class _Entry(NamedTuple):
@@ -29,23 +34,25 @@ class _Entry(NamedTuple):
     description: str
     signatures: tuple[str, ...]
     section: str
+    source: str = "local"
+    """Or `tool`, `upstream` or `prelude`."""
 
     @property
     def namespace(self) -> str:
-        return split_name(self.ref)[0] or CORE
+        return _namespace_of(self.ref)
 
     @property
     def name(self) -> str:
         return split_name(self.ref)[1]
 
-    @property
-    def source(self) -> str:
-        return _TOOLS if self.kind == "tool" else "local"
-
     def line(self, label: str) -> str:
         summary = " ".join(self.description.split())
         summary = summary if len(summary) <= _LONGEST_SUMMARY else f"{summary[:_LONGEST_SUMMARY]}..."
         return f"{label} - {summary}" if summary else label
+
+
+def _namespace_of(ref: str) -> str:
+    return split_name(ref)[0] or CORE
 
 
 def _usage(name: str, arity: Arity) -> str:
@@ -67,17 +74,44 @@ def _language() -> dict[str, _Entry]:
     return entries
 
 
-def _tools() -> list[_Entry]:
-    entries = []
+def _tools(wanted: Callable[[str], bool]) -> Iterator[_Entry]:
+    """Those whose refs are `wanted`. In a worker, it takes the host to describe one."""
     for name, tool in current_run().tools.public.items():
-        description, signature = tool.description or "", tool.signature
-        signatures = () if signature is None else (str(signature),)
-        entries.append(_Entry(f"{_TOOLS}/{name}", "tool", description, signatures, "tools"))
-    return entries
+        ref, source = (name, "upstream") if is_upstream(name) else (f"{_TOOLS}/{name}", _TOOLS)
+        if wanted(ref):
+            signatures = () if (signature := tool.signature) is None else (str(signature),)
+            yield _Entry(ref, "tool", tool.description or "", signatures, "tools", source)
 
 
-def _everything() -> list[_Entry]:
-    return [*_tools(), *_language().values()]
+def _library() -> Library:
+    return current_run().library or _NO_LIBRARY
+
+
+def _entry(export: Export) -> _Entry:
+    return _Entry(export.ref, export.kind, export.doc, export.arglists, export.namespace, "prelude")
+
+
+def _everything(wanted: Callable[[str], bool] = bool) -> list[_Entry]:
+    """Exports, tools and the language, of which an earlier one hides a later one with its ref."""
+    entries = [*map(_entry, _library().exports.values()), *_tools(wanted), *_language().values()]
+    return list({entry.ref: entry for entry in reversed(entries) if wanted(entry.ref)}.values())
+
+
+def _refs() -> list[str]:
+    tools = [name if is_upstream(name) else f"{_TOOLS}/{name}" for name in current_run().tools.public]
+    return [*_library().exports, *tools, *_language()]
+
+
+def _attached() -> list[str]:
+    """The namespaces of the prelude, and the upstream servers."""
+    servers = [name.partition("/")[0] for name in current_run().tools.public if is_upstream(name)]
+    return [*_library().namespaces, *servers]
+
+
+def _namespace(ref: Any) -> str:
+    name = _name(ref)
+    spellings = [known for known in _attached() if canonical(known) == canonical(name)]
+    return name if name in spellings else spellings[0] if spellings else full_namespace(name)
 
 
 def _name(ref: Any) -> str:
@@ -90,10 +124,11 @@ def _name(ref: Any) -> str:
 
 
 def _look_up(ref: str) -> _Entry | None:
-    namespace, bare = split_name(ref)
-    if namespace == _TOOLS and ref not in FORMS:
-        return next((tool for tool in _tools() if canonical(tool.name) == canonical(bare)), None)
-    entries = _language()
+    if (export := _library().exports.get(ref)) is not None:
+        return _entry(export)
+    if (tool := next(_tools(lambda known: canonical(known) == canonical(ref)), None)) is not None:
+        return tool
+    entries, (namespace, bare) = _language(), split_name(ref)
     if namespace is not None and ref not in entries:
         namespace = full_namespace(namespace)
         ref = bare if namespace == CORE else f"{namespace}/{bare}"
@@ -101,12 +136,11 @@ def _look_up(ref: str) -> _Entry | None:
 
 
 def _members(ref: Any) -> list[_Entry]:
-    namespace = full_namespace(_name(ref))
-    members = [entry for entry in paced(_everything(), ENTRY) if entry.namespace == namespace]
-    if not members and namespace != _TOOLS:
-        hint = (
-            did_you_mean(namespace, {entry.namespace for entry in _everything()}) or "`(all-ns)` lists them"
-        )
+    namespace = _namespace(ref)
+    members = _everything(lambda known: _namespace_of(known) == namespace)
+    spend(len(members) * ENTRY)
+    if not members and namespace not in (_TOOLS, *_attached()):
+        hint = did_you_mean(namespace, set(map(_namespace_of, _refs()))) or "`(all-ns)` lists them"
         raise Fault("runtime_error", f"there is no namespace `{namespace}`", hint=hint)
     return sorted(members)
 
@@ -121,22 +155,24 @@ def _option(options: Any, name: str, default: int, least: int, most: int) -> int
 
 
 def _record(**fields: Any) -> dict[Keyword, Any]:
-    return {Keyword(name): value for name, value in fields.items()}
+    return {Keyword(name.replace("_", "-")): value for name, value in fields.items()}
 
 
 @builtin("doc clojure.repl/doc", "name -> nil", pure=False)
 def doc(name: Any) -> None:
-    """Prints how to call a builtin, a special form or a tool, and what it does."""
+    """Prints how to call a builtin, a special form, a tool or an export, and what it does."""
     ref = _name(name)
-    if (entry := _look_up(ref)) is None:
-        hint = did_you_mean(ref, (entry.ref for entry in _everything())) or 'search with `(apropos "words")`'
-        raise Fault("runtime_error", f"there is no builtin or tool `{ref}`", hint=hint)
+    if (entry := _look_up(ref)) is None and ref in _library().namespaces:
+        entry = _Entry(ref, "namespace", _library().namespaces[ref], (), ref)
+    if entry is None:
+        hint = did_you_mean(ref, _refs()) or 'search with `(apropos "words")`'
+        raise Fault("runtime_error", f"there is no builtin, tool or export `{ref}`", hint=hint)
     emit("\n".join(filter(None, [f"{entry.ref} ({entry.kind})", *entry.signatures, entry.description])))
 
 
 @builtin("meta", "x -> map?", pure=False)
 def meta(x: Any) -> Any:
-    """A map that describes the builtin, special form or tool with this name. Nil for any other value."""
+    """A map that describes the builtin, special form, tool or export with this name. Nil for any other value."""
     if type(adopt(x)) not in (Symbol, Var, Builtin, str) or (entry := _look_up(_name(x))) is None:
         return None
     return _record(
@@ -148,6 +184,18 @@ def meta(x: Any) -> Any:
         description=entry.description,
         signatures=list(entry.signatures),
         section=entry.section,
+    ) | _capabilities(entry)
+
+
+def _capabilities(entry: _Entry) -> dict[Keyword, Any]:
+    if (export := _library().exports.get(entry.ref)) is None:
+        return {}
+    return _record(
+        doc=export.doc,
+        visibility=export.visibility,
+        effect=export.effect,
+        provider_ref=export.provider_ref,
+        requires=list(export.requires),
     )
 
 
@@ -193,14 +241,14 @@ def _relevance(entry: _Entry, query: str, terms: set[str]) -> int:
     "apropos clojure.repl/apropos", "query:str -> vec(str)", "query:str options:map? -> vec(str)", pure=False
 )
 def apropos(query: Any, options: Any = None) -> Any:
-    """A line for each tool and builtin that matches the words of a query, tools first and then the best
-    matches. The option is `:limit` (8 unless given)."""
+    """A line for each export, tool and builtin that matches the words of a query, builtins last and the best
+    matches first. The option is `:limit` (8 unless given)."""
     limit, wanted = _option(options, "limit", 8, 1, 50), as_string(query)[:_LONGEST_QUERY].strip()
     if not wanted:
         raise mismatch("some words to search for", query)
     terms = set(_words(wanted)) or {wanted}
     ranked = sorted(
-        (entry.kind != "tool", -score, len(entry.ref), entry)
+        (entry.source == "local", -score, len(entry.ref), entry)
         for entry in paced(_everything(), ENTRY)
         if (score := _relevance(entry, wanted, terms))
     )
@@ -226,24 +274,25 @@ def ns_publics(namespace: Any) -> Any:
 def ns_name(namespace: Any) -> str:
     """The full name of a namespace."""
     _members(namespace)
-    return full_namespace(_name(namespace))
+    return _namespace(namespace)
 
 
 @builtin("all-ns", "-> vec(str)", pure=False)
 def all_ns() -> Any:
     """The names of the namespaces, without the Java classes."""
-    return list(_LIBRARIES)
+    return sorted({*_LIBRARIES, *_attached()})
 
 
 @builtin("source clojure.repl/source", "name -> nil", pure=False)
 def source(name: Any) -> None:
-    """Prints the defining form of a name. Builtins and tools have none."""
-    _name(name)
-    emit("no source available")
+    """Prints the defining form of an export, or of a helper that one uses. Builtins and tools have none."""
+    emit(_library().sources.get(_name(name), "no source available"))
 
 
-@builtin("#servers", "-> never", hidden=True, pure=False)
-def servers() -> NoReturn:
+@builtin("#servers", "-> vec(map)", hidden=True, pure=False)
+def servers() -> Any:
     """`(tool/servers)`."""
+    if SERVERS in current_run().tools.tools:
+        return call_tool(SERVERS, {})
     message = "`tool/servers` lists upstream servers, and this run has none configured"
     raise Fault("runtime_error", message, hint="`(dir tool)` lists the tools of this run", blame=False)

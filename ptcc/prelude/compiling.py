@@ -1,0 +1,164 @@
+"""One source of a prelude, through the pipeline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import FunctionType
+from typing import Any, Final
+
+from ptc_runtime import Limits
+from ptc_runtime.builtins.functions import memoize
+from ptc_runtime.census import parts_of
+from ptc_runtime.execute import Job, execute
+from ptc_runtime.library import Export
+from ptc_runtime.values import PLAIN_SCALARS, Keyword, Stream
+from ptcc import ir
+from ptcc.diagnostics import START, CompileError, Diagnostic, Span, error
+from ptcc.ir import Const, Local, Node, Var, prim
+from ptcc.pipeline import Compilation, Request, check_size
+from ptcc.prelude.checking import check_alone, mark_foreign
+from ptcc.prelude.declarations import Namespace, read_namespaces
+from ptcc.prelude.definitions import Definition, expand_definitions, in_order
+from ptcc.prelude.exports import describe_exports
+from ptcc.syntax.forms import Form
+
+_TOOL: Final = ir.record_of("#tool")
+_PRELUDE_TOOL: Final = ir.record_of("#prelude-tool")
+_MEMOIZED: Final = memoize.__code__.co_consts
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One source, compiled and evaluated."""
+
+    source: str
+    limits: Limits
+    namespaces: list[Namespace]
+    definitions: list[Definition]
+    """For checking programs against. No pass may change them."""
+    values: Mapping[str, Any]
+    exports: Mapping[str, Export]
+    sources: Mapping[str, str]
+    warnings: list[Diagnostic]
+
+
+class PreludeCompilation(Compilation):
+    """Its unit defines each `namespace/name`."""
+
+    def __init__(self, source: str, *, optimize: bool = True) -> None:
+        super().__init__(Request(source, keeps_result=True, optimize=optimize))
+
+    @cached_property
+    def namespaces(self) -> list[Namespace]:
+        program = self.forms
+        with self._stage():
+            return read_namespaces(program, self.request.source)
+
+    def _analyse(self, forms: list[Form]) -> tuple[Node, list[Diagnostic]]:
+        definitions, found = expand_definitions(self.namespaces)
+        if any(each.severity == "error" for each in found):
+            program: Node = Const(START, None)
+        else:
+            found += check_alone(definitions)
+            program = _as_program(definitions)
+        return program, [replace(each, _reason="compile_error") for each in found]
+
+    def fresh_definitions(self) -> list[Definition]:
+        """The passes have used up the first ones."""
+        with self._stage():
+            return expand_definitions(self.namespaces)[0]
+
+
+def compile_part(source: str, limits: Limits) -> Part:
+    check_size(source, limits)
+    compilation = PreludeCompilation(source)
+    step = execute(Job(compilation.load(), {}, limits=replace(limits, isolation="inline")))
+    if (fail := step.fail) is not None:
+        line, column = fail.details.get("line", 1), fail.details.get("column", 1)
+        message = f"a constant cannot be evaluated: {fail.message.partition(chr(10))[0]}"
+        hint = "a constant is evaluated once, with no tools or inputs; make it a function with `defn`"
+        at = Span(line, column, line, column + 1)
+        raise CompileError(source, [error(fail.reason, message, at, hint, reason="compile_error")])
+    definitions, values = compilation.fresh_definitions(), step.memory._values
+    if faults := [fault for each in definitions if (fault := _unfit(each, values[each.declared.ref]))]:
+        raise CompileError(source, faults)
+    exports = describe_exports(definitions, values)
+    for each in definitions:
+        mark_foreign(each)
+    shown = {used for each in definitions if not each.declared.private for used in each.closure}
+    sources = {each.declared.ref: each.declared.source for each in definitions if each in shown}
+    namespaces, warnings = compilation.namespaces, compilation.diagnostics
+    return Part(source, limits, namespaces, definitions, values, exports, sources, warnings)
+
+
+def _as_program(definitions: list[Definition]) -> Node:
+    for definition in definitions:
+        _trust(definition.node)
+    stores: list[ir.Binding] = [
+        (None, ir.Def(each.declared.at, Local(each.declared.at, each.var), each.declared.ref))
+        for each in definitions
+    ]
+    # From the inside out, as each function of a cycle must be in scope for all that follows.
+    program: Node = Const(START, None)
+    bindings, placed = stores[::-1], set[Definition]()
+    for each in reversed(in_order(definitions)):
+        if each not in each.reach:
+            bindings.append((each.var, each.node))
+        elif each not in placed:
+            placed.update(cycle := in_order(other for other in each.reach if each in other.reach))
+            functions = [(other.var, _as_one_fn(other)) for other in cycle]
+            program, bindings = ir.LetFn(START, functions, ir.let(bindings[::-1], program)), []
+    return ir.let(bindings[::-1], program)
+
+
+def _as_one_fn(definition: Definition) -> ir.Fn:
+    if type(node := definition.node) is ir.Fn:
+        return node
+    at, arguments = node.at, Var("arguments")
+    body = prim(at, "apply", node, Local(at, arguments))
+    return ir.Fn(at, definition.declared.ref, [], arguments, body, "& arguments")
+
+
+def _trust(root: Node) -> None:
+    """Lets this code call private tools. A program's function that it calls gains nothing by that."""
+    for node in ir.walk(root):
+        if type(node) is ir.Prim and node.builtin is _TOOL:
+            node.builtin = _PRELUDE_TOOL
+        elif type(node) is ir.Ref and node.record is _TOOL:
+            node.record = _PRELUDE_TOOL
+
+
+def _unfit(definition: Definition, value: Any) -> Diagnostic | None:
+    """All runs share a constant, so it can hold nothing that one of them fills in for the next."""
+    if definition.is_function:
+        return None
+    if _reads_input(definition.node):
+        problem = "reads an input, and there is none until a program runs"
+    elif _remembers(value):
+        problem = "holds a lazy sequence or a memoized function, which all runs would share"
+    else:
+        return None
+    declared = definition.declared
+    message = f"the constant `{declared.ref}` {problem}"
+    return error("compile_error", message, declared.at, "make it a function with `defn`")
+
+
+def _reads_input(root: Node) -> bool:
+    pending = [root]
+    while pending:
+        if ir.prim_name(node := pending.pop()) == "#input":
+            return True
+        pending += () if type(node) is ir.Fn else node.children()
+    return False
+
+
+def _remembers(value: Any) -> bool:
+    pending, seen = [value], set()
+    while pending:
+        value = pending.pop()
+        if type(value) is Stream or (type(value) is FunctionType and value.__code__ in _MEMOIZED):
+            return True
+        if type(value) not in PLAIN_SCALARS and type(value) is not Keyword and id(value) not in seen:
+            seen.add(id(value))
+            pending += parts_of(value) or ()
+    return False

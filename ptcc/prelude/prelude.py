@@ -1,0 +1,153 @@
+"""`Prelude`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from hashlib import sha256
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from ptc_runtime import Failure, Limits, Step
+from ptc_runtime.execute import Job, as_limits
+from ptc_runtime.grants import TOOL, unmet
+from ptc_runtime.library import Export, Library
+from ptc_runtime.tools import Toolbox
+from ptcc import ir
+from ptcc.diagnostics import START, CompileError, Diagnostic, Span, error
+from ptcc.ir import Const, Node, Var, prim
+from ptcc.pipeline import Request
+from ptcc.prelude.checking import check_with
+from ptcc.prelude.compiling import Part, compile_part
+from ptcc.prelude.context import AttachContext
+from ptcc.prelude.declarations import repeated
+from ptcc.prelude.definitions import Definition
+from ptcc.prelude.inventory import inventory
+from ptcc.prelude.linking import LinkedNames, Linker
+from ptcc.syntax.forms import Form
+
+Preludes: TypeAlias = "Prelude | str | Sequence[Prelude | str]"
+
+_compiled = lru_cache(maxsize=32)(compile_part)
+
+
+class Prelude:
+    """Made by `Prelude.compile`. It pickles as its sources, and is compiled again on arrival."""
+
+    __slots__ = ("_by_var", "_digest", "_library", "_parts", "_variables")
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts, self._library = tuple(parts), _joined(parts)
+        self._digest = sha256(ascii(self.sources).encode()).digest()
+        public = [each for part in parts for each in part.definitions if not each.declared.private]
+        self._by_var = {each.var: each for each in public}
+        self._variables: dict[str, dict[str, Var]] = {name: {} for name in self._library.namespaces}
+        for each in public:
+            self._variables[self._library.exports[each.declared.ref].namespace][each.declared.name] = each.var
+
+    @staticmethod
+    def compile(source: Preludes, *, limits: Limits | None = None) -> "Prelude":
+        """From source, or from a list of sources and preludes. Raises `CompileError` for a fault.
+
+        `limits` bound the size of each source, and the evaluation of its constants.
+        """
+        parts: list[Part] = []
+        for each in source if isinstance(source, list | tuple) else [source]:
+            if not isinstance(each, Prelude | str):
+                kind = type(each).__name__
+                raise TypeError(
+                    f"a prelude must be a ptcc.Prelude, its source, or a list of those, not {kind}"
+                )
+            parts += each._parts if isinstance(each, Prelude) else [_compiled(each, as_limits(limits))]
+        return Prelude(parts)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(part.source for part in self._parts)
+
+    @property
+    def namespaces(self) -> Mapping[str, str]:
+        """Each with its docstring."""
+        return MappingProxyType(self._library.namespaces)
+
+    @property
+    def exports(self) -> tuple[Export, ...]:
+        """In the order of the source."""
+        return tuple(self._library.exports.values())
+
+    def inventory(self) -> str:
+        """The listing for a prompt. Empty if no export is visible there."""
+        return inventory(self._library)
+
+    def check(self, context: AttachContext) -> Failure | None:
+        """The failure of any run with these grants, or None if they meet every requirement."""
+        if not isinstance(context, AttachContext):
+            raise TypeError(f"context must be a ptcc.AttachContext, not {type(context).__name__}")
+        return self._unmet(context._granted())
+
+    def _unmet(self, tools: Toolbox) -> Failure | None:
+        return unmet(self._library.exports.values(), tools)
+
+    def _attached_to(self, job: Job) -> Job | Step:
+        job.library = self._library
+        return job if (fail := self._unmet(job.tools)) is None else Step(None, fail, job.memory)
+
+    def _check_ahead(self, request: Request, *, tools_given: bool) -> None:
+        """Raises `CompileError` for a miss that is known before there is a run."""
+        exports = [
+            replace(
+                export, requires=tuple(r for r in export.requires if tools_given or not r.startswith(TOOL))
+            )
+            for export in self.exports
+        ]
+        if (fail := unmet(exports, Toolbox.of(request.tools), running=False)) is not None:
+            miss = error(fail.reason, fail.message.partition("\n")[0], START, fail.details.get("hint"))
+            raise CompileError(request.source, [miss])
+
+    def _analyse(self, forms: list[Form], request: Request) -> tuple[Node, list[Diagnostic]]:
+        """Expands and checks a program that may use the exports."""
+        linker = Linker(LinkedNames(forms, request.remembered, self._variables))
+        root = ir.Let(START, [], linker.body(forms, START))
+        uses: dict[Definition, Span] = {}
+        for node in ir.walk(root):
+            node.rewrite(self._uncalled)
+            if (export := self._export_at(node)) is not None:
+                uses[export] = min(node.at, uses.get(export, node.at))
+        found = linker.diagnostics + check_with(root.body, uses, request.contract, request.tools)
+        for node in ir.walk(root):
+            node.rewrite(self._looked_up)
+        return root.body, found
+
+    def _export_at(self, node: Node) -> Definition | None:
+        return self._by_var.get(node.var) if type(node) is ir.Local else None
+
+    def _uncalled(self, node: Node) -> Node:
+        """`(crm/page-size)` is another way to write the constant."""
+        if type(node) is ir.Call and len(node.args) == 1 and (export := self._export_at(node.args[0])):
+            return node.args[0] if self._library.exports[export.declared.ref].kind == "constant" else node
+        return node
+
+    def _looked_up(self, node: Node) -> Node:
+        export = self._export_at(node)
+        return node if export is None else prim(node.at, "#prelude", Const(node.at, export.declared.ref))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (tuple((part.source, part.limits) for part in self._parts),)
+
+    def __repr__(self) -> str:
+        return f"<ptcc.Prelude of {', '.join(self.namespaces) or 'nothing'}>"
+
+
+def _restored(parts: Sequence[tuple[str, Limits]]) -> Prelude:
+    return Prelude([_compiled(*part) for part in parts])
+
+
+def _joined(parts: Sequence[Part]) -> Library:
+    namespaces: dict[str, str] = {}
+    for part in parts:
+        for namespace in part.namespaces:
+            if namespace.name in namespaces:
+                raise CompileError(part.source, [repeated(namespace).diagnostic])
+            namespaces[namespace.name] = namespace.doc
+    exports = {ref: export for part in parts for ref, export in part.exports.items()}
+    values = {ref: part.values[ref] for part in parts for ref in part.exports}
+    return Library(namespaces, exports, values, {r: s for part in parts for r, s in part.sources.items()})
