@@ -11,6 +11,11 @@ from ptcc.session import Session
 
 # What is built on the compiler loads on first use, so that running a program pays for none of it.
 _LAYERS: dict[str, str] = {
+    "AgentStep": "ptcc.agent",
+    "Budget": "ptcc.agent",
+    "CompiledAgent": "ptcc.agent",
+    "LanguageSpec": "ptcc.agent",
+    "SubAgent": "ptcc.agent",
     "trace": "ptcc.tracing",
     "LLMError": "ptcc.llm",
     "LLMRequest": "ptcc.llm",
@@ -24,6 +29,7 @@ _LAYERS: dict[str, str] = {
 }
 
 if TYPE_CHECKING:
+    from ptcc.agent import AgentStep, Budget, CompiledAgent, LanguageSpec, SubAgent
     from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
     from ptcc.prelude import AttachContext, Prelude
     from ptcc.tracing import trace
@@ -39,8 +45,11 @@ else:
 
 
 __all__ = [
+    "AgentStep",
     "AttachContext",
+    "Budget",
     "CompileError",
+    "CompiledAgent",
     "Diagnostic",
     "Failure",
     "LLMError",
@@ -48,6 +57,7 @@ __all__ = [
     "LLMResponse",
     "LLMRetry",
     "LLMToolCall",
+    "LanguageSpec",
     "Limits",
     "Memory",
     "Model",
@@ -58,6 +68,7 @@ __all__ = [
     "Session",
     "Signature",
     "Step",
+    "SubAgent",
     "Tool",
     "ToolCall",
     "Usage",

@@ -1,0 +1,62 @@
+"""Programs that models wrote, kept on disk as source. What is read back is checked and compiled afresh."""
+
+import json
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Any, Final
+
+from ptc_runtime.tools import Toolbox
+from ptcc.agent.options import Options
+from ptcc.builder.outputs import replace
+
+FORMAT: Final = 1
+
+
+class CacheEntry:
+    def __init__(self, directory: str | PathLike[str], options: Options, tools: Toolbox, model: str) -> None:
+        self._key = _digest(_identity(options, tools, model))
+        self._path = Path(directory) / f"{self._key[:32]}.json"
+        self._path.parent.mkdir(parents=True, exist_ok=True)  # before the model is paid
+
+    def read(self) -> tuple[str, dict[str, Any]] | None:
+        """The source and its metadata. None if the entry is missing or damaged."""
+        try:
+            entry = json.loads(self._path.read_bytes())
+            version = entry["format"]
+            if not (type(version) is int and version > FORMAT):
+                source, metadata = entry["source"], entry["metadata"]
+                return (
+                    (source, metadata) if entry["check"] == _digest([self._key, source, metadata]) else None
+                )
+        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+            return None
+        raise ValueError(f"{self._path} is of format {version}, from a newer ptcc: upgrade, or delete it")
+
+    def write(self, source: str, metadata: dict[str, Any]) -> None:
+        check = _digest([self._key, source, metadata])
+        entry = {"format": FORMAT, "source": source, "metadata": metadata, "check": check}
+        replace(self._path, json.dumps(entry, indent=1).encode() + b"\n")
+
+
+def _identity(options: Options, tools: Toolbox, model: str) -> dict[str, Any]:
+    """All that the caller told the model, but for the sample."""
+    parts = options.system_prompt
+    return {
+        "format": FORMAT,
+        "model": model,
+        "prompt": options.prompt,
+        "signature": options.contract and str(options.contract.signature),
+        "tools": {name: [str(t.signature), t.description, t.private] for name, t in tools.tools.items()},
+        "prelude": options.prelude and list(options.prelude.sources),
+        "descriptions": [options.context_descriptions, options.field_descriptions],
+        "system_prompt": {name: _named(part) for name, part in parts if part},
+    }
+
+
+def _named(part: Any) -> str:
+    return getattr(part, "__qualname__", type(part).__qualname__) if callable(part) else str(part)
+
+
+def _digest(value: Any) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

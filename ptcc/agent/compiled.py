@@ -1,0 +1,105 @@
+"""A program that a model wrote once."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ptc_runtime import Limits, Signature, Step
+from ptc_runtime.signatures.types import ANY
+from ptc_runtime.tools import Toolbox, Tools
+from ptc_runtime.upstreams import Runtime, is_upstream
+from ptcc.agent.composition import AgentTool
+from ptcc.agent.lineage import descend
+from ptcc.agent.options import Options
+from ptcc.agent.previews import rounded
+from ptcc.api import static_request
+from ptcc.builder.module import module_text
+from ptcc.builder.outputs import is_replaceable, replace
+from ptcc.llm import LLM
+from ptcc.pipeline import Compilation
+from ptcc.program import Program
+
+
+class CompiledAgent(Program):
+    """Made by `SubAgent.compile`. It calls no model, except through tools that are agents."""
+
+    __slots__ = ("_options", "llm_required", "metadata")
+
+    def __init__(self, source: str, options: Options, tools: Toolbox, metadata: dict[str, Any]) -> None:
+        request = static_request(source, options.contract, tools.tools, options.prelude, options.runtime)
+        super().__init__(request, options.runtime)
+        self._options = options
+        self.metadata = metadata
+        """How it was written: `compiled_at`, `llm_model`, `turns` and `tokens_used`."""
+        self.llm_required = any(isinstance(tool, AgentTool) for tool in tools.tools.values())
+
+    @property
+    def signature(self) -> Signature | None:
+        return self._options.contract.signature if self._options.contract else None
+
+    @property
+    def field_descriptions(self) -> dict[str, str]:
+        return dict(self._options.field_descriptions)
+
+    def run(
+        self,
+        context: Any = None,
+        tools: Tools | None = None,
+        limits: Limits | None = None,
+        *,
+        runtime: Runtime | None = None,
+        llm: LLM | None = None,
+    ) -> Step:
+        """`limits` default to the agent's, and `llm`, which is for child agents, to the one that wrote this."""
+        limits = limits or self._options.program_limits
+        if not self.llm_required:
+            return self._finished(super().run(context, tools, limits, runtime=runtime))
+        with descend(self._with(llm), concurrent=False):
+            return self._finished(super().run(context, tools, limits, runtime=runtime))
+
+    async def arun(
+        self,
+        context: Any = None,
+        tools: Tools | None = None,
+        limits: Limits | None = None,
+        *,
+        runtime: Runtime | None = None,
+        llm: LLM | None = None,
+    ) -> Step:
+        limits = limits or self._options.program_limits
+        with descend(self._with(llm), concurrent=True):
+            return self._finished(await super().arun(context, tools, limits, runtime=runtime))
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """As a `.py` module like those of `ptcc build`, or as `.lisp` source that declares its signatures."""
+        target, source = Path(path), self._header() + self.source + "\n"
+        if target.suffix not in (".py", ".lisp"):
+            raise ValueError(f"{target} must end in .py for a module, or in .lisp for the source")
+        if target.suffix == ".py":
+            if not is_replaceable(target):
+                raise FileExistsError(
+                    f"{target} exists and ptcc did not write it: move it, or choose another name"
+                )
+            source = module_text(Compilation(static_request(source, None, None, self._options.prelude)))
+        replace(target, source.encode())
+        return target
+
+    def _header(self) -> str:
+        tools = Toolbox.of(self._request.with_runtime(self._runtime).tools).tools
+        lines = [f";; signature: {self.signature}\n"] * (self.signature is not None)
+        lines += [
+            f";; tool {name}: {tool.signature or ANY}\n"
+            for name, tool in tools.items()
+            if not is_upstream(name) and name.split() == [name] and ":" not in name
+        ]
+        return "".join(lines)
+
+    def _with(self, llm: LLM | None) -> Options:
+        return self._options if llm is None else self._options.model_copy(update={"llm": llm})
+
+    def _finished(self, step: Step) -> Step:
+        step.value = rounded(step.value, self._options.float_precision)
+        return step
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("Program", "CompiledAgent", 1)

@@ -1,0 +1,126 @@
+"""What the model is told after a turn. Every part has a bound."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Final
+
+from ptc_runtime import Failure, Memory, ToolCall
+from ptc_runtime.values import MISSING, Stream, Var
+from ptcc.agent.options import Options
+from ptcc.agent.previews import cut, preview, untrusted
+from ptcc.agent.workbench import Attempt
+from ptcc.diagnostics import Diagnostic
+
+_MOST_DIAGNOSTICS: Final = 5
+_MOST_NAMES: Final = 50
+_LONGEST_NAME: Final = 80
+
+
+class Feedback:
+    def __init__(self, options: Options) -> None:
+        self._options, self._format = options, options.format_options
+
+    def on_program(self, attempt: Attempt, *, wants_value: bool = False) -> str:
+        """With `wants_value`, the value is what the model ran the program for."""
+        if attempt.fail is None:
+            parts = ["The program ran.", *self._results(attempt, wants_value)]
+        elif not attempt.ran:
+            errors = attempt.fail.details.get("diagnostics")
+            found = self._diagnostics(errors, attempt.source) if errors else self._cut(str(attempt.fail))
+            return f"The program was refused ({attempt.fail.reason}), so none of it ran. Mend it.\n{found}"
+        else:
+            kept = "kept" if attempt.step.memory is attempt.after and attempt.step.ok else "dropped"
+            parts = [f"The program failed, and its definitions were {kept}.", self.on_failure(attempt.fail)]
+            parts += [*self._prints(attempt.step.prints), *self._calls_made(attempt.visible_calls)]
+        if attempt.warnings:
+            parts.append(f"Warnings:\n{self._diagnostics(attempt.warnings, attempt.source)}")
+        return "\n".join(parts)
+
+    def on_failure(self, fail: Failure) -> str:
+        return untrusted("error", self._cut(str(fail)))
+
+    def status(self, number: int, shared_turns_left: float) -> str:
+        """For the start of turn `number`."""
+        options = self._options
+        if options.single_shot and number == 1:
+            return ""
+        if number > options.max_turns:
+            count = f"Correction turn {number - options.max_turns} of {options.retry_turns}."
+            whole = "Send the whole program again, mended."
+            return f"{count} {whole if options.single_shot else 'Call `return` or `fail` now.'}"
+        if number == options.max_turns or shared_turns_left <= 1:
+            return "This is your last turn: the program must call `(return ...)` or `(fail ...)`."
+        if number == 1:
+            return ""
+        count = f"Turn {number} of {options.max_turns}."
+        return count if self._format.minimal_turn_info else f"{count} When you have the answer, `return` it."
+
+    def _results(self, attempt: Attempt, wants_value: bool) -> Iterator[str]:
+        step, layout = attempt.step, self._format
+        yield from self._prints(step.prints)
+        result = step.value if type(step._result) is Stream else step._result
+        if type(result) is not Var and (not step.prints or (wants_value and result is not None)):
+            room = (layout.result_max_chars, layout.result_limit) if wants_value else ()
+            yield untrusted("result", self._preview(result, *room))
+        yield from self._definitions(attempt.before, attempt.after)
+
+    def _definitions(self, before: Memory, after: Memory) -> Iterator[str]:
+        changed = [name for name in after if before._values.get(name, MISSING) is not after._values[name]]
+        shown = changed[: self._format.feedback_limit]
+        if shown:
+            lines = (f"{name[:_LONGEST_NAME]} = {self._preview(after._values[name])}" for name in shown)
+            yield untrusted("definitions", "\n".join(lines))
+        if others := [name for name in after if name not in shown]:
+            yield f"{'Also defined' if shown else 'Defined'}: {names_of(others)}"
+
+    def _prints(self, prints: list[str]) -> Iterator[str]:
+        if prints:
+            printed = "\n".join(cut(line, self._format.max_print_length) for line in prints)
+            yield untrusted("println", self._cut(printed))
+            if len(printed) > self._format.feedback_max_chars:
+                yield "Print less: a count, a few fields or a few items."
+
+    def _calls_made(self, calls: Sequence[ToolCall]) -> Iterator[str]:
+        if not calls:
+            return
+        most = self._format.feedback_limit
+        lines = [
+            f"(tool/{call.name} {self._preview(call.args)}) "
+            + (f"=> {self._preview(call.result)}" if call.error is None else "failed")
+            for call in calls[:most]
+        ]
+        if rest := calls[most:]:
+            lines.append(f"and {len(rest):,} more, to {names_of(list(dict.fromkeys(c.name for c in rest)))}")
+        yield "It had already made these tool calls. They are not undone, so repeat none that has an effect."
+        yield untrusted("tool_calls", "\n".join(lines))
+
+    def _diagnostics(self, found: Sequence[Diagnostic], source: str) -> str:
+        ordered = sorted(found, key=lambda each: each.severity != "error")
+        lines = [self._cut(f"{each.severity}: {each.render(source)}") for each in ordered[:_MOST_DIAGNOSTICS]]
+        return "\n".join(lines + [f"and {len(found) - len(lines)} more"] * (len(found) > len(lines)))
+
+    def _preview(self, value: Any, chars: int | None = None, items: int | None = None) -> str:
+        layout, digits = self._format, self._options.float_precision
+        return preview(value, chars or layout.preview_max_chars, items or layout.feedback_limit, digits)
+
+    def _cut(self, written: str) -> str:
+        return cut(written, self._format.feedback_max_chars)
+
+
+def names_of(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:_LONGEST_NAME] for name in names[:_MOST_NAMES])
+    return shown + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+
+
+def progress(options: Options, summaries: Mapping[str, str], turn: int) -> str:
+    """The plan as a checklist, after `turn`."""
+    if options.progress_fn is not None:
+        return str(options.progress_fn(dict(options.plan), dict(summaries), turn) or "")
+    if not options.plan:
+        return ""
+    steps = [f"- [{'x' if key in summaries else ' '}] {key}. {label}" for key, label in options.plan.items()]
+    how = 'Tick a step off with `(step-done "ID" "summary")`.\n' * options.journaling
+    most = options.format_options.preview_max_chars
+    notes = [cut(f"{key}: {summary}", most) for key, summary in list(summaries.items())[-_MOST_NAMES:]]
+    return "\n".join(
+        [f"## Progress\n{how}", *steps, *[untrusted("summaries", "\n".join(notes))] * bool(notes)]
+    )

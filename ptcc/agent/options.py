@@ -1,0 +1,296 @@
+"""An agent's options. Any of them can be given when the agent is made, or for one run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from ptc_runtime import Limits, Signature
+from ptc_runtime.errors import did_you_mean
+from ptc_runtime.execute import as_limits
+from ptc_runtime.signatures.contract import Contract
+from ptc_runtime.signatures.types import STRING
+from ptcc.agent.budget import Budget
+from ptcc.agent.journal import JournalFile
+from ptcc.agent.language_spec import spec_text
+from ptcc.agent.templates import Template
+from ptcc.api import as_prelude
+from ptcc.llm import LLMRetry, check_llm
+
+Positive = Annotated[int, Field(gt=0)]
+Count = Annotated[int, Field(ge=0)]
+Seconds = Annotated[float, Field(gt=0)]
+Function = Callable[..., Any]
+
+_USUAL_TURN_BUDGET: Final = 20
+_WORD: Final = 8
+
+
+class OptionError(TypeError, ValueError):
+    """A bad option. It is both, since a wrong type and a wrong value are one mistake to the caller."""
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+
+class FormatOptions(_Strict):
+    feedback_max_chars: Positive = 512
+    preview_max_chars: Positive = 250
+    feedback_limit: Positive = 10
+    max_print_length: Positive = 2000
+    result_limit: Positive = 50
+    result_max_chars: Positive = 500
+    tool_result_max_chars: Positive = 16_000
+    mission_log_in: Literal["system_prompt", "user_message"] = "system_prompt"
+    context_in_system: bool = False
+    minimal_turn_info: bool = False
+
+
+class Trigger(_Strict):
+    turns: Positive | None = None
+    tokens: Positive | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.turns is None and self.tokens is None:
+            raise ValueError("it needs turns or tokens")
+        return self
+
+
+class Compaction(_Strict):
+    strategy: Literal["trim"] = "trim"
+    trigger: Trigger = Trigger(turns=8)
+    keep_recent_turns: Positive = 3
+    keep_initial_user: bool = True
+    token_counter: Function | None = None
+
+
+class PromptParts(_Strict):
+    prefix: str = ""
+    suffix: str = ""
+    language_spec: Any = None
+    output_format: str | None = None
+    # The other two forms of `system_prompt`.
+    whole: str | None = None
+    transform: Function | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.language_spec is not None and not callable(self.language_spec):
+            spec_text(self.language_spec)
+        return self
+
+
+def _as_parts(given: Any) -> Any:
+    if isinstance(given, str):
+        return {"whole": given}
+    if callable(given):
+        return {"transform": given}
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError("it must be a string, a function, or a dict of parts")
+    return dict(given or ())
+
+
+def _as_plan(given: Any) -> dict[str, str]:
+    """Labels by id. A label with no id has its place, from 1."""
+    steps = list(given.items()) if isinstance(given, Mapping) else given or []
+    if not isinstance(steps, list | tuple):
+        raise ValueError("it must be a list of labels, or a dict of labels by id")
+    plan = {}
+    for place, step in enumerate(steps, 1):
+        match (place, step) if isinstance(step, str) else step:
+            case [str() | int() as identifier, str(label)] if label.strip() and str(identifier) not in plan:
+                plan[str(identifier)] = label
+            case _:
+                raise ValueError(f"step {place} must be a label, or a pair of an unused id and a label")
+    return plan
+
+
+def _as_compaction(given: Any) -> Any:
+    return {} if given is True else None if given is False else given
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else list(given) if isinstance(given, tuple | set) else given
+
+
+def _as_journal(given: Any) -> Any:
+    if isinstance(given, str | PathLike):
+        return JournalFile(given)
+    return given if given is None or isinstance(given, JournalFile) else _by_name(given)
+
+
+def _by_name(given: Any) -> Any:
+    if given is not None and not (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
+        raise ValueError("it must be a mapping with strings as keys")
+    return given
+
+
+def _max_chars(given: Any) -> Any:
+    return given["max_chars"] if isinstance(given, Mapping) and given.keys() == {"max_chars"} else given
+
+
+ByName = Annotated[Any, BeforeValidator(_by_name)]
+Descriptions = Annotated[dict[str, str], BeforeValidator(lambda given: {} if given is None else given)]
+
+
+class Options(_Strict):
+    prompt: str
+    template: bool = True
+    name: str | None = None
+    description: str | None = None
+    signature: Any = None
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    field_descriptions: Descriptions = {}
+    context_descriptions: Descriptions = {}
+
+    output: Literal["ptc_lisp", "text"] = "ptc_lisp"
+    ptc_transport: Literal["content", "tool_call"] | None = None
+    ptc_reference: Literal["compact"] = "compact"
+    completion_mode: Literal["implicit", "explicit"] = "implicit"
+    max_turns: Positive = 5
+    retry_turns: Count = 0
+    float_precision: Annotated[int, Field(ge=0, le=15)] | None = None
+
+    llm: Any = None
+    llm_registry: Any = None
+    llm_retry: Any = None
+    on_chunk: Function | None = None
+    cache: bool = False
+
+    tools: Any = None
+    builtin_tools: Annotated[list[Literal["grep"]], BeforeValidator(_as_list)] = []
+    llm_query: bool = False
+    tool_cache: Mapping[Any, Any] | None = None
+    prelude: Annotated[Any, BeforeValidator(lambda given: None if given is None else as_prelude(given))] = (
+        None
+    )
+    runtime: Any = None
+
+    turn_budget: Positive | None = None
+    max_depth: Positive = 3
+    mission_timeout: Seconds | None = None
+    token_limit: Positive | None = None
+    budget: Any = None
+    on_budget_exceeded: Literal["fail", "return_partial"] = "fail"
+    continuation_guard: Function | None = None
+
+    limits: Limits | None = None
+    timeout: Seconds | None = None
+    pmap_timeout: Seconds | None = None
+    pmap_max_concurrency: Positive | None = None
+    max_heap: Positive | None = None
+    max_tool_calls: Count | None = None
+    memory: ByName = None
+    memory_limit: Positive | None = None
+    memory_strategy: Literal["strict", "rollback"] = "strict"
+
+    system_prompt: Annotated[PromptParts, BeforeValidator(_as_parts)] = PromptParts()
+    prompt_limit: Annotated[Positive | None, BeforeValidator(_max_chars)] = None
+    format_options: FormatOptions = FormatOptions()
+    thinking: bool = False
+    compaction: Annotated[Compaction | None, BeforeValidator(_as_compaction)] = None
+    journaling: bool = False
+    journal: Annotated[Any, BeforeValidator(_as_journal)] = None
+    plan: Annotated[dict[str, str], BeforeValidator(_as_plan)] = {}
+    progress_fn: Function | None = None
+
+    collect_messages: bool = False
+    trace: bool = True
+    debug: bool = False
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        spelt = {"prelude" if name == "runtime_prelude" else name: value for name, value in given.items()}
+        try:
+            options = cls.model_validate(spelt)
+        except ValidationError as invalid:
+            raise OptionError("; ".join(map(_explained, invalid.errors()))) from None
+        check_llm(options.llm, options.llm_registry)
+        LLMRetry.of(options.llm_retry)
+        options._check_together()
+        return options
+
+    def _check_together(self) -> None:
+        if not self.prompt.strip():
+            raise OptionError("the prompt is empty")
+        if not (self.budget is None or isinstance(self.budget, Budget) or callable(self.budget)):
+            raise OptionError(f"budget must be a Budget or a function, not {type(self.budget).__name__}")
+        if self.output == "text":
+            if self.ptc_transport == "content":
+                raise OptionError('ptc_transport="content" carries programs, so output="text" cannot have it')
+            if self.compaction is not None:
+                raise OptionError('compaction drops turns whose results only output="ptc_lisp" can keep')
+            if self.prelude is not None and not self.runs_programs:
+                raise OptionError(
+                    'a prelude serves programs: with output="text", add ptc_transport="tool_call"'
+                )
+        signature = self.contract.signature if self.contract else None
+        missing = self.mission.missing_from(dict(signature.params) if signature else ())
+        if missing and signature and not signature.open:
+            raise OptionError(f"the prompt uses `{missing[0]}`, but the signature has no such input")
+
+    @cached_property
+    def mission(self) -> Template:
+        return Template(self.prompt, literal=not self.template)
+
+    @cached_property
+    def contract(self) -> Contract | None:
+        if self.signature is not None:
+            return Contract.of(self.signature)
+        return None if self.json_schema is None else Contract.of(Signature.from_json_schema(self.json_schema))
+
+    @cached_property
+    def reply_schema(self) -> dict[str, Any] | None:
+        """Of an answer that the model writes out. None if that is plain text."""
+        if self.json_schema is not None or self.contract is None or self.contract.signature.result == STRING:
+            return self.json_schema
+        return self.contract.signature.to_json_schema()
+
+    @cached_property
+    def program_limits(self) -> Limits:
+        changes: dict[str, Any] = {
+            "timeout": self.timeout,
+            "wall_timeout": self.pmap_timeout,
+            "max_parallel": self.pmap_max_concurrency,
+            "max_memory": self.max_heap and self.max_heap * _WORD,
+            "max_tool_calls": self.max_tool_calls,
+        }
+        return replace(as_limits(self.limits), **{name: to for name, to in changes.items() if to is not None})
+
+    @property
+    def runs_programs(self) -> bool:
+        return self.output == "ptc_lisp" or self.ptc_transport == "tool_call"
+
+    @property
+    def single_shot(self) -> bool:
+        """Whether a program's last value is the answer."""
+        return self.output == "ptc_lisp" and self.max_turns == 1 and self.completion_mode == "implicit"
+
+    @property
+    def most_turns(self) -> int:
+        return self.max_turns + self.retry_turns
+
+    def new_budget(self) -> Budget:
+        turns = self.turn_budget or max(_USUAL_TURN_BUDGET, self.most_turns)
+        budget = Budget(tokens=self.token_limit, turns=turns, timeout=self.mission_timeout)
+        budget._callback = self.budget if callable(self.budget) else None
+        return budget
+
+
+OPTION_NAMES: Final[Sequence[str]] = [field.alias or name for name, field in Options.model_fields.items()]
+
+
+def _explained(error: Any) -> str:
+    name = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        hint = did_you_mean(name, OPTION_NAMES)
+        return f"there is no option `{name}`" + (f" ({hint})" if hint else "")
+    if error["type"] == "value_error":
+        return f"{name}: {error['ctx']['error']}"
+    wanted = error["msg"].removeprefix("Input should").partition(" or instance of")[0]
+    return f"{name} must{wanted}, not {error['input']!r:.60}" if wanted[0] == " " else f"{name}: {wanted}"

@@ -1,0 +1,86 @@
+"""Values as the model sees them: short, rounded, and marked as data."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from math import isfinite
+from typing import Any, Final
+
+from ptc_runtime.adopt import adopt
+from ptc_runtime.keys import from_key
+from ptc_runtime.printing import show
+from ptc_runtime.values import Keyword, Set, Stream
+
+_TAG: Final = "untrusted_ptc_output"
+_LIKE_THE_TAG: Final = re.compile(r"<(?=[\W_]{0,100}+untrusted)", re.IGNORECASE)
+_KEYWORD: Final = re.compile(r"[^\W\d][\w-]{0,60}[?!]?")
+_DIGITS: Final = 4
+_DEEPEST: Final = 8
+_LEAST_ENTRIES: Final = 20
+
+
+def untrusted(source: str, content: str) -> str:
+    return f'<{_TAG} source="{source}">\n{_LIKE_THE_TAG.sub("&lt;", content)}\n</{_TAG}>'
+
+
+def cut(written: str, most: int) -> str:
+    return (
+        written if len(written) <= most else f"{written[:most]}... (cut: {len(written):,} characters in all)"
+    )
+
+
+def preview(value: Any, most_chars: int, most_items: int, digits: int | None = None) -> str:
+    """Its cost does not grow with the value, and it runs none of a program's code."""
+    written = ""
+    for piece in _pieces(value, most_chars, most_items, digits, 0):
+        if len(written := written + piece) > most_chars:
+            size = len(native) if isinstance(native := adopt(value), list | dict | set | str) else None
+            unit = "characters" if isinstance(native, str) else "entries" if type(native) is dict else "items"
+            return f"{written[:most_chars]}... (cut" + (f": {size:,} {unit} in all)" if size else ")")
+    return written
+
+
+def rounded(value: Any, digits: int | None) -> Any:
+    """`value` is exported."""
+    if digits is None:
+        return value
+    if type(value) is dict:
+        return {key: rounded(item, digits) for key, item in value.items()}
+    if type(value) is list:
+        return [rounded(item, digits) for item in value]
+    return round(value, digits) if type(value) is float else value
+
+
+def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) -> Iterator[str]:
+    value = adopt(value)
+    kind = type(value)
+    if kind is Stream or (depth > _DEEPEST and kind in (list, dict, Set)):
+        yield "[...]"
+    elif kind is dict:
+        yield "{"
+        for index, (key, item) in enumerate(islice(value.items(), most := max(items, _LEAST_ENTRIES))):
+            yield ", " * bool(index)
+            key = Keyword(key) if type(key) is str and _KEYWORD.fullmatch(key) else from_key(key)
+            yield from _pieces(key, chars, items, digits, depth + 1)
+            yield " "
+            yield from _pieces(item, chars, items, digits, depth + 1)
+        yield _rest(value, most) + "}"
+    elif kind is list or kind is Set:
+        yield "[" if kind is list else "#{"
+        for index, item in enumerate(islice(value, items)):
+            yield " " * bool(index)
+            yield from _pieces(item if kind is list else from_key(item), chars, items, digits, depth + 1)
+        yield _rest(value, items) + ("]" if kind is list else "}")
+    elif kind is float and isfinite(value):
+        # Rounding to decimal places would show a small number as zero.
+        small = digits is None and abs(value) < 1
+        yield show(
+            float(f"{value:.{_DIGITS}g}") if small else round(value, _DIGITS if digits is None else digits)
+        )
+    else:
+        # One long text must not crowd out the fields after it.
+        yield show(value, chars + 1 if depth == 0 else max(chars // 3, 20))
+
+
+def _rest(collection: Any, shown: int) -> str:
+    return f" ... {len(collection) - shown:,} more" if len(collection) > shown else ""

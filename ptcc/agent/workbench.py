@@ -1,0 +1,197 @@
+"""Checks and runs one agent's programs and tool calls, and holds what lasts from turn to turn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Final
+
+from ptc_runtime import Failure, Limits, Memory, Signature, Step, Tool, ToolCall
+from ptc_runtime.census import Census
+from ptc_runtime.execute import Job
+from ptc_runtime.gateway import call_tool
+from ptc_runtime.report import failure
+from ptc_runtime.signatures.types import ANY, canonical
+from ptc_runtime.state import current_run
+from ptc_runtime.tools import Toolbox
+from ptc_runtime.unit import Unit
+from ptc_runtime.upstreams import is_upstream, with_upstreams
+from ptcc.agent.budget import Budgets
+from ptcc.agent.drivers import Driver
+from ptcc.agent.instruments import instrumented
+from ptcc.agent.journal import JournalFile
+from ptcc.agent.options import Options
+from ptcc.agent.previews import rounded
+from ptcc.api import prepare
+from ptcc.diagnostics import CompileError, Diagnostic, as_failure
+from ptcc.header import request_for
+from ptcc.pipeline import Compilation
+
+_HISTORY: Final = 3
+_NO_VALUE: Final = "\n(fail nil)"
+"""Put after a program whose last value is not the answer, so that only its `return`s are held to the type."""
+_SOONEST: Final = 1e-3
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One program, and what came of it."""
+
+    source: str
+    step: Step
+    ran: bool
+    fail: Failure | None
+    before: Memory
+    after: Memory
+    warnings: list[Diagnostic] = field(default_factory=list)
+    visible_calls: list[ToolCall] = field(default_factory=list)
+    """Those of a failed program, less any to private tools."""
+
+
+class Workbench:
+    def __init__(
+        self, options: Options, tools: Toolbox, inputs: Mapping[str, Any], *, trial: bool = False
+    ) -> None:
+        """In a `trial` each program stands alone, and a warning refuses it."""
+        self._options, self._tools, self.inputs, self.trial = options, tools, inputs, trial
+        self.memory = Memory(options.memory)
+        self.tool_cache = dict(options.tool_cache or ())
+        self.steps: list[Step] = []
+        self._history: list[Any] = []
+        self._last_failure: Failure | None = None
+        self._file = options.journal if isinstance(options.journal, JournalFile) else None
+        self.journal, self.summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
+        self._saved: tuple[dict[str, Any], dict[str, str]] | None = None
+
+    def _all_tools(self) -> Toolbox:
+        runtime = self._options.runtime
+        return self._tools if runtime is None else with_upstreams(self._tools, runtime)
+
+    def program_tools(self) -> Toolbox:
+        tools = self._all_tools()
+        if self._options.output == "ptc_lisp":
+            return tools
+        # What the runtime adds is for programs, whatever the caller's own tools are for.
+        hidden = {name for name, tool in self._tools.public.items() if tool.expose == "native"}
+        return Toolbox({name: tool for name, tool in tools.tools.items() if name not in hidden})
+
+    @property
+    def native_tools(self) -> dict[str, Tool]:
+        if self._options.output == "ptc_lisp":
+            return {}
+        if self._options.runs_programs:
+            return {name: tool for name, tool in self._tools.public.items() if tool.expose != "ptc_lisp"}
+        tools, added = self._all_tools().public, self._options.runtime is not None
+        return {name: tool for name, tool in tools.items() if not (added and is_upstream(name))}
+
+    async def run_program(
+        self, source: str, driver: Driver, budgets: Budgets, remaining: Mapping[str, Any]
+    ) -> Attempt:
+        before = self.memory
+        job, warnings = await driver.compute(partial(self._prepare, source))
+        if isinstance(job, Failure):
+            self._last_failure = job
+            return Attempt(source, Step(None, job, before), False, job, before, before)
+        job.budget, job.limits = remaining, _within(job.limits, budgets)
+        step = await driver.execute(job)
+        self.steps.append(step)
+        fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
+        if not self.trial:
+            # A task that finished has had its effects, even if the program failed afterwards.
+            self.journal, self.summaries = step.journal, self.summaries | step.summaries
+            if fail is None:
+                self.memory, self._history = step.memory, [step._result, *self._history[: _HISTORY - 1]]
+        self._last_failure = fail
+        public = job.tools.public
+        calls = [call for call in step.tool_calls if call.name in public]
+        return Attempt(source, step, True, fail, before, self.memory, warnings, calls)
+
+    async def call_natively(self, name: str, args: dict[str, Any], driver: Driver, budgets: Budgets) -> Step:
+        """Through the gateway, as a program's call would go."""
+        tools = instrumented(Toolbox(self.native_tools), self.tool_cache, None)
+        unit = Unit(partial(call_tool, name, args), "", False, call_tool.__code__)
+        limits = replace(self._options.program_limits, isolation="inline", max_tool_calls=None)
+        self.steps.append(step := await driver.execute(Job(unit, {}, tools, _within(limits, budgets))))
+        return step
+
+    def answer(self, value: Any) -> tuple[Any, Failure | None]:
+        """What the caller gets for an exported value, if it fits the signature."""
+        value, contract = rounded(value, self._options.float_precision), self._options.contract
+        try:
+            return value if contract is None else contract.result(value), None
+        except Exception as misfit:
+            return None, failure(misfit)
+
+    def save_journal(self) -> Failure | None:
+        try:
+            self._save(self.journal, self.summaries)
+        except (OSError, ValueError) as error:
+            return Failure("journal_error", f"the journal could not be saved: {error}")
+        return None
+
+    def _save_tasks_so_far(self) -> None:
+        """Before each tool call, so that a crash in the middle of a program loses no finished task."""
+        run = current_run()
+        self._save(run.journal.copy(), self.summaries | run.summaries)
+
+    def _save(self, tasks: dict[str, Any], summaries: dict[str, str]) -> None:
+        if self._file is not None and (tasks, summaries) != self._saved:
+            self._file.save(tasks, summaries)
+            self._saved = tasks, summaries
+
+    def _prepare(self, source: str) -> tuple[Job | Failure, list[Diagnostic]]:
+        options, inputs = self._options, self.inputs
+        if self._last_failure is not None and not self.trial:
+            inputs = {"fail": {"reason": self._last_failure.reason, "message": self._last_failure.message}}
+            inputs |= self.inputs
+        tools = instrumented(self.program_tools(), self.tool_cache, self._file and self._save_tasks_so_far)
+        job = prepare(
+            source, inputs, tools, None, self.memory, options.program_limits, self.journal, True,
+            self._history, options.prelude,
+        )  # fmt: skip
+        if isinstance(job, Step):
+            assert job.fail is not None
+            return job.fail, []
+        try:
+            found = self._diagnose(source, tools)
+        except Exception as bug:
+            return failure(bug), []
+        if any(self.trial or each.severity == "error" for each in found):
+            return as_failure(CompileError(source, found)), []
+        return job, found
+
+    def _diagnose(self, source: str, tools: Toolbox) -> list[Diagnostic]:
+        """With the signature, which the program is not compiled with: a wrong `return` keeps its definitions."""
+        options, prelude = self._options, self._options.prelude
+        last_value_counts = self.trial or options.single_shot
+        request = request_for(
+            source if last_value_counts else source + _NO_VALUE,
+            self._signature_seen(),
+            tools,
+            remembered=frozenset(self.memory),
+            prelude=prelude,
+            prelude_digest=prelude and prelude._digest,
+        )
+        return Compilation(request, options.program_limits.timeout).diagnostics
+
+    def _signature_seen(self) -> Signature:
+        """Every input is named in it, so that reading any other draws a warning."""
+        contract = self._options.contract
+        declared = contract.signature if contract else Signature((), ANY, open=True)
+        if self.trial and not declared.open:
+            return declared
+        names = [name for name in self.inputs if isinstance(name, str)] + ["fail"] * (not self.trial)
+        taken = {canonical(name) for name, _ in declared.params}
+        others = {canonical(name): (name, ANY) for name in names if canonical(name) not in taken}
+        result = declared.result if self._options.output == "ptc_lisp" else ANY
+        return Signature((*declared.params, *others.values()), result)
+
+    def _overflow(self, memory: Memory) -> Failure | None:
+        most = self._options.memory_limit
+        if most is None or Census(self.inputs, lambda: None).count(memory._values.values(), {}, most) <= most:
+            return None
+        return Failure("memory_limit_exceeded", f"the definitions take more than {most:,} bytes: keep less")
+
+
+def _within(limits: Limits, budgets: Budgets) -> Limits:
+    left = max(budgets.seconds_left, _SOONEST)
+    return replace(limits, wall_timeout=left) if left < (limits.wall_timeout or float("inf")) else limits
