@@ -1,7 +1,7 @@
 """The one way to ask a model."""
 
-import asyncio
 import logging
+from asyncio import sleep
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from inspect import isawaitable
@@ -71,7 +71,7 @@ async def complete(
         if (chunks and chunks.begun) or (delay := policy.delay(outcome, attempt)) is None:
             outcome.attempts = attempt
             raise outcome
-        await asyncio.sleep(delay)
+        await sleep(delay)
         attempt += 1
 
 

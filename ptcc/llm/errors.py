@@ -68,7 +68,7 @@ def cause_of_status(status: int) -> Cause | None:
 
 
 def from_exception(error: Exception) -> LLMError:
-    """Of a function that stands for a model. The SDKs that it may call put the HTTP status in `status_code`."""
+    """Of a function that stands for a model. The SDKs that it may call give their errors a `status_code`."""
     status = getattr(error, "status_code", None)
     status = status if isinstance(status, int) else None
     cause = None if status is None else cause_of_status(status)

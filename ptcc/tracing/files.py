@@ -90,7 +90,7 @@ def _record(line: str, origin: str) -> Record | None:
         return None
     if version > VERSION:
         raise ValueError(
-            f"{origin} is a trace of version {version}, and this ptcc reads up to version {VERSION}: upgrade ptcc"
+            f"{origin} is a trace of version {version}, and this ptcc reads up to {VERSION}: upgrade it"
         )
     shape = _SHAPES.get(str(record.get("event")))
     whole = shape and all(isinstance(record.get(key, ...), kinds) for key, kinds in shape.items())

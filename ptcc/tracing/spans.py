@@ -68,9 +68,7 @@ class Span:
 
     def end(self) -> None:
         duration = round(monotonic() - self._began, 6)
-        telemetry.end(
-            self._exported, self._given | self._outcome, self._error and self._error["reason"] or None
-        )
+        telemetry.end(self._exported, self._given | self._outcome, (self._error or {}).get("reason"))
         if self._listeners:
             self._tell(
                 "end",

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
+from ssl import SSLContext
 from typing import Any, Final
 
+from httpx2 import AsyncClient, Timeout, create_ssl_context
 from pydantic_ai.models import Model
 
 from ptcc.llm.catalog import COMPATIBLE
@@ -13,16 +15,29 @@ from ptcc.llm.model import Endpoint
 
 _NO_KEY: Final = "none"
 """Given no key at all, OpenAI's SDK would send the one in OPENAI_API_KEY."""
+_CONNECT_TIMEOUT: Final = 10.0
 
 
-def _anthropic(at: Endpoint) -> Model:
+def http_client(at: Endpoint) -> AsyncClient:
+    return AsyncClient(verify=_certificates(), timeout=Timeout(at.timeout, connect=_CONNECT_TIMEOUT))
+
+
+@cache
+def _certificates() -> SSLContext:
+    """Loading them costs far more than all the rest of a client."""
+    return create_ssl_context()
+
+
+def _anthropic(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    return AnthropicModel(at.model, provider=AnthropicProvider(api_key=at.key, base_url=at.url))
+    return AnthropicModel(
+        at.model, provider=AnthropicProvider(api_key=at.key, base_url=at.url, http_client=http)
+    )
 
 
-def _openai(at: Endpoint) -> Model:
+def _openai(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
@@ -31,38 +46,48 @@ def _openai(at: Endpoint) -> Model:
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     if at.provider == COMPATIBLE:
         profile["openai_chat_supports_max_completion_tokens"] = False
-    provider = OpenAIProvider(base_url=at.url, api_key=at.key or _NO_KEY)
+    provider = OpenAIProvider(base_url=at.url, api_key=at.key or _NO_KEY, http_client=http)
     return OpenAIChatModel(at.model, provider=provider, profile=profile)
 
 
-def _openrouter(at: Endpoint) -> Model:
+def _openrouter(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    provider = OpenRouterProvider(api_key=at.key, base_url=at.url)
+    provider = OpenRouterProvider(api_key=at.key, base_url=at.url, http_client=http)
     return OpenRouterModel(at.model, provider=provider, profile=profile)
 
 
-def _ollama(at: Endpoint) -> Model:
+def _ollama(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.ollama import OllamaModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.ollama import OllamaProvider
 
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     url = (at.url or "http://localhost:11434").rstrip("/").removesuffix("/v1") + "/v1"
-    return OllamaModel(at.model, provider=OllamaProvider(url, at.key or _NO_KEY), profile=profile)
+    return OllamaModel(
+        at.model, provider=OllamaProvider(url, at.key or _NO_KEY, http_client=http), profile=profile
+    )
 
 
-def _google(at: Endpoint) -> Model:
+def _google(at: Endpoint, http: AsyncClient) -> Model:
+    from google.genai import Client, types
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
-    return GoogleModel(at.model, provider=GoogleProvider(api_key=at.key or _NO_KEY, base_url=at.url))
+    options = types.HttpOptions(
+        base_url=at.url,
+        httpx_async_client=http,
+        client_args={"verify": _certificates()},
+        async_client_args={"ssl": _certificates()},
+    )
+    client = Client(vertexai=False, api_key=at.key, http_options=options)
+    return GoogleModel(at.model, provider=GoogleProvider(client=client))
 
 
-def _bedrock(at: Endpoint) -> Model:
+def _bedrock(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.bedrock import BedrockConverseModel
     from pydantic_ai.providers.bedrock import BedrockProvider
 
@@ -73,7 +98,7 @@ def _bedrock(at: Endpoint) -> Model:
 
 @lru_cache(maxsize=8)
 def _bedrock_client(url: str | None, timeout: float, environment: frozenset[tuple[str, str]]) -> Any:
-    """Unlike the other clients it belongs to no event loop, and finding credentials is slow, so it is kept."""
+    """This client is kept, since it belongs to no event loop and finding credentials is slow."""
     import boto3  # type: ignore[import-untyped]
     from botocore.config import Config  # type: ignore[import-untyped]
 
@@ -87,11 +112,16 @@ def _bedrock_client(url: str | None, timeout: float, environment: frozenset[tupl
             "bedrock needs credentials: set AWS_PROFILE, AWS_BEARER_TOKEN_BEDROCK, "
             "or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
         )
-    config = Config(read_timeout=timeout, retries={"total_max_attempts": 1}, max_pool_connections=64)
+    config = Config(
+        connect_timeout=_CONNECT_TIMEOUT,
+        read_timeout=timeout,
+        retries={"total_max_attempts": 1},
+        max_pool_connections=64,
+    )
     return session.client("bedrock-runtime", endpoint_url=url, config=config)
 
 
-CLIENTS: Final[dict[str, Callable[[Endpoint], Model]]] = {
+CLIENTS: Final[dict[str, Callable[[Endpoint, AsyncClient], Model]]] = {
     "anthropic": _anthropic,
     "openai": _openai,
     "google": _google,

@@ -12,36 +12,47 @@ from ptcc.llm.functions import Emit
 from ptcc.llm.messages import LLMRequest, LLMResponse
 from ptcc.llm.model import Endpoint
 from ptcc.llm.providers import translation
-from ptcc.llm.providers.clients import CLIENTS
+from ptcc.llm.providers.clients import CLIENTS, http_client
 from ptcc.llm.providers.failures import explain
 
 
 class Exchange:
-    """It has an HTTP client of its own, since a client is tied to an event loop and each sync run has a new one."""
+    """It has its own HTTP client: a client is tied to an event loop, and each sync run has a new loop."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._model = CLIENTS[endpoint.provider](endpoint)
+        self._http = http_client(endpoint)
+        self._model = CLIENTS[endpoint.provider](endpoint, self._http)
 
     async def ask(self, request: LLMRequest, settings: dict[str, Any], emit: Emit | None) -> LLMResponse:
         try:
-            async with self._model, asyncio.timeout(self._endpoint.timeout):
+            async with self._http, asyncio.timeout(self._endpoint.timeout):
                 reply = await self._reply(request, self._settings(request, settings), emit)
         except LLMError:
             raise
         except Exception as error:
             failure = explain(error, self._endpoint)
         else:
-            if reply.finish_reason != "error":
-                return translation.response(reply, request)
-            failure = LLMError("server_error", f"`{self._endpoint}` stopped with an error during its reply")
+            return translation.response(self._finished(reply), request)
         # Raised out here it has no context: the SDK's exception may quote the key.
         raise failure
 
+    def _finished(self, reply: ai.ModelResponse) -> ai.ModelResponse:
+        reason = (reply.provider_details or {}).get("finish_reason")
+        if reply.finish_reason == "error":
+            raise LLMError(
+                "server_error", f"`{self._endpoint}` stopped during its reply: {reason or 'error'}"
+            )
+        if reply.finish_reason is None and reason is None:
+            raise LLMError(
+                "connection", f"the connection to `{self._endpoint}` closed before the reply ended"
+            )
+        return reply
+
     def _settings(self, request: LLMRequest, given: dict[str, Any]) -> ModelSettings:
         settings = dict(given)
-        if self._endpoint.provider != "bedrock":  # whose client has these
-            settings |= {"max_retries": 0, "timeout": self._endpoint.timeout}
+        if self._endpoint.provider != "bedrock":  # whose client is made without retries
+            settings["max_retries"] = 0
         if request.tools and request.tool_choice != "auto":
             settings["tool_choice"] = request.tool_choice
         return cast(ModelSettings, settings)
