@@ -17,6 +17,7 @@ _LAYERS: dict[str, str] = {
     "LanguageSpec": "ptcc.agent",
     "SubAgent": "ptcc.agent",
     "trace": "ptcc.tracing",
+    "Upstreams": "ptcc.upstream",
     "LLMError": "ptcc.llm",
     "LLMRequest": "ptcc.llm",
     "LLMResponse": "ptcc.llm",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
     from ptcc.prelude import AttachContext, Prelude
     from ptcc.tracing import trace
+    from ptcc.upstream import Upstreams
 else:
 
     def __getattr__(name):
@@ -71,6 +73,7 @@ __all__ = [
     "SubAgent",
     "Tool",
     "ToolCall",
+    "Upstreams",
     "Usage",
     "arun",
     "check",
