@@ -10,6 +10,7 @@ from typing import Any, Final
 from RestrictedPython import RestrictingNodeTransformer, compile_restricted_exec
 
 from ptc_runtime.abi import GRANTS
+from ptc_runtime.meter import spin
 from ptcc.lower.emitter import ENTRY, GUARD_NAMES
 
 FILENAME: Final = "<ptc-lisp>"
@@ -67,7 +68,9 @@ class Policy(RestrictingNodeTransformer):
         bound: dict[str, ast.AST] = {}
         read: dict[str, ast.AST] = {}
         pending: list[Any] = [node]
-        while pending:
+        for _ in spin():
+            if not pending:
+                break
             child = pending.pop()
             kind = type(child)
             if kind is ast.Name:

@@ -6,13 +6,16 @@ and every function that can be part of a cycle of calls opens with a beat.
 """
 
 import opcode
+from bisect import bisect_right
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from types import CodeType
 from typing import Any, Final
 
 from bytecode import CompilerFlags, ConcreteBytecode
 
 from ptc_runtime.abi import GRANTS
+from ptc_runtime.meter import paced
 from ptcc.lower.emitter import ENTRY
 from ptcc.policy import ATTRIBUTES, UnsafeCode
 
@@ -52,10 +55,11 @@ def verify(module: CodeType) -> None:
     defined = {top.name_at(index) for index, op in enumerate(top.ops) if op == "STORE_NAME"}
     if stolen := defined & GRANTS.keys():
         raise UnsafeCode(f"rebinds the granted name {min(stolen)}")
+    readable = GRANTS.keys() | (defined - {ENTRY})
     pending = [top]
     while pending:
         code = pending.pop()
-        code.check_names(GRANTS.keys() | (defined - {ENTRY}), may_define=code is top)
+        code.check_names(readable, may_define=code is top)
         code.check_loops()
         if code is not top and not (code.name == ENTRY and code.source in module.co_consts):
             code.check_beat()
@@ -67,7 +71,8 @@ class _Code:
 
     def __init__(self, source: CodeType) -> None:
         self.source, self.name = source, source.co_name
-        concrete = ConcreteBytecode.from_code(source, extended_arg=True)
+        # Positions are slow to decode, and of no use here.
+        concrete = ConcreteBytecode.from_code(source.replace(co_linetable=b""), extended_arg=True)
         self.handlers = concrete.exception_table
         self.ops: list[str] = []
         self.args: list[int] = []
@@ -77,7 +82,7 @@ class _Code:
         jumps: list[tuple[int, int]] = []
         extended = 0
         instruction: Any
-        for word, instruction in enumerate(concrete):
+        for word, instruction in enumerate(paced(list(concrete))):
             self.index_at.append(len(self.ops))
             op = instruction.name
             if op in _FILLERS:
@@ -92,6 +97,7 @@ class _Code:
             self.ops.append(op)
             self.args.append(arg)
             extended = 0
+        self.index_at.append(len(self.ops))
         self.jumps = {index: self.index_at[word] for index, word in jumps}
 
     def name_at(self, index: int) -> str:
@@ -136,7 +142,7 @@ class _Code:
             self.index_at[entry.target] for entry in self.handlers if entry.target <= entry.stop_offset
         ]
         # Newer Pythons move handlers to the end and jump back from there, which alone makes no cycle.
-        if not metered.issuperset(backward) and self._has_cycle_avoiding(metered):
+        if not metered.issuperset(backward) and self._has_cycle_avoiding(metered, landings):
             raise self.refuse("has a loop that does not pass the meter")
 
     def _is_metered_loop(self, index: int, landings: set[int]) -> bool:
@@ -152,31 +158,25 @@ class _Code:
         straight = landings.isdisjoint(range(start + 1, index))
         return straight and self.ops[start] == "LOAD_GLOBAL" and self.name_at(start) in _METERS
 
-    def _has_cycle_avoiding(self, metered: set[int]) -> bool:
-        """Takes away the instructions that nothing leads to, until none or only cycles are left."""
-        edges = [
-            (source, target)
-            for source, target in self._edges()
-            if target not in metered or source + 1 == target
-        ]
-        successors: list[list[int]] = [[] for _ in range(len(self.ops) + 1)]
-        entries = [0] * len(successors)
-        for source, target in edges:
-            successors[source].append(target)
-            entries[target] += 1
-        free = [index for index, count in enumerate(entries) if not count]
-        for index in free:
-            for target in successors[index]:
-                entries[target] -= 1
-                if not entries[target]:
-                    free.append(target)
-        return len(free) < len(successors)
+    def _has_cycle_avoiding(self, metered: set[int], landings: set[int]) -> bool:
+        """Only a landing can close a cycle, so the graph has one node for the stretch from each to the next."""
+        starts = sorted({0, *landings})
+        sources: dict[int, list[int]] = {}
+        for index, target in paced(self._edges(starts)):
+            if target not in metered or index + 1 == target:
+                sources.setdefault(target, []).append(starts[bisect_right(starts, index) - 1])
+        try:
+            TopologicalSorter(sources).prepare()
+        except CycleError:
+            return True
+        return False
 
-    def _edges(self) -> Iterator[tuple[int, int]]:
+    def _edges(self, starts: list[int]) -> Iterator[tuple[int, int]]:
         yield from self.jumps.items()
-        for index, op in enumerate(self.ops):
-            if not op.startswith(_NO_FALL_THROUGH):
-                yield index, index + 1
+        for start in starts[1:]:
+            if not self.ops[start - 1].startswith(_NO_FALL_THROUGH):
+                yield start - 1, start
         for entry in self.handlers:
-            for index in range(self.index_at[entry.start_offset], self.index_at[entry.stop_offset]):
+            first, last = self.index_at[entry.start_offset], self.index_at[entry.stop_offset + 1] - 1
+            for index in (first, *starts[bisect_right(starts, first) : bisect_right(starts, last)]):
                 yield index, self.index_at[entry.target]

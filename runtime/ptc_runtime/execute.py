@@ -18,7 +18,7 @@ from ptc_runtime.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.memory import NO_MEMORY, Memory
 from ptc_runtime.meter import METER, Meter
 from ptc_runtime.printing import show
-from ptc_runtime.report import failure
+from ptc_runtime.report import failure, place_at_result
 from ptc_runtime.state import RUN, Definitions, Journal, Output, Run
 from ptc_runtime.step import Failure, Step
 from ptc_runtime.tools import NO_TOOLS, Toolbox
@@ -150,11 +150,23 @@ def evaluate(unit: Unit) -> tuple[Any, Any]:
     """The result as the program saw it, and as the caller gets it."""
     try:
         result = unit.entry()
-        return result, result if type(result) in PLAIN_SCALARS or unit.exports else export(result)
     except Exit as leaving:
-        result, value = leaving.value, export(leaving.value)
-        if leaving.failed:
-            message = result[:2000] if type(result) is str else show(result, 2000)
-            raise Stop("failed", message, value=value).with_traceback(leaving.__traceback__) from None
-        RUN.get().returned = True
-        return result, value
+        try:
+            return _left_with(leaving)
+        except Stop as stop:
+            raise stop.with_traceback(leaving.__traceback__) from None
+    if type(result) in PLAIN_SCALARS or unit.exports:
+        return result, result
+    try:
+        return result, export(result)
+    except Stop as stop:
+        place_at_result(stop, unit)
+        raise
+
+
+def _left_with(leaving: Exit) -> tuple[Any, Any]:
+    result, value = leaving.value, export(leaving.value)
+    if leaving.failed:
+        raise Stop("failed", result[:2000] if type(result) is str else show(result, 2000), value=value)
+    RUN.get().returned = True
+    return result, value

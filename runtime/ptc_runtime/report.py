@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 from itertools import islice
+from opcode import opname
 from types import CodeType, TracebackType
 from typing import Final
 
@@ -44,6 +45,8 @@ def failure(error: Exception, traceback: TracebackType | None = None) -> Failure
     details = {name: value for name, value in stop.details.items() if value is not None or name == "value"}
     blame = details.pop("blame", True) and isinstance(stop, Fault)
     source, position, called = _locate(traceback or error.__traceback__)
+    if (place := details.pop("place", None)) and position is None:
+        source, position = place
     if position is not None:
         details["line"], details["column"] = position
     culprit = _culprit(called, source, position) if blame else None
@@ -66,14 +69,25 @@ def _locate(traceback: TracebackType | None) -> tuple[str, Position | None, list
     if innermost is None:
         return "", None, called
     unit: Unit = innermost.tb_frame.f_globals[UNIT_GLOBAL]
-    spans = innermost.tb_frame.f_code.co_positions()
-    line, _, column, end_column = next(islice(spans, innermost.tb_lasti // 2, None))
+    return unit.source, _position(unit, innermost.tb_frame.f_code, innermost.tb_lasti // 2), called
+
+
+def _position(unit: Unit, code: CodeType, word: int) -> Position | None:
+    line, _, column, end_column = next(islice(code.co_positions(), word, None))
     if line is None:
-        return unit.source, None, called
+        return None
     if unit.positions is None:
-        return unit.source, (line, (column or 0) + 1), called
+        return line, (column or 0) + 1
     on_line = (position for span, position in unit.positions.items() if span[0] == line)
-    return unit.source, unit.positions.get((line, column or 0, end_column or 0), next(on_line, None)), called
+    return unit.positions.get((line, column or 0, end_column or 0), next(on_line, None))
+
+
+def place_at_result(stop: Stop, unit: Unit) -> None:
+    """For a failure in handing over the result, when no frame is left to say where that was made."""
+    code = unit.entry.__code__
+    returns = [word for word, op in enumerate(code.co_code[::2]) if opname[op].startswith("RETURN_")]
+    if len(returns) == 1:  # of several, nothing says which was taken
+        stop.details["place"] = unit.source, _position(unit, code, returns[0])
 
 
 def _culprit(called: list[set[Builtin]], source: str, position: Position | None) -> str | None:

@@ -17,8 +17,9 @@ with atheris.instrument_imports(include=["parsimonious", "ptcc.syntax", "ptcc.ex
     from ptcc.syntax.reader import read
 
 SEEDS = [
-    '[nil true -1 0x1F 017 2r101 1/2 1.5e3M 7N ##Inf :a ::b/c "\\u00e9\\101\\n" \\a \\newline \\o101 \\u0041]',
-    '#!ptcc\n^:private #_ #_ a b \'(x #\'y) #{1} #"\\d+(?<n>a)" #inst "2024-01-02" ; note\r\n(#(+ % %2 %&) 1 2)',
+    '[nil true -1 0x1F 017 2r101 1/2 1e3M 7N ##Inf :a ::b/c "\\u00e9\\101\\n" \\a \\newline \\o101 \\u0041]',
+    '#!ptcc\n^:private #_ #_ a b \'(x #\'y) #{1} #"\\d+(?<n>a)" #inst "2024-01-02" ; note\r\n',
+    "(#(+ % %2 %&) 1 2)",
     "(let [{:keys [a] [b & c] :v :or {a 1} :as m} {:v [1]}] (for [x c :when x :let [y x] :while y] [a b m]))",
     '(defn f "doc" ([] 0) ([x & {:keys [k]}] (loop [n x] (if (pos? n) (recur (dec n)) k)))) (f 2 :k 1)',
     "(try (case 1 (1 2) (cond-> 1 true inc) (condp = 1 2 :>> inc 3)) (catch Exception e e) (finally 1))",
