@@ -54,12 +54,13 @@ async def complete(
     registry: Mapping[str, LLM] | None = None,
     retry: LLMRetry | Mapping[str, Any] | int | None = None,
     on_chunk: OnChunk | None = None,
+    cache: bool = False,
 ) -> LLMResponse:
     """A whole reply that has content or tool calls. Otherwise it raises LLMError."""
     policy, name, attempt = LLMRetry.of(retry), model_name(llm, registry), 1
     if isinstance(model := _looked_up(llm, registry), str):
         parse(model, tuple(registry or ()))
-        model = Model(model)
+        model = Model(model, cache=cache)
     chunks = None if on_chunk is None else _Chunks(on_chunk)
     while True:
         with model_span(name, attempt=attempt, **_news(request, attempt)) as span:

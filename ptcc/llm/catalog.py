@@ -40,7 +40,7 @@ ALIASES: Final = {
         "openrouter": "anthropic/claude-sonnet-4.6",
         "bedrock": "global.anthropic.claude-sonnet-4-6",
     },
-    "gpt": {"openai": "gpt-4.1-mini", "openrouter": "openai/gpt-4.1-mini"},
+    "gpt": {"openai": "gpt-6-luna", "openrouter": "openai/gpt-6-luna"},
     "gemini": {"google": "gemini-3.8-flash", "openrouter": "google/gemini-3.8-flash"},
 }
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from threading import Lock
 from typing import Any, Final, TextIO
@@ -38,7 +38,7 @@ class Printer:
                 write(outline(node, full=self._full), self._stream)
 
 
-def write(lines: Iterator[Line], stream: TextIO) -> None:
+def write(lines: Iterable[Line], stream: TextIO) -> None:
     safe = ([(harmless(text), style) for text, style in line] for line in lines)
     if not stream.isatty():
         stream.writelines("".join(text for text, _ in line).rstrip() + "\n" for line in safe)

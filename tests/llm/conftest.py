@@ -2,6 +2,7 @@ import os
 import socket
 
 import pytest
+
 from llm.loopback import KEY, Server
 
 _PROVIDERS = ("ANTHROPIC_", "OPENAI_", "OPENROUTER_", "GOOGLE_", "GEMINI_", "OLLAMA_", "AWS_")

@@ -1,8 +1,10 @@
 """A server on the loopback address that gives scripted replies in the providers' wire formats."""
 
 import json
+import sys
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, starmap
 from struct import pack
 from threading import Event, Thread
 from typing import NamedTuple
@@ -18,7 +20,7 @@ class Reply:
     calls: list = field(default_factory=list)
     """Pairs of a name and arguments. A string stands for arguments as they are on the wire."""
     stop: str = "stop"
-    """Or "length" or "refused". With "drop" a stream ends early, and with "error" it ends in an error event."""
+    """Or "length" or "refused". With "drop" a stream ends early, and with "error" it ends in an error."""
     gate: Event | None = None
     """The rest of a stream waits for this after its first chunk."""
     signature: str | None = None
@@ -57,6 +59,10 @@ class Server(ThreadingHTTPServer):
     def will(self, *replies):
         self.replies += [Reply(reply) if isinstance(reply, str) else reply for reply in replies]
 
+    def handle_error(self, *details):
+        if not isinstance(sys.exception(), ConnectionError):  # a client may hang up when it has had enough
+            super().handle_error(*details)
+
     def __enter__(self):
         Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
         return self
@@ -89,12 +95,9 @@ class _Handler(BaseHTTPRequestHandler):
                 error = {"message": message, "type": code, "code": code or status}
                 self._send(status, json.dumps({"type": "error", "error": error, "message": message}), headers)
             case _ if self.path.endswith("/converse-stream"):
-                self._begin(
-                    200, {"content-type": "application/vnd.amazon.eventstream", "connection": "close"}
-                )
-                self.wfile.writelines(_frame(*event) for event in events(reply))
+                self._stream("application/vnd.amazon.eventstream", starmap(_frame, events(reply)))
             case _ if body.get("stream") or "alt=sse" in self.path:
-                self._stream(events(reply))
+                self._stream("text/event-stream", map(_server_sent, events(reply)))
             case _:
                 self._send(200, json.dumps(whole(reply)), {})
 
@@ -102,17 +105,21 @@ class _Handler(BaseHTTPRequestHandler):
         self._begin(status, {"content-type": "application/json", "content-length": len(text)} | headers)
         self.wfile.write(text.encode())
 
-    def _stream(self, events):
-        self._begin(200, {"content-type": "text/event-stream", "connection": "close"})
-        for event in events:
-            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            self.wfile.write(f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode())
+    def _stream(self, kind, chunks):
+        self._begin(200, {"content-type": kind, "transfer-encoding": "chunked"})
+        for chunk in chain(chunks, [b""]):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
 
     def _begin(self, status, headers):
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
+
+
+def _server_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode()
 
 
 def _pieces(text, gate=None):
@@ -233,6 +240,7 @@ def _google(reply):
 
 
 def _google_events(reply):
+    yield {"candidates": [{"content": {"role": "model", "parts": []}}]}
     for piece in _pieces(reply.text, reply.gate):
         yield {"candidates": [{"content": {"role": "model", "parts": [{"text": piece}]}}]}
     if reply.stop != "drop":

@@ -8,8 +8,8 @@ import traceback
 from threading import Event
 
 import pytest
-from llm.loopback import KEY, TOKENS_IN, TOKENS_OUT, Page, Refusal, Reply, Silence
 
+from llm.loopback import KEY, TOKENS_IN, TOKENS_OUT, Page, Refusal, Reply, Silence
 from ptcc import LLMError, LLMRequest, Model
 from ptcc.llm import complete
 

@@ -18,11 +18,10 @@ _CAUSES: Final[list[tuple[type[Exception] | tuple[type[Exception], ...], Cause]]
     (ai.ModelNotFoundError, "unknown_model"),
     ((ai.ModelTimeoutError, ai.ModelRequestTimeout, TimeoutError), "timeout"),
     ((ai.ModelConnectionError, ConnectionError), "connection"),
-    ((ai.ModelUnavailableError, ai.ModelServerError), "server_error"),
+    ((ai.ModelUnavailableError, ai.ModelServerError, ai.ModelEmptyResponseError), "server_error"),
     ((ai.ModelRequestRejectedError, ai.UserError), "bad_request"),
     (ai.ContentFilterError, "refused"),
     (ai.OutputTokenLimitExceeded, "cut_off"),
-    (ai.ModelEmptyResponseError, "empty_reply"),
     ((ai.UnexpectedModelBehavior, ai.ModelAPIError), "bad_reply"),
 ]
 _SAYINGS: Final[dict[Cause, str]] = {
@@ -36,7 +35,6 @@ _SAYINGS: Final[dict[Cause, str]] = {
     "bad_request": "refused the request",
     "refused": "declined to answer",
     "cut_off": "was cut off at its limit on output tokens",
-    "empty_reply": "gave an empty reply",
     "bad_reply": "gave a reply that could not be read",
 }
 

@@ -26,8 +26,8 @@ def parameters(request: LLMRequest, *, enforces_schemas: bool) -> ModelRequestPa
         if enforces_schemas and not request.tools and schema.get("type") == "object" and _is_closed(schema):
             translated.output_mode = "native"
             translated.output_object = OutputObjectDefinition(schema, name="answer")
-        else:
-            instructions.append(f"Your final reply is JSON that fits this schema:\n{json.dumps(schema)}")
+        elif (written := json.dumps(schema)) not in request.system:
+            instructions.append(f"Your final reply is JSON that fits this schema:\n{written}")
     translated.instruction_parts = [ai.InstructionPart(content=_encodable(text)) for text in instructions]
     return translated
 

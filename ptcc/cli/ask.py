@@ -1,0 +1,141 @@
+"""`ptcc ask`."""
+
+import sys
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from threading import Lock
+from typing import Annotated, Any, Final, TextIO
+
+from cyclopts import Parameter
+
+from ptc_runtime import Limits
+from ptcc import api
+from ptcc.agent import SubAgent, Turn
+from ptcc.builder.outputs import replace
+from ptcc.cli.console import Misuse, warn
+from ptcc.cli.files import require_one_reader
+from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
+from ptcc.cli.run import _conclude as conclude
+from ptcc.llm import Model
+from ptcc.tracing import terminal, trace
+from ptcc.tracing.spans import Record, listening
+from ptcc.tracing.tree import Forest, Node
+
+_OPENING: Final = ";; Written by a model for `ptcc ask`: "
+_TO_BE_KEPT: Final = (
+    "The program that returns the answer will be kept, and run again on other data. "
+    "So it must work the answer out from the inputs, and define everything that it uses."
+)
+
+
+def ask(
+    question: Annotated[str, Parameter(help="What to find out from the data.")],
+    /,
+    *,
+    llm: Annotated[str, Parameter(env_var="PTCC_LLM", help="An alias such as `haiku`, or `provider:model`.")],
+    signature: Annotated[str | None, Parameter(help="The answer's type, such as `{total :float}`.")] = None,
+    save: Annotated[Path | None, Parameter(help="Keep the program in this file, for `ptcc run`.")] = None,
+    trace_file: Annotated[Path | None, Parameter(name="--trace", help="Add the run to this trace.")] = None,
+    max_turns: Annotated[int, Parameter(help="Programs that the model may try.")] = 5,
+    quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress and no program.")] = False,
+    tools: Tools = None,
+    inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
+    limits: LimitOptions = LimitOptions(),  # noqa: B008
+) -> int:
+    """Have a model answer a question by writing a program, and write the answer as JSON."""
+    if not question.strip():
+        raise Misuse("the question is empty")
+    if max_turns < 1:
+        raise Misuse("--max-turns must be at least 1")
+    if save is not None:
+        _require_free(save)
+    require_one_reader(inputs.paths)
+    budgets, context, toolbox = limits.limits(), inputs.read(), load_tools(tools)
+    with ExitStack() as stack:
+        try:
+            agent = SubAgent(
+                question if save is None else f"{question}\n\n{_TO_BE_KEPT}",
+                template=False,
+                llm=Model(llm),
+                signature=signature,
+                tools=toolbox,
+                limits=budgets,
+                max_turns=max_turns,
+                completion_mode="implicit" if max_turns == 1 else "explicit",
+            )
+            if trace_file is not None:
+                stack.enter_context(trace(trace_file))
+        except ValueError as error:
+            raise Misuse(str(error)) from None
+        except OSError as error:
+            raise Misuse(f"cannot write {trace_file}: {error.strerror}") from None
+        if not quiet:
+            stack.enter_context(listening(_Progress(sys.stderr)))
+        stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is no part of the answer
+        step = agent.run(context)
+    status = conclude(step, None)
+    if save is not None and step.ok:
+        source = _header(question, signature) + _program(step.turns, toolbox)
+        _write(save, source)
+        if not _stands_alone(source, step.value, context, toolbox, budgets):
+            warn(f"{save} does not give this answer when it runs alone: read it before you use it")
+    return status
+
+
+class _Progress:
+    """Says when the model is asked, and shows each of the agent's turns as it ends."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._forest, self._lock = stream, Forest(), Lock()
+
+    def __call__(self, record: Record) -> None:
+        with self._lock:
+            match self._forest.add(record):
+                case Node(kind="model", depth=2, duration=None, name=name, fields=fields):
+                    again = " again" * (fields["attempt"] > 1)
+                    terminal.write([[(f"asking {name}{again}...", "dim")]], self._stream)
+                case Node(kind="turn", depth=1, duration=float()) as turn:
+                    terminal.write(terminal.outline(turn, full=False), self._stream)
+
+
+def _require_free(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_OPENING)) not in (b"", _OPENING.encode()):
+                raise Misuse(f"--save would replace {path}, which `ptcc ask` did not write")
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise Misuse(f"cannot write {path}: {error.strerror}") from None
+
+
+def _write(path: Path, source: str) -> None:
+    try:
+        replace(path, source.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise Misuse(f"cannot write {path}: {error.strerror}") from None
+
+
+def _header(question: str, signature: str | None) -> str:
+    lines = [_OPENING + question] + [f";; signature: {signature}"] * (signature is not None)
+    return "".join(" ".join(line.split()) + "\n" for line in lines)
+
+
+def _program(turns: list[Turn], tools: Any) -> str:
+    """The last program, after the earlier ones that define things if it needs them."""
+    last = f"{turns[-1].program}\n"
+    if _compiles(last, tools):
+        return last
+    earlier = [turn.program for turn in turns[:-1] if turn.ok and turn.program and "(def" in turn.program]
+    return "\n\n".join([*earlier, last])
+
+
+def _compiles(source: str, tools: Any) -> bool:
+    return all(found.severity != "error" for found in api.check(source, tools=tools))
+
+
+def _stands_alone(source: str, answer: Any, context: dict[str, Any], tools: Any, limits: Limits) -> bool:
+    if tools:  # which may have effects, so they are not called twice
+        return _compiles(source, tools)
+    again = api.run(source, context, limits=limits)
+    return again.ok and repr(again.value) == repr(answer)
