@@ -2,18 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from ptcc.api import as_prelude, static_request
 from ptcc.builder.module import module_text
 from ptcc.builder.outputs import as_pyc, is_replaceable, module_name, replace
 from ptcc.cli.console import FAILED, OK, Misuse, passes, report_diagnostics, warn
 from ptcc.cli.files import STDIN, Source, read_source
 from ptcc.cli.options import Files, Optimize, Strict
+from ptcc.cli.preludes import PreludeFiles, is_prelude, load_prelude
 from ptcc.diagnostics import CompileError
-from ptcc.header import request_for
 from ptcc.pipeline import Compilation, check_size
+
+if TYPE_CHECKING:
+    from ptcc.prelude import Prelude
 
 
 def build(
@@ -24,12 +28,13 @@ def build(
         Path | None, Parameter(alias="-o", help="The directory to write to. By default, that of each source.")
     ] = None,
     emit: Annotated[Literal["py", "pyc"], Parameter(help="Python text, or this Python's bytecode.")] = "py",
+    prelude: PreludeFiles = None,
     strict: Strict = False,
     optimize: Optimize = True,
 ) -> int:
-    """Compile each file to a Python module."""
-    sources = _by_target(files, output, emit)
-    texts = {target: _compile(source, strict, optimize) for target, source in sources.items()}
+    """Compile each file, a program or a prelude, to a Python module."""
+    sources, attached = _by_target(files, output, emit), load_prelude(prelude)
+    texts = {target: _compile(source, attached, strict, optimize) for target, source in sources.items()}
     modules = {target: text for target, text in texts.items() if text is not None}
     if len(modules) < len(texts):
         return FAILED
@@ -62,12 +67,18 @@ def _by_target(files: list[str], directory: Path | None, emit: str) -> dict[Path
     return sources
 
 
-def _compile(source: Source, strict: bool, optimize: bool) -> str | None:
+def _compile(source: Source, prelude: "Prelude | None", strict: bool, optimize: bool) -> str | None:
     """Reports what the compiler finds. None if that stops the build."""
     try:
         check_size(source.text)
-        compilation = Compilation(request_for(source.text, None, None, optimize=optimize))
-        text, diagnostics = module_text(compilation), compilation.diagnostics
+        if is_prelude(source.text):
+            from ptcc.builder.exports import exports_text
+
+            own = as_prelude(source.text)
+            text, diagnostics = exports_text(own, optimize), own.warnings
+        else:
+            compilation = Compilation(static_request(source.text, None, None, prelude, None, optimize))
+            text, diagnostics = module_text(compilation), compilation.diagnostics
     except CompileError as refused:
         text, diagnostics = None, refused.diagnostics
     report_diagnostics(diagnostics, source.text, source.origin, sys.stderr)

@@ -10,6 +10,8 @@ from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
 from ptcc.cli.data import as_json
 from ptcc.cli.files import read_source, require_one_reader
 from ptcc.cli.options import Files, Strict, Tools, load_tools
+from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
+from ptcc.diagnostics import Diagnostic
 
 _FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_line", "end_column")
 
@@ -19,13 +21,19 @@ def check(
     /,
     *,
     tools: Tools = None,
+    prelude: PreludeFiles = None,
     strict: Strict = False,
     json: Annotated[bool, Parameter(show_default=False, help="Write one JSON array, for editors.")] = False,
 ) -> int:
     """Report errors and warnings, and run nothing."""
     require_one_reader(files)
     sources, toolbox = [read_source(path) for path in files], load_tools(tools)
-    checked = [(source, api.check(source.text, tools=toolbox)) for source in sources]
+    attached = load_prelude(prelude)
+
+    def diagnose(text: str) -> list[Diagnostic]:
+        return check_prelude(text, toolbox) if is_prelude(text) else api.check(text, None, toolbox, attached)
+
+    checked = [(source, diagnose(source.text)) for source in sources]
     if json:
         records = [
             {"file": source.origin} | {name: getattr(found, name) for name in _FIELDS}

@@ -8,12 +8,13 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from ptcc.builder.python_text import write_statements
+from ptcc.api import as_prelude, static_request
+from ptcc.builder.python_text import module_listing
 from ptcc.cli.console import FAILED, OK, report_diagnostics
 from ptcc.cli.files import chosen_source
 from ptcc.cli.options import Expression, File, Optimize
+from ptcc.cli.preludes import PreludeFiles, is_prelude, load_prelude
 from ptcc.diagnostics import CompileError
-from ptcc.header import request_for
 from ptcc.listing import list_forms, list_ir
 from ptcc.pipeline import Compilation, check_size
 
@@ -26,13 +27,17 @@ def explain(
     *,
     expr: Expression = None,
     stage: Annotated[Stage, Parameter(help="The stage whose output to show.")] = "python",
+    prelude: PreludeFiles = None,
     optimize: Optimize = True,
 ) -> int:
     """Show what a stage of the compiler makes of a program."""
-    source = chosen_source(file, expr)
+    source, attached = chosen_source(file, expr), load_prelude(prelude)
     try:
         check_size(source.text)
-        listing = _listing(Compilation(request_for(source.text, None, None, optimize=optimize)), stage)
+        compilation = Compilation(static_request(source.text, None, None, attached, None, optimize))
+        if is_prelude(source.text):
+            (compilation,) = as_prelude(source.text)._compilations(optimize)
+        listing = _listing(compilation, stage)
     except CompileError as refused:
         report_diagnostics(refused.diagnostics, source.text, source.origin, sys.stderr)
         return FAILED
@@ -56,7 +61,7 @@ def _listing(compilation: Compilation, stage: Stage) -> str:
         case "optimized":
             return list_ir(compilation.optimized)
         case "python":
-            return "\n".join(write_statements(compilation.module.body).lines)
+            return module_listing(compilation.module)
         case "bytecode":
             dis.dis(compilation.code, file=(written := StringIO()))
             return re.sub(r"(<code object \w+) at 0x\w+", r"\1", written.getvalue().rstrip())

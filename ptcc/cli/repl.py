@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import Final
 
 from ptc_runtime.printing import show
+from ptc_runtime.tools import Toolbox
 from ptcc.cli.console import FAILED, OK, complain, report_failure
 from ptcc.cli.files import STDIN, require_one_reader, stdin_lines
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
+from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.diagnostics import Refusal
 from ptcc.session import Session
 from ptcc.syntax.reader import Unfinished, read
@@ -19,20 +21,22 @@ _MOST_SHOWN: Final = 4000
 def repl(
     *,
     tools: Tools = None,
+    prelude: PreludeFiles = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
     """Evaluate forms one after another, and keep their definitions."""
     budgets = limits.limits()
     require_one_reader([STDIN, *inputs.paths])
-    context, toolbox = inputs.read(), load_tools(tools)
-    session = Session(toolbox, budgets, context=context)
+    context, toolbox, attached = inputs.read(), load_tools(tools), load_prelude(prelude)
+    session = Session(toolbox, budgets, context=context, prelude=attached)
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         outcomes = [_evaluate(session, entry, None) for entry in _piped_entries()]
         return OK if all(outcomes) else FAILED
     from ptcc.cli.prompt import typed_entries
 
-    given = [*(f"tool/{name}" for name in toolbox or ()), *(f"data/{name}" for name in context)]
+    given = [*(f"tool/{name}" for name in Toolbox.of(toolbox).public), *(f"data/{name}" for name in context)]
+    given += [export.ref for export in attached.exports] if attached else []
     for entry in typed_entries(lambda: [*session.memory, *given], is_finished):
         try:
             _evaluate(session, entry, _MOST_SHOWN)

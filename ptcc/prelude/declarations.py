@@ -56,12 +56,6 @@ class Namespace:
     declarations: dict[str, Declaration] = field(default_factory=dict)
 
 
-def is_prelude(program: list[Form]) -> bool:
-    """Whether these forms open a namespace and only define things in it, which no program would."""
-    heads = [head_of(form) for form in program]
-    return heads[:1] == ["ns"] and all(head in ("ns", *_DEFINING, *_IGNORED) for head in heads)
-
-
 def read_namespaces(program: list[Form], source: str) -> list[Namespace]:
     """Raises `Refusal` at the first fault."""
     namespaces: list[Namespace] = []
@@ -71,7 +65,7 @@ def read_namespaces(program: list[Form], source: str) -> list[Namespace]:
             continue
         if type(form) is not List or head not in ("ns", *_DEFINING):
             message = "only `ns`, `def`, `defn` and `defn-` can stand at the top of a prelude"
-            raise Refusal("compile_error", message, form.at)
+            raise Refusal("compile_error", message, form.at, "move it into a function")
         if head == "ns":
             opened = _namespace(form, lines)
             if any(earlier.name == opened.name for earlier in namespaces):
@@ -91,7 +85,8 @@ def read_namespaces(program: list[Form], source: str) -> list[Namespace]:
 
 
 def repeated(namespace: Namespace) -> Refusal:
-    return Refusal("invalid_namespace", f"the namespace `{namespace.name}` is declared twice", namespace.at)
+    message = f"the namespace `{namespace.name}` is declared twice"
+    return Refusal("invalid_namespace", message, namespace.at, "join the two, or rename one")
 
 
 def _no_namespace(at: Span) -> Refusal:
@@ -142,7 +137,12 @@ def _name_in(form: List, code: str, lines: list[str]) -> tuple[Name, bool]:
     """And whether `^:private` stands before it. The reader drops such marks, so this looks at the text."""
     head, name = form.items[0], form.items[:2][-1]
     if name is head or type(name) is not Name or "/" in name.name:
-        raise Refusal(code, f"`{write(head)}` needs a name without `/`", name.at)
+        raise Refusal(
+            code,
+            f"`{write(head)}` needs a name without `/`",
+            name.at,
+            f"write it as ({write(head)} name ...)",
+        )
     between = Span(head.at.end_line, head.at.end_column, name.at.line, name.at.column)
     marks = _COMMENT.sub("", _text(lines, between)).split()
     if not set(marks) <= {"^:private", "^:const"}:
@@ -166,9 +166,10 @@ def _described(parts: list[Form]) -> tuple[str, Metadata, list[Form]]:
         parts = parts[1:]
         for key, value in zip(written.items[::2], written.items[1::2]):
             if (name := keyword_of(key)) is None:
-                raise Refusal("invalid_metadata", "the keys of metadata must be keywords", key.at)
+                hint = "write it as {:effect :read}"
+                raise Refusal("invalid_metadata", "the keys of metadata must be keywords", key.at, hint)
             if metadata.setdefault(name.replace("_", "-"), value) is not value:
-                raise Refusal("invalid_metadata", f"the key `:{name}` is written twice", key.at)
+                raise Refusal("invalid_metadata", f"the key `:{name}` is written twice", key.at, "remove one")
     return doc or "", metadata, parts
 
 
@@ -180,7 +181,8 @@ def _visibility(metadata: Metadata, default: Visibility) -> Visibility:
     if (given := metadata.get("visibility")) is None:
         return default
     if keyword_of(given) not in ("prompt", "discoverable"):
-        raise Refusal("invalid_visibility", "`:visibility` must be `:prompt` or `:discoverable`", given.at)
+        message, hint = "`:visibility` must be `:prompt` or `:discoverable`", "`defn-` hides a function"
+        raise Refusal("invalid_visibility", message, given.at, hint)
     return "prompt" if keyword_of(given) == "prompt" else "discoverable"
 
 
@@ -196,5 +198,6 @@ def _requires(metadata: Metadata) -> list[str]:
 
 def _provider_ref(metadata: Metadata) -> str | None:
     if (given := metadata.get("provider-ref")) is not None and _string_of(given) is None:
-        raise Refusal("invalid_metadata", "`:provider-ref` must be a string", given.at)
+        hint = 'write it as "upstream:SERVER/TOOL"'
+        raise Refusal("invalid_metadata", "`:provider-ref` must be a string", given.at, hint)
     return given and _string_of(given)

@@ -55,7 +55,7 @@ def expand_definitions(namespaces: list[Namespace]) -> tuple[list[Definition], l
 
 
 def in_order(definitions: Iterable[Definition]) -> list[Definition]:
-    """Each comes after those that it uses, unless they use it too: what is used reaches less than its user."""
+    """Each comes after those that it uses, unless they use it too, since those reach less than it does."""
     return sorted(
         definitions, key=lambda each: (len(each.reach) + (each not in each.reach), each.declared.at)
     )
@@ -95,7 +95,8 @@ def _faults(definition: Definition) -> Iterator[Diagnostic]:
     """What is wrong in a prelude even where no call may come."""
     ref = definition.declared.ref
     if definition in definition.reach and not definition.is_function:
-        yield error("compile_error", f"the constant `{ref}` depends on itself", definition.declared.at)
+        message, hint = f"the constant `{ref}` depends on itself", "make it a function with `defn`"
+        yield error("compile_error", message, definition.declared.at, hint)
     for node in ir.walk(definition.node):
         match node:
             case ir.Def():

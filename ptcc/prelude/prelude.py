@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from ptc_runtime import Failure, Limits, Step
 from ptc_runtime.execute import Job, as_limits
-from ptc_runtime.grants import TOOL, unmet
+from ptc_runtime.grants import TOOL, refusal, unmet
 from ptc_runtime.library import Export, Library
 from ptc_runtime.tools import Toolbox
 from ptcc import ir
@@ -17,9 +17,9 @@ from ptcc.diagnostics import START, CompileError, Diagnostic, Span, error
 from ptcc.ir import Const, Node, Var, prim
 from ptcc.pipeline import Request
 from ptcc.prelude.checking import check_with
-from ptcc.prelude.compiling import Part, compile_part
+from ptcc.prelude.compiling import Part, PreludeCompilation, compile_part
 from ptcc.prelude.context import AttachContext
-from ptcc.prelude.declarations import repeated
+from ptcc.prelude.declarations import Declaration, repeated
 from ptcc.prelude.definitions import Definition
 from ptcc.prelude.inventory import inventory
 from ptcc.prelude.linking import LinkedNames, Linker
@@ -74,6 +74,11 @@ class Prelude:
         """In the order of the source."""
         return tuple(self._library.exports.values())
 
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """What the compiler found, for each source in turn."""
+        return [found for part in self._parts for found in part.warnings]
+
     def inventory(self) -> str:
         """The listing for a prompt. Empty if no export is visible there."""
         return inventory(self._library)
@@ -84,12 +89,20 @@ class Prelude:
             raise TypeError(f"context must be a ptcc.AttachContext, not {type(context).__name__}")
         return self._unmet(context._granted())
 
+    def _compilations(self, optimize: bool) -> list[PreludeCompilation]:
+        return [PreludeCompilation(source, optimize=optimize) for source in self.sources]
+
+    def _declared(self, export: Export) -> tuple[str, Declaration]:
+        """The source that has it, and what that says of it."""
+        part = next(part for part in self._parts if export.ref in part.exports)
+        return part.source, self._by_var[self._variables[export.namespace][export.name]].declared
+
     def _unmet(self, tools: Toolbox) -> Failure | None:
         return unmet(self._library.exports.values(), tools)
 
     def _attached_to(self, job: Job) -> Job | Step:
         job.library = self._library
-        return job if (fail := self._unmet(job.tools)) is None else Step(None, fail, job.memory)
+        return refusal(job) or job
 
     def _check_ahead(self, request: Request, *, tools_given: bool) -> None:
         """Raises `CompileError` for a miss that is known before there is a run."""

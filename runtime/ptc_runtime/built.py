@@ -3,26 +3,35 @@
 Built modules must open in every later release, so the names in `__all__` keep their meanings for good.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Any, Final
 
 from ptc_runtime.abi import GRANTS
 from ptc_runtime.census import UNIT_GLOBAL
 from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptc_runtime.grants import refusal
+from ptc_runtime.library import Export, Library
 from ptc_runtime.limits import Limits
+from ptc_runtime.memory import Memory
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Signature, Type
 from ptc_runtime.source import Position
 from ptc_runtime.step import Step
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.tools import Toolbox, Tools
 from ptc_runtime.unit import Unit
+from ptc_runtime.upstreams import Runtime, with_upstreams
 
-__all__ = ["Limits", "Program", "Step", "date", "require_format"]
+__all__ = ["Limits", "Program", "Step", "date", "prelude", "require_format"]
 
 FORMAT: Final = 1
 """The newest format that this release reads, and the one that it writes."""
 
+EXPORT_INPUT: Final = "ptcc.export"
+ARGUMENTS_INPUT: Final = "ptcc.arguments"
+
+_IMPORT_LIMITS: Final = Limits(timeout=60, max_memory=2**32)
+"""A prelude's constants kept to their limits when it was built. This machine may be slower."""
 _ENTRY: Final = "program"
 _ADVICE: Final = "upgrade ptcc, or build the module again with this release"
 
@@ -36,8 +45,30 @@ def require_format(version: int) -> None:
         )
 
 
+def prelude(
+    codes: Iterable[tuple[Callable[[], None], str, str]],
+    *,
+    namespaces: Mapping[str, str],
+    exports: Iterable[Mapping[str, Any]],
+    sources: Mapping[str, str],
+) -> Library:
+    """Each of `codes` has the first three arguments of a `Program`, one that defines `namespace/name`."""
+    defined: dict[str, Any] = {}
+    for code in codes:
+        step = execute(Job(_unit(*code, exports=False), {}, limits=_IMPORT_LIMITS))
+        if step.fail is not None:
+            raise ImportError(f"the constants of this module's prelude cannot be evaluated: {step.fail}")
+        defined |= step.memory._values
+    records = {fields["ref"]: _export(**fields) for fields in exports}
+    return Library(namespaces, records, {ref: defined[ref] for ref in records}, sources)
+
+
+def _export(arglists: list[str], requires: list[str], **fields: Any) -> Export:
+    return Export(arglists=tuple(arglists), requires=tuple(requires), **fields)
+
+
 class Program:
-    __slots__ = ("_contract", "_declared", "_stand_ins", "_unit")
+    __slots__ = ("_contract", "_declared", "_library", "_stand_ins", "_unit")
 
     def __init__(
         self,
@@ -48,31 +79,72 @@ class Program:
         exports: bool,
         signature: tuple[Any, Any] | None = None,
         tools: Mapping[str, tuple[Any, Any]] | None = None,
+        prelude: Library | None = None,
     ) -> None:
         """The body of `code` defines the global `program`. `_positions` and `_signature` explain the rest."""
-        namespace: dict[str, Any] = {"__builtins__": GRANTS}
-        try:
-            exec(code.__code__, namespace)
-        except KeyError as unknown:
-            message = f"this module uses the builtin `{unknown.args[0]}`, which the ptcc here lacks"
-            raise ImportError(f"{message}: {_ADVICE}") from None
-        table = _positions(positions, code.__code__.co_firstlineno)
-        self._unit = namespace[UNIT_GLOBAL] = Unit(namespace[_ENTRY], source, exports, code.__code__, table)
+        self._unit, self._library = _unit(code, source, positions, exports=exports), prelude
         self._contract = None if signature is None else Contract.of(_signature(*signature))
         self._declared = {name: _signature(*declared) for name, declared in (tools or {}).items()}
         self._stand_ins = Toolbox(self._declared)
 
-    def run(self, context: Any, tools: Mapping[str, Any] | None = None, limits: Limits | None = None) -> Step:
-        return execute(self._job(context, tools, limits))
+    def run(
+        self,
+        context: Any,
+        tools: Tools | None = None,
+        limits: Limits | None = None,
+        runtime: Runtime | None = None,
+    ) -> Step:
+        job = self._job(context, tools, limits, runtime)
+        return refusal(job) or execute(job)
 
     async def arun(
-        self, context: Any, tools: Mapping[str, Any] | None = None, limits: Limits | None = None
+        self,
+        context: Any,
+        tools: Tools | None = None,
+        limits: Limits | None = None,
+        runtime: Runtime | None = None,
     ) -> Step:
-        return await execute_async(self._job(context, tools, limits))
+        job = self._job(context, tools, limits, runtime)
+        return refusal(job) or await execute_async(job)
 
-    def _job(self, context: Any, tools: Mapping[str, Any] | None, limits: Limits | None) -> Job:
+    def call(
+        self,
+        ref: str,
+        arguments: list[Any],
+        context: Any,
+        tools: Tools | None,
+        limits: Limits | None,
+        runtime: Runtime | None,
+    ) -> Any:
+        """For the program of a built prelude, which applies one export. Only that one's needs count."""
+        inputs = {**as_inputs(context), EXPORT_INPUT: ref, ARGUMENTS_INPUT: arguments}
+        job = self._job(inputs, tools, limits, runtime)
+        return (refusal(job, ref) or execute(job)).unwrap()
+
+    def constant(self, ref: str) -> Any:
+        """A plain copy."""
+        assert self._library is not None
+        return Memory(self._library.values)[ref]
+
+    def _job(self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None) -> Job:
         toolbox = self._stand_ins if tools is None else Toolbox.of(tools).typed_by(self._declared)
-        return Job(self._unit, as_inputs(context), toolbox, as_limits(limits), self._contract)
+        if runtime is not None:
+            toolbox = with_upstreams(toolbox, runtime)
+        job = Job(self._unit, as_inputs(context), toolbox, as_limits(limits), self._contract)
+        job.library = self._library
+        return job
+
+
+def _unit(code: Callable[[], None], source: str, positions: str, *, exports: bool) -> Unit:
+    namespace: dict[str, Any] = {"__builtins__": GRANTS}
+    try:
+        exec(code.__code__, namespace)
+    except KeyError as unknown:
+        message = f"this module uses the builtin `{unknown.args[0]}`, which the ptcc here lacks"
+        raise ImportError(f"{message}: {_ADVICE}") from None
+    table = _positions(positions, code.__code__.co_firstlineno)
+    unit = namespace[UNIT_GLOBAL] = Unit(namespace[_ENTRY], source, exports, code.__code__, table)
+    return unit
 
 
 def _positions(table: str, first_line: int) -> dict[tuple[int, int, int], Position]:

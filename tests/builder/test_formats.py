@@ -38,4 +38,4 @@ def test_a_builtin_of_a_later_release_is_named(load):
 
 
 def test_the_frozen_names():
-    assert built.__all__ == ["Limits", "Program", "Step", "date", "require_format"]
+    assert built.__all__ == ["Limits", "Program", "Step", "date", "prelude", "require_format"]

@@ -20,7 +20,8 @@ def test_the_examples_of_a_page(ptcc, page, tmp_path, monkeypatch):
     for language, block in blocks:
         if language == "python":
             exec(block, {})
-            del sys.modules["report"]
+            for built in ("report", "customers"):
+                sys.modules.pop(built, None)
             continue
         for line in block.splitlines():
             command, _, file = line.partition(" < ")

@@ -172,7 +172,7 @@ def doc(name: Any) -> None:
 
 @builtin("meta", "x -> map?", pure=False)
 def meta(x: Any) -> Any:
-    """A map that describes the builtin, special form, tool or export with this name. Nil for any other value."""
+    """A map that describes the builtin, special form, tool or export so named. Nil for any other value."""
     if type(adopt(x)) not in (Symbol, Var, Builtin, str) or (entry := _look_up(_name(x))) is None:
         return None
     return _record(

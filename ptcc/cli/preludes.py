@@ -1,0 +1,59 @@
+"""`--prelude`, and files that are preludes themselves."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Final
+
+from cyclopts import Parameter
+
+from ptcc import api
+from ptcc.cli.console import Misuse, report_diagnostics
+from ptcc.cli.files import STDIN, read_source
+from ptcc.diagnostics import CompileError, Diagnostic
+from ptcc.header import declared_in
+from ptcc.pipeline import Compilation, Request, check_size
+from ptcc.syntax.forms import head_of
+
+if TYPE_CHECKING:
+    from ptcc.prelude import Prelude
+
+_DECLARING: Final = frozenset({"ns", "def", "defn", "defn-", "declare", "comment"})
+
+PreludeFiles = Annotated[
+    list[str] | None, Parameter(help="A file of namespaces that programs can call. Can be repeated.")
+]
+
+
+def load_prelude(paths: list[str] | None) -> "Prelude | None":
+    prelude = None
+    for path in paths or ():
+        if path == STDIN:
+            raise Misuse("--prelude takes a file, and cannot read standard input")
+        source = read_source(path)
+        try:
+            prelude = api.as_prelude([source.text] if prelude is None else [prelude, source.text])
+        except CompileError as refused:
+            report_diagnostics(refused.diagnostics, source.text, source.origin, sys.stderr)
+            raise Misuse(f"--prelude: {source.origin} does not compile") from None
+    return prelude
+
+
+def is_prelude(source: str) -> bool:
+    """Whether it opens a namespace and only defines things in it, which would be no use as a program."""
+    try:
+        check_size(source)
+        if declared_in(source).signature is not None:
+            return False
+        heads = [head_of(form) for form in Compilation(Request(source)).forms]
+    except CompileError:
+        return False
+    return heads[:1] == ["ns"] and _DECLARING.issuperset(heads)
+
+
+def check_prelude(source: str, tools: Mapping[str, Any] | None) -> list[Diagnostic]:
+    """Its own faults, and then whether `tools` grant what it requires."""
+    try:
+        prelude = api.as_prelude(source)
+    except CompileError as refused:
+        return refused.diagnostics
+    return [*api.check("", None, tools, prelude), *prelude.warnings]
