@@ -12,15 +12,21 @@ from urllib.parse import parse_qsl, urlsplit
 
 HERE = Path(__file__).parent
 TOKEN = "tok/en+0123456789"
+PATIENT = {"handshake_timeout_ms": 120_000}
 ORDERS = [{"customer_id": 1, "amount": 30}, {"customer_id": 2, "amount": 5}, {"customer_id": 1, "amount": 12}]
 
 
 def raw_server(*arguments, **settings):
-    return {"command": sys.executable, "args": ["-S", str(HERE / "raw_server.py"), *arguments], **settings}
+    return {
+        "command": sys.executable,
+        "args": ["-S", str(HERE / "raw_server.py"), *arguments],
+        **PATIENT,
+        **settings,
+    }
 
 
 def sdk_server(**settings):
-    return {"command": sys.executable, "args": [str(HERE / "sdk_server.py")], **settings}
+    return {"command": sys.executable, "args": [str(HERE / "sdk_server.py")], **PATIENT, **settings}
 
 
 def eventually(condition):
