@@ -217,7 +217,8 @@ class Prim(_WithArgs):
 class Each(Node):
     """Runs `body` for each item of `source`. Its own value is nil."""
 
-    item: Var
+    items: list[Var]
+    """Several if `source` gives tuples."""
     source: Node
     body: Node
 
@@ -225,7 +226,7 @@ class Each(Node):
         return (self.source, self.body)
 
     def binds(self) -> Iterable[Var]:
-        return (self.item,)
+        return self.items
 
     def rewrite(self, change: Rewrite) -> Node:
         self.source, self.body = change(self.source), change(self.body)
@@ -257,7 +258,7 @@ class Update(Node):
     contents: list[Node] | None = None
     """If they are all known: the expressions whose values `target` can hold. They are not children."""
     drafts: Var | None = None
-    """If `value` changes `old` in place too: the table of inner collections that the loop has made its own."""
+    """If `value` changes `old` in place too: the table of inner collections that the loop has copied."""
 
     def children(self) -> Iterable[Node]:
         return (self.target, self.key, self.default, self.value)

@@ -107,7 +107,9 @@ class _Lister:
                 named = [] if node.name == word else [node.name]
                 return _call(word, *named, _Tree("[", params, "]"), *parts, leading=2 + len(named))
             case ir.Each():
-                return _call(word, _Tree("[", [_pair(variables[0], parts[0])], "]"), parts[1], leading=2)
+                return _call(
+                    word, _Tree("[", [_pair(" ".join(variables), parts[0])], "]"), parts[1], leading=2
+                )
             case ir.Assign():
                 return _call(word, self.var(node.var), *parts, leading=2)
             case ir.Update():

@@ -33,7 +33,7 @@ def test_the_optimisers_nodes():
         True,
     )
     body = ir.If(START, ir.Local(START, item), ir.Assign(START, update, total), ir.Break(START))
-    assert list_ir(ir.Each(START, item, ir.Const(START, None), body)) == (
+    assert list_ir(ir.Each(START, [item], ir.Const(START, None), body)) == (
         "(each [x nil] (if x (assign !total (#update! !total x [old 0] old)) (break)))"
     )
 

@@ -29,23 +29,20 @@ GUARD_NAMES: Final = (
     "str",
     "list",
     "dict",
-    "NUMBERS",
-    "PLAIN_KEYS",
     "OWN_KEYS",
+    "PLAIN_SCALARS",
 )
 """The entry function may take these as parameters that default to the granted values."""
 
 _TYPE_NAMES: Final = {
-    kinds.INT: "int", kinds.FLOAT: "float", kinds.STR: "str", kinds.KEYWORD: "Keyword", kinds.LIST: "list",
+    kinds.STR: "str", kinds.INT: "int", kinds.FLOAT: "float", kinds.KEYWORD: "Keyword", kinds.LIST: "list",
     kinds.DICT: "dict", kinds.SET: "Set",
 }  # fmt: skip
 PLAIN_KEY: Final = kinds.STR | kinds.INT
+"""Keys that have no other spelling to try."""
 OWN_KEY: Final = kinds.STR | kinds.NUM | kinds.KEYWORD | kinds.NIL
 KEYED: Final = kinds.DICT | kinds.SET
-_TYPE_SETS: Final = {
-    kinds.NUM: "NUMBERS", kinds.SCALAR: "PLAIN_SCALARS", PLAIN_KEY: "PLAIN_KEYS", OWN_KEY: "OWN_KEYS",
-    KEYED: "KEYED",
-}  # fmt: skip
+_TYPE_SETS: Final = {kinds.SCALAR: "PLAIN_SCALARS", OWN_KEY: "OWN_KEYS"}
 _NOT_IN_NAMES: Final = re.compile(r"[^a-zA-Z0-9]+")
 
 
@@ -163,7 +160,7 @@ class Emitter:
     def constant(self, value: Any) -> Value:
         py, kind = self.py, kinds.of_constant(value)
         if type(value) is Keyword or isinstance(value, Named):
-            maker, name = type(value).__name__, str(value) if type(value) is Keyword else value.name
+            maker, name = type(value).__name__, value.name if isinstance(value, Named) else str(value)
             made = self.hoist(
                 (maker, name), f"{maker.lower()}_{name}", lambda: py.call(maker, py.const(name))
             )
@@ -179,10 +176,11 @@ class Emitter:
         py = self.py
         if kinds.within(value.kind, wanted) or not value.kind & wanted:
             return py.const(kinds.within(value.kind, wanted))
-        exact = py.call("type", value.expr)
-        if (name := _TYPE_NAMES.get(value.kind & wanted)) is not None:
-            return py.compare(exact, "is", py.name(name))
-        return py.compare(exact, "in", py.name(_TYPE_SETS[wanted]))
+        possible = value.kind & wanted
+        named = [name for kind, name in _TYPE_NAMES.items() if kind & possible]
+        if len(named) == possible.bit_count() <= 2:  # two tests of identity take no longer than one of a set
+            return py.any_(*[py.compare(py.call("type", value.expr), "is", py.name(name)) for name in named])
+        return py.compare(py.call("type", value.expr), "in", py.name(_TYPE_SETS[wanted]))
 
     def is_nil(self, value: Value) -> ast.expr:
         if value.kind == kinds.NIL or not value.kind & kinds.NIL:

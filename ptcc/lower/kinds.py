@@ -1,4 +1,4 @@
-"""Which exact Python types an expression can have, as a set of bits. A guard is left out where these decide it.
+"""The exact Python types that an expression can have, as bits. A guard is left out where these decide it.
 
 A kind is proven, never assumed: the caller's data, and all that is read out of a collection, is `ANY`.
 """
@@ -118,7 +118,8 @@ class _Inference:
                 self.reassigned.update(looping := [var for var, _ in node.bindings])
             return self.gather(node.body, looping)
         if type(node) is ir.Each:
-            self._give(node.item, node)
+            for item in node.items:
+                self._give(item, node)
         for child in node.children():
             if type(child) is not ir.Local and type(child) is not ir.Const:
                 self.gather(child, looping)
@@ -142,7 +143,7 @@ class _Inference:
         """One round over all assignments. Returns whether anything changed."""
         before = self.kinds.copy()
         for var, value in self.sources:
-            if type(value) is ir.Each and value.item is var:
+            if type(value) is ir.Each and var in value.items:
                 source = value.source
                 start = self.of(source.args[0]) if ir.prim_name(source) == "#span" else ANY  # type: ignore[attr-defined]
                 self.kinds[var] |= of_item(source, start)

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ptcc.lower.lowering import Lowering
 
 _TYPE_TESTS: Final = {
-    "string?": STR, "number?": NUM, "int?": kinds.INT, "keyword?": KEYWORD, "map?": kinds.DICT, "vector?": kinds.LIST,
+    "string?": STR, "number?": NUM, "int?": kinds.INT, "keyword?": KEYWORD, "map?": kinds.DICT,
+    "vector?": kinds.LIST,
 }  # fmt: skip
 
 

@@ -103,12 +103,22 @@ def nth(lowering: "Lowering", node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
     vector = operands[0]
     index = operands[1] if len(operands) > 1 else lowering.constant(int(node.builtin.name == "second"))
-    item = guarded(
-        lowering, node, operands, _has_index(lowering, vector, index), py.item(vector.expr, index.expr)
+    slow = call(lowering, node, operands).expr
+    if len(operands) < 3 and index.kind == INT:
+        slow = py.choose(lowering.is_nil(vector), py.const(None), slow)
+    return Value(py.choose(_has_index(lowering, vector, index), py.item(vector.expr, index.expr), slow))
+
+
+@inline("key val")
+def entry_part(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    (entry,) = operands
+    is_pair = py.all_(
+        lowering.is_kind(entry, LIST), py.compare(py.call("len", entry.expr), "==", py.const(2))
     )
-    if len(operands) > 1:
-        return item
-    return Value(py.choose(lowering.is_nil(vector), py.const(None), item.expr))
+    return guarded(
+        lowering, node, operands, is_pair, py.item(entry.expr, py.const(int(node.builtin.name == "val")))
+    )
 
 
 @inline("peek last")
@@ -118,9 +128,11 @@ def last(lowering: "Lowering", node: ir.Prim) -> Value:
     return guarded(lowering, node, operands, has_items, py.item(operands[0].expr, py.const(-1)))
 
 
-@inline("#sequential #items #splice")
+@inline("#sequential #items #splice #rest-at")
 def as_vector(lowering: "Lowering", node: ir.Prim) -> Value:
     (value,) = operands = lowering.atoms(node.args)
+    if node.builtin.name == "#sequential" and kinds.within(value.kind, LIST | NIL):
+        return value
     result = guarded(lowering, node, operands, lowering.is_kind(value, LIST), value.expr)
     return Value(result.expr, LIST if node.builtin.name == "#items" or value.kind == LIST else kinds.ANY)
 

@@ -50,7 +50,7 @@ class Lowering(Emitter):
         self.variables: dict[Var, Value] = {}
         self.known: dict[Var, closures.Known] = {}
         self.rows: set[str] = set()
-        """Locals that hold an item of a sequence or a parameter, and so are likely to be the caller's maps."""
+        """Locals that hold an item of a sequence or a parameter, and so are likely to be maps."""
         self._looping: list[str] = []
         self._depth = 0
         self._deepest = 0
@@ -252,6 +252,8 @@ class Lowering(Emitter):
             elif type(node) in (ir.If, ir.And, ir.Or, ir.Loop):
                 name = self.local(var.name)
                 self.variables[var] = Value(self.py.name(name), self.into(node, Destination(name)))
+            elif type(node) is ir.Local and node.var.mutable:  # a copy, which outlasts an assignment
+                self.variables[var] = self.named(self.value(node), var.name)
             else:
                 self.variables[var] = self.atom(self.value(node), var.name)
 
@@ -281,11 +283,16 @@ class Lowering(Emitter):
 
     def _rule_out_nil(self, test: Node, *, holds: bool) -> None:
         """In the branch where `test` holds or does not, its variable may be known not to be nil."""
-        if type(test) is ir.Prim and test.builtin.name in ("nil?", "some?"):
-            test, holds = test.args[0], holds == (test.builtin.name == "some?")
-        if holds and type(test) is ir.Local and (value := self.variables.get(test.var)):
-            if type(value.expr) is ast.Name and value.kind != kinds.ANY and not test.var.mutable:
-                self.learn(value.expr.id, Value(value.expr, value.kind & ~kinds.NIL))
+        if type(test) is ir.Prim and (name := test.builtin.name) in ("nil?", "some?"):
+            test, holds = test.args[0], holds == (name == "some?")
+        if not holds or type(test) is not ir.Local or test.var.mutable:
+            return
+        if (
+            (value := self.variables.get(test.var))
+            and type(value.expr) is ast.Name
+            and value.kind != kinds.ANY
+        ):
+            self.learn(value.expr.id, Value(value.expr, value.kind & ~kinds.NIL))
 
     def _short_circuit(self, node: ir.And | ir.Or, destination: Destination) -> int:
         first = self.atom(self.value(node.args[0]))
@@ -341,10 +348,11 @@ class Lowering(Emitter):
         else:
             source = self.value(node.source)
         source = self.atom(source, "items")
-        self.rows.add(item := self.declare(node.item, kinds.of_item(node.source, start)))
+        items = [self.declare(item, kinds.of_item(node.source, start)) for item in node.items]
+        self.rows.update(items)
         weight = self.weight
         with self.nested() as body:
             self.into(node.body, DISCARD)
         py.at = node.at
-        self.emit(py.for_(item, py.call("each", source.expr, py.const(self.weight - weight)), body))
+        self.emit(py.for_(items, py.call("each", source.expr, py.const(self.weight - weight)), body))
         self.weight = weight

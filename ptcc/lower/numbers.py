@@ -34,8 +34,8 @@ def _number(lowering: "Lowering", value: Value) -> Value:
 
 
 def literal(value: Value) -> int | float | None:
-    is_literal = type(value.expr) is ast.Constant and kinds.within(value.kind, NUM)
-    return value.expr.value if is_literal else None  # type: ignore[attr-defined, no-any-return]
+    constant = value.expr.value if type(value.expr) is ast.Constant else None
+    return constant if type(constant) is int or type(constant) is float else None
 
 
 def is_small_integer(value: Value) -> bool:
@@ -117,6 +117,21 @@ def modulo(lowering: "Lowering", node: ir.Prim) -> Value:
         guard,
         py.binary(a.expr, "//" if node.builtin.name == "quot" else "%", b.expr),
     )
+
+
+@inline("abs")
+def magnitude(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, (number,) = lowering.py, _numbers(lowering, node)
+    # Subtracting, unlike negating, makes 0.0 of both zeros.
+    flipped = py.binary(py.const(0), "-", number.expr)
+    return Value(py.choose(py.compare(number.expr, ">", py.const(0)), number.expr, flipped), number.kind)
+
+
+@inline("int long")
+def truncate(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    guard = py.all_(lowering.is_kind(operands[0], NUM), is_small(lowering, operands[0]))
+    return guarded(lowering, node, operands, guard, py.call("int", operands[0].expr))
 
 
 @inline("zero? pos? neg? even? odd?")

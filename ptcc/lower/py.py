@@ -70,8 +70,10 @@ class Py:
     def not_(self, test: ast.expr) -> ast.expr:
         if type(test) is ast.Constant:
             return self.const(not test.value)
-        if type(test) is ast.Compare and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES:
+        if type(test) is ast.Compare and _has_opposite(test):
             return self.compare(test.left, _OPPOSITES[type(test.ops[0])], test.comparators[0])
+        if type(test) is ast.BoolOp and all(map(_has_opposite, test.values)):
+            return (self.all_ if type(test.op) is ast.Or else self.any_)(*map(self.not_, test.values))
         return self.placed(ast.UnaryOp(_OPERATORS["not"], test))
 
     def all_(self, *tests: ast.expr) -> ast.expr:
@@ -100,16 +102,17 @@ class Py:
             return then if test.value else otherwise
         return self.placed(ast.IfExp(test, then, otherwise))
 
-    def target(self, identifier: str) -> ast.expr:
-        return self.placed(ast.Name(identifier, _STORE))
+    def _target(self, names: str | Sequence[str]) -> ast.expr:
+        if isinstance(names, str):
+            return self.placed(ast.Name(names, _STORE))
+        targets = [self._target(name) for name in names]
+        return targets[0] if len(targets) == 1 else self.placed(ast.Tuple(targets, _STORE))
 
     def tuple(self, items: list[ast.expr]) -> ast.expr:
         return items[0] if len(items) == 1 else self.placed(ast.Tuple(items, LOAD))
 
     def assign(self, names: str | Sequence[str], value: ast.expr) -> ast.stmt:
-        targets = [self.target(name) for name in ([names] if isinstance(names, str) else names)]
-        target = targets[0] if len(targets) == 1 else self.placed(ast.Tuple(targets, _STORE))
-        return self.placed(ast.Assign([target], value))
+        return self.placed(ast.Assign([self._target(names)], value))
 
     def store(self, target: ast.expr, key: ast.expr, value: ast.expr) -> ast.stmt:
         return self.placed(ast.Assign([self.placed(ast.Subscript(target, key, _STORE))], value))
@@ -125,8 +128,8 @@ class Py:
             return self.placed(ast.If(self.not_(test), otherwise, []))
         return self.placed(ast.If(test, self.body(then), otherwise or []))
 
-    def for_(self, name: str, items: ast.expr, body: Block) -> ast.stmt:
-        return self.placed(ast.For(self.target(name), items, self.body(body), []))
+    def for_(self, names: str | Sequence[str], items: ast.expr, body: Block) -> ast.stmt:
+        return self.placed(ast.For(self._target(names), items, self.body(body), []))
 
     def try_(self, attempt: ast.stmt, exception: str, fallback: ast.stmt) -> ast.stmt:
         handler = self.placed(ast.ExceptHandler(self.name(exception), None, [fallback]))
@@ -143,6 +146,10 @@ class Py:
 
     def body(self, block: Block) -> Block:
         return block or [self.placed(ast.Pass())]
+
+
+def _has_opposite(test: ast.expr) -> bool:
+    return type(test) is ast.Compare and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES
 
 
 def is_atom(expression: ast.expr) -> bool:

@@ -77,7 +77,9 @@ def _assoc(lowering: "Lowering", node: ir.Prim, operands: list[Value], written_k
 
 def _exact_key(lowering: "Lowering", value: Value) -> ast.expr:
     py = lowering.py
-    return py.choose(lowering.is_kind(value, OWN_KEY), value.expr, py.call("to_key", value.expr))
+    likely = lowering.is_kind(value, kinds.STR) if value.kind == kinds.ANY else py.const(False)
+    is_own = py.any_(likely, lowering.is_kind(value, OWN_KEY))
+    return py.choose(is_own, value.expr, py.call("to_key", value.expr))
 
 
 @inline("#add! #tally! #group!")
@@ -89,7 +91,7 @@ def gather(lowering: "Lowering", node: ir.Prim) -> Value:
         lowering.emit(py.do(py.method(table, "add", key)))
     elif node.builtin.name == "#tally!":
         lowering.emit(
-            py.store(table, key, py.binary(py.method(table, "get", key, py.const(0)), "+", py.const(1)))
+            py.store(table, key, py.binary(py.method(table, "get", key, py.const(0)), "+", items[0].expr))
         )
     else:
         append = py.do(py.method(py.item(table, key), "append", items[0].expr))

@@ -11,12 +11,15 @@ from ptcc.optimize.exports import push_export
 from ptcc.optimize.facts import Facts
 from ptcc.optimize.inliner import Inliner
 from ptcc.optimize.ownership import change_in_place
+from ptcc.optimize.splitting import split_variables
+from ptcc.optimize.tidy import tidy
 
 
 def optimize(program: ir.Node, remembered: Collection[str], *, exporting: bool) -> ir.Node:
     """With `exporting`, the result is plain Python that shares nothing with the program."""
     inliner = Inliner(Facts(program, remembered, keeps_result=not exporting))
-    program = inliner.program(program)
-    if inliner.has_accumulators:
+    program = tidy(inliner.program(program))
+    program, has_split = split_variables(program)
+    if inliner.has_accumulators or has_split:
         program = change_in_place(program)
     return push_export(program, inliner.appends) if exporting else program

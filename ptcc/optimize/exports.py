@@ -7,6 +7,7 @@ from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptcc import ir
 from ptcc.ir import Const, Node, Var, prim
 from ptcc.optimize.fusion import at_tails
+from ptcc.optimize.records import names_of
 
 
 def push_export(node: Node, appends: dict[Var, ir.Prim]) -> Node:
@@ -15,7 +16,7 @@ def push_export(node: Node, appends: dict[Var, ir.Prim]) -> Node:
         return on_new_stack(push_export, node, appends)
 
     def export(tail: Node) -> Node:
-        if type(tail) is ir.Local and (append := appends.pop(tail.var, None)) is not None:
+        if type(tail) is ir.Local and (append := appends.pop(tail.var, None)) and _is_made(append.args[1]):
             append.args[1] = push_export(append.args[1], appends)
             return tail
         if type(tail) is ir.Prim and tail.builtin.name == "vector":
@@ -29,7 +30,14 @@ def push_export(node: Node, appends: dict[Var, ir.Prim]) -> Node:
     return at_tails(node, export)
 
 
+def _is_made(item: Node) -> bool:
+    """Whether it may be a new collection. Other items are quicker to export all together."""
+    while type(item) is ir.Let:
+        item = item.body
+    return type(item) is ir.If or ir.prim_name(item) in ("vector", "hash-map")
+
+
 def _names(literal: ir.Prim) -> list[str] | None:
     """The keys of a map literal, if they are all keywords or strings."""
-    keys = [str(key.value) for key in literal.args[::2] if type(key) is Const and isinstance(key.value, str)]
+    keys = [str(name) for name in names_of(literal)]
     return keys if 2 * len(keys) == len(literal.args) else None

@@ -49,7 +49,7 @@ class Facts:
             name in _STOPPING_TRANSDUCERS and not (call and call.args[1:])
         )
         self.catches |= name == "#catch"
-        self.meets_earlier_code |= name in ("#history", "#task")
+        self.meets_earlier_code |= name in ("#history", "#task", "#prelude")
         self.functions_escape |= name == "#task"
 
 

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from ptc_runtime.stack import BEAT, on_new_stack, strained
-from ptc_runtime.values import Keyword
 from ptcc import ir
 from ptcc.diagnostics import Span
 from ptcc.ir import Binding, Const, Local, Node, Var, prim
@@ -35,15 +34,6 @@ SINKS: Final[dict[str, Sink]] = {}
 
 _ANY_NUMBER: Final = 100
 _IDENTITY: Final = Known(lambda args, at: args[0], lambda: True)
-_DESCENDS: Final = {
-    "compare": False,
-    "<": False,
-    "<=": False,
-    ">": True,
-    ">=": True,
-    "asc": False,
-    "desc": True,
-}
 
 
 def sink(*names: str) -> Callable[[Sink], Sink]:
@@ -84,7 +74,7 @@ def _filling(at: Span, literal: Node, name: str, loop: Callable[[Var], Node]) ->
     return ir.Let(at, [(var, prim(at, "#fresh", literal)), (None, loop(var))], Local(at, var))
 
 
-def _collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> Node:
+def collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> Node:
     def appending(results: Var) -> Node:
         def append(item: Node) -> Node:
             inliner.appends[results] = step = prim(at, "#conj!", Local(at, results), item)
@@ -102,9 +92,7 @@ def _collect(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         return None
     if node.builtin.name != "vec" and may_be_endless(inliner, source):
         return None
-    return _collected(
-        inliner, node.at, lambda add: feed(inliner, source, scope, add, _ANY_NUMBER, alone=True)
-    )
+    return collected(inliner, node.at, lambda add: feed(inliner, source, scope, add, _ANY_NUMBER, alone=True))
 
 
 @sink("into")
@@ -146,10 +134,27 @@ def _keys(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     )
 
     def fill(target: Var) -> Node:
-        return feed(inliner, source, scope, lambda item: prim(at, step, Local(at, target), item), _ANY_NUMBER)
+        def add(item: Node) -> Node:
+            steps.append(prim(at, step, Local(at, target), item, *[Const(at, 1)] * (step == "#tally!")))
+            return steps[0]
+
+        steps: list[ir.Prim] = []
+        loop = feed(inliner, source, scope, add, _ANY_NUMBER)
+        if type(loop) is ir.Each and loop.body is not steps[0] and _walks_words(loop):
+            # Words repeat, and the stages are pure, so each distinct one need go through them only once.
+            loop.source = prim(at, "#tallied", loop.source)
+            loop.items.append(times := Var("times"))
+            steps[0].args[2:] = [Local(at, times)] * (step == "#tally!")
+        return loop
 
     inliner.keyed.add(filled := _filling(at, prim(at, literal), name, fill))
     return filled
+
+
+def _walks_words(loop: ir.Each) -> bool:
+    """To the end, so that their order does not matter."""
+    is_words = ir.prim_name(loop.source) in ("split", "re-split", "re-seq")
+    return is_words and not any(type(node) is ir.Break for node in ir.walk(loop.body))
 
 
 @sink("group-by")
@@ -258,8 +263,7 @@ def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         return _reduce_numbers(inliner, node, function, scope)
     result, unset = Var("acc", mutable=True), Var("empty", mutable=True)
     start = inliner.visit(node.args[1], scope) if seeded else Const(at, 0)
-    possible = inliner.facts.makes_reduced or not inliner.closed
-    stops = possible and not _never_reduced(written)
+    stops = inliner.may_meet_reduced and not _never_reduced(written)
 
     def assign(value: Node) -> Node:
         if type(value) is Local and value.var is result and seeded and not (stops and _may_be_reduced(start)):
@@ -331,39 +335,3 @@ def _never_reduced(function: Node) -> bool:
     if type(function) is ir.Ref:
         return function.record.name in ("+", "-", "*", "str", "conj", "into", "merge", "concat")
     return type(function) is ir.Fn and type(function.body) is ir.Prim and not _may_be_reduced(function.body)
-
-
-@sink("sort-by", "take")
-def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
-    most, at = None, node.at
-    if node.builtin.name == "take":
-        count, sorting = node.args[0], node.args[-1]
-        if type(count) is not Const or type(count.value) is not int or count.value < 0:
-            return None
-        if type(sorting) is not ir.Prim or sorting.builtin.name != "sort-by":
-            return None
-        node, most = sorting, count.value
-    descending = _direction(node.args[1]) if len(node.args) == 3 else False
-    if descending is None or (key := known_function(inliner, node.args[0], scope)) is None:
-        return None
-    values, item = Var("values"), Var("item")
-    source = prim(node.at, "#items", inliner.visit(node.args[-1], scope))
-
-    def each_key(append: Consume) -> Node:
-        with inliner.looping():
-            return ir.Each(node.at, item, Local(at, values), append(key.apply([Local(at, item)], node.at)))
-
-    keys = _collected(inliner, at, each_key)
-    ordered = prim(node.at, "#sort", Local(at, values), keys, Const(at, descending), Const(at, most))
-    return ir.Let(at, [(values, source)], ordered)
-
-
-def _direction(comparator: Node) -> bool | None:
-    """Whether it sorts downward, if it is one of the plain ones."""
-    if (
-        type(comparator) is Const
-        and type(comparator.value) is Keyword
-        and comparator.value in ("asc", "desc")
-    ):
-        return _DESCENDS[comparator.value]
-    return _DESCENDS.get(comparator.record.name) if type(comparator) is ir.Ref else None

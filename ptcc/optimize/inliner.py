@@ -12,6 +12,7 @@ that may be stored and called by a later run can assume neither.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Final
 
 from ptc_runtime import values
@@ -19,11 +20,12 @@ from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptcc import ir
 from ptcc.diagnostics import Span
 from ptcc.ir import Binding, Const, Local, Node, Var, prim
-from ptcc.optimize import fusion, updates
+from ptcc.optimize import fusion, idioms, sorting, updates  # noqa: F401 (sorting declares sinks)
 from ptcc.optimize.facts import Facts, called_operands, declared_result, is_pure
 from ptcc.optimize.functions import Known, constant_function, known_function, lookup_in
 
 _SMALL_FUNCTION: Final = 80
+_LARGEST_TWIN: Final = 400
 _DEEPEST_INLINING: Final = 12
 _SPARE_FUEL: Final = 2000
 _LONGEST_COPIED_TEXT: Final = 200
@@ -55,6 +57,10 @@ class Delayed:
     recursive: bool = False
     needed: bool = False
     pure: bool | None = None
+    settled: int = 0
+    """How many definitions were settled when it was bound."""
+    twin: Var | None = None
+    """A closed copy, for this run's own calls to a function that a later run may call too."""
 
 
 class Inliner:
@@ -74,6 +80,10 @@ class Inliner:
         self._inputs: dict[str, tuple[Var, Node]] = {}
         self._fuel = _SPARE_FUEL + 2 * facts.size
         self._inlining = 0
+
+    @property
+    def may_meet_reduced(self) -> bool:
+        return self.facts.makes_reduced or not self.closed
 
     def program(self, root: Node) -> Node:
         body = self.let(_flattened(root), Scope(), self.visit, top=True)
@@ -131,9 +141,9 @@ class Inliner:
         if name == "#input" and self.closed and type(key := node.args[0]) is Const:
             var, _ = self._inputs.setdefault(key.value, (Var(key.value), node))
             return Local(node.at, var)
-        rewrite = fusion.SINKS.get(name) or updates.REWRITES.get(name)
-        if rewrite is not None and (rewritten := rewrite(self, node, scope)) is not None:
-            return rewritten
+        for table in (idioms.REWRITES, fusion.SINKS, updates.REWRITES):
+            if name in table and (rewritten := table[name](self, node, scope)) is not None:
+                return rewritten
         # A builtin is done with a function when it returns, unless it returns a function or a stream.
         keeps = self.facts.makes_streams or "fn" in declared_result(node)
         args = [
@@ -206,6 +216,7 @@ class Inliner:
         if type(value) is ir.Fn:
             uses = self.facts.uses[var] if uses is None else uses
             named = target[var] = Delayed(value, source, Var(var.name, escapes=False), uses)
+            named.settled = len(self._settled)
             pending.append([named])
         elif type(value) is ir.LetFn and type(value.body) is Local:
             pending.append(self._bind_group(value, source))
@@ -232,6 +243,8 @@ class Inliner:
         group = [
             Delayed(fn, scope, Var(var.name, escapes=False), 0, recursive=True) for var, fn in node.bindings
         ]
+        for named in group:
+            named.settled = len(self._settled)
         scope.update(zip(node.binds(), group))
         return group
 
@@ -241,13 +254,31 @@ class Inliner:
         for entry in reversed(pending):
             if not isinstance(entry, list):
                 bindings.append(entry)
-            elif any(named.needed for named in entry):
+            elif any(named.needed or named.twin for named in entry):
                 body, bindings = self._make_group(entry, ir.let(bindings[::-1], body)), []
         return ir.let(bindings[::-1], body)
 
     def _make_group(self, group: list[Delayed], body: Node) -> Node:
-        made = [(named.var, self._function(named.fn, named.scope, escapes=True)) for named in group]
-        return ir.LetFn(body.at, made, body)
+        made: dict[Var, ir.Fn] = {}
+        while named := next((each for each in group if each.twin and each.twin not in made), None):
+            # It is made where it was bound, so it must not see what was defined after that.
+            settled, self._settled = self._settled, dict(islice(self._settled.items(), named.settled))
+            made[named.twin or named.var] = self._function(named.fn, named.scope, escapes=False)
+            self._settled = settled
+        if any(named.needed for named in group) or not made:
+            made |= {named.var: self._function(named.fn, named.scope, escapes=True) for named in group}
+        return ir.LetFn(body.at, [*made.items()], body)
+
+    def _callable(self, named: Delayed) -> Var:
+        if (
+            self.closed
+            and self.facts.functions_escape
+            and (named.twin or self._has_fuel(named, _LARGEST_TWIN))
+        ):
+            named.twin = named.twin or Var(named.var.name, escapes=False)
+            return named.twin
+        named.needed = True
+        return named.var
 
     @contextmanager
     def looping(self) -> Iterator[None]:
@@ -275,10 +306,13 @@ class Inliner:
         return ir.Fn(fn.at, fn.name, params, rest, body, fn.written)
 
     def _may_inline(self, named: Delayed) -> bool:
-        """Takes the fuel for it, if so. Fuel keeps the new tree in proportion to the old."""
         if named.recursive or self._inlining >= _DEEPEST_INLINING:
             return False
-        most = self._fuel if named.uses == 1 else min(self._fuel, _SMALL_FUNCTION)
+        return self._has_fuel(named, self._fuel if named.uses == 1 else _SMALL_FUNCTION)
+
+    def _has_fuel(self, named: Delayed, most: int) -> bool:
+        """For one more copy of a function, and takes it. Fuel keeps the new tree in proportion to the old."""
+        most = min(self._fuel, most)
         size = sum(1 for _ in zip(range(most + 1), ir.walk(named.fn)))
         self._fuel -= size if size <= most else size * (named.uses == 1)
         return size <= most
@@ -318,8 +352,7 @@ class Inliner:
         def apply(args: list[Node], at: Span) -> Node:
             if self._may_inline(meaning):
                 return self._inline(meaning.fn, meaning.scope, args, None, at)
-            meaning.needed = True
-            return ir.Call(at, [Local(at, meaning.var), *args])
+            return ir.Call(at, [Local(at, self._callable(meaning)), *args])
 
         return Known(apply, lambda: self._is_pure_function(meaning))
 

@@ -264,7 +264,7 @@ class _Flow:
 
     def _restart(self, start: Node, evaluated: list[Node]) -> None:
         """Another value takes the collection's place, so the old one is free to go anywhere."""
-        if any([self.leave(node) for node in evaluated]):
+        if sum(map(self.leave, evaluated)):
             self.edits.leaks.append(self.path)
         self.edits.starts.append(start)
 
@@ -319,7 +319,7 @@ class _Flow:
                 return self._restart(node.args[index], node.args)
             for position, arg in enumerate(node.args):
                 (self.produce if position == index else self.observe)(arg)
-        elif not _recurs(node):
+        elif not recurs(node):
             (self.produce if moves else self.leave)(node)
         elif type(node) is ir.If:
             self._branch(node, lambda branch: self.loop_tail(branch, index, moves=moves))
@@ -331,7 +331,7 @@ class _Flow:
         return None
 
 
-def _recurs(root: Node) -> bool:
+def recurs(root: Node) -> bool:
     pending = [root]
     while pending:
         node = pending.pop()

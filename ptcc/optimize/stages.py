@@ -24,7 +24,8 @@ Consume = Callable[[Node], Node]
 
 DEEPEST_FUSED_LOOP: Final = 6
 _MOST_STAGES: Final = 12
-_WIDEST_WINDOW: Final = 32
+_MOST_IN_STEP: Final = 8
+_WIDEST_WINDOW: Final = 16
 
 
 def nothing(at: Span) -> Node:
@@ -55,7 +56,7 @@ def _keep(function: Known, item: Node, consume: Consume, at: Span) -> Node:
 
 def _mapcat(function: Known, item: Node, consume: Consume, at: Span) -> Node:
     inner = Var("item")
-    return ir.Each(at, inner, prim(at, "#splice", function.apply([item], at)), consume(Local(at, inner)))
+    return ir.Each(at, [inner], prim(at, "#splice", function.apply([item], at)), consume(Local(at, inner)))
 
 
 _STAGES: Final = {
@@ -67,7 +68,9 @@ STAGE_NAMES: Final = tuple(_STAGES)
 
 def stage_function(inliner: "Inliner", node: Node, scope: "Scope") -> Known | None:
     """The function of `node`, if it is a stage that can be fused."""
-    if type(node) is not ir.Prim or node.builtin.name not in _STAGES or len(node.args) != 2:
+    if type(node) is not ir.Prim or node.builtin.name not in _STAGES:
+        return None
+    if not 1 < len(node.args) <= (_MOST_IN_STEP + 1 if node.builtin.name in ("map", "mapv") else 2):
         return None
     return known_function(inliner, node.args[0], scope) if inliner.loop_depth < DEEPEST_FUSED_LOOP else None
 
@@ -96,6 +99,11 @@ def feed(
     if function is None or not (alone or (not inliner.may_be_caught and function.is_pure())):
         return _loop(inliner, node, scope, consume)
     assert type(node) is ir.Prim
+    if len(node.args) > 2:
+        columns = prim(node.at, "#in-step", *[inliner.visit(column, scope) for column in node.args[1:]])
+        return _over_tuples(
+            inliner, columns, len(node.args) - 1, lambda row: consume(function.apply(row, node.at))
+        )
     (written, source), name, at = node.args, node.builtin.name, node.at
     room = 0 if inliner.may_be_caught or (alone and not function.is_pure()) else min(room, _MOST_STAGES) - 1
     if (stage := _STAGES[name]) is None:
@@ -117,22 +125,27 @@ def feed(
 
 
 def _loop(inliner: "Inliner", node: Node, scope: "Scope", consume: Consume) -> Node:
-    item, source = Var("item"), _source(inliner, node, scope)
+    source, item = inliner.visit(node, scope), Var("item")
+    at, name, operands = source.at, ir.prim_name(source), [*source.children()]
+    if name == "range" and is_finite(source):
+        source = prim(at, "#span", *operands)
+    elif name == "partition" and 1 < len(operands) < 4 and (sizes := _window_sizes(operands[:-1])):
+        windows = prim(at, "#windows", Const(at, sizes[0]), Const(at, sizes[-1]), operands[-1])
+        return _over_tuples(inliner, windows, sizes[0], lambda row: consume(prim(at, "vector", *row)))
     with inliner.looping():
-        return ir.Each(node.at, item, source, consume(Local(node.at, item)))
+        return ir.Each(node.at, [item], source, consume(Local(node.at, item)))
 
 
-def _source(inliner: "Inliner", node: Node, scope: "Scope") -> Node:
-    source = inliner.visit(node, scope)
-    if type(source) is ir.Prim:
-        if source.builtin.name == "range" and is_finite(source):
-            return prim(source.at, "#span", *source.args)
-        sizes = [arg.value if type(arg) is Const else None for arg in source.args[:-1]]
-        if source.builtin.name == "partition" and 0 < len(sizes) < 3:
-            if all(type(size) is int and 0 < size <= _WIDEST_WINDOW for size in sizes):
-                at = source.at
-                return prim(at, "#windows", Const(at, sizes[0]), Const(at, sizes[-1]), source.args[-1])
-    return source
+def _window_sizes(operands: list[Node]) -> list[int] | None:
+    sizes = [size.value for size in operands if type(size) is Const and type(size.value) is int]
+    fits = len(sizes) == len(operands) and 1 < sizes[0] <= _WIDEST_WINDOW and 0 < sizes[-1] <= _WIDEST_WINDOW
+    return sizes if fits else None
+
+
+def _over_tuples(inliner: "Inliner", source: Node, width: int, body: Callable[[list[Node]], Node]) -> Node:
+    items = [Var("item") for _ in range(width)]
+    with inliner.looping():
+        return ir.Each(source.at, items, source, body([Local(source.at, item) for item in items]))
 
 
 def _stops_early(step: ir.Fn) -> bool:
@@ -141,7 +154,7 @@ def _stops_early(step: ir.Fn) -> bool:
     while type(node) is ir.Let or type(node) is ir.If:
         if type(node) is ir.If and type(node.otherwise) is Const:
             return True
-        node = node.body if type(node) is ir.Let else node.then
+        node = node.then if isinstance(node, ir.If) else node.body
     return False
 
 

@@ -15,17 +15,13 @@ from ptc_runtime.printing import text
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptc_runtime.state import Definitions, current_run
-from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
+from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
 
 __all__ = [
-    "BEAT", "KEYED", "NUMBERS", "OWN_KEYS", "PLAIN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced",
-    "Set", "Symbol", "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export",
-    "field", "key_in", "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key",
+    "BEAT", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol", "Var",
+    "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field", "key_in",
+    "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key",
 ]  # fmt: skip
-
-PLAIN_KEYS: Final = frozenset({str, int})
-"""Keys that have no other spelling to try."""
-KEYED: Final = frozenset({dict, Set})
 
 field: Final = dict.get
 """Raises TypeError for all but dicts, which makes it a guard and a lookup in one step."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ptc_runtime.adopt import adopt
-from ptc_runtime.coerce import items, mismatch
+from ptc_runtime.coerce import items, mismatch, whole_number
 from ptc_runtime.errors import Fault
 from ptc_runtime.keys import from_key, key_in
 from ptc_runtime.meter import SMALL, paced
@@ -51,7 +51,7 @@ def assoc(collection: Any, key: Any, value: Any) -> Any:
     if kind is list:
         return assoc_in_place(collection.copy(), key, value)
     if kind is Sorted:
-        return collection.holding(assoc(collection.contents, key, value))
+        return collection.holding(assoc(collection.contents, collection.admit(key), value))
     raise mismatch("a map or a vector", collection)
 
 
@@ -68,12 +68,12 @@ def conj(collection: Any, item: Any) -> Any:
         return conj_in_place(Set(collection), item)
     if kind is MapVersion and collection.is_set:
         return collection if (key := key_in(collection, item)) in collection else collection.put(key, None)
-    if kind is dict or kind is MapVersion:
+    if kind is Sorted and collection.is_set:
+        return collection.holding(conj(collection.contents, collection.admit(item)))
+    if kind is dict or kind is MapVersion or kind is Sorted:
         for key, value in _entries(item):
             collection = assoc(collection, key, value)
         return collection
-    if kind is Sorted:
-        return collection.holding(conj(collection.contents, item))
     raise mismatch("a collection", collection)
 
 
@@ -82,7 +82,7 @@ def without(collection: Any, key: Any) -> Any:
     collection = changeable(collection)
     kind = type(collection)
     if kind is Sorted:
-        return collection.holding(without(collection.contents, key))
+        return collection.holding(without(collection.contents, collection.held(key)))
     if (key := key_in(collection, key)) not in collection:
         return collection
     if kind is MapVersion:
@@ -131,8 +131,7 @@ def _entries(item: Any) -> Any:
 
 
 def _position(key: Any, size: int) -> int:
-    index = adopt(key)
-    if type(index) is not int:
+    if (index := whole_number(key)) is None:
         raise mismatch("an integer as the index into a vector", key)
     if not 0 <= index <= size:
         raise Fault("runtime_error", f"{describe(index)} is no index into a vector of {size} items")

@@ -1,6 +1,7 @@
 """Values on their way out, to the caller or to a tool: plain Python that shares nothing with the program."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, Final
 
 from ptc_runtime.adopt import HostObject, adopt
@@ -14,7 +15,8 @@ from ptc_runtime.stack import BEAT, on_new_stack, strained, too_deep
 from ptc_runtime.values import PLAIN_SCALARS, TIMES, Keyword, Opaque, Set, Stream
 
 _DEEPEST: Final = 500  # the host's `repr`, `==` and `json.dumps` give up at about twice this
-_PLAIN_KEYS: Final = frozenset({str, int})
+_all_plain_keys: Final = frozenset({str, int}).issuperset
+_all_maps: Final = frozenset({dict}).issuperset
 _all_scalars: Final = PLAIN_SCALARS.issuperset
 
 
@@ -54,7 +56,24 @@ def _vector(vector: list[Any], depth: int, opaque: Callable[[Opaque], Any]) -> l
     spend(64 + len(vector) * SLOT)
     if _all_scalars(map(type, vector)):
         return vector.copy()
-    return _items(vector if len(vector) <= SMALL else paced(vector), depth, opaque)
+    if len(vector) <= SMALL:
+        return _items(vector, depth, opaque)
+    plain: list[Any] = []
+    for start in range(0, len(vector), SMALL):
+        part = vector[start : start + SMALL]
+        plain += _flat_rows(part) or _items(paced(part), depth, opaque)
+    return plain
+
+
+def _flat_rows(rows: list[Any]) -> list[Any] | None:
+    """Copies of small maps of names to scalars, if that is all they are. This is most results."""
+    if not _all_maps(map(type, rows)) or (entries := sum(map(len, rows))) > SMALL * SMALL:
+        return None
+    keys, values = chain.from_iterable(rows), chain.from_iterable(map(dict.values, rows))
+    if not (_all_plain_keys(map(type, keys)) and _all_scalars(map(type, values))):
+        return None
+    spend(len(rows) * 2 * ENTRY + entries * 3 * SLOT)
+    return list(map(dict.copy, rows))
 
 
 def _items(items: Any, depth: int, opaque: Callable[[Opaque], Any]) -> list[Any]:
@@ -68,7 +87,7 @@ def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Opaque], Any]) -
     entries: Any = mapping.items()
     if len(mapping) > 8:
         spend(len(mapping) * ENTRY)
-        if _PLAIN_KEYS.issuperset(map(type, mapping)) and _all_scalars(map(type, mapping.values())):
+        if _all_plain_keys(map(type, mapping)) and _all_scalars(map(type, mapping.values())):
             return mapping.copy()
         entries = entries if len(mapping) <= SMALL else paced(entries)
     plain = {}

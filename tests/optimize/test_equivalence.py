@@ -4,10 +4,10 @@ import copy
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from programs import Generator
-from support import typed
 
 import ptcc
+from programs import Generator
+from support import typed
 
 TOOLS = {"echo": lambda **arguments: arguments}
 SPENT = ("timeout", "memory_exceeded")
@@ -17,7 +17,13 @@ def outcome(source, data, optimize):
     step = ptcc.run(source, data, TOOLS, optimize=optimize, limits=ptcc.Limits(timeout=2, max_output=2**24))
     assert step.ok or step.fail.reason != "internal_error", step.fail.details
     memory = {name: repr(value) for name, value in step.memory.items()}
-    return step, (step.ok, typed(step.value), step.prints, [repr(call.args) for call in step.tool_calls], memory)
+    return step, (
+        step.ok,
+        typed(step.value),
+        step.prints,
+        [repr(call.args) for call in step.tool_calls],
+        memory,
+    )
 
 
 def compare(source, data):

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import cmp_to_key
+from itertools import compress
+from types import NoneType
 from typing import Any
 
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.coerce import as_number, each, items
 from ptc_runtime.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.meter import ITEM, collect, paced
+from ptc_runtime.meter import ITEM, SLOT, collect, paced
 from ptc_runtime.order import compare, natively_ordered
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import Set, Stream
@@ -58,17 +60,17 @@ def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any
     """The first of `values` whose key is the one that `choose`, which is `min` or `max`, picks."""
     if not natively_ordered(keys):
         keys = collect(map(cmp_to_key(compare), paced(keys, 2 * ITEM)))
-    return values[choose(paced(range(len(keys))), key=keys.__getitem__)]
+        return values[choose(paced(range(len(keys))), key=keys.__getitem__)]
+    return values[keys.index(choose(paced(keys)))]
 
 
 def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
     is_collection = len(xs) == 1 and (xs[0] is None or shape(xs[0]) in (list, dict, Set, Stream))
     candidates = items(xs[0]) if is_collection else list(xs)
-    values, keys = [], []
-    for item, result in zip(candidates, mapper(as_key_function(key))(paced(candidates, ITEM))):
-        if result is not None:
-            values.append(item)
-            keys.append(result)
+    values, keys = candidates, collect(mapper(as_key_function(key))(paced(candidates, ITEM)))
+    if NoneType in set(map(type, paced(keys))):
+        given = collect(result is not None for result in paced(keys, SLOT))
+        values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
     return _first_extreme(choose, values, keys) if values else None
 
 

@@ -33,6 +33,8 @@ def _numbers(values: tuple[Any, ...]) -> Any:
 @builtin("+ +'", "&xs:num -> num")
 def add(*xs: Any) -> Any:
     """The sum, or 0."""
+    if len(xs) == 2 and type(xs[0]) in NUMBERS and type(xs[1]) in NUMBERS:
+        return xs[0] + xs[1]
     # Not `sum`, which rounds floats differently from one Python to the next.
     return reduce(operator.add, _numbers(xs)) if xs else 0
 
@@ -175,6 +177,8 @@ def three_way(x: Any, y: Any) -> int:
 def _extreme(values: tuple[Any, ...], native: Callable[[Any], Any], direction: int) -> Any:
     if len(values) > 8 and natively_ordered(listed := list(values)):
         return native(paced(listed[::-1]))  # of equal values the last wins, as in Clojure
+    if len(values) == 2 and type(values[0]) is type(values[1]) is int:
+        return native(values)
     best = adopt(values[0])
     for value in map(adopt, values[1:]):
         if type(value) is float and value != value:

@@ -185,6 +185,8 @@ def num(x: Any) -> Any:
 )
 def parse_long(s: Any, radix: Any = 10) -> int | None:
     """The 64-bit integer that the whole of a string spells, or else nil."""
+    if type(s) is str and len(s) < 19 and s.isdigit() and s.isascii() and type(radix) is int and radix == 10:
+        return int(s)
     radix = _radix(radix)
     if type(s := adopt(s)) is not str or len(s) > 600:
         return None

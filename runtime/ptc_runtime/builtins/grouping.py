@@ -77,6 +77,10 @@ def distinct(coll: Any = MISSING) -> Any:
     """The items without those that equal an earlier one."""
     if coll is not MISSING and shape(coll) is dict:
         raise mismatch("a sequence", coll, "a map's entries are distinct already; did you mean its `vals`?")
+    if type(coll) is list and {str, int}.issuperset(map(type, paced(coll))):
+        firsts: dict[Any, None] = {}
+        firsts.update(zip(paced(coll, ENTRY), itertools.repeat(None)))
+        return list(firsts)
     return staged(_first_sights, coll, weight=ENTRY)
 
 

@@ -5,9 +5,9 @@ The optimiser has proved that nothing else holds it.
 """
 
 import heapq
-from collections.abc import Sequence
+from collections import Counter
 from itertools import compress, islice, repeat
-from operator import ge, itemgetter, le
+from operator import ge, le
 from typing import Any, Final
 
 from ptc_runtime import change
@@ -16,6 +16,7 @@ from ptc_runtime.builtins import collections
 from ptc_runtime.builtins.partitions import partition
 from ptc_runtime.builtins.sequences import splice
 from ptc_runtime.builtins.streams import range_
+from ptc_runtime.builtins.strings import join
 from ptc_runtime.coerce import as_number, items
 from ptc_runtime.export import export
 from ptc_runtime.keys import key_in, to_key
@@ -115,11 +116,33 @@ def add_member(members: Set, x: Any) -> None:
     members.add(to_key(x))
 
 
-@builtin("#tally!", "counts:map x -> nil", hidden=True)
-def tally(counts: dict[Any, int], x: Any) -> None:
+@builtin("#tally!", "counts:map x times:int -> nil", hidden=True)
+def tally(counts: dict[Any, int], x: Any, times: int) -> None:
     """One step of `frequencies`."""
     key = to_key(x)
-    counts[key] = counts.get(key, 0) + 1
+    counts[key] = counts.get(key, 0) + times
+
+
+@builtin("#tallied", "words:vec(a)? -> vec", hidden=True)
+def tallied(words: Any) -> Any:
+    """Tuples of each of the strings, or of the groups that a regex found, and how often it occurs."""
+    if not words or type(words[0]) is not str:
+        return Stream(lambda: zip(words or (), repeat(1)))
+    counts = Counter[str]()
+    counts.update(paced(words, ENTRY // 4))
+    return Stream(lambda: iter(counts.items()))
+
+
+@builtin("#joined", "pieces:vec -> any", hidden=True)
+def joined(pieces: list[Any]) -> Any:
+    """What `str` made of a first value and all that was added to it."""
+    return join("", pieces) if len(pieces) > 1 else pieces[0]
+
+
+@builtin("#in-step", "&colls:seq(a) -> vec", hidden=True)
+def in_step(*colls: Any) -> Any:
+    """Tuples of an item from each, as `map` reads them."""
+    return Stream(lambda: zip(*[coll.start() if type(coll) is Stream else items(coll) for coll in colls]))
 
 
 @builtin("#group!", "groups:map label x -> nil", hidden=True)
@@ -152,35 +175,36 @@ def span(*bounds: Any) -> Any:
     return range(*bounds) if {*map(type, bounds)} == {int} else range_(*bounds)
 
 
-@builtin("#windows", "n:int step:int coll:seq(a) -> vec(vec(a))", hidden=True)
+@builtin("#windows", "n:int step:int coll:seq(a) -> vec", hidden=True)
 def windows(n: int, step: int, coll: Any) -> Any:
-    """`partition` as the source of a loop, where each window can be dropped before the next is made."""
+    """`partition` as the source of a loop, which takes each window apart."""
     if type(coll) is Stream:
         return partition(n, step, coll)
     values = items(coll)
-    return Stream(lambda: map(list, zip(*[islice(values, start, None, step) for start in range(n)])))
+    return Stream(lambda: zip(*[islice(values, start, None, step) for start in range(n)]))
 
 
 @builtin("#sort", "values:vec(a) keys:vec descending:bool most:int? -> vec(a)", hidden=True)
 def sort_with_keys(values: list[Any], keys: list[Any], descending: bool, most: int | None) -> Any:
     """`sort-by` with its keys at hand, giving only the first `most` items."""
-    if most and most <= SMALL * SMALL and most * 16 < len(keys):
-        indexes = _contenders(keys, descending, most)
-        values, keys = collect(map(values.__getitem__, indexes)), collect(map(keys.__getitem__, indexes))
+    if most and (chosen := _in_contention(keys, descending, most)):
+        values, keys = (collect(compress(paced(column, SLOT), chosen)) for column in (values, keys))
     return sort_by_keys(values, keys, descending=descending)[:most]
 
 
-def _contenders(keys: list[Any], descending: bool, most: int) -> Sequence[int]:
-    """The indexes of some keys among which are the first `most`, judging a vector by its first item."""
-    leading = keys
-    if {*map(type, paced(keys))} == {list} and all(paced(keys)):
-        leading = collect(map(itemgetter(0), paced(keys, SLOT)))
-    if not natively_ordered(leading):
-        return range(len(keys))
-    last = (heapq.nlargest if descending else heapq.nsmallest)(most, paced(leading))[-1]
-    return collect(
-        compress(paced(range(len(keys)), SLOT), map(ge if descending else le, leading, repeat(last)))
-    )
+@builtin("#contenders", "values:vec(a) leading:vec descending:bool most:int -> vec(a)", hidden=True)
+def contenders(values: list[Any], leading: list[Any], descending: bool, most: int) -> Any:
+    """Those that may be among the first `most`, to judge by the leading parts of their keys."""
+    chosen = _in_contention(leading, descending, most)
+    return collect(compress(paced(values, SLOT), chosen)) if chosen else values
+
+
+def _in_contention(keys: list[Any], descending: bool, most: int) -> list[bool] | None:
+    """For each key, whether it may be among the first `most`. None if it is quicker to sort them all."""
+    if most > SMALL * SMALL or most * 16 >= len(keys) or not natively_ordered(keys, depth=0):
+        return None
+    last = (heapq.nlargest if descending else heapq.nsmallest)(most, paced(keys))[-1]
+    return collect(map(ge if descending else le, paced(keys, SLOT), repeat(last)))
 
 
 @builtin("#export", "value -> any", hidden=True)

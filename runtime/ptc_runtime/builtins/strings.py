@@ -198,6 +198,8 @@ def replace_all(s: Any, match: Any, replacement: Any) -> str:
 
     For a regex, the replacement can hold `$1` or `${name}`, or be a function of what `re-find` would give.
     """
+    if type(s) is type(match) is type(replacement) is str:
+        return substrings.replace_literal(s, match, replacement, once=False)
     return _replace(as_text(s), match, replacement, once=False)
 
 
