@@ -11,6 +11,7 @@ from enum import Enum
 from fractions import Fraction
 from types import MappingProxyType
 from typing import Annotated, Literal, NotRequired, TypedDict
+from uuid import UUID
 
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, RootModel, field_validator
@@ -83,7 +84,7 @@ def errors(step):
         (":int", [1, 10**400], [True, 1.0, "1", None]),
         (":float", [1.5, 1, 10**400, Decimal("1.5")], [False, "1.5", Fraction(1, 2)]),
         (":bool", [True], [1, "true", None]),
-        (":string", ["", "\ud800", Colour.RED], [1, b"a", None]),
+        (":string", ["", "\ud800", Colour.RED, UUID(int=1)], [1, b"a", None]),
         (":keyword", ["a"], [None, True]),
         (":datetime", [NOON, NOON.date(), "2024-05-01T12:00:00Z"], ["noon", "1700000000", 5]),
         (":map", [{}, Point(1), MappingProxyType({})], [[], NOON, None]),

@@ -23,6 +23,7 @@ from ptcc import Signature
         ("{a: :int, b:float, c: [:int]}", "{a :int, b :float, c [:int]}"),
         ("{:int :int, valid? :bool, größe :int}", "{int :int, valid? :bool, größe :int}"),
         ('{"content type" :string, "a" :int}!?', '{"content type" :string, a :int}!?'),
+        ('{"m²" :float, "½" :int}', '{"m²" :float, "½" :int}'),
         ("(a :int ...) -> :int", "(a :int, ...) -> :int"),
         ("(...) -> :int", ":int"),
     ],
@@ -77,7 +78,9 @@ def test_the_deepest_signature_parses_on_a_deep_stack():
 
 
 def fields(of):
-    return st.dictionaries(st.text(max_size=4), of, max_size=3).map(lambda named: tuple(named.items()))
+    return st.dictionaries(
+        st.text('aZ_-1?!:." \\\n\x00ß²½٣中\u0301\ud800😀', max_size=4), of, max_size=3
+    ).map(lambda named: tuple(named.items()))
 
 
 TYPES = st.recursive(
@@ -87,7 +90,7 @@ TYPES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.builds(Signature, fields(TYPES), TYPES, st.booleans()))
 def test_str_parses_back_and_repr_evaluates_back(signature):
     assert Signature.parse(str(signature)) == signature

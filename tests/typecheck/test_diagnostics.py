@@ -17,10 +17,18 @@ BETWEEN_CASES, BELOW_SOURCE = "\n====\n", "\n----\n"
 PRIVATE = {"vault": ptcc.Tool(":any", private=True)}  # which a header cannot declare
 
 
+def diagnostics_of(source):
+    if source.startswith(";; prelude"):
+        with pytest.raises(ptcc.CompileError) as refused:
+            ptcc.Prelude.compile(source)
+        return refused.value.diagnostics
+    return ptcc.check(source, tools=PRIVATE if "tool/vault" in source else None)
+
+
 def cases_in(snapshot):
     for case in snapshot.read_text(encoding="utf-8").split(BETWEEN_CASES):
         source = case.partition(BELOW_SOURCE)[0]
-        yield source, ptcc.check(source, tools=PRIVATE if "tool/vault" in source else None)
+        yield source, diagnostics_of(source)
 
 
 def rendered(source, diagnostics):

@@ -24,6 +24,11 @@ MAX_NESTING: Final = 32
 _BARE_NAME: Final = re.compile(r"[^\W\d][\w-]*[?!]?")
 
 
+def _is_bare(name: str) -> bool:
+    # To `re`, but not to the parser's `regex`, such signs as ² and ½ are letters.
+    return bool(_BARE_NAME.fullmatch(name)) and all(char.isascii() or char.isalpha() for char in name)
+
+
 def canonical(name: str) -> str:
     """Hyphens and underscores match in the names of tools, parameters and fields."""
     return name.replace("-", "_")
@@ -134,7 +139,7 @@ class Signature:
 
 def written(name: str) -> str:
     """A name as a signature spells it: in quotes unless it is a plain word."""
-    if _BARE_NAME.fullmatch(name):
+    if _is_bare(name):
         return name
     import json
 
