@@ -77,10 +77,11 @@ def test_the_deepest_signature_parses_on_a_deep_stack():
     assert str(descend(700)) == text
 
 
+NAMES = st.text('aZ_-1?!:." \\\n\x00ß²½٣中\u0301\ud800😀', max_size=4)
+
+
 def fields(of):
-    return st.dictionaries(
-        st.text('aZ_-1?!:." \\\n\x00ß²½٣中\u0301\ud800😀', max_size=4), of, max_size=3
-    ).map(lambda named: tuple(named.items()))
+    return st.dictionaries(NAMES, of, max_size=3).map(lambda named: tuple(named.items()))
 
 
 TYPES = st.recursive(

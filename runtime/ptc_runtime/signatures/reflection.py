@@ -145,17 +145,19 @@ def docstring(fn: Any) -> str | None:
 
 def taking_keywords(fn: Callable[..., Any], positional: tuple[str, ...]) -> Callable[..., Any]:
     """`fn`, with its positional-only parameters taken by name."""
+    is_async = inspect.iscoroutinefunction(_innermost(fn)[0])
+    return partial(_by_name_async if is_async else _by_name, fn, positional)  # a closure would not pickle
 
-    def call(**keywords: Any) -> Any:
-        given = [keywords.pop(name, _EMPTY) for name in positional]
-        while given and given[-1] is _EMPTY:
-            given.pop()
-        for index, value in enumerate(given):
-            if value is _EMPTY:
-                given[index] = _signature(fn).parameters[positional[index]].default
-        return fn(*given, **keywords)
 
-    async def call_async(**keywords: Any) -> Any:
-        return await call(**keywords)
+def _by_name(fn: Callable[..., Any], positional: tuple[str, ...], /, **keywords: Any) -> Any:
+    given = [keywords.pop(name, _EMPTY) for name in positional]
+    while given and given[-1] is _EMPTY:
+        given.pop()
+    for index, value in enumerate(given):
+        if value is _EMPTY:
+            given[index] = _signature(fn).parameters[positional[index]].default
+    return fn(*given, **keywords)
 
-    return call_async if inspect.iscoroutinefunction(_innermost(fn)[0]) else call
+
+async def _by_name_async(fn: Callable[..., Any], positional: tuple[str, ...], /, **keywords: Any) -> Any:
+    return await _by_name(fn, positional, **keywords)
