@@ -27,6 +27,9 @@ _LAYERS: dict[str, str] = {
     "ScriptedLLM": "ptcc.llm",
     "AttachContext": "ptcc.prelude",
     "Prelude": "ptcc.prelude",
+    "Workspace": "ptcc.workspace",
+    "WorkspacePolicy": "ptcc.workspace",
+    "WorkspaceStep": "ptcc.workspace",
 }
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     from ptcc.prelude import AttachContext, Prelude
     from ptcc.tracing import trace
     from ptcc.upstream import Upstreams
+    from ptcc.workspace import Workspace, WorkspacePolicy, WorkspaceStep
 else:
 
     def __getattr__(name):
@@ -75,6 +79,9 @@ __all__ = [
     "ToolCall",
     "Upstreams",
     "Usage",
+    "Workspace",
+    "WorkspacePolicy",
+    "WorkspaceStep",
     "arun",
     "check",
     "compile",

@@ -5,16 +5,13 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
-from math import isfinite
 from pathlib import PurePath
 from typing import Any, Final
 
-from ptc_runtime.errors import Fault
-from ptc_runtime.printing import kind_name, text
-from ptc_runtime.values import PLAIN_SCALARS
+from ptc_runtime.printing import kind_name
 from ptcc.cli.console import Misuse
 from ptcc.cli.files import origin_of, read_text
+from ptcc.json_text import writable
 
 _LINES_SUFFIXES: Final = (".jsonl", ".ndjson")
 _TRAILING_COMMA: Final = re.compile(r",\s*[\]}]")
@@ -119,30 +116,7 @@ _DECODER: Final = json.JSONDecoder(object_pairs_hook=_object)
 def as_json(value: Any, *, indented: bool) -> str:
     """Of a Step's value. Raises `Fault` if writing it would lose an entry of a map."""
     with _any_integer():
-        return json.dumps(_writable(value), ensure_ascii=False, indent=2 if indented else None)
-
-
-def _writable(value: Any) -> Any:
-    kind = type(value)
-    if kind in PLAIN_SCALARS and (kind is not float or isfinite(value)):
-        return value
-    if kind is list or kind is tuple:
-        return list(map(_writable, value))
-    if kind is timedelta:
-        return f"PT{value.total_seconds():f}".rstrip("0").rstrip(".") + "S"
-    if kind is not dict:
-        return text(value)
-    entries = {}
-    for key, item in value.items():
-        if type(name := _writable(key)) is not str:
-            name = json.dumps(name, ensure_ascii=False)
-        if name in entries:
-            message = f"two keys of a map in the result are both {json.dumps(name)} in JSON"
-            raise Fault(
-                "runtime_error", message, hint="give the keys one type, or convert them with `pr-str`"
-            )
-        entries[name] = _writable(item)
-    return entries
+        return json.dumps(writable(value), ensure_ascii=False, indent=2 if indented else None)
 
 
 @contextmanager

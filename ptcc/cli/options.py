@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, field
 from functools import reduce
 from importlib import import_module
-from typing import Annotated, Any, Final, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 
 from cyclopts import Group, Parameter
 
@@ -17,6 +17,10 @@ from ptc_runtime.tools import Toolbox, canonical
 from ptcc.cli.console import Misuse, flag_for
 from ptcc.cli.data import read_context, read_data
 from ptcc.cli.files import STDIN
+
+if TYPE_CHECKING:
+    from ptcc.llm import LLM
+    from ptcc.workspace import Workspace
 
 
 def _refuse_options(_: Any, given: str | list[str] | None) -> None:
@@ -99,6 +103,32 @@ class LimitOptions:
         except ValueError as error:
             option, _, complaint = str(error).partition(" ")
             raise Misuse(f"{flag_for(option)} {complaint}") from None
+
+
+@Parameter(name="*", group=Group("Workspace", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class WorkspaceOptions:
+    workspace: str | None = None
+    """Adds the tools `read`, `glob`, `grep` and `ls`, confined to this folder."""
+    allow: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
+    """A rule that grants more, such as `git` or `bash(npm test:*)`. Can be repeated."""
+    deny: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
+    """A rule that forbids, such as `read(.env)`. Can be repeated."""
+
+    def open(self, tools: Mapping[str, Any] | None, llm: "LLM | None" = None) -> "Workspace | None":
+        if self.workspace is None:
+            if self.allow or self.deny:
+                raise Misuse("--allow and --deny need --workspace")
+            return None
+        from ptcc.workspace import Workspace
+
+        try:
+            return Workspace(self.workspace, {"allow": self.allow, "deny": self.deny}, llm, tools)
+        except ValueError as error:
+            raise Misuse(str(error)) from None
+
+    def added_to(self, tools: Mapping[str, Any] | None, llm: "LLM | None" = None) -> Mapping[str, Any] | None:
+        return tools if (workspace := self.open(tools, llm)) is None else workspace.tools
 
 
 def load_tools(reference: str | None) -> Mapping[str, Any] | None:

@@ -2,15 +2,30 @@
 
 import sys
 from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any
 
-from ptc_runtime import Step
+from ptc_runtime import Limits, Step
 from ptc_runtime.errors import Fault
 from ptc_runtime.report import failure
 from ptcc import api
-from ptcc.cli.console import FAILED, OK, report_failure
+from ptcc.cli.console import FAILED, OK, Misuse, report_failure
 from ptcc.cli.data import as_json
-from ptcc.cli.files import chosen_source, require_one_reader
-from ptcc.cli.options import Expression, File, InputOptions, LimitOptions, Optimize, Tools, load_tools
+from ptcc.cli.files import Source, chosen_source, require_one_reader
+from ptcc.cli.options import (
+    Expression,
+    File,
+    InputOptions,
+    LimitOptions,
+    Optimize,
+    Tools,
+    WorkspaceOptions,
+    load_tools,
+)
+from ptcc.cli.preludes import PreludeFiles, load_prelude
+from ptcc.extras import MissingExtra
+
+if TYPE_CHECKING:
+    from ptcc.workspace import Workspace
 
 
 def run(
@@ -19,8 +34,10 @@ def run(
     *,
     expr: Expression = None,
     tools: Tools = None,
+    prelude: PreludeFiles = None,
     optimize: Optimize = True,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
+    workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
     """Run a program, and write its result as JSON."""
@@ -28,11 +45,29 @@ def run(
     require_one_reader([file, *inputs.paths])
     source = chosen_source(file, expr)
     context, toolbox = inputs.read(), load_tools(tools)
+    folder, library = workspace.open(toolbox), load_prelude(prelude)
     with redirect_stdout(sys.stderr):  # what a tool prints is no part of the result
-        step = api.run(source.text, context, toolbox, limits=budgets, optimize=optimize)
+        if folder is not None and _is_javascript(source):
+            step = _run_javascript(folder, source, context, budgets)
+        else:
+            toolbox = toolbox if folder is None else folder.tools
+            step = api.run(source.text, context, toolbox, prelude=library, limits=budgets, optimize=optimize)
     for line in step.prints:
         print(line, file=sys.stderr)
     return _conclude(step, source.origin)
+
+
+def _is_javascript(source: Source) -> bool:
+    from ptcc.workspace.options import language_of
+
+    return language_of(None, source.origin, source.text) == "javascript"
+
+
+def _run_javascript(folder: "Workspace", source: Source, inputs: dict[str, Any], limits: Limits) -> Step:
+    try:
+        return folder.program(source.text, inputs=inputs, limits=limits, language="javascript")
+    except MissingExtra as missing:
+        raise Misuse(str(missing)) from None
 
 
 def _conclude(step: Step, origin: str) -> int:

@@ -71,16 +71,6 @@ class Tool:
             raise Fault("unknown_tool", message, tool=self._name, hint=hint, blame=False)
         return self._binding.keywords(arguments, self._name)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # For a function with positional-only parameters `fn` is a closure, which does not pickle.
-        return self.__dict__ | {"fn": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if (fn := self._function) is not None:
-            positional = reflect(fn).positional
-            self.fn = taking_keywords(fn, positional) if positional else fn
-
     def __repr__(self) -> str:
         return f"<ptcc.Tool {self._binding.text or ':any'}>"
 

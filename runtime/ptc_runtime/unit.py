@@ -16,8 +16,9 @@ class Unit:
     source: str
     exports: bool
     """Whether `entry` returns plain Python already."""
-    code: CodeType
-    """What defines `entry`, when it is run with `abi.GRANTS` as its builtins. Another process starts here."""
+    code: CodeType | None
+    """What defines `entry`, when it is run with `abi.GRANTS` as its builtins. Another process starts here.
+    None if `entry` is not compiled Lisp, and goes to another process as it is."""
     positions: Mapping[tuple[int, int, int], Position] | None = None
     """For code compiled from Python text: the Lisp position of each (line, column, end column) in it.
     Without this, the positions in the code objects are the Lisp ones."""

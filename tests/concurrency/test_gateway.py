@@ -202,7 +202,8 @@ def test_one_program_runs_on_many_threads_and_shares_nothing(isolation):
 
 def test_finished_tasks_are_plain_data_that_outlast_a_failure(run):
     seen = []
-    source = "(task :pay (do (tool/pay) {:state :paid :ids #{2 1}})) (task :gone 1) (task-reset :gone) (/ 1 data/absent)"
+    source = """(task :pay (do (tool/pay) {:state :paid :ids #{2 1}}))
+                (task :gone 1) (task-reset :gone) (/ 1 data/absent)"""
     step = run(source, {"pay": lambda: seen.append(1)})
     assert step.journal == {"pay": {"state": "paid", "ids": [1, 2]}}
     assert type(step.journal) is dict and type(step.journal["pay"]["state"]) is str

@@ -2,9 +2,9 @@ import asyncio
 import threading
 
 import pytest
-from support import check_failure, check_value
 
 import ptcc
+from support import check_failure, check_value
 
 
 def meeting(parties):

@@ -85,9 +85,10 @@ def test_the_callers_objects_arrive_as_data_with_no_need_of_their_classes():
     values = [
         Point(1), Model(name="n", secret="s"), Colour.RED, Decimal("1.5"), uuid.UUID(int=1), pair(1, (2,)),
         {3, 1}, frozenset({2}), deque([1]), range(3), OrderedDict(a=1), MappingProxyType({"k": Point(2)}),
-        {uuid.UUID(int=2): 1}, {Point(3): 1}, {Colour.RED: 1}, {True: 1}, {(1, 2): 3}, b"\x00\xff", time(1, 2),
-        date(2024, 1, 2), datetime(2024, 1, 2, 3, tzinfo=UTC), datetime(2024, 1, 2, fold=1), timedelta(-1, 5),
-        datetime(2024, 1, 2, tzinfo=timezone(timedelta(hours=2), "EET")), "\ud83d\ude00", 10**100,
+        {uuid.UUID(int=2): 1}, {Point(3): 1}, {Colour.RED: 1}, {True: 1}, {(1, 2): 3}, b"\x00\xff",
+        time(1, 2), date(2024, 1, 2), datetime(2024, 1, 2, 3, tzinfo=UTC), datetime(2024, 1, 2, fold=1),
+        datetime(2024, 1, 2, tzinfo=timezone(timedelta(hours=2), "EET")), timedelta(-1, 5),
+        "\ud83d\ude00", 10**100,
     ]  # fmt: skip
     source = "(def kept data/values) [kept (pr-str kept) (tool/get)]"
     assert same_both_ways(source, context={"values": values}, tools={"get": lambda: values}).ok
@@ -111,7 +112,8 @@ class Connection:
 def test_other_objects_stay_in_the_host_and_come_back_as_themselves(thing):
     tools = {"is-it": lambda x: x is thing, "get": lambda: thing}
     session = ptcc.Session(tools, PROCESS)
-    source = "(def later (let [x data/x] (fn [] x))) [data/x (tool/is-it {:x data/x}) (= data/x (tool/get)) (str data/x)]"
+    source = """(def later (let [x data/x] (fn [] x)))
+                [data/x (tool/is-it {:x data/x}) (= data/x (tool/get)) (str data/x)]"""
     shown = f"#object[{type(thing).__name__}]"
     assert session.eval(source, {"x": thing}).value == [thing, True, True, shown]
     assert session.eval("(later)").value is thing
@@ -152,7 +154,8 @@ TURNS = [
     '(def down (sorted-map-by > 1 :a 3 :b)) (def xf (comp (map inc) (take 2))) (def e (ex-info "m" {:a 1}))',
     "[(keys (assoc down 2 :c)) (into [] xf (range)) (ex-data e) (take 3 (drop 1 evens))]",
     "(def deep (reduce (fn [v _] [v]) [] (range 5000))) (def wide (reduce (fn [v _] [v v]) [] (range 80)))",
-    "(def nested (reduce (fn [f _] #(inc (f))) (constantly 0) (range 2000))) (defn ones [] (lazy-seq (cons 1 (ones))))",
+    "(def nested (reduce (fn [f _] #(inc (f))) (constantly 0) (range 2000)))",
+    "(defn ones [] (lazy-seq (cons 1 (ones))))",
     "(def all (ones)) [(count deep) (count wide) (nested) (take 2 all)]",
     "(take 3 all)",
 ]

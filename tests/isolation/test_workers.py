@@ -1,7 +1,6 @@
 import json
 import os
 import pickle
-import select
 import signal
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import ptcc
+from processes import ends
 from ptc_runtime.isolation import channel, host
 from ptc_runtime.isolation.pool import POOL
 
@@ -215,11 +215,9 @@ def test_no_worker_outlives_a_killed_host_even_if_its_child_does(tmp_path, sourc
         sys.stdin.read()
     """
     with start_script(tmp_path, script) as process:
-        worker = os.pidfd_open(int(process.stdout.readline()))
+        worker = int(process.stdout.readline())
         process.kill()
-        ended = select.select([worker], [], [], 20)[0]
-        os.close(worker)
-    assert ended
+        assert ends(worker)
 
 
 def test_a_hung_tool_does_not_keep_the_host_from_exiting(tmp_path):

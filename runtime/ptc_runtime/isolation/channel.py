@@ -9,6 +9,9 @@ from typing import Final
 OUT_OF_MEMORY: Final = 3
 """The exit status of a worker that has no memory left to say so in."""
 
+LOAD_JAVASCRIPT: Final = b"javascript"
+"""Sent in place of a job. The worker says that it is ready once it has the engine."""
+
 _HEADER: Final = 8
 _CHUNK: Final = 2**16
 _QUIETLY: Final = getattr(socket, "MSG_NOSIGNAL", 0)  # the host may have made SIGPIPE fatal again

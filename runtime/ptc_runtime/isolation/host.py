@@ -17,9 +17,10 @@ from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.execute import Reported
 from ptc_runtime.gateway import call_tool
 from ptc_runtime.isolation import plain, portable
-from ptc_runtime.isolation.channel import OUT_OF_MEMORY
+from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY
 from ptc_runtime.isolation.pool import POOL, Worker
 from ptc_runtime.isolation.portable import Bundle, Table
+from ptc_runtime.isolation.script import Script
 from ptc_runtime.meter import ITEM, spend
 from ptc_runtime.report import in_lisp_terms
 from ptc_runtime.state import RUN, Run
@@ -45,14 +46,15 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
     budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
     tools = tuple([(name, tool.cache, tool.private) for name, tool in run.tools.tools.items()])
     state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal), run.library, run.budget)
-    job = portable.dumps((portable.pack_unit(unit), budgets, tools, *state), table, bundles)
+    packed = unit.entry if unit.code is None else portable.pack_unit(unit)
+    job = portable.dumps((packed, budgets, tools, *state), table, bundles)
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
     except OSError as error:
         raise Stop("worker_crashed", f"no worker process could be started: {error.strerror}") from None
     conversation = _Conversation(worker, run, table)
     try:
-        return conversation.hold(job)
+        return conversation.hold(job, needs_javascript=type(packed) is Script)
     finally:
         conversation.end()
 
@@ -72,9 +74,11 @@ class _Conversation:
         """What went wrong on the threads that serve parallel branches."""
         run.meter.roots += (self._logs,)
 
-    def hold(self, job: bytes) -> tuple[Any, Any]:
+    def hold(self, job: bytes, *, needs_javascript: bool) -> tuple[Any, Any]:
         worker = self._worker
         try:
+            if needs_javascript and not worker.has_javascript:
+                self._load_javascript()
             if not worker.is_ready:
                 self._allow(_START_UP_SECONDS)
                 self._receive()
@@ -89,6 +93,21 @@ class _Conversation:
         except (EOFError, OSError):
             raise self._death() from None
         return outcome
+
+    def _load_javascript(self) -> None:
+        """The clocks start afterwards. It takes seconds, so a short run would kill every worker that tried."""
+        worker, meter, began = self._worker, self._meter, monotonic()
+        worker.main.send(LOAD_JAVASCRIPT)
+        while not worker.has_javascript:
+            try:
+                worker.main.receive()
+                worker.has_javascript, worker.is_ready = worker.is_ready, True
+            except BlockingIOError:
+                if meter.stopped is not None:
+                    raise meter.stopped from None
+                if monotonic() - began > _START_UP_SECONDS:
+                    raise self._death() from None
+        meter.started += monotonic() - began
 
     def end(self) -> None:
         for scope in self._in_flight.copy().values():

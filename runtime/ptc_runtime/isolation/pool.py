@@ -46,6 +46,7 @@ class Worker:
             )
         self.main, self.replies = (Channel(end, _LOOK_UP_EVERY) for end in ours)
         self.is_ready = False
+        self.has_javascript = False
         self.runs = 0
         self.keeps: WeakKeyDictionary[Bundle, int] = WeakKeyDictionary()
         """The bundles that have streams in this process, and the run that made each."""

@@ -18,13 +18,14 @@ from ptc_runtime.errors import Fault, Stop
 from ptc_runtime.execute import enter, evaluate
 from ptc_runtime.isolation import plain, portable
 from ptc_runtime.isolation.cap import MemoryCap
-from ptc_runtime.isolation.channel import OUT_OF_MEMORY, Channel
+from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY, Channel
 from ptc_runtime.limits import Limits
 from ptc_runtime.meter import METER, UNMETERED, Meter, current_meter
 from ptc_runtime.report import failure
 from ptc_runtime.state import Definitions, Journal, Output, Run, current_run
 from ptc_runtime.step import Failure
 from ptc_runtime.tools import Tool, Toolbox
+from ptc_runtime.unit import Unit
 from ptc_runtime.values import MISSING, Stream
 
 _STACK_BYTES: Final = 2**21  # stacks count toward the cap, and `stack` keeps each one shallow
@@ -61,6 +62,11 @@ def _die_with_host() -> None:
 
 
 def _answer(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
+    if message == LOAD_JAVASCRIPT:
+        from ptc_runtime.isolation.javascript import load_engine
+
+        load_engine()
+        return b"ready"
     try:
         return _perform(message, cap, kept)
     except Exception as error:
@@ -82,7 +88,8 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
     unit, limits, tools, inputs, remembered, history, journal, library, budget = portable.loads(job, table)
-    unit, meter = portable.load_unit(unit), Meter(_limits(*limits), inputs)
+    unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
+    meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     meter.waited, meter.started = meter.started - float(started), float(started)
     crew = meter.crew = _RemoteCrew(meter)

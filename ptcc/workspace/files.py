@@ -1,0 +1,162 @@
+"""The tools that only read. Their docstrings are what a model is told."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Final, Literal, TypedDict, TypeVar
+
+from ptc_runtime.meter import spend
+from ptc_runtime.regexes import Regex, compile_regex
+from ptcc.workspace import globs
+from ptcc.workspace.clock import metered
+from ptcc.workspace.policy import WorkspacePolicy
+from ptcc.workspace.text import blocks
+from ptcc.workspace.tree import ROOT, Tree
+
+T = TypeVar("T")
+
+_LONGEST_READ: Final = 2**24
+_MOST_RESULTS: Final = 100_000
+_LONGEST_HIT: Final = 2000
+
+
+class Hit(TypedDict):
+    path: str
+    line: int
+    text: str
+
+
+class Entry(TypedDict):
+    name: str
+    kind: Literal["file", "dir", "link", "other"]
+    size: int
+
+
+@dataclass(frozen=True)
+class FileTools:
+    tree: Tree
+    policy: WorkspacePolicy
+
+    def read(self, path: str, offset: int = 0, limit: int | None = None, encoding: str | None = None) -> str:
+        """The text of a file: all of it, or `limit` lines after skipping `offset` lines."""
+        if offset < 0 or (limit is not None and limit < 0):
+            raise ValueError("offset and limit count lines, and cannot be negative")
+        with metered(), self.tree.open(self.tree.resolve(path)) as file:
+            if (parts := blocks(file, encoding)) is None:
+                raise ValueError(f"`{path}` is a binary file; if it is text, give its `encoding`")
+            if offset or limit is not None:
+                lines = chain.from_iterable(map(_lines, parts))
+                parts = islice(islice(lines, offset, None), limit)
+            kept, size = [], 0
+            for part in parts:
+                kept.append(part)
+                if (size := size + len(part)) > _LONGEST_READ:
+                    raise ValueError(f"`{path}` is too long to read at once: give `offset` and `limit`")
+            return "".join(kept)
+
+    def glob(self, pattern: str, path: str = ROOT, ignored: bool = False) -> list[str]:
+        """The sorted paths of the files that match a pattern such as `src/**/*.{ts,tsx}`.
+
+        With `ignored`, those that .gitignore hides are listed too.
+        """
+        with metered():
+            named, rest = globs.split(pattern, self._searchable(path, ignored))
+            if not self.tree.is_folder(folder := self.tree.resolve(named)):
+                return []
+            found = self._matching(folder, rest, ignored, "glob")
+            return sorted(_not_too_many((path for path, _ in found), "files"))
+
+    def grep(
+        self,
+        pattern: str,
+        path: str = ROOT,
+        glob: str | None = None,
+        ignore_case: bool = False,
+        ignored: bool = False,
+    ) -> list[Hit]:
+        """The lines that match a regex, in the file or under the folder `path`. Lines count from 1.
+
+        `glob`, such as `*.py`, picks the files. With `ignored`, those that .gitignore hides are searched too.
+        """
+        with metered():
+            regex = compile_regex("(?iu)" * ignore_case + pattern)
+            if not self.tree.is_folder(start := self.tree.resolve(path)):
+                if self.policy._hides(start, "read"):
+                    raise PermissionError(f"the policy does not let `{start}` be read freely")
+                return _not_too_many(self._hits(regex, start, start, is_named=True), "lines")
+            wanted = "**" if glob is None else glob.removeprefix("./") if "/" in glob else f"**/{glob}"
+            files = sorted(self._matching(self._searchable(path, ignored), wanted, ignored, "grep", "read"))
+            return _not_too_many(chain.from_iterable(self._hits(regex, *file) for file in files), "lines")
+
+    def ls(self, path: str = ROOT) -> list[Entry]:
+        """What a folder holds, by name. `kind` is "file", "dir", "link" or "other", and `size` is in bytes."""
+        folder = self.tree.resolve(path)
+        listed: list[Entry] = []
+        for entry in sorted(self.tree.entries(folder), key=lambda entry: entry.name):
+            if self.policy._hides(f"{folder}/{entry.name}".removeprefix("./"), "ls"):
+                continue
+            if entry.is_file(follow_symlinks=False):
+                listed.append(Entry(name=entry.name, kind="file", size=entry.stat().st_size))
+            elif entry.is_symlink():
+                listed.append(Entry(name=entry.name, kind="link", size=0))
+            else:
+                listed.append(Entry(name=entry.name, kind="dir" if entry.is_dir() else "other", size=0))
+        return listed
+
+    def _searchable(self, path: str, ignored: bool) -> str:
+        if not self.tree.is_folder(folder := self.tree.resolve(path)):
+            raise NotADirectoryError(f"there is no folder `{path}`")
+        if not ignored and self.tree.is_ignored(folder):
+            raise ValueError(f"git ignores `{path}`: to search it, set `ignored` to true")
+        return folder
+
+    def _matching(self, folder: str, pattern: str, ignored: bool, *tools: str) -> Iterator[tuple[str, str]]:
+        matches, start = globs.matcher(pattern), 0 if folder == ROOT else len(folder) + 1
+        for path, target in self.tree.files(folder, ignored=ignored, depth=globs.depth(pattern)):
+            if matches(path[start:]) and not any(self.policy._hides(target, tool) for tool in tools):
+                yield path, target
+
+    def _hits(self, regex: Regex, path: str, target: str, is_named: bool = False) -> Iterator[Hit]:
+        try:
+            with self.tree.open(target) as file:
+                if (parts := blocks(file)) is None and is_named:
+                    raise ValueError(f"`{path}` is a binary file")
+                first = 1
+                for block in parts or ():
+                    if not regex.required or regex.required in block:
+                        for number, line in _search(regex, block, first):
+                            yield Hit(path=path, line=number, text=_shortened(line))
+                    first += block.count("\n")
+        except (FileNotFoundError, PermissionError):
+            if is_named:
+                raise
+
+
+def _search(regex: Regex, block: str, first: int) -> Iterator[tuple[int, str]]:
+    quick, short = regex.quick.search if regex.quick else regex.search, regex.quick_limit
+    for number, line in enumerate(block.removesuffix("\n").split("\n"), first):
+        if quick(line) if len(line) < short else regex.search(line):
+            yield number, line
+        if not number & 255:
+            spend()
+
+
+def _lines(block: str) -> list[str]:
+    """`splitlines` would also break at a form feed, and so disagree with an editor."""
+    *whole, last = block.split("\n")
+    return [line + "\n" for line in whole] + [last] * bool(last)
+
+
+def _shortened(line: str) -> str:
+    return (
+        line
+        if len(line) <= _LONGEST_HIT
+        else f"{line[:_LONGEST_HIT]}[truncated from {len(line):,} characters]"
+    )
+
+
+def _not_too_many(results: Iterator[T], what: str) -> list[T]:
+    """A list has no place for a mark, so one that would have to be cut is an error."""
+    if len(listed := list(islice(results, _MOST_RESULTS + 1))) > _MOST_RESULTS:
+        raise ValueError(f"more than {_MOST_RESULTS:,} {what} match: narrow the pattern or the path")
+    return listed

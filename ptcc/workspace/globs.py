@@ -1,0 +1,46 @@
+"""Glob patterns, matched against paths within the time limit."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import takewhile
+from math import inf
+from typing import Final
+
+from wcmatch import glob
+
+from ptc_runtime.regexes import engine
+
+_FLAGS: Final = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
+_LONGEST: Final = 1000
+_MOST_ALTERNATIVES: Final = 64
+_BACKTRACKING_BYTES: Final = 256
+_MAGIC: Final = re.compile(r"[*?\[{\\]")
+_LEADS_OUT: Final = re.compile(r"(?:^|[/{,])\.\.(?:$|[/,}])|^\{(?:[^}]*,)?/")
+
+
+@lru_cache(maxsize=128)
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """`*` and `?` stop at a slash, `**` crosses it, and `{a,b}` is either."""
+    if len(pattern) > _LONGEST:
+        raise ValueError(f"a glob pattern can have at most {_LONGEST:,} characters")
+    import regex  # unlike `re`, it can be stopped, and a dozen stars can backtrack for years
+
+    alternatives = glob.translate(pattern, flags=_FLAGS, limit=_MOST_ALTERNATIVES)[0]
+    match = regex.compile("|".join(alternatives) or "(?!)", cache_pattern=False).match
+    return lambda path: engine.attempt(match, path, 0, _BACKTRACKING_BYTES) is not None
+
+
+def split(pattern: str, base: str) -> tuple[str, str]:
+    """The folder that the pattern names outright, starting from `base`, and the pattern for what is in it."""
+    parts = pattern.split("/")
+    literal = len(list(takewhile(lambda part: not _MAGIC.search(part), parts[:-1])))
+    if _LEADS_OUT.search(rest := "/".join(parts[literal:])):
+        raise ValueError(f"`{pattern}` may lead outside the workspace: write it from the root, with no `..`")
+    return posixpath.join(base, "/".join([*parts[:literal], ""])).removeprefix("./"), rest
+
+
+def depth(pattern: str) -> float:
+    """The most folders that a match can lie below."""
+    return inf if "**" in pattern else pattern.count("/")

@@ -1,0 +1,68 @@
+"""Holds each call of a tool to the policy, whoever makes it."""
+
+import asyncio
+import shlex
+from collections.abc import Awaitable, Callable
+from copy import copy, deepcopy
+from dataclasses import dataclass
+from inspect import isawaitable
+from typing import Any
+
+from ptc_runtime import Tool
+from ptcc.workspace import globs
+from ptcc.workspace.clock import check_still_wanted
+from ptcc.workspace.commands import git_words
+from ptcc.workspace.policy import PATH_TOOLS, WorkspacePolicy
+from ptcc.workspace.tree import ROOT, Tree
+
+
+def guarded(name: str, tool: Tool, policy: WorkspacePolicy, tree: Tree) -> Tool:
+    if tool.fn is None or policy._outcomes(name) == {"allow"}:
+        return tool
+    wrapped = copy(tool)
+    wrapped.fn = _Guard(name, tool.fn, policy, tree)
+    return wrapped
+
+
+@dataclass(frozen=True)
+class _Guard:
+    """It is sync, so that `on_ask` can block. The gateway awaits what it returns if that is awaitable."""
+
+    name: str
+    fn: Callable[..., Any]
+    policy: WorkspacePolicy
+    tree: Tree
+
+    def __call__(self, /, **args: Any) -> Any:
+        subject = self._subject(args)
+        call = f"{self.name}({subject[:200]})" if subject else self.name
+        decision = self.policy._decide(self.name, subject)
+        if decision == "allow":
+            return self.fn(**args)
+        if decision == "deny" or self.policy.on_ask is None:
+            raise PermissionError(f"the policy does not allow `{call}`")
+        answer = self.policy.on_ask(self.name, deepcopy(args))
+        if isawaitable(answer):
+            return self._once_answered(answer, call, args)
+        _require_yes(answer, call)
+        return self.fn(**args)
+
+    async def _once_answered(self, answer: Awaitable[Any], call: str, args: dict[str, Any]) -> Any:
+        _require_yes(await answer, call)
+        result = await asyncio.to_thread(self.fn, **args)
+        return await result if isawaitable(result) else result
+
+    def _subject(self, args: dict[str, Any]) -> str:
+        if self.name == "bash":
+            return str(args["command"])
+        if self.name == "git":
+            return shlex.join(git_words(args["command"], args.get("args")))
+        if self.name == "glob":
+            return self.tree.resolve(globs.split(args["pattern"], args.get("path", ROOT))[0])
+        return self.tree.resolve(args.get("path", ROOT)) if self.name in PATH_TOOLS else ""
+
+
+def _require_yes(answer: Any, call: str) -> None:
+    if answer is not True:
+        raise PermissionError(f"`{call}` was not approved")
+    check_still_wanted()  # the answer may have come after the run gave up

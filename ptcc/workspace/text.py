@@ -1,0 +1,44 @@
+"""The one place where a workspace's files become text."""
+
+import json
+from collections.abc import Iterator
+from io import TextIOWrapper
+from typing import BinaryIO, Final
+
+from ptc_runtime.meter import spend
+
+_BLOCK: Final = 2**20
+_LONGEST_LINE: Final = 2**24
+_BYTE_ORDER_MARKS: Final = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
+
+
+def blocks(file: BinaryIO, encoding: str | None = None) -> Iterator[str] | None:
+    """Runs of whole lines, each ending in `\\n` however it was saved. None for a binary file."""
+    if encoding is None:
+        if (encoding := _encoding_of(file.read(_BLOCK) + file.readline(_BLOCK))) is None:
+            return None
+        file.seek(0)
+    return _blocks(TextIOWrapper(file, encoding, errors="replace"))
+
+
+def _blocks(text: TextIOWrapper) -> Iterator[str]:
+    with text:
+        while block := text.read(_BLOCK):
+            spend()
+            yield block if block.endswith("\n") else block + text.readline(_LONGEST_LINE)
+
+
+def _encoding_of(start: bytes) -> str | None:
+    if start.startswith(_BYTE_ORDER_MARKS):
+        return json.detect_encoding(start)
+    if b"\0" in start:
+        return None
+    try:
+        start.decode()
+    except UnicodeDecodeError as error:
+        if error.reason != "unexpected end of data" or len(start) < _BLOCK:
+            from charset_normalizer import from_bytes
+
+            likeliest = from_bytes(start).best()
+            return "cp1252" if likeliest is None else likeliest.encoding
+    return "utf-8"

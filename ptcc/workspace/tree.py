@@ -1,0 +1,139 @@
+"""The files under a root, and the one place that keeps paths inside it."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from math import inf
+from pathlib import Path
+from typing import BinaryIO, Final
+
+from pathspec import GitIgnoreSpec
+
+from ptc_runtime.meter import spend
+from ptcc.workspace.text import blocks
+
+ROOT: Final = "."
+
+_Ignores = tuple[tuple[int, GitIgnoreSpec], ...]
+"""Innermost first: how much of a path leads to the folder of some rules, and those rules."""
+_CAUTIOUSLY: Final = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # a pipe would never open
+
+
+class Tree:
+    """Its methods other than `resolve` take paths that `resolve` or `files` gave."""
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).expanduser().resolve()
+        if not self.root.is_dir():
+            raise ValueError(f"the workspace `{os.fspath(root)}` is not a folder")
+        self._prefix = os.path.join(self.root, "")
+
+    def resolve(self, path: str) -> str:
+        """From the root, with forward slashes and with every link followed. Raises if it is outside."""
+        real = os.path.join(os.path.realpath(os.path.join(self._prefix, path)), "")
+        # After a loop of links `realpath` follows no more of them, and leaves a result that is not real.
+        if not real.startswith(self._prefix) or os.path.realpath(real) != os.path.dirname(real):
+            raise PermissionError(f"`{path}` is outside the workspace")
+        return real[len(self._prefix) : -1].replace(os.sep, "/") or ROOT
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(self._prefix + path)
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[BinaryIO]:
+        with _naming(path):
+            file = open(self._prefix + path, "rb", opener=_open_cautiously)  # noqa: SIM115
+        with file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise OSError(f"`{path}` is not a regular file")
+            yield file
+
+    def entries(self, folder: str) -> list[os.DirEntry[str]]:
+        with _naming(folder), os.scandir(self._prefix + folder) as entries:
+            return list(entries)
+
+    def files(self, folder: str, *, ignored: bool, depth: float = inf) -> Iterator[tuple[str, str]]:
+        """The path of each file under `folder`, and where it leads. Links to folders are not followed."""
+        above = None if ignored else self._ignores_above(folder)
+        if above is None and not ignored:
+            return
+        pending = [(_as_prefix(folder), above, depth)]
+        while pending:
+            prefix, ignores, depth = pending.pop()
+            entries = self.entries(prefix or ROOT)
+            if ignores is not None and any(entry.name == ".gitignore" for entry in entries):
+                ignores = self._with_rules(ignores, prefix)
+            for entry in entries:
+                spend()
+                path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+                if ignores is not None and (entry.name == ".git" or _is_ignored(ignores, path, is_folder)):
+                    continue
+                if is_folder:
+                    if depth > 0 and os.access(entry.path, os.R_OK | os.X_OK):
+                        pending.append((path + "/", ignores, depth - 1))
+                elif entry.is_file(follow_symlinks=False):
+                    yield path, path
+                elif entry.is_symlink() and (target := self._linked_file(path)) is not None:
+                    yield path, target
+
+    def is_ignored(self, folder: str) -> bool:
+        return self._ignores_above(folder) is None
+
+    def _linked_file(self, link: str) -> str | None:
+        with suppress(PermissionError):
+            if os.path.isfile(self._prefix + (target := self.resolve(link))):
+                return target
+        return None
+
+    def _ignores_above(self, folder: str) -> _Ignores | None:
+        """None if they ignore `folder` itself."""
+        ignores, prefix = self._with_rules((), "", ".git/info/exclude"), ""
+        for name in _as_prefix(folder).split("/")[:-1]:
+            ignores = self._with_rules(ignores, prefix)
+            if name == ".git" or _is_ignored(ignores, prefix + name, True):
+                return None
+            prefix += name + "/"
+        return ignores
+
+    def _with_rules(self, ignores: _Ignores, prefix: str, name: str = ".gitignore") -> _Ignores:
+        try:
+            with self.open(self.resolve(prefix + name)) as file:
+                return ((len(prefix), _rules("".join(blocks(file) or ()))), *ignores)
+        except OSError:
+            return ignores
+
+
+@lru_cache(maxsize=256)
+def _rules(text: str) -> GitIgnoreSpec:
+    patterns = []
+    for line in text.split("\n"):
+        # Git's `a/**` leaves out the folder itself, so that a later line can bring back what is in it.
+        with suppress(ValueError):  # as in git, a line that makes no sense matches nothing
+            patterns += GitIgnoreSpec.from_lines([line + "/*" * line.endswith("/**")]).patterns
+    return GitIgnoreSpec(patterns)
+
+
+def _is_ignored(ignores: _Ignores, path: str, is_folder: bool) -> bool:
+    for start, rules in ignores:
+        if (verdict := rules.check_file(path[start:] + "/" * is_folder).include) is not None:
+            return verdict
+    return False
+
+
+def _as_prefix(folder: str) -> str:
+    return "" if folder == ROOT else folder + "/"
+
+
+def _open_cautiously(path: str, flags: int) -> int:
+    return os.open(path, flags | _CAUTIOUSLY)
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """The system's message would say where the root is."""
+    try:
+        yield
+    except OSError as error:
+        raise type(error)(f"`{path}`: {error.strerror}") from None

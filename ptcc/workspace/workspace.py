@@ -1,0 +1,212 @@
+"""`Workspace`."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+
+from ptc_runtime import Failure, Limits, Step, Tool
+from ptc_runtime.errors import did_you_mean
+from ptc_runtime.execute import Job, as_inputs, execute, execute_async
+from ptc_runtime.gateway import call_tool
+from ptc_runtime.tools import Toolbox, Tools, canonical
+from ptc_runtime.unit import Unit
+from ptcc.api import prepare
+from ptcc.diagnostics import CompileError, as_failure
+from ptcc.extras import needs_extra
+from ptcc.pipeline import check_size
+from ptcc.workspace.commands import CommandTools
+from ptcc.workspace.files import FileTools
+from ptcc.workspace.generating import ModelTools
+from ptcc.workspace.guard import guarded
+from ptcc.workspace.options import as_workspace_limits, language_of, snake_cased
+from ptcc.workspace.policy import COMMAND_TOOLS, PATH_TOOLS, WorkspacePolicy, as_policy
+from ptcc.workspace.results import WorkspaceStep
+from ptcc.workspace.tree import Tree
+
+if TYPE_CHECKING:
+    from ptcc.llm import LLM
+
+_GENERATE: Final = "generate_object"
+_OPTIONS: Final = ("source", "path", "inputs", "allowed_tools", "limits", "language")
+
+_Limits = Limits | Mapping[str, Any] | None
+
+
+class Workspace:
+    """A folder, the tools that work on it, and a policy for them. Any number of runs can share it."""
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        policy: WorkspacePolicy | Mapping[str, Any] | None = None,
+        llm: "LLM | None" = None,
+        tools: Tools | None = None,
+    ) -> None:
+        self._tree, policy = Tree(root), as_policy(policy)
+        self._files, commands = FileTools(self._tree, policy), CommandTools(self._tree)
+        ours = {name: getattr(self._files, name) for name in PATH_TOOLS}
+        ours |= {name: getattr(commands, name) for name in COMMAND_TOOLS}
+        self._withheld: dict[str, str] = {}
+        """Why no call can reach each of these tools."""
+        if llm is None:
+            self._withheld[_GENERATE] = "it needs a model: pass llm= to the Workspace"
+        else:
+            from ptcc.llm import check_llm
+
+            check_llm(llm)
+            ours[_GENERATE] = ModelTools(llm).generate_object
+        theirs = Toolbox.of(tools).tools
+        for name in theirs:
+            if canonical(name) in map(canonical, [*ours, _GENERATE]):
+                raise ValueError(f"the workspace has a tool `{name}` of its own: give yours another name")
+        offered = {}
+        for name, tool in Toolbox(ours | theirs).tools.items():
+            if policy._outcomes(name) & ({"allow", "ask"} if policy.on_ask else {"allow"}):
+                offered[name] = guarded(name, tool, policy, self._tree)
+            else:
+                self._withheld[name] = "the workspace's policy does not allow it"
+        policy._check_names([*offered, *self._withheld])
+        self._toolbox = Toolbox(offered)
+
+    @property
+    def root(self) -> Path:
+        return self._tree.root
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """For `tools=` anywhere. The policy binds them, and those that it never allows are left out."""
+        return dict(self._toolbox.tools)
+
+    def program(
+        self,
+        source: str | Mapping[str, Any] | None = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        inputs: Any = None,
+        allowed_tools: Iterable[str] | None = None,
+        limits: _Limits = None,
+        language: str | None = None,
+    ) -> WorkspaceStep:
+        """Runs PTC-Lisp or JavaScript. The options can also come as one dict, in either spelling."""
+        options = _options(source, path, inputs, allowed_tools, limits, language)
+        job, conclude = self._prepare(**options)
+        return conclude(job if isinstance(job, Step) else execute(job))
+
+    async def aprogram(
+        self,
+        source: str | Mapping[str, Any] | None = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        inputs: Any = None,
+        allowed_tools: Iterable[str] | None = None,
+        limits: _Limits = None,
+        language: str | None = None,
+    ) -> WorkspaceStep:
+        """`program` that never blocks the event loop, and awaits async tools on it."""
+        from asyncio import to_thread
+
+        options = _options(source, path, inputs, allowed_tools, limits, language)
+        job, conclude = await to_thread(self._prepare, **options)
+        return conclude(job if isinstance(job, Step) else await execute_async(job))
+
+    def tool(
+        self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
+    ) -> WorkspaceStep:
+        """Calls one tool, as a program would."""
+        job = self._call(name, args, limits)
+        return _concluded(self._withheld, job.limits, execute(job))
+
+    async def atool(
+        self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
+    ) -> WorkspaceStep:
+        job = self._call(name, args, limits)
+        return _concluded(self._withheld, job.limits, await execute_async(job))
+
+    def __repr__(self) -> str:
+        return f"<ptcc.Workspace {str(self.root)!r}>"
+
+    def _call(self, name: str, args: Mapping[str, Any] | None, limits: _Limits) -> Job:
+        if not isinstance(name, str) or not (args is None or isinstance(args, Mapping)):
+            raise TypeError("give the name of a tool, and a dict of its arguments")
+        unit = Unit(partial(call_tool, name, dict(args or ())), "", False, None)
+        # The tools have time limits of their own, and a model may well need longer than a program gets.
+        budgets = Limits() if limits is None else replace(as_workspace_limits(limits), isolation="inline")
+        return Job(unit, {}, self._toolbox, budgets)
+
+    def _prepare(
+        self,
+        source: str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        inputs: Any = None,
+        allowed_tools: Iterable[str] | None = None,
+        limits: _Limits = None,
+        language: str | None = None,
+    ) -> tuple[Job | Step, Callable[[Step], WorkspaceStep]]:
+        if (source is None) == (path is None):
+            raise TypeError("give one program: `source`, or the `path` of a file in the workspace")
+        limits, path = as_workspace_limits(limits), None if path is None else os.fspath(path)
+        toolbox, withheld = self._narrowed(allowed_tools)
+        conclude = partial(_concluded, withheld, limits)
+        try:
+            text = self._files.read(path) if path is not None else source
+        except (OSError, ValueError) as error:
+            return Step(None, Failure("program_not_found", f"cannot read the program: {error}")), conclude
+        if not isinstance(text, str):
+            raise TypeError(f"source must be a string, not {type(text).__name__}")
+        if language_of(language, path, text) == "lisp":
+            return prepare(text, inputs, toolbox, None, None, limits, None, True), conclude
+        return _javascript(text, as_inputs(inputs), toolbox, limits), conclude
+
+    def _narrowed(self, allowed: Iterable[str] | None) -> tuple[Toolbox, dict[str, str]]:
+        """It grants nothing, since the options of a program may come from a model."""
+        if allowed is None:
+            return self._toolbox, self._withheld
+        names = None if isinstance(allowed, str) or not isinstance(allowed, Iterable) else list(allowed)
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise TypeError(f"allowed_tools must be a list of names, not {allowed!r:.80}")
+        offered = self._toolbox.tools
+        known = [*offered, *self._withheld]
+        for name in names:
+            if canonical(name) not in map(canonical, known):
+                hint = did_you_mean(name, known) or f"there are {', '.join(known)}"
+                raise ValueError(f"allowed_tools names `{name}`, which is not a tool here: {hint}")
+        kept = {name: tool for name, tool in offered.items() if canonical(name) in map(canonical, names)}
+        left_out = dict.fromkeys(offered.keys() - kept.keys(), "it is not among this program's allowed tools")
+        return Toolbox(kept), self._withheld | left_out
+
+
+def _options(*given: Any) -> dict[str, Any]:
+    if not isinstance(given[0], Mapping):
+        return dict(zip(_OPTIONS, given))
+    if any(option is not None for option in given[1:]):
+        raise TypeError("give the options of a program as one dict or as keywords, not both")
+    return snake_cased(given[0], _OPTIONS, "option")
+
+
+def _javascript(source: str, inputs: Mapping[str, Any], tools: Toolbox, limits: Limits) -> Job | Step:
+    from ptc_runtime.isolation.script import Script
+
+    with needs_extra("js", "JavaScript"):
+        if find_spec("quickjs_rs") is None:  # only a worker imports it
+            raise ImportError("No module named 'quickjs_rs'")
+    try:
+        check_size(source, limits)
+    except CompileError as refused:
+        return Step(None, as_failure(refused))
+    return Job(Unit(Script(source), source, False, None), inputs, tools, replace(limits, isolation="process"))
+
+
+def _concluded(withheld: Mapping[str, str], limits: Limits, step: Step) -> WorkspaceStep:
+    """Says why a tool that exists could not be found."""
+    if (fail := step.fail) is not None and fail.reason == "unknown_tool":
+        said, *rest = fail.message.split("\n")
+        for name, why in withheld.items():
+            if f"`{canonical(name)}`" in canonical(said):
+                place = [line for line in rest if not line.startswith("  hint:")]
+                message = "\n".join([f"the tool `{name}` cannot be used: {why}", *place])
+                step.fail = Failure(fail.reason, message, fail.details | {"tool": name})
+    return WorkspaceStep(step, limits.max_output)

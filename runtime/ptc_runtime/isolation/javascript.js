@@ -1,0 +1,73 @@
+// Runs a program inside QuickJS. All that passes to or from Python is JSON text.
+// The program shares this realm and can upset what is here, so every limit and grant is held outside.
+(async (inputs, exchange, print) => {
+  const { parse, stringify } = JSON;
+  const asData = (_, value) =>
+    value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
+  const write = (value) => stringify(value, asData) ?? "null";
+
+  // Calls that are made before the program next waits go out together, so `Promise.all` overlaps them.
+  const waiting = [];
+  const faults = new WeakMap();
+  let abort;
+  const aborted = new Promise((_, reject) => (abort = reject));
+
+  const tool = (name, args = {}) =>
+    new Promise((resolve, reject) => {
+      const request = `[${write(String(name))},${write(args)}]`;
+      if (waiting.push({ request, resolve, reject, error: new Error() }) === 1) queueMicrotask(send);
+    });
+
+  function send() {
+    const calls = waiting.splice(0);
+    exchange(`[${calls.map((call) => call.request)}]`)
+      .then((replies) => parse(replies).forEach((reply, index) => settle(calls[index], reply)))
+      .catch(abort);
+  }
+
+  function settle({ resolve, reject, error }, { value, fault, reason, message }) {
+    if (fault === undefined) return resolve(value);
+    faults.set(error, fault);
+    reject(Object.assign(error, { name: "ToolError", reason, message }));
+  }
+
+  const named = (name, first, options) => (first?.constructor === Object ? first : { ...options, [name]: first });
+  const snakeCase = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  const method = (name, parameter) => (first, options) => {
+    const entries = Object.entries(named(parameter, first, options));
+    return tool(name, Object.fromEntries(entries.map(([key, value]) => [snakeCase(key), value])));
+  };
+  const [read, grep, bash, git] = [
+    method("read", "path"), method("grep", "pattern"), method("bash", "command"), method("git", "command"),
+  ];
+  const ctx = {
+    tool,
+    read,
+    readFile: read,
+    glob: method("glob", "pattern"),
+    ls: method("ls", "path"),
+    grep: (...args) => grep(...args).then((hits) => hits.map((h) => `${h.path}:${h.line}:${h.text}`).join("\n")),
+    bash: (...args) => bash(...args).then((result) => result.stdout + result.stderr),
+    git: (...args) => git(...args).then((result) => result.stdout),
+  };
+
+  const show = (value) => (typeof value === "object" && !(value instanceof Error) ? write(value) : String(value));
+  const log = (...values) => void print(write(values.map(show).join(" ")));
+  globalThis.console = { log, info: log, warn: log, error: log, debug: log };
+
+  async function main() {
+    const module = await import("program.js");
+    const run = module.default ?? module.__run;
+    if (typeof run !== "function") {
+      throw new TypeError("the program must define `export default async function run(ctx, inputs)`");
+    }
+    return `{"value":${write(await run(ctx, parse(inputs)))}}`;
+  }
+
+  const describe = (error) =>
+    error instanceof Error
+      ? write({ fault: faults.get(error), name: `${error.name}`, message: `${error.message}`, stack: `${error.stack}` })
+      : write({ name: "uncaught", message: show(error), stack: "" });
+
+  return Promise.race([main().catch(describe), aborted]);
+})
