@@ -11,6 +11,7 @@ from ptcc.cli.data import as_json
 from ptcc.cli.files import read_source, require_one_reader
 from ptcc.cli.options import Files, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
+from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.diagnostics import Diagnostic
 
 _FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_line", "end_column")
@@ -22,6 +23,7 @@ def check(
     *,
     tools: Tools = None,
     prelude: PreludeFiles = None,
+    upstreams: UpstreamsFile = None,
     strict: Strict = False,
     json: Annotated[bool, Parameter(show_default=False, help="Write one JSON array, for editors.")] = False,
 ) -> int:
@@ -31,9 +33,12 @@ def check(
     attached = load_prelude(prelude)
 
     def diagnose(text: str) -> list[Diagnostic]:
-        return check_prelude(text, toolbox) if is_prelude(text) else api.check(text, None, toolbox, attached)
+        if is_prelude(text):
+            return check_prelude(text, toolbox, runtime)
+        return api.check(text, None, toolbox, attached, runtime=runtime)
 
-    checked = [(source, diagnose(source.text)) for source in sources]
+    with open_upstreams(upstreams, toolbox) as runtime:
+        checked = [(source, diagnose(source.text)) for source in sources]
     if json:
         records = [
             {"file": source.origin} | {name: getattr(found, name) for name in _FIELDS}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Final
 
 from cyclopts import Parameter
 
+from ptc_runtime.upstreams import Runtime
 from ptcc import api
 from ptcc.cli.console import Misuse, report_diagnostics
 from ptcc.cli.files import STDIN, read_source
@@ -50,10 +51,12 @@ def is_prelude(source: str) -> bool:
     return heads[:1] == ["ns"] and _DECLARING.issuperset(heads)
 
 
-def check_prelude(source: str, tools: Mapping[str, Any] | None) -> list[Diagnostic]:
-    """Its own faults, and then whether `tools` grant what it requires."""
+def check_prelude(
+    source: str, tools: Mapping[str, Any] | None, runtime: Runtime | None = None
+) -> list[Diagnostic]:
+    """Its own faults, and then whether `tools` and `runtime` grant what it requires."""
     try:
         prelude = api.as_prelude(source)
     except CompileError as refused:
         return refused.diagnostics
-    return [*api.check("", None, tools, prelude), *prelude.warnings]
+    return [*api.check("", None, tools, prelude, runtime=runtime), *prelude.warnings]

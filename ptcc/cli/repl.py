@@ -10,6 +10,7 @@ from ptcc.cli.console import FAILED, OK, complain, report_failure
 from ptcc.cli.files import STDIN, require_one_reader, stdin_lines
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
+from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.diagnostics import Refusal
 from ptcc.session import Session
 from ptcc.syntax.reader import Unfinished, read
@@ -22,6 +23,7 @@ def repl(
     *,
     tools: Tools = None,
     prelude: PreludeFiles = None,
+    upstreams: UpstreamsFile = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
@@ -29,14 +31,20 @@ def repl(
     budgets = limits.limits()
     require_one_reader([STDIN, *inputs.paths])
     context, toolbox, attached = inputs.read(), load_tools(tools), load_prelude(prelude)
-    session = Session(toolbox, budgets, context=context, prelude=attached)
+    given = [*(f"tool/{name}" for name in Toolbox.of(toolbox).public), *(f"data/{name}" for name in context)]
+    given += [export.ref for export in attached.exports] if attached else []
+    given += ["tool/call", "tool/servers"] if upstreams else []
+    with open_upstreams(upstreams, toolbox) as runtime:
+        return _converse(Session(toolbox, budgets, context=context, prelude=attached, runtime=runtime), given)
+
+
+def _converse(session: Session, given: list[str]) -> int:
+    """`given` has the names to complete, besides the language's and the session's own."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         outcomes = [_evaluate(session, entry, None) for entry in _piped_entries()]
         return OK if all(outcomes) else FAILED
     from ptcc.cli.prompt import typed_entries
 
-    given = [*(f"tool/{name}" for name in Toolbox.of(toolbox).public), *(f"data/{name}" for name in context)]
-    given += [export.ref for export in attached.exports] if attached else []
     for entry in typed_entries(lambda: [*session.memory, *given], is_finished):
         try:
             _evaluate(session, entry, _MOST_SHOWN)

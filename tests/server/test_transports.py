@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import signal
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 
 import httpx2
