@@ -9,14 +9,19 @@ from ptc_runtime.unit import Unit
 from ptcc.pipeline import LONGEST_COMPILE, Compilation, Request
 
 _MOST_PROGRAMS: Final = 512
-_MOST_SOURCE: Final = 2**21
-"""Characters in all, since code takes room in proportion to its source."""
+_MOST_WEIGHT: Final = 2**21
+_NAME_WEIGHT: Final = 4
+
+
+def _weight(key: Request) -> int:
+    """In characters, since code takes room in proportion to its source. The key holds names too."""
+    return len(key.source) + _NAME_WEIGHT * (len(key.remembered) + len(key.tool_interface or ()))
 
 
 class _Cache:
     def __init__(self) -> None:
         self._units: OrderedDict[Request, Unit] = OrderedDict()
-        self._source_size = 0
+        self._weight = 0
         self._lock = Lock()
 
     def unit_for(self, request: Request, timeout: float = LONGEST_COMPILE) -> Unit:
@@ -29,9 +34,9 @@ class _Cache:
         key = replace(request, tools=None, prelude=None)
         with self._lock:
             if self._units.setdefault(key, unit) is unit:
-                self._source_size += len(key.source)
-            while len(self._units) > _MOST_PROGRAMS or self._source_size > _MOST_SOURCE:
-                self._source_size -= len(self._units.popitem(last=False)[0].source)
+                self._weight += _weight(key)
+            while len(self._units) > _MOST_PROGRAMS or self._weight > _MOST_WEIGHT:
+                self._weight -= _weight(self._units.popitem(last=False)[0])
         return unit
 
 

@@ -83,6 +83,8 @@ def _too_costly(spent: Exception) -> Diagnostic:
     if isinstance(spent, LimitExceeded) and spent.reason == "timeout":
         hint = "pass data as an input, not in the source, or raise Limits(timeout=...)"
         return error("source_limit_exceeded", "compiling took too long", START, hint, reason="timeout")
+    if isinstance(spent, LimitExceeded) and spent.reason == "recursion_limit":
+        return error("source_limit_exceeded", spent.message, START, "split it up")
     return error("source_limit_exceeded", "the program is too complex to compile", START, "split it up")
 
 
@@ -191,7 +193,7 @@ class Compilation:
         module = self.module
         with self._stage():
             code = compile_checked(module)
-        verify(code)
+            verify(code)
         return code
 
     def load(self) -> Unit:

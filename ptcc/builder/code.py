@@ -30,7 +30,7 @@ def code_sections(compilation: Compilation, suffix: str = "") -> list[str]:
     code = _code(f"_code{suffix}", compilation.module)
     about = (
         "# Runs in a namespace of its own, with the names of `ptc_runtime.abi` as its only builtins.\n"
-        f"# `_POSITIONS{suffix}` maps its lines and columns to those of the source, so it must keep this layout.\n"
+        f"# `_POSITIONS{suffix}` maps its lines and columns to the source's, so it must keep this layout.\n"
     )
     table = "\n".join(_filled(list(_positions(code.marks))))
     return [about + "\n".join(code.lines) + "\n", string_named(f"_POSITIONS{suffix}", table)]

@@ -51,7 +51,8 @@ def test_exports_are_python_functions(made, build, load):
 def test_any_name_and_any_parameters_become_python(build):
     module = build(r"""(ns a) (def max-size #{2 1})
         (defn paid? "Say \"\"\" \\ or\nnot." [tools {:keys [x]} _ _ & more] [tools x more])
-        (defn class ([] 0) ([x] x)) (defn c->f [from] from) (defn str [] 1) (defn _program [] 2) (def + inc)""")
+        (defn class ([] 0) ([x] x)) (defn c->f [from] from) (defn str [] 1)
+        (defn _program [] 2) (def + inc)""")
     assert module.__all__ == ["max_size", "paid_", "class_", "c_to_f", "str_", "program", "x"]
     assert list(inspect.signature(module.paid_).parameters)[:5] == ["tools_", "argument", "x", "x_", "more"]
     assert module.paid_.__doc__ == 'Say """ \\ or\nnot.'
