@@ -56,10 +56,10 @@ _ADVICE: Final = {
         in-ns refer refer-clojure alias create-ns remove-ns find-ns the-ns ns-aliases ns-imports
         ns-interns ns-map ns-refers ns-unalias ns-unmap""",
     "use a vector, with `nth`, `assoc` and `conj`": """
-        boolean-array object-array byte-array char-array double-array float-array int-array long-array make-array
-        short-array to-array-2d aget aset aset-boolean aset-byte aset-char aset-double aset-float
-        aset-int aset-long aset-short aclone alength amap areduce booleans bytes chars doubles floats
-        ints longs shorts vector-of ArrayList.""",
+        boolean-array byte-array char-array double-array float-array int-array long-array make-array
+        object-array short-array to-array-2d aget aset aset-boolean aset-byte aset-char aset-double
+        aset-float aset-int aset-long aset-short aclone alength amap areduce booleans bytes chars
+        doubles floats ints longs shorts vector-of ArrayList.""",
     "use a vector as the queue, with `conj`, `first` and `rest`": "clojure.lang.PersistentQueue/EMPTY",
     "use `seq`, `first` and `rest`": """
         chunk chunk-append chunk-buffer chunk-cons chunk-first chunk-next chunk-rest chunked-seq?

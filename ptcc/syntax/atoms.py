@@ -18,7 +18,8 @@ def token(text: str, at: Span) -> Form:
     if STARTS_NUMBER.match(text):
         return Literal(at, _number(text, at))
     if len(text) > _LONGEST_NAME:
-        raise Refusal("source_limit_exceeded", f"a name can have at most {_LONGEST_NAME:,} characters", at)
+        message = f"a name can have at most {_LONGEST_NAME:,} characters"
+        raise Refusal("source_limit_exceeded", message, at, _QUOTE_IT)
     if text[0] == ":" and text.strip(":"):
         return Literal(at, Keyword(text.lstrip(":")))
     if text[0] in ":#":
@@ -28,7 +29,8 @@ def token(text: str, at: Span) -> Form:
 
 def _number(text: str, at: Span) -> int | float:
     if len(text) > LONGEST_NUMBER:
-        raise Refusal("source_limit_exceeded", f"a number can have at most {LONGEST_NUMBER} characters", at)
+        message = f"a number can have at most {LONGEST_NUMBER} characters"
+        raise Refusal("source_limit_exceeded", message, at, 'write it as `(bigint "...")`')
     if (number := tokens.number(text)) is None:
         raise Refusal("parse_error", f"`{text}` is not a number", at, _QUOTE_IT)
     return number

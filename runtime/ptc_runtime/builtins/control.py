@@ -82,8 +82,9 @@ def _declare_exception(name: str, *parents: str) -> None:
 
 
 for _class in (
-    "Exception", "RuntimeException", "Error", "AssertionError", "ArithmeticException", "IllegalArgumentException",
-    "IllegalStateException", "IndexOutOfBoundsException", "NullPointerException", "UnsupportedOperationException",
+    "Exception", "RuntimeException", "Error", "AssertionError", "ArithmeticException",
+    "IllegalArgumentException", "IllegalStateException", "IndexOutOfBoundsException", "NullPointerException",
+    "UnsupportedOperationException",
 ):  # fmt: skip
     _declare_exception(_class)
 _declare_exception("NumberFormatException", "IllegalArgumentException")

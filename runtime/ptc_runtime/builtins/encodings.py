@@ -19,7 +19,7 @@ _IN_URL: Final = [
 _URL_PART: Final = re.compile(r"((?:%[0-9A-Fa-f]{2})++)|[^%]++|%")
 _ALPHABETS: Final = {"base64": b"+/", "base64url": b"-_"}
 _FORMS: Final = ("NFC", "NFD", "NFKC", "NFKD")
-# Putting marks in order takes quadratic time, so text is normalised in pieces that begin at an ASCII character.
+# Putting marks in order takes quadratic time, so text is normalised in pieces, cut before ASCII.
 _TO_NORMALISE: Final = re.compile(r"(?s).{1,256}[^\x00-\x7f]{0,1024}")
 
 for _charset in ("UTF-8", "ISO-8859-1", "US-ASCII"):

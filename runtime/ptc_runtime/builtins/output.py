@@ -52,7 +52,7 @@ def println_str(*xs: Any) -> str:
 
 
 class _Captured(list[str]):
-    """Stands in for the run's prints inside `with-out-str`. A parallel branch makes its own of the same type."""
+    """The run's prints inside `with-out-str`. A parallel branch makes its own of the same type."""
 
 
 @builtin("#with-out-str", "body:fn()->a -> str", hidden=True, pure=False)
