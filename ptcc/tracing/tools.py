@@ -19,14 +19,14 @@ def traced(tools: Toolbox) -> Toolbox:
 def _traced(name: str, tool: Tool) -> Tool:
     if tool.fn is None:
         return tool
-    tool = copy(tool)
-    tool.fn = _in_span(name, tool.fn)
-    return tool
+    wrapped = copy(tool)
+    wrapped.fn = _in_span(name, tool.fn, takes_map=tool._binding.whole is not None)
+    return wrapped
 
 
-def _in_span(name: str, fn: Callable[..., Any]) -> Callable[..., Any]:
+def _in_span(name: str, fn: Callable[..., Any], *, takes_map: bool) -> Callable[..., Any]:
     def call(**args: Any) -> Any:
-        span = Span("tool", name, {"args": args})
+        span = Span("tool", name, {"args": next(iter(args.values())) if takes_map else args})
         try:
             with span.current():
                 result = fn(**args)

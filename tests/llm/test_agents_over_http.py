@@ -6,10 +6,11 @@ import json
 import pytest
 
 import ptcc
-from llm.loopback import KEY, TOKENS_IN, TOKENS_OUT, Refusal, Reply
+from llm.loopback import KEY, Refusal, Reply
+from llm.wire import TOKENS_IN, TOKENS_OUT
 from ptcc import SubAgent
 
-pytestmark = pytest.mark.parametrize("llm", ["openai:gpt", "anthropic:haiku"])
+pytestmark = pytest.mark.parametrize("llm", ["openai:gpt", "openai-compat:smol", "anthropic:haiku"])
 
 
 def price(item: str) -> float:
@@ -32,7 +33,7 @@ def test_a_streamed_run_through_a_rate_limit_a_server_error_and_a_faulty_program
     assert "".join(chunks) == "".join(replies) and len(chunks) > 2
     assert (step.usage.input_tokens, step.usage.output_tokens) == (2 * TOKENS_IN, 2 * TOKENS_OUT)
     assert len(waits) == 2 and waits[0] >= 7
-    assert "did you mean" in json.dumps(server.requests[-1].body["messages"][-1])
+    assert "did you mean" in json.dumps(server.requests[-1].last_message)
 
 
 def test_programs_sent_as_tool_calls(server, llm):
@@ -49,7 +50,9 @@ def test_native_tools_and_then_json(server, llm):
     agent = SubAgent("Two teas?", output="text", signature="{total :float}", tools={"price": price})
     assert agent.run(llm=llm).unwrap() == {"total": 5}
     last = server.requests[-1].body
-    assert "2.5" in json.dumps(last["messages"][-1]) and "The price of one item." in json.dumps(last["tools"])
+    assert "2.5" in json.dumps(server.requests[-1].last_message) and "The price of one item." in json.dumps(
+        last["tools"]
+    )
     assert json.dumps(last).count("this schema") == 1
 
 

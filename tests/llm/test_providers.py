@@ -9,13 +9,15 @@ from threading import Event
 
 import pytest
 
-from llm.loopback import KEY, TOKENS_IN, TOKENS_OUT, Page, Refusal, Reply, Silence
+from llm.loopback import KEY, Page, Refusal, Reply, Silence
+from llm.wire import TOKENS_IN, TOKENS_OUT
 from ptcc import LLMError, LLMRequest, Model
 from ptcc.llm import complete
 
 OPENAI, ANTHROPIC, GOOGLE, BEDROCK = "openai:gpt", "anthropic:haiku", "google:gemini", "bedrock:haiku"
-BOTH = [OPENAI, ANTHROPIC]
-FORMATS = [*BOTH, GOOGLE, BEDROCK]
+COMPATIBLE = "openai-compat:smol"
+MAIN = [OPENAI, COMPATIBLE, ANTHROPIC]
+FORMATS = [*MAIN, GOOGLE, BEDROCK]
 HELLO = [{"role": "user", "content": "Hello"}]
 LOOKUP = {
     "name": "in-stock?",
@@ -34,7 +36,7 @@ def failure(llm, request=None, **options):
     return raised.value
 
 
-@pytest.mark.parametrize("llm", [*FORMATS, "openrouter:haiku", "ollama:smol:135m", "openai-compat:smol"])
+@pytest.mark.parametrize("llm", [*FORMATS, "openrouter:haiku", "ollama:smol:135m"])
 def test_a_reply_with_its_tokens(server, llm):
     server.will("Hi ✓")
     reply = ask(llm)
@@ -44,7 +46,7 @@ def test_a_reply_with_its_tokens(server, llm):
     assert "Be brief" in str(request.body) and "Hello" in str(request.body)
 
 
-@pytest.mark.parametrize("llm", BOTH)
+@pytest.mark.parametrize("llm", MAIN)
 def test_one_model_serves_one_event_loop_after_another(server, llm):
     server.will("one", "two")
     model = Model(llm)
@@ -61,7 +63,7 @@ def test_chunks_arrive_while_the_server_is_still_writing(server, llm):
 
 
 @pytest.mark.parametrize(
-    ("llm", "on_chunk"), [*((llm, None) for llm in FORMATS), *((llm, len) for llm in BOTH)]
+    ("llm", "on_chunk"), [*((llm, None) for llm in FORMATS), *((llm, len) for llm in MAIN)]
 )
 def test_tool_calls_go_there_and_back_under_a_name_that_providers_take(server, llm, on_chunk):
     server.will("first")
@@ -110,7 +112,7 @@ def test_tools_can_be_listed_and_forbidden(server, llm, sent):
     assert server.requests[0].body["tool_choice"] == sent
 
 
-@pytest.mark.parametrize("llm", BOTH)
+@pytest.mark.parametrize("llm", MAIN)
 @pytest.mark.parametrize(
     ("schema", "enforced"),
     [
@@ -123,7 +125,9 @@ def test_a_schema_is_enforced_where_it_can_be_and_is_otherwise_stated(server, ll
     server.will("{}")
     ask(llm, LLMRequest("Be brief", HELLO, schema=schema))
     body = server.requests[0].body
-    assert ("json_schema" in str(body.get("response_format") or body.get("output_config"))) == enforced
+    assert (
+        "json_schema" in str([body.get(key) for key in ("response_format", "text", "output_config")])
+    ) == enforced
     assert ("fits this schema" in str(body)) != enforced
 
 
@@ -139,7 +143,7 @@ def test_options_reach_the_provider(server):
 
 def test_text_that_utf8_cannot_hold_is_sent_escaped(server):
     server.will("fine")
-    ask(OPENAI, LLMRequest("", [{"role": "user", "content": "a\ud800"}]))
+    ask(COMPATIBLE, LLMRequest("", [{"role": "user", "content": "a\ud800"}]))
     assert server.requests[0].body["messages"][-1]["content"] == "a\\ud800"
 
 
@@ -186,7 +190,7 @@ def test_what_another_attempt_would_not_mend(server, reply, cause, mentions):
 
 
 @pytest.mark.parametrize(
-    ("llm", "on_chunk"), [*((llm, None) for llm in FORMATS), *((llm, len) for llm in BOTH)]
+    ("llm", "on_chunk"), [*((llm, None) for llm in FORMATS), *((llm, len) for llm in MAIN)]
 )
 @pytest.mark.parametrize(
     ("reply", "cause"),
@@ -203,7 +207,7 @@ def test_an_unusable_reply_names_its_cause_and_keeps_its_tokens(server, llm, on_
 
 
 @pytest.mark.parametrize(
-    ("llm", "stop"), [*((llm, "drop") for llm in FORMATS), *((llm, "error") for llm in BOTH)]
+    ("llm", "stop"), [*((llm, "drop") for llm in FORMATS), *((llm, "error") for llm in MAIN)]
 )
 def test_a_broken_stream_is_retried_only_until_text_has_been_shown(server, waits, llm, stop):
     server.will(Reply(stop=stop), Reply("(return 1)", stop=stop), "never")

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 from httpx2 import AsyncClient, Timeout, create_ssl_context
 from pydantic_ai.models import Model
+from pydantic_ai.profiles.openai import OpenAIModelProfile
 
 from ptcc.llm.catalog import COMPATIBLE
 from ptcc.llm.errors import LLMError
@@ -16,6 +17,11 @@ from ptcc.llm.model import Endpoint
 _NO_KEY: Final = "none"
 """Given no key at all, OpenAI's SDK would send the one in OPENAI_API_KEY."""
 _CONNECT_TIMEOUT: Final = 10.0
+_CHAT: Final = OpenAIModelProfile(
+    # Half a program may well be a valid program, so a stream must say that it is complete.
+    openai_chat_streaming_requires_finish_reason=True,
+    openai_chat_supports_max_completion_tokens=False,
+)
 
 
 def http_client(at: Endpoint) -> AsyncClient:
@@ -38,37 +44,39 @@ def _anthropic(at: Endpoint, http: AsyncClient) -> Model:
 
 
 def _openai(at: Endpoint, http: AsyncClient) -> Model:
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    """The Responses API, since OpenAI's newer models refuse tools over Chat Completions."""
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    # Half a program may well be a valid program, so a stream must say that it is complete.
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    if at.provider == COMPATIBLE:
-        profile["openai_chat_supports_max_completion_tokens"] = False
+    # Each request holds the whole history, so OpenAI need keep nothing.
+    settings = OpenAIResponsesModelSettings(openai_store=False, openai_send_reasoning_ids=False)
+    provider = OpenAIProvider(base_url=at.url, api_key=at.key, http_client=http)
+    return OpenAIResponsesModel(at.model, provider=provider, settings=settings)
+
+
+def _compatible(at: Endpoint, http: AsyncClient) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
     provider = OpenAIProvider(base_url=at.url, api_key=at.key or _NO_KEY, http_client=http)
-    return OpenAIChatModel(at.model, provider=provider, profile=profile)
+    return OpenAIChatModel(at.model, provider=provider, profile=_CHAT)
 
 
 def _openrouter(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.openrouter import OpenRouterModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     provider = OpenRouterProvider(api_key=at.key, base_url=at.url, http_client=http)
-    return OpenRouterModel(at.model, provider=provider, profile=profile)
+    return OpenRouterModel(at.model, provider=provider, profile=_CHAT)
 
 
 def _ollama(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.ollama import OllamaModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.ollama import OllamaProvider
 
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     url = (at.url or "http://localhost:11434").rstrip("/").removesuffix("/v1") + "/v1"
     return OllamaModel(
-        at.model, provider=OllamaProvider(url, at.key or _NO_KEY, http_client=http), profile=profile
+        at.model, provider=OllamaProvider(url, at.key or _NO_KEY, http_client=http), profile=_CHAT
     )
 
 
@@ -128,5 +136,5 @@ CLIENTS: Final[dict[str, Callable[[Endpoint, AsyncClient], Model]]] = {
     "openrouter": _openrouter,
     "bedrock": _bedrock,
     "ollama": _ollama,
-    COMPATIBLE: _openai,
+    COMPATIBLE: _compatible,
 }
