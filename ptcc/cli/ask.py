@@ -14,8 +14,8 @@ from ptcc.agent import SubAgent, Turn
 from ptcc.builder.outputs import replace
 from ptcc.cli.console import Misuse, warn
 from ptcc.cli.files import require_one_reader
-from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
-from ptcc.cli.run import _conclude as conclude
+from ptcc.cli.options import InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.run import conclude
 from ptcc.llm import Model
 from ptcc.tracing import terminal, trace
 from ptcc.tracing.spans import Record, listening
@@ -40,6 +40,7 @@ def ask(
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress and no program.")] = False,
     tools: Tools = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
+    workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
     """Have a model answer a question by writing a program, and write the answer as JSON."""
@@ -50,7 +51,7 @@ def ask(
     if save is not None:
         _require_free(save)
     require_one_reader(inputs.paths)
-    budgets, context, toolbox = limits.limits(), inputs.read(), load_tools(tools)
+    budgets, context, toolbox = limits.limits(), inputs.read(), workspace.added_to(load_tools(tools))
     with ExitStack() as stack:
         try:
             agent = SubAgent(

@@ -54,7 +54,7 @@ def run(
             step = api.run(source.text, context, toolbox, prelude=library, limits=budgets, optimize=optimize)
     for line in step.prints:
         print(line, file=sys.stderr)
-    return _conclude(step, source.origin)
+    return conclude(step, source.origin)
 
 
 def _is_javascript(source: Source) -> bool:
@@ -70,7 +70,7 @@ def _run_javascript(folder: "Workspace", source: Source, inputs: dict[str, Any],
         raise Misuse(str(missing)) from None
 
 
-def _conclude(step: Step, origin: str) -> int:
+def conclude(step: Step, origin: str | None) -> int:
     if (fail := step.fail) is None:
         try:
             print(as_json(step.value, indented=sys.stdout.isatty()))

@@ -12,10 +12,17 @@ HIDDEN: Final = "[redacted]"
 # Local servers take stand-ins such as "none" for a key, and SORT_KEY may hold an ordinary word.
 _SHORTEST: Final = 8
 _SHORTEST_UNDER_VAGUE_NAME: Final = 16
+_MOST_KEPT: Final = 1024
+"""A service may have a key for each customer. Each is noted again whenever it is used."""
 
-_SECRET_NAME: Final = re.compile(
-    r"(?:^|[-_])(?:api[-_]?key|(?:access|secret|private)[-_]?key(?:_id)?|secret|password|passwd|authorization"
-    r"|(?:access|auth|api|refresh|session|bearer)[-_]?token(?:_bedrock)?)$",
+_NAMES: Final = (
+    r"(?<![a-z0-9])(?:api[-_]?key|(?:access|secret|private)[-_]?key(?:_id)?|secret|password|passwd"
+    r"|authorization|(?:access|auth|api|refresh|session|bearer)[-_]?token(?:_bedrock)?)"
+)
+_SECRET_NAME: Final = re.compile(f"{_NAMES}$", re.IGNORECASE)
+# The value after such a name in printed data, as in `:api-key "x"`, `"api_key": "x"` and `api_key=x`.
+_NAMED_VALUE: Final = re.compile(
+    rf"""({_NAMES}(?:["']?(?: ?[:=] ?| )(["'])|=(?=\w)))(?(2)(?:(?!\2)[^\\\n]|\\.)+|[^\s&"']+)""",
     re.IGNORECASE,
 )
 _KEY_SHAPES: Final = re.compile(
@@ -23,7 +30,7 @@ _KEY_SHAPES: Final = re.compile(
     r"|(?<=\bBearer )[\w.~+/=-]{16,}|(?<=://)[^/\s:@]*+:[^/\s@]++(?=@)"
 )
 
-_known: set[str] = set()
+_known: Final[dict[str, None]] = {}
 _lock: Final = Lock()
 
 
@@ -31,7 +38,9 @@ def keep_secret(secret: str) -> None:
     """From now on, `redact` hides this."""
     with _lock:
         if len(secret := secret.strip()) >= _SHORTEST:
-            _known.add(secret)
+            _known[secret] = _known.pop(secret, None)
+            if len(_known) > _MOST_KEPT:
+                del _known[next(iter(_known))]
 
 
 def is_secret_name(name: str) -> bool:
@@ -58,4 +67,4 @@ def redactor() -> Callable[[str], str]:
 def _without(secrets: list[str], text: str) -> str:
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
-    return _KEY_SHAPES.sub(HIDDEN, text)
+    return _NAMED_VALUE.sub(rf"\1{HIDDEN}", _KEY_SHAPES.sub(HIDDEN, text))

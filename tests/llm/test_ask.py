@@ -73,6 +73,12 @@ def test_saving_replaces_its_own_file_and_calls_no_tool_twice(ask, server):
     assert Path("out/p.lisp").read_text().endswith("(return 2)\n")
 
 
+def test_a_workspace_gives_the_model_its_tools(ask, server):
+    server.will('(return (tool/glob {:pattern "m*.json"}))')
+    status, out, _ = ask("--workspace", ".")
+    assert status == 0 and "more.json" in out and "tool/glob" in str(server.requests[0].body)
+
+
 def test_a_failed_run_saves_nothing_and_leaves_a_trace(ask, command, server):
     server.will('(fail "no such column")')
     status, out, err = ask("--save", "p.lisp", "--trace", "t.jsonl", "--quiet")
