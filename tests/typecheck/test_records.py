@@ -103,6 +103,8 @@ def breaches(builtin, samples):
                 for index, param in enumerate(params)
             ]
             values = [value for value, _ in chosen]
+            if builtin.name == "combinations" and any(len(show(value, 100)) > 60 for value in values):
+                continue  # there would be billions
             if found := breach(builtin, values, [known for _, known in chosen]):
                 yield f"({builtin.name} {' '.join(show(value, 30) for value in values)}) {found}"
                 break

@@ -132,6 +132,8 @@ def test_an_expression_with_an_error_always_fails(run_unchecked):
     reached = 0
     for source in programs(SEED):
         for found in ptcc.check(source, SIGNATURE, TOOLS):
+            if found.code == "duplicate_key":  # a fault of the text, which watching the key would hide
+                continue
             if found.severity == "error" and not re.search(r"some->|\(for |\(let \[\[", source):
                 for context in CONTEXTS:
                     step = run_unchecked(watched(source, found), context=context, tools=TOOLS, optimize=False)
