@@ -50,7 +50,7 @@ class CompiledAgent(Program):
         runtime: Runtime | None = None,
         llm: LLM | None = None,
     ) -> Step:
-        """`limits` default to the agent's, and `llm`, which is for child agents, to the one that wrote this."""
+        """`limits` default to the agent's. `llm`, for child agents, defaults to the one that wrote this."""
         limits = limits or self._options.program_limits
         if not self.llm_required:
             return self._finished(super().run(context, tools, limits, runtime=runtime))

@@ -22,7 +22,8 @@ _OPENING: Final = re.compile(
     | (?P<forget></(?:{_THOUGHT})>)
     | <(?P<tag>{_LISP})>
     | (?<![`~])(?P<fence>`{{3,}}+|~{{3,}}+)[ \t]*+
-      (?: (?P<lisp>{_LISP})(?![\w-])(?:[^\n(\[{{`;]*+\n)? | (?P<label>[\w+.\#-]*+)[ \t\r]*+(?:\n|(?=[(\[{{])) )""",
+      (?: (?P<lisp>{_LISP})(?![\w-])(?:[^\n(\[{{`;]*+\n)?
+        | (?P<label>[\w+.\#-]*+)[ \t\r]*+(?:\n|(?=[(\[{{])) )""",
     _FLAGS | re.VERBOSE,
 )
 _CODE_START: Final = re.compile(r"(?:\s|;[^\n]*+)*+(?:\(|\{\s*+:|#[{_])")

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Final
 
 from ptc_runtime import Failure, Memory, ToolCall
+from ptc_runtime.errors import Stop
 from ptc_runtime.values import MISSING, Stream, Var
 from ptcc.agent.options import Options
 from ptcc.agent.previews import cut, preview, untrusted
+from ptcc.agent.templates import as_json
 from ptcc.agent.workbench import Attempt
 from ptcc.diagnostics import Diagnostic
 
@@ -34,6 +36,15 @@ class Feedback:
         if attempt.warnings:
             parts.append(f"Warnings:\n{self._diagnostics(attempt.warnings, attempt.source)}")
         return "\n".join(parts)
+
+    def on_result(self, result: Any) -> str:
+        """Of a native tool call. The model has no other way to read it, so it gets more room."""
+        most = self._format.tool_result_max_chars
+        try:
+            written = result if isinstance(result, str) else as_json(result)
+        except (ValueError, RecursionError, Stop):
+            written = self._preview(result, most)
+        return untrusted("tool", cut(written, most))
 
     def on_failure(self, fail: Failure) -> str:
         return untrusted("error", self._cut(str(fail)))

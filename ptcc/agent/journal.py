@@ -6,7 +6,6 @@ from datetime import date, datetime, timedelta
 from math import isfinite
 from os import PathLike
 from pathlib import Path
-from threading import Lock
 from typing import Any, Final
 
 from ptc_runtime.export import export
@@ -20,7 +19,6 @@ class JournalFile:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        self._lock = Lock()
 
     def load(self) -> dict[str, Any]:
         """The results by id: none if there is no file. Raises `ValueError` for one that cannot be read."""
@@ -30,8 +28,7 @@ class JournalFile:
         """Replaces the file in one step. Raises `ValueError` for a result that is not data."""
         stored = {identifier: _encoded(export(result)) for identifier, result in tasks.items()}
         document = {"format": FORMAT, "tasks": stored, "summaries": dict(summaries or ())}
-        with self._lock:
-            replace(self.path, json.dumps(document, indent=1).encode() + b"\n")
+        replace(self.path, json.dumps(document, indent=1).encode() + b"\n")
 
     def _read(self) -> tuple[dict[str, Any], dict[str, str]]:
         try:

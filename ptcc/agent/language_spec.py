@@ -78,6 +78,7 @@ def spec_text(spec: Any) -> str:
 
 
 def _as_profile(given: Any, options: dict[str, Any]) -> Profile:
+    fields: dict[str, Any]
     match given:
         case Profile():
             fields = {"behavior": given.behavior, "reference": given.reference, "journal": given.journal}
@@ -91,7 +92,7 @@ def _as_profile(given: Any, options: dict[str, Any]) -> Profile:
             fields = dict(given)
         case _:
             raise ValueError(f'a profile must be a Profile or ("profile", behavior, options), not {given!r}')
-    merged: dict[str, Any] = fields | options
+    merged = fields | options
     if unknown := merged.keys() - {"behavior", "reference", "journal"}:
         raise ValueError(f"a profile has the options reference and journal, not {unknown.pop()!r}")
     return Profile(**merged)

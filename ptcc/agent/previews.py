@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from contextvars import Context
 from itertools import islice
 from math import isfinite
 from typing import Any, Final
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.keys import from_key
+from ptc_runtime.limits import Limits
+from ptc_runtime.meter import METER, Meter
 from ptc_runtime.printing import show
 from ptc_runtime.values import Keyword, Set, Stream
+from ptcc.tracing import redact
 
 _TAG: Final = "untrusted_ptc_output"
 _LIKE_THE_TAG: Final = re.compile(r"<(?=[\W_]{0,100}+untrusted)", re.IGNORECASE)
@@ -17,10 +21,11 @@ _KEYWORD: Final = re.compile(r"[^\W\d][\w-]{0,60}[?!]?")
 _DIGITS: Final = 4
 _DEEPEST: Final = 8
 _LEAST_ENTRIES: Final = 20
+_PREVIEW_LIMITS: Final = Limits(timeout=2)
 
 
 def untrusted(source: str, content: str) -> str:
-    return f'<{_TAG} source="{source}">\n{_LIKE_THE_TAG.sub("&lt;", content)}\n</{_TAG}>'
+    return f'<{_TAG} source="{source}">\n{_LIKE_THE_TAG.sub("&lt;", redact(content))}\n</{_TAG}>'
 
 
 def cut(written: str, most: int) -> str:
@@ -30,7 +35,15 @@ def cut(written: str, most: int) -> str:
 
 
 def preview(value: Any, most_chars: int, most_items: int, digits: int | None = None) -> str:
-    """Its cost does not grow with the value, and it runs none of a program's code."""
+    """It runs apart from any program, so a value that holds code can neither call a tool nor take long."""
+    try:
+        return Context().run(_preview, value, most_chars, most_items, digits)
+    except Exception:
+        return "#value[that cannot be shown]"
+
+
+def _preview(value: Any, most_chars: int, most_items: int, digits: int | None) -> str:
+    METER.set(Meter(_PREVIEW_LIMITS, {}))
     written = ""
     for piece in _pieces(value, most_chars, most_items, digits, 0):
         if len(written := written + piece) > most_chars:

@@ -9,9 +9,7 @@ from ptc_runtime.signatures.types import ANY
 from ptcc.agent.extraction import has_fenced_program, json_in, program_in, tidied
 from ptcc.agent.feedback import Feedback
 from ptcc.agent.options import Options
-from ptcc.agent.previews import cut, untrusted
 from ptcc.agent.results import Turn
-from ptcc.agent.templates import as_json
 from ptcc.agent.workbench import Attempt, Workbench
 from ptcc.llm import LLMResponse, LLMToolCall, Message
 
@@ -155,8 +153,7 @@ class Replies:
             self._native_calls += len(step.tool_calls)
             turn.tool_calls += step.tool_calls
             if step.fail is None:
-                written = step.value if isinstance(step.value, str) else as_json(step.value)
-                return untrusted("tool", cut(written, self._options.format_options.tool_result_max_chars))
+                return self._feedback.on_result(step.value)
             fail = step.fail
         turn.fail = fail
         return self._feedback.on_failure(fail)

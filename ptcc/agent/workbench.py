@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from threading import Lock
 from typing import Any, Final
 
 from ptc_runtime import Failure, Limits, Memory, Signature, Step, Tool, ToolCall
@@ -25,11 +26,13 @@ from ptcc.api import prepare
 from ptcc.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.header import request_for
 from ptcc.pipeline import Compilation
+from ptcc.tracing import redact
 
 _HISTORY: Final = 3
 _NO_VALUE: Final = "\n(fail nil)"
 """Put after a program whose last value is not the answer, so that only its `return`s are held to the type."""
 _SOONEST: Final = 1e-3
+_ERROR: Final = ToolCall.__match_args__.index("error")
 
 
 @dataclass(slots=True)
@@ -59,7 +62,9 @@ class Workbench:
         self._history: list[Any] = []
         self._last_failure: Failure | None = None
         self._file = options.journal if isinstance(options.journal, JournalFile) else None
+        self.journal: dict[str, Any]
         self.journal, self.summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
+        self._saving = Lock()
         self._saved: tuple[dict[str, Any], dict[str, str]] | None = None
 
     def _all_tools(self) -> Toolbox:
@@ -92,8 +97,7 @@ class Workbench:
             self._last_failure = job
             return Attempt(source, Step(None, job, before), False, job, before, before)
         job.budget, job.limits = remaining, _within(job.limits, budgets)
-        step = await driver.execute(job)
-        self.steps.append(step)
+        step = await self._execute(job, driver)
         fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
         if not self.trial:
             # A task that finished has had its effects, even if the program failed afterwards.
@@ -110,13 +114,22 @@ class Workbench:
         tools = instrumented(Toolbox(self.native_tools), self.tool_cache, None)
         unit = Unit(partial(call_tool, name, args), "", False, call_tool.__code__)
         limits = replace(self._options.program_limits, isolation="inline", max_tool_calls=None)
-        self.steps.append(step := await driver.execute(Job(unit, {}, tools, _within(limits, budgets))))
+        return await self._execute(Job(unit, {}, tools, _within(limits, budgets)), driver)
+
+    async def _execute(self, job: Job, driver: Driver) -> Step:
+        self.steps.append(step := await driver.execute(job))
+        # A client's exception may quote its key.
+        if step.fail is not None:
+            step.fail = replace(step.fail, message=redact(step.fail.message))
+        for call in step._calls:
+            call[_ERROR] = call[_ERROR] and redact(call[_ERROR])
         return step
 
     def answer(self, value: Any) -> tuple[Any, Failure | None]:
         """What the caller gets for an exported value, if it fits the signature."""
-        value, contract = rounded(value, self._options.float_precision), self._options.contract
+        contract = self._options.contract
         try:
+            value = rounded(value, self._options.float_precision)
             return value if contract is None else contract.result(value), None
         except Exception as misfit:
             return None, failure(misfit)
@@ -124,26 +137,28 @@ class Workbench:
     def save_journal(self) -> Failure | None:
         try:
             self._save(self.journal, self.summaries)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             return Failure("journal_error", f"the journal could not be saved: {error}")
         return None
 
     def _save_tasks_so_far(self) -> None:
         """Before each tool call, so that a crash in the middle of a program loses no finished task."""
         run = current_run()
-        self._save(run.journal.copy(), self.summaries | run.summaries)
+        self._save(run.journal, self.summaries | run.summaries)
 
     def _save(self, tasks: dict[str, Any], summaries: dict[str, str]) -> None:
-        if self._file is not None and (tasks, summaries) != self._saved:
-            self._file.save(tasks, summaries)
-            self._saved = tasks, summaries
+        with self._saving:  # parallel branches must not write their copies out of order
+            if self._file is not None and (latest := (tasks.copy(), summaries)) != self._saved:
+                self._file.save(*latest)
+                self._saved = latest
 
     def _prepare(self, source: str) -> tuple[Job | Failure, list[Diagnostic]]:
         options, inputs = self._options, self.inputs
         if self._last_failure is not None and not self.trial:
             inputs = {"fail": {"reason": self._last_failure.reason, "message": self._last_failure.message}}
             inputs |= self.inputs
-        tools = instrumented(self.program_tools(), self.tool_cache, self._file and self._save_tasks_so_far)
+        before_calls = self._save_tasks_so_far if self._file else None
+        tools = instrumented(self.program_tools(), self.tool_cache, before_calls)
         job = prepare(
             source, inputs, tools, None, self.memory, options.program_limits, self.journal, True,
             self._history, options.prelude,
@@ -160,7 +175,7 @@ class Workbench:
         return job, found
 
     def _diagnose(self, source: str, tools: Toolbox) -> list[Diagnostic]:
-        """With the signature, which the program is not compiled with: a wrong `return` keeps its definitions."""
+        """The program is compiled without the signature, so that a wrong `return` keeps its definitions."""
         options, prelude = self._options, self._options.prelude
         last_value_counts = self.trial or options.single_shot
         request = request_for(

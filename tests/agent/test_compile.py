@@ -1,0 +1,146 @@
+import asyncio
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ptcc
+from ptcc import ScriptedLLM, SubAgent
+
+SIGNATURE = "(rows [{qty :int}], least :int) -> :int"
+PROGRAM = "(count (filter #(>= (:qty %) data/least) data/rows))"
+SAMPLE = {"rows": [{"qty": 1}, {"qty": 5}], "least": 4321}
+AGENT = SubAgent("Count the {{rows}} with at least {{least}}", signature=SIGNATURE, max_turns=1)
+FIXTURE = Path(__file__).parent / "fixtures" / "compile_cache_1"
+
+
+def cached(directory, llm, agent=AGENT, name="writer"):
+    return agent.compile(llm=name, llm_registry={name: llm}, sample=SAMPLE, cache_dir=directory)
+
+
+def test_the_program_is_written_once_and_validates_its_calls():
+    llm = ScriptedLLM(ptcc.LLMResponse(PROGRAM, output_tokens=7))
+    compiled = AGENT.compile(llm=llm, sample=SAMPLE)
+    assert "with at least data/least" in llm.requests[0].messages[0]["content"]
+    assert isinstance(compiled, ptcc.Program)
+    assert (compiled.source, compiled.llm_required, compiled.metadata["tokens_used"]) == (PROGRAM, False, 7)
+    assert compiled(rows=[{"qty": 3}, {"qty": 9}], least=3) == 2
+    assert asyncio.run(compiled.arun({"rows": [], "least": 0})).value == 0
+    assert compiled.run({"rows": [{"qty": "3"}], "least": 3}).fail.reason == "validation_error"
+
+
+def test_the_result_is_validated_and_rounded():
+    agent = SubAgent("Go", signature="(x :any) -> :float", float_precision=1)
+    compiled = asyncio.run(agent.acompile(lambda _: "(return data/x)", {"x": 1.5}))
+    assert (compiled(x=1.26), compiled.run({"x": "a"}).fail.reason) == (1.3, "validation_error")
+
+
+@pytest.mark.parametrize(
+    ("attempt", "mentions"),
+    [
+        ("(cuont data/rows)", "cuont"),
+        ("(str data/least)", "must be `:int`"),
+        ("(count data/rwos)", "warning"),
+        ("(def n 1) (quot n (- (count data/rows) 2))", "zero"),
+        ('(fail "unsure")', "unsure"),
+    ],
+)
+def test_a_fault_or_a_warning_is_mended(attempt, mentions):
+    llm = ScriptedLLM(attempt, PROGRAM)
+    assert AGENT.compile(llm=llm, sample=SAMPLE).metadata["turns"] == 2
+    assert mentions in llm.requests[1].messages[-1]["content"]
+
+
+def test_attempts_share_no_definitions_and_the_last_fault_is_raised():
+    llm = ScriptedLLM("(def n (tool/t)) n", "(+ n 1)", "(+ n 2)")
+    with pytest.raises(ptcc.ProgramError) as raised:
+        AGENT.compile(llm=llm, tools={"t": lambda: "text"})
+    assert (raised.value.reason, len(raised.value.step.turns)) == ("unbound_var", 3)
+
+
+def test_the_trial_calls_the_real_tools_on_a_sample_filled_in_by_type():
+    seen = []
+    agent = SubAgent(
+        "Go", signature="(who {name :string}, n :int) -> :any", tools={"t": lambda **a: seen.append(a)}
+    )
+    agent.compile(llm=lambda _: "(tool/t {:name (:name data/who) :n data/n})", sample={"n": 9})
+    assert seen == [{"name": "text", "n": 9}]
+
+
+@pytest.mark.parametrize(
+    ("agent", "mentions"),
+    [
+        (SubAgent("Go", output="text", llm=print), "ptc_lisp"),
+        (SubAgent("Go"), "needs a model"),
+        (SubAgent("{{#rows}}{{.}}{{/rows}}", llm=print), "section"),
+        (SubAgent("{{rows}}", llm=print), "sample="),
+    ],
+)
+def test_misuse(agent, mentions):
+    with pytest.raises(ValueError, match=mentions):
+        agent.compile()
+
+
+def test_child_agents_still_call_a_model():
+    child = SubAgent("Sum up {{text}}", output="text", description="d")
+    llm = ScriptedLLM("(tool/child {:text data/text})", "trial", "later")
+    compiled = SubAgent("Go", tools={"child": child}).compile(llm=llm, sample={"text": "a"})
+    assert (compiled.llm_required, compiled(text="b")) == (True, "later")
+    assert asyncio.run(compiled.arun({"text": "b"}, llm=lambda _: "other")).value == "other"
+
+
+def test_save(tmp_path):
+    def rate(code: str) -> float:
+        return 2.0
+
+    agent = SubAgent("Go", signature="(n :int) -> :float", tools={"rate": rate, "spare": lambda **_: 1})
+    compiled = agent.compile(llm=lambda _: ';; signature: :string\n(* data/n (tool/rate {:code "a"}))')
+    module = runpy.run_path(str(compiled.save(tmp_path / "priced.py")))
+    assert module["run"]({"n": 4}, {"rate": rate}).value == 8.0
+    assert module["run"]({"n": "4"}, {"rate": rate}).fail.reason == "validation_error"
+    assert (
+        ptcc.run(compiled.save(tmp_path / "priced.lisp").read_text(), {"n": 1}, {"rate": rate}).value == 2.0
+    )
+    (own := tmp_path / "own.py").write_text("mine")
+    with pytest.raises(FileExistsError):
+        compiled.save(own)
+    assert own.read_text() == "mine"
+
+
+def test_save_with_a_prelude(tmp_path):
+    agent = SubAgent("Go", signature="(n :int) -> :int", prelude="(ns m) (defn twice [x] (* 2 x))")
+    path = agent.compile(llm=lambda _: "(m/twice data/n)").save(tmp_path / "doubled.py")
+    assert runpy.run_path(str(path))["main"](n=4) == 8
+
+
+def test_the_cache_spares_the_model_until_its_key_changes(tmp_path):
+    cached(tmp_path, ScriptedLLM(PROGRAM))
+    assert cached(tmp_path, ScriptedLLM())(**SAMPLE) == 0
+    changes = [{"prompt": "Count"}, {"signature": SIGNATURE + "?"}, {"tools": {"t": print}}]
+    for change in changes:
+        cached(tmp_path, ScriptedLLM(PROGRAM), AGENT.replace(**change))
+    cached(tmp_path, ScriptedLLM(PROGRAM), name="other")
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:40], lambda _: "", lambda _: "[1]", lambda text: text.replace(">=", "<=")]
+)
+def test_a_damaged_entry_is_rebuilt(tmp_path, damage):
+    cached(tmp_path, ScriptedLLM(PROGRAM))
+    (entry,) = tmp_path.iterdir()
+    entry.write_text(damage(entry.read_text()))
+    assert cached(tmp_path, llm := ScriptedLLM(PROGRAM)).source == PROGRAM
+    assert llm.remaining == 0
+    assert cached(tmp_path, ScriptedLLM()).source == PROGRAM
+
+
+def test_format_1_is_read_and_a_newer_one_refused(tmp_path):
+    directory = shutil.copytree(FIXTURE, tmp_path / "cache")
+    assert cached(directory, ScriptedLLM()).source == PROGRAM
+    (entry,) = directory.iterdir()
+    entry.write_text(json.dumps({"format": 2}))
+    with pytest.raises(ValueError, match="newer"):
+        cached(directory, ScriptedLLM())
