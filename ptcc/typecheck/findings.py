@@ -20,6 +20,7 @@ LAZY: Final = 1  # in a stream, which may be read inside a `try`
 CAUGHT: Final = 2
 UNSEEN: Final = 3  # nothing is known to run this code
 
+_NEVER_CAUGHT: Final = ("unbound_var", "unsupported_method")
 _MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
 
 
@@ -56,6 +57,8 @@ class Findings:
         self._suggestions = 0
 
     def fault(self, site: Site, problem: Problem, at: Span, mode: int) -> None:
+        if mode < UNSEEN and problem.code in _NEVER_CAUGHT:
+            mode = REACHED
         if site not in self._faults or mode < self._faults[site][2]:
             self._faults[site] = problem, at, mode
 

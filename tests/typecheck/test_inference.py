@@ -101,6 +101,7 @@ def test_an_optional_value_that_was_not_tested_may_be_nil(case):
 (defn unused [] (inc "a")) 1
 (do (return 1) (inc "a"))
 (try (inc "a") (catch Exception _ 0))
+(try (inc "a") (finally (return 0)))
 """)
 def test_a_fault_that_cannot_end_the_run_is_only_a_warning(case):
     source, signature = parts(case)
@@ -172,6 +173,7 @@ def test_all_faults_come_at_once_in_the_order_of_the_source():
         ("(+ 1 (:receipt paid))", "type_error"),
         ("(inc 1 2)", "arity_error"),
         ("(count piad)", "unbound_var"),
+        ("(try (count piad) (catch Exception _ 0))", "unbound_var"),
         ("(tool/refund {:cents 1})", "unknown_tool"),
         ("(tool/charge {})", "validation_error"),
         ("(tool/charge {:cents [1]})", "validation_error"),

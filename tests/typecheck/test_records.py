@@ -53,6 +53,8 @@ STREAMS = [Stream([1, 2].__iter__), Stream(["a", "b"].__iter__)]
 NATIVE = {
     "bool": {bool}, "int": {int}, "float": {float}, "num": {int, float}, "nil": {type(None)}, "str": {str}
 }  # fmt: skip
+COSTLY = {"combinations", ".matches", ".replaceAll", ".replaceFirst", ".split"}
+"""These get no long argument, for which they would take minutes."""
 BUILTINS = {record for record in REGISTRY.values() if type(record) is Builtin and not record.hidden}
 
 
@@ -103,8 +105,8 @@ def breaches(builtin, samples):
                 for index, param in enumerate(params)
             ]
             values = [value for value, _ in chosen]
-            if builtin.name == "combinations" and any(len(show(value, 100)) > 60 for value in values):
-                continue  # there would be billions
+            if builtin.name in COSTLY and any(len(show(value, 100)) > 60 for value in values):
+                continue
             if found := breach(builtin, values, [known for _, known in chosen]):
                 yield f"({builtin.name} {' '.join(show(value, 30) for value in values)}) {found}"
                 break

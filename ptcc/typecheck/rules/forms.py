@@ -77,7 +77,7 @@ def catch(use: Use) -> Type:
 def finally_(use: Use) -> Type:
     # A `return` in either part prevails over a fault in the other.
     use.call(1, [], UNSEEN)
-    result = use.call(0, [], CAUGHT if use.checker.may_return else REACHED)
+    result = use.call(0, [], UNSEEN if use.checker.may_return else REACHED)
     if not use.checker.may_return:
         use.call(1, [])
     return result
