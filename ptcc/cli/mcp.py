@@ -12,7 +12,7 @@ from cyclopts import Group, Parameter
 from ptc_runtime.limits import KIB
 from ptcc.cli.console import OK, Misuse, flag_for
 from ptcc.cli.files import read_text
-from ptcc.cli.options import LimitOptions, Tools, load_tools
+from ptcc.cli.options import LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.extras import MissingExtra, needs_extra
@@ -76,6 +76,7 @@ def mcp(
     upstreams: UpstreamsFile = None,
     tools: Tools = None,
     prelude: PreludeFiles = None,
+    workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     http: HttpOptions = HttpOptions(),
     limits: ServerLimits = ServerLimits(),
     caps: CapOptions = Caps(),  # noqa: B008
@@ -93,7 +94,7 @@ def mcp(
 
     budgets = limits.limits()
     _check(caps)
-    toolbox, library = load_tools(tools), load_prelude(prelude)
+    toolbox, library = workspace.added_to(load_tools(tools)), load_prelude(prelude)
     with ExitStack() as cleanup:
         endpoint = http.endpoint(cleanup)
         runtime = cleanup.enter_context(open_upstreams(upstreams, toolbox))

@@ -22,6 +22,7 @@ from ptcc.cli.options import (
     load_tools,
 )
 from ptcc.cli.preludes import PreludeFiles, load_prelude
+from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.extras import MissingExtra
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def run(
     expr: Expression = None,
     tools: Tools = None,
     prelude: PreludeFiles = None,
+    upstreams: UpstreamsFile = None,
     optimize: Optimize = True,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
@@ -48,10 +50,21 @@ def run(
     folder, library = workspace.open(toolbox), load_prelude(prelude)
     with redirect_stdout(sys.stderr):  # what a tool prints is no part of the result
         if folder is not None and _is_javascript(source):
+            if upstreams is not None:
+                raise Misuse("--upstreams is for PTC-Lisp programs, and this one is JavaScript")
             step = _run_javascript(folder, source, context, budgets)
         else:
             toolbox = toolbox if folder is None else folder.tools
-            step = api.run(source.text, context, toolbox, prelude=library, limits=budgets, optimize=optimize)
+            with open_upstreams(upstreams, toolbox) as runtime:
+                step = api.run(
+                    source.text,
+                    context,
+                    toolbox,
+                    prelude=library,
+                    limits=budgets,
+                    runtime=runtime,
+                    optimize=optimize,
+                )
     for line in step.prints:
         print(line, file=sys.stderr)
     return conclude(step, source.origin)

@@ -20,6 +20,7 @@ _FRAMING: Final = 64
 _DEEPEST: Final = 64
 _LONGEST_INTEGER: Final = 1024
 _MOST_FAULTS: Final = 5
+_json: Final = json.JSONEncoder(ensure_ascii=False).encode
 _ADVICE_FOR_HOSTS: Final = re.compile(r",? or raise Limits\(\w+=\.\.\.\)")
 
 
@@ -58,16 +59,16 @@ def refusal(reason: str, message: str, most: int) -> types.CallToolResult:
 
 def record(fields: dict[str, Any], most: int, **lists: list[Any]) -> types.CallToolResult:
     """`fields`, and as much of each list as there is room for."""
-    data, room = dict(fields), most - _FRAMING - len(json.dumps(fields))
+    data, room = dict(fields), most - _FRAMING - _size(_json(fields))
     for name, items in lists.items():
         kept = data[name] = []
         for item in items:
-            if (size := len(json.dumps(item)) + 2) > room:
+            if (size := _size(_json(item)) + 2) > room:
                 data["truncated"] = True
                 break
             kept.append(item)
             room -= size
-    return _result(json.dumps(data), data)
+    return _result(_json(data), data)
 
 
 def diagnostics(found: list[Diagnostic], source: str, most: int) -> types.CallToolResult:

@@ -136,7 +136,9 @@ class Catalog:
         link = self._hub.links[server]
         shelf, listings = self._shelves.get(server), link.listings
         if shelf is None or shelf.listings is not listings:
-            redacted = [Listing(*self._hub.secrets.redact(list(listing))) for listing in listings or ()]
+            redacted = [
+                Listing(each.name, *self._hub.secrets.redact(list(each[1:]))) for each in listings or ()
+            ]
             tools = {listing.name: UpstreamTool(self._hub, server, link, listing) for listing in redacted}
             shelf = self._shelves[server] = Shelf(
                 server, listings, Names(tools, "tool", f"the upstream `{server}`")

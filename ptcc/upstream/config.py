@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Final, NamedTuple, TypeVar, cast
+from typing import Any, Final, NamedTuple, TypeVar
 
 import httpx2
 from pydantic import ValidationError
@@ -20,6 +20,8 @@ _TRANSPORTS: Final[dict[str, type[Entry]]] = {"mcp_stdio": Stdio, "mcp_http": Mc
 _TYPES: Final[dict[str, type[Entry]]] = {
     "stdio": Stdio, "http": McpHttp, "streamable-http": McpHttp, "streamableHttp": McpHttp, "openapi": OpenApi
 }  # fmt: skip
+_OPENED: Final = "PTCC_UPSTREAM_FILES"
+"""Tells a child which files led to it, since a client's configuration may list `ptcc mcp` itself."""
 _SERVER_NAME: Final = re.compile(r"[^/\x00-\x1f]{1,100}")
 _HEADER_NAME: Final = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE: Final = re.compile(r"[\t -~]*")
@@ -37,12 +39,16 @@ class Config(NamedTuple):
 
 def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     """Raises `ValueError`. Paths in a file are relative to it."""
+    opened = os.environ.get(_OPENED, "").splitlines()
     if isinstance(given, Mapping):
         raw, folder = dict(given), Path.cwd()
     elif isinstance(given, str | os.PathLike):
         if os.fspath(given).lstrip().startswith("{"):
             raise ValueError("the configuration must be a path or a dict: parse JSON text with json.loads")
         raw, folder = read_json(Path(given)), Path(given).absolute().parent
+        if (path := os.path.realpath(given)) in opened:
+            raise ValueError(f"{path} lists a server that opens the same file, which would never end")
+        opened.append(path)
     else:
         raise TypeError(f"the configuration must be a path or a dict, not {type(given).__name__}")
     if not isinstance(raw, dict) or not raw.keys() & {"upstreams", "mcpServers"}:
@@ -61,6 +67,9 @@ def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
                     raise ValueError("its name must be short, have no slash, and be used once")
                 if not (common and entry.get("disabled") is True):
                     servers[name] = _server(dict(entry), common, secrets, folder)
+    for server in servers.values():
+        if opened and isinstance(server, Stdio):
+            server.env[_OPENED] = "\n".join(opened)
     return Config(servers, secrets, document.max_calls_per_run)
 
 
@@ -121,7 +130,7 @@ def _server(entry: dict[str, Any], common: bool, secrets: Secrets, folder: Path)
     implied = None if not common else "stdio" if "command" in entry else "http"
     if (kind := kinds.get(str(entry.pop(key, implied)))) is None:
         raise ValueError(f"`{key}` must be one of {', '.join(kinds)}")
-    server = cast(Entry, _parse(kind, entry, lenient=common))
+    server = _parse(kind, entry, lenient=common)
     if isinstance(server, Stdio):
         server.command = secrets.expand(server.command)
         flags = [flag if flag.startswith("-") else "" for flag in ["", *server.args]]
@@ -183,7 +192,8 @@ def _auth_header(auth: Auth, secrets: Secrets) -> tuple[str, str]:
         if ":" not in secret:
             raise ValueError('a credential for `basic` must be USER:PASSWORD or {"user": ..., "pass": ...}')
         secrets.add(secret)
-        secrets.add(secret.partition(":")[2])
+        user, _, password = secret.partition(":")
+        secrets.add(password if len(password) > 1 else user)  # some services take a key as KEY: or KEY:X
         return "authorization", f"Basic {b64encode(secret.encode(errors='replace')).decode()}"
     if auth.header is None:
         raise ValueError(f"the scheme {auth.scheme} needs a `header`")

@@ -80,7 +80,8 @@ class Hub:
     async def _there(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
         """Does the work on the links' loop. Cancelling this cancels that."""
         with self._lock:
-            started = self._loop and asyncio.run_coroutine_threadsafe(self._while_open(work), self._loop)
+            loop = self._loop
+            started = None if loop is None else asyncio.run_coroutine_threadsafe(self._while_open(work), loop)
         if started is not None:
             with suppress(_Closed):
                 return await asyncio.wrap_future(started)

@@ -156,7 +156,7 @@ class _Reader:
             self._follow(each) for status, each in spec.get("responses", {}).items() if status[:1] == "2"
         ]
         bodies = [body for each in responses for body in (each.get("content") or {"": {}}).items()]
-        schemas = [body.get("schema", {}) if "json" in media else {} for media, body in bodies]
+        schemas: list[Any] = [body.get("schema", {}) if "json" in media else {} for media, body in bodies]
         return self._rooted({"anyOf": schemas}) if schemas else None
 
     def _rooted(self, schema: dict[str, Any]) -> dict[str, Any]:

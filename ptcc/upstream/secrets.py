@@ -30,7 +30,9 @@ class Secrets:
 
     def add(self, secret: str) -> None:
         encoded = secret.encode(errors="replace")
-        written = secret, json.dumps(secret)[1:-1], quote(encoded, safe=""), b64encode(encoded).decode()
+        escaped = json.dumps(secret)[1:-1]
+        written = {secret, escaped, escaped.replace("/", "\\/"), quote(encoded), quote(encoded, safe="")}
+        written.add(b64encode(encoded).decode())
         self._spellings = sorted({*self._spellings, *written} - {""}, key=len, reverse=True)
 
     def expand(self, text: str, name: str = "") -> str:

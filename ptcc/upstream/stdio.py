@@ -69,10 +69,15 @@ async def _spawn(settings: Stdio) -> Process:
 
 
 async def _stop(process: Process) -> None:
-    with anyio.move_on_after(_GRACE), suppress(*_BROKEN):
-        await process.aclose()  # closes its pipes and waits, and kills it if time runs out
+    with anyio.move_on_after(_GRACE):
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(*_BROKEN):
+                await pipe.aclose()
+        await process.wait()
     if os.name == "posix":
         await terminate_posix_process_tree(process, _GRACE)
+    with anyio.move_on_after(_GRACE), suppress(*_BROKEN):
+        await process.aclose()  # kills it if time runs out
 
 
 async def _write(

@@ -5,10 +5,9 @@ is how it reaches discovery, a worker process and the key of the compile cache.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, Final, Protocol, runtime_checkable
+from typing import Final, Protocol, runtime_checkable
 
-from ptc_runtime.tools import Tool, Toolbox
+from ptc_runtime.tools import Tool, Toolbox, Tools
 
 CALL: Final = "call"
 SERVERS: Final = "servers"
@@ -33,7 +32,7 @@ class Dispatcher(Tool, ABC):
         """
 
 
-def with_upstreams(tools: Mapping[str, Any] | Toolbox | None, runtime: Runtime) -> Toolbox:
+def with_upstreams(tools: Tools | Toolbox | None, runtime: Runtime) -> Toolbox:
     """The caller's tools and the runtime's. Ask again for each run, as a restarted server may have others."""
     if not isinstance(runtime, Runtime):
         raise TypeError(f"runtime must be a ptcc.Upstreams, not {type(runtime).__name__}")

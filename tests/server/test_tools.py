@@ -186,7 +186,10 @@ def test_the_number_of_sessions_is_capped():
 
 def test_a_session_ends_when_idle_but_not_while_at_work():
     async def nap():
-        await asyncio.sleep(0.7)
+        """Puts the loop's clock on by an hour."""
+        loop = asyncio.get_running_loop()
+        loop.time = lambda clock=loop.time: clock() + 3600
+        await asyncio.sleep(0.001)
 
     async def scenario(client):
         session = await start(client)
@@ -195,7 +198,7 @@ def test_a_session_ends_when_idle_but_not_while_at_work():
         await nap()
         assert (await ask(client, "lisp_session_inspect", session_id=session))["reason"] == "unknown_session"
 
-    drive(scenario, tools={"nap": nap}, session_idle=0.6)
+    drive(scenario, tools={"nap": nap})
 
 
 def test_beyond_the_queue_a_request_is_refused_and_cancelling_reaches_the_tool():

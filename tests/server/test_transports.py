@@ -37,6 +37,7 @@ def options(tmp_path_factory):
             (folder / name).write_text(text)
         yield [
             *("--upstreams", str(folder / "upstreams.json"), "--prelude", str(folder / "money.lisp")),
+            *("--workspace", str(folder), "--deny", "read(key)"),
             *("--tools", "host_tools:TOOLS", "--timeout", "90", "--max-running", "2"),
         ]
 
@@ -82,7 +83,9 @@ def test_many_tools_stand_behind_a_few(drive):
     sessions = {f"lisp_session_{verb}" for verb in ("start", "eval", "inspect", "list", "close")}
     assert tools.keys() == {"lisp_eval", "lisp_check"} | sessions
     about = tools["lisp_eval"].description
-    assert all(name in about for name in ("get_customer", "list-orders", "tool/touch", "money/convert"))
+    assert all(
+        name in about for name in ("get_customer", "list-orders", "tool/touch", "tool/grep", "money/convert")
+    )
     assert "tool/rate" not in about and TOKEN not in about
 
 

@@ -35,6 +35,8 @@ def write(text):
 
 
 def reply(identifier, id_last=False, **member):
+    if "--modern" in sys.argv and "result" in member:
+        member["result"] |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
     envelope = {"jsonrpc": "2.0", "id": identifier}
     write(json.dumps(member | envelope if id_last else envelope | member))
 
@@ -62,7 +64,7 @@ def call(identifier, name, arguments):
             reply(identifier, result=text(meeting.wait(60)))
         case "state":
             reply(
-                identifier, result=text({"pid": os.getpid(), "cancelled": cancelled, "env": list(os.environ)})
+                identifier, result=text({"pid": os.getpid(), "cancelled": cancelled, "env": dict(os.environ)})
             )
         case "leak" if arguments["as"] == "error":
             reply(identifier, error={"code": -32000, "message": f"the key {secret} has expired"})
@@ -80,6 +82,10 @@ for line in sys.stdin:
     message = json.loads(line)
     identifier, params = message.get("id"), message.get("params", {})
     match message["method"]:
+        case "initialize" if "--modern" in sys.argv:
+            reply(identifier, error={"code": -32601, "message": "Method not found"})
+        case "server/discover" if "--modern" in sys.argv:
+            reply(identifier, result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
         case "initialize":
             info = {"name": "raw", "version": "1"}
             hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}

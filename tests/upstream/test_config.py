@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -94,3 +95,13 @@ def test_a_missing_extra_is_named():
         "needs ptcc's `mcp` extra"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_a_server_cannot_open_the_file_that_started_it(tmp_path, monkeypatch):
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps({"mcpServers": {"raw": raw_server()}}))
+    with ptcc.Upstreams(path) as runtime:
+        inherited = call(runtime, "raw", "state")["value"]["env"]
+    monkeypatch.setenv("PTCC_UPSTREAM_FILES", inherited["PTCC_UPSTREAM_FILES"])
+    with pytest.raises(ValueError, match="would never end"):
+        ptcc.Upstreams(path)

@@ -5,6 +5,9 @@ import pickle
 import threading
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import ptcc
 from upstream.services import TOKEN, call, eventually, raw_server
@@ -246,3 +249,17 @@ def test_a_server_that_is_down_at_first_is_tried_again(tmp_path, caplog):
         (tmp_path / "later").mkdir()
         assert call(runtime, "late", "get-user", {"user-id": 1})["value"]["got"] == '{"user_id": 1}'
         assert ptcc.check('(tool/call {:server "late" :tool "nothing"})', runtime=runtime)
+
+
+def test_a_server_that_knows_only_the_newer_handshake():
+    with ptcc.Upstreams({"mcpServers": {"raw": raw_server("--modern")}}) as runtime:
+        assert call(runtime, "raw", "a_b")["value"]["name"] == "a_b"
+
+
+def test_the_sdk_s_spans_hold_no_credential(runtime, monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr("mcp.shared._otel._tracer", provider.get_tracer("test"))
+    call(runtime, "raw", "leak", {"as": "error"})
+    spans = "".join(span.to_json() for span in exporter.get_finished_spans())
+    assert "has expired" in spans and TOKEN not in spans
