@@ -159,7 +159,7 @@ class _Code:
         return straight and self.ops[start] == "LOAD_GLOBAL" and self.name_at(start) in _METERS
 
     def _has_cycle_avoiding(self, metered: set[int], landings: set[int]) -> bool:
-        """Only a landing can close a cycle, so the graph has one node for the stretch from each to the next."""
+        """Only a landing can close a cycle, so the graph's nodes are the stretches between landings."""
         starts = sorted({0, *landings})
         sources: dict[int, list[int]] = {}
         for index, target in paced(self._edges(starts)):

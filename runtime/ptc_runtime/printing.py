@@ -48,13 +48,14 @@ def text(value: Any) -> str:
 
 def show(value: Any, limit: int | None = None, *, quoted: bool = True) -> str:
     """As `pr-str` writes it. With a `limit`, stops soon after that many characters and ends in `...`."""
-    writer = _Writer(limit, quoted)
+    parts: list[str] = []  # a local, where a census can see it
+    writer = _Writer(parts, limit, quoted)
     try:
         writer.write(value)
     except _Full:
-        return "".join(writer.parts)[:limit] + "..."
+        return "".join(parts)[:limit] + "..."
     spend_on_text(writer.length)
-    return "".join(writer.parts)
+    return "".join(parts)
 
 
 def concatenate(parts: list[str], separator: str = "") -> str:
@@ -76,6 +77,7 @@ def int_text(number: int) -> str:
     spend(number.bit_length() // 3)
     rest, groups = abs(number), []
     while rest:
+        spend()
         rest, group = divmod(rest, _SAFE_INT)
         groups.append(f"{group:0{_SAFE_DIGITS}}")
     return "-" * (number < 0) + "".join(reversed(groups)).lstrip("0")
@@ -132,8 +134,8 @@ class _Full(Exception):
 
 
 class _Writer:
-    def __init__(self, limit: int | None, quoted: bool) -> None:
-        self.parts: list[str] = []
+    def __init__(self, parts: list[str], limit: int | None, quoted: bool) -> None:
+        self.parts = parts
         self.length = 0
         self.limit = limit
         self.quoted = quoted

@@ -26,10 +26,10 @@ _CALLS_PER_BEAT: Final = 31
 BEAT: Final = cycle([False] * (_CALLS_PER_BEAT - 1) + [True])
 
 _BYTES_PER_CALL: Final = 64
-_NEARLY_FULL: Final = 0.5
-_TOO_FULL: Final = 0.7
+_NEARLY_FULL: Final = 0.4  # in Python 3.11 a call that goes through C counts twice toward the limit
+_TOO_FULL: Final = 0.6
 _MOST_FRAMES: Final = 1000  # a host that raised its limit may not have the C stack for more
-_MOST_STACKS: Final = 64
+_MOST_STACKS: Final = 80
 _LOOK_UP_EVERY: Final = 0.05
 _stacks_below: Final = ContextVar("ptc_stacks_below", default=0)
 

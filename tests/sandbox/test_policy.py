@@ -84,11 +84,12 @@ NAMES = {
 
 # Each place in which a node can stand, so that no field of an allowed node goes unvisited.
 PLACES = [
-    "HOLE", "x = HOLE", "x = {}; x[HOLE] = 1", "HOLE[0]", "HOLE.get", "HOLE()", "len(HOLE)", "len(*HOLE)",
-    "[HOLE]", "(1, HOLE)", "{HOLE: 1}", "{1: HOLE}", "f'{HOLE}'", "-HOLE", "HOLE + 1", "1 + HOLE", "1 and HOLE",
-    "HOLE < 1", "1 < HOLE", "HOLE if 1 else 2", "1 if HOLE else 2", "1 if 2 else HOLE", "def f(): return HOLE",
-    "if HOLE: pass", "if 1: HOLE", "if 1: pass\nelse: HOLE", "for x in HOLE: pass", "for HOLE[0] in list: pass",
-    "for x in list: HOLE", "for x in list: pass\nelse: HOLE", "try: HOLE\nexcept TypeError: pass",
+    "HOLE", "x = HOLE", "x = {}; x[HOLE] = 1", "HOLE[0]", "HOLE.get", "HOLE()", "len(HOLE)",
+    "len(*HOLE)", "[HOLE]", "(1, HOLE)", "{HOLE: 1}", "{1: HOLE}", "f'{HOLE}'", "-HOLE", "HOLE + 1",
+    "1 + HOLE", "1 and HOLE", "HOLE < 1", "1 < HOLE", "HOLE if 1 else 2", "1 if HOLE else 2",
+    "1 if 2 else HOLE", "def f(): return HOLE", "if HOLE: pass", "if 1: HOLE", "if 1: pass\nelse: HOLE",
+    "for x in HOLE: pass", "for HOLE[0] in list: pass", "for x in list: HOLE",
+    "for x in list: pass\nelse: HOLE", "try: HOLE\nexcept TypeError: pass",
     "try: pass\nexcept TypeError: HOLE", "try: pass\nexcept TypeError: pass\nelse: HOLE",
 ]  # fmt: skip
 

@@ -9,7 +9,7 @@ from ptc_runtime.coerce import as_count, as_index, each, items, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.keys import key_in, to_key
 from ptc_runtime.links import Link
-from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.meter import ENTRY, SLOT, SMALL, paced, spend
 from ptc_runtime.order import equal
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
@@ -51,7 +51,7 @@ def hash_map(*keyvals: Any) -> Any:
 @builtin("hash-set", "&xs:a -> set(a)")
 def hash_set(*xs: Any) -> Any:
     """A set of the arguments."""
-    return Set(collect(map(to_key, paced(list(xs), ENTRY))))
+    return Set(map(to_key, paced(list(xs), ENTRY)))
 
 
 @builtin("count", "coll:seq(a) -> int")
