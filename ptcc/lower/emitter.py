@@ -16,9 +16,8 @@ from ptcc.lower import kinds
 from ptcc.lower.py import Block, Py, is_atom
 
 ENTRY: Final = "program"
-_OF_BUILT_MODULES: Final = ("main", "run", "arun", "ptc_runtime")
 _OF_RESTRICTED_PYTHON: Final = ("print", "printed", "builtins", "breakpoint", "eval", "exec")
-RESERVED: Final = frozenset({*GRANTS, *keyword.kwlist, ENTRY, *_OF_BUILT_MODULES, *_OF_RESTRICTED_PYTHON})
+RESERVED: Final = frozenset({*GRANTS, *keyword.kwlist, ENTRY, *_OF_RESTRICTED_PYTHON})
 
 GUARD_NAMES: Final = (
     "type",

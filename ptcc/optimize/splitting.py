@@ -6,6 +6,7 @@
 `layouts` has the ways to do it. The loop is rewritten as a copy, so that it can be left as it was.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Final
@@ -47,7 +48,9 @@ def split_variables(program: Node) -> tuple[Node, bool]:
 class _Splitter:
     def __init__(self, layout: Layout, loop: ir.Loop | ir.Let, index: int) -> None:
         self._layout, self._loop, self._index = layout, loop, index
-        self._var, start = loop.bindings[index]
+        var, start = loop.bindings[index]
+        assert var is not None
+        self._var = var
         self._starts = self._of_value(start)
         self._variables = [Var(self._var.name, mutable=self._var.mutable) for _ in self._starts]
         self._parts: dict[Var, Parts] = {self._var: [Local(start.at, var) for var in self._variables]}
@@ -57,7 +60,7 @@ class _Splitter:
 
     def split(self) -> ir.Loop | ir.Let:
         loop, index = copy(self._loop), self._index
-        later = loop.bindings[index + 1 :]
+        later: list[Binding] = [*loop.bindings[index + 1 :]]
         if type(loop) is ir.Loop:
             loop.body = self._tail(loop.body)
         else:
@@ -136,7 +139,7 @@ class _Splitter:
             return ir.let(bindings, truth)
         return self._code(node)
 
-    def _bindings(self, written: list[Binding]) -> list[Binding]:
+    def _bindings(self, written: Sequence[Binding]) -> list[Binding]:
         bindings: list[Binding] = []
         for var, value in written:
             if var is not None and not var.mutable and self._is_version(value):

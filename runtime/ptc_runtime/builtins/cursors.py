@@ -1,4 +1,4 @@
-"""What is left of a sequence that a loop walks, held as the sequence and an index. A program cannot name these.
+"""What is left of a sequence that a loop walks, as the sequence and an index. A program cannot name these.
 
 Only an index into a list moves. Any other sequence is itself replaced at each step, and its index stays 0.
 """
