@@ -18,6 +18,8 @@ class Span(NamedTuple):
 
 
 START = Span(1, 1, 1, 2)
+IN_PRELUDE = -1
+"""As the last line of a span, this says that it is in a prelude's source and not in the program's."""
 
 
 @dataclass(frozen=True, slots=True)

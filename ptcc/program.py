@@ -51,7 +51,8 @@ class Program:
         runtime: Runtime | None = None,
     ) -> Step:
         """`tools` and `runtime` default to those given to `compile`."""
-        if type(context) is dict and tools is limits is runtime is None and self._plain:  # the usual call
+        if type(context) is dict and tools is None and limits is None and runtime is None and self._plain:
+            # The usual call, kept short.
             return execute(Job(self._unit, context, self._tools, DEFAULT_LIMITS, self._request.contract))
         job = self._job(context, tools, limits, runtime)
         return job if isinstance(job, Step) else execute(job)

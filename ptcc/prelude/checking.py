@@ -5,13 +5,13 @@ bound around that program, and a call of an export is checked as one of the prog
 """
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from ptc_runtime.tools import Toolbox, canonical
 from ptc_runtime.upstreams import CALL
 from ptc_runtime.values import Keyword
 from ptcc import ir
-from ptcc.diagnostics import START, Diagnostic, Span, error
+from ptcc.diagnostics import IN_PRELUDE, START, Diagnostic, Span, error
 from ptcc.ir import Binding, Const, Local, Node, prim
 from ptcc.pipeline import tool_called
 from ptcc.prelude.definitions import Definition, in_order
@@ -20,13 +20,10 @@ from ptcc.typecheck import check_types
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
 
-_FOREIGN: Final = -1
-"""As the last line of a span, this says that it is in a prelude's source and not in the program's."""
-
 
 def mark_foreign(definition: Definition) -> None:
     for node in ir.walk(definition.node):
-        node.at = node.at._replace(end_line=_FOREIGN)
+        node.at = node.at._replace(end_line=IN_PRELUDE)
 
 
 def check_alone(definitions: list[Definition]) -> list[Diagnostic]:
@@ -46,7 +43,7 @@ def check_with(
     reached = {used for export in uses for used in export.closure}
     found = []
     for each in check_types(ir.let(_bound(reached), program), contract, _with_stand_ins(tools, reached)):
-        if each.end_line != _FOREIGN:
+        if each.end_line != IN_PRELUDE:
             found.append(each)
         elif each.severity == "error":
             found.append(_at_first_use(each, uses))

@@ -159,7 +159,7 @@ def _text(lines: list[str], at: Span) -> str:
 
 def _described(parts: list[Form]) -> tuple[str, Metadata, list[Form]]:
     """The docstring and the metadata that `parts` may start with, and the rest."""
-    doc, metadata = _string_of(parts[0]) if parts else None, {}
+    doc, metadata = _string_of(parts[0]) if parts else None, Metadata()
     if doc is not None:
         parts = parts[1:]
     if parts and type(written := parts[0]) is Map:
@@ -200,4 +200,4 @@ def _provider_ref(metadata: Metadata) -> str | None:
     if (given := metadata.get("provider-ref")) is not None and _string_of(given) is None:
         hint = 'write it as "upstream:SERVER/TOOL"'
         raise Refusal("invalid_metadata", "`:provider-ref` must be a string", given.at, hint)
-    return given and _string_of(given)
+    return None if given is None else _string_of(given)

@@ -62,7 +62,7 @@ class Prelude:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return tuple(part.source for part in self._parts)
+        return self._library.texts
 
     @property
     def namespaces(self) -> Mapping[str, str]:
@@ -163,4 +163,5 @@ def _joined(parts: Sequence[Part]) -> Library:
             namespaces[namespace.name] = namespace.doc
     exports = {ref: export for part in parts for ref, export in part.exports.items()}
     values = {ref: part.values[ref] for part in parts for ref in part.exports}
-    return Library(namespaces, exports, values, {r: s for part in parts for r, s in part.sources.items()})
+    sources = {ref: source for part in parts for ref, source in part.sources.items()}
+    return Library(namespaces, exports, values, sources, tuple(part.source for part in parts))

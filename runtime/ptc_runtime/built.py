@@ -3,7 +3,7 @@
 Built modules must open in every later release, so the names in `__all__` keep their meanings for good.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, Final
 
@@ -46,7 +46,7 @@ def require_format(version: int) -> None:
 
 
 def prelude(
-    codes: Iterable[tuple[Callable[[], None], str, str]],
+    codes: Sequence[tuple[Callable[[], None], str, str]],
     *,
     namespaces: Mapping[str, str],
     exports: Iterable[Mapping[str, Any]],
@@ -60,7 +60,8 @@ def prelude(
             raise ImportError(f"the constants of this module's prelude cannot be evaluated: {step.fail}")
         defined |= step.memory._values
     records = {fields["ref"]: _export(**fields) for fields in exports}
-    return Library(namespaces, records, {ref: defined[ref] for ref in records}, sources)
+    texts = tuple(source for _, source, _ in codes)
+    return Library(namespaces, records, {ref: defined[ref] for ref in records}, sources, texts)
 
 
 def _export(arglists: list[str], requires: list[str], **fields: Any) -> Export:

@@ -44,12 +44,15 @@ class Library:
     """Of the exports alone. Their code holds the helpers, where no name leads."""
     sources: Mapping[str, str]
     """The defining forms of the exports, and of the helpers that they use."""
+    texts: tuple[str, ...] = ()
+    """The whole sources, by which a failure is known to be inside the prelude."""
 
     @cached_property
     def _pickled(self) -> bytes:
         from ptc_runtime.isolation.portable import dumps
 
-        return dumps((dict(self.namespaces), dict(self.exports), dict(self.values), dict(self.sources)), {})
+        tables = self.namespaces, self.exports, self.values, self.sources
+        return dumps((*map(dict, tables), self.texts), {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self._pickled,)

@@ -15,8 +15,10 @@ def line_at(source: str, line: int) -> str:
     return lines[line - 1] if line <= len(lines) else ""
 
 
-def annotate(message: str, source: str, position: Position | None, hint: str | None, width: int = 1) -> str:
-    """`message`, then the place with `width` carets under it, then the hint."""
+def annotate(
+    message: str, source: str, position: Position | None, hint: str | None, width: int = 1, of: str = ""
+) -> str:
+    """`message`, then the place with `width` carets under it, then the hint. `of` names the source."""
     parts = [message]
     if position is not None:
         line, column = position
@@ -26,7 +28,7 @@ def annotate(message: str, source: str, position: Position | None, hint: str | N
         before, after = "..." * (start > 0), "..." * (start + _WIDTH < len(text))
         indent = column - 1 - start
         parts += [
-            f"  at line {line}, column {column}",
+            f"  at line {line}, column {column}{of and f' of {of}'}",
             f"    {before}{shown}{after}",
             f"    {' ' * (len(before) + indent)}{'^' * max(1, min(width, len(shown) - indent))}",
         ]

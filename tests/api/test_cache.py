@@ -20,9 +20,13 @@ def compiled(monkeypatch):
     return sources
 
 
+def giving(value):
+    return lambda: value
+
+
 def test_a_program_is_compiled_once_whatever_its_inputs_functions_and_limits(compiled):
     for n in (1, 2):
-        tools, limits = {"t": lambda n=n: 0, "u": (lambda n: lambda: n)(n)}, ptcc.Limits(timeout=10 + n)
+        tools, limits = {"u": giving(n)}, ptcc.Limits(timeout=10 + n)
         assert (
             ptcc.run("(+ data/x m (tool/u))", {"x": n}, tools, ":int", {"m": n}, None, limits).value == 3 * n
         )
