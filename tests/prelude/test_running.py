@@ -125,6 +125,12 @@ def test_a_program_pickles_with_its_prelude(crm, tools):
     assert program.run({"id": 1}).fail.reason == "prelude_attach_failed"
 
 
+def test_a_pickled_program_runs_in_a_new_process():
+    program = pickle.dumps(ptcc.compile("(a/f data/n)", prelude="(ns a) (def k 2) (defn f [n] (* k n))"))
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(n=4), end='')"
+    assert subprocess.run([sys.executable, "-c", code], input=program, capture_output=True).stdout == b"8"
+
+
 def test_an_export_hides_a_builtin_of_its_name_and_no_other():
     prelude = "(ns math) (defn floor [x] :mine)"
     assert ptcc.run("[(math/floor 1.5) (math/sqrt 4)]", prelude=prelude).unwrap() == ["mine", 2.0]

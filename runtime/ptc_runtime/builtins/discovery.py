@@ -1,9 +1,9 @@
 """Finding out what a program can call."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ptc_runtime import access
 from ptc_runtime.adopt import adopt
@@ -11,7 +11,6 @@ from ptc_runtime.builtins.output import emit
 from ptc_runtime.coerce import as_map, as_string, mismatch
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.gateway import call_tool
-from ptc_runtime.library import Export, Library
 from ptc_runtime.meter import ENTRY, paced, spend
 from ptc_runtime.printing import describe
 from ptc_runtime.registry import CORE, FORMS, REGISTRY, Arity, Builtin, builtin, full_namespace, split_name
@@ -20,11 +19,13 @@ from ptc_runtime.tools import canonical
 from ptc_runtime.upstreams import SERVERS, is_upstream
 from ptc_runtime.values import Keyword, Symbol, Var
 
+if TYPE_CHECKING:
+    from ptc_runtime.library import Export
+
 _TOOLS = "tool"
 _LIBRARIES = (CORE, "clojure.math", "clojure.set", "clojure.string", "clojure.walk", "json")
 _LONGEST_QUERY = 200
 _LONGEST_SUMMARY = 120
-_NO_LIBRARY = Library({}, {}, {}, {})
 
 
 class _Entry(NamedTuple):
@@ -83,29 +84,33 @@ def _tools(wanted: Callable[[str], bool]) -> Iterator[_Entry]:
             yield _Entry(ref, "tool", tool.description or "", signatures, "tools", source)
 
 
-def _library() -> Library:
-    return current_run().library or _NO_LIBRARY
+def _exports() -> "Mapping[str, Export]":
+    return library.exports if (library := current_run().library) else {}
 
 
-def _entry(export: Export) -> _Entry:
+def _namespaces() -> Mapping[str, str]:
+    return library.namespaces if (library := current_run().library) else {}
+
+
+def _entry(export: "Export") -> _Entry:
     return _Entry(export.ref, export.kind, export.doc, export.arglists, export.namespace, "prelude")
 
 
 def _everything(wanted: Callable[[str], bool] = bool) -> list[_Entry]:
     """Exports, tools and the language, of which an earlier one hides a later one with its ref."""
-    entries = [*map(_entry, _library().exports.values()), *_tools(wanted), *_language().values()]
+    entries = [*map(_entry, _exports().values()), *_tools(wanted), *_language().values()]
     return list({entry.ref: entry for entry in reversed(entries) if wanted(entry.ref)}.values())
 
 
 def _refs() -> list[str]:
     tools = [name if is_upstream(name) else f"{_TOOLS}/{name}" for name in current_run().tools.public]
-    return [*_library().exports, *tools, *_language()]
+    return [*_exports(), *tools, *_language()]
 
 
 def _attached() -> list[str]:
     """The namespaces of the prelude, and the upstream servers."""
     servers = [name.partition("/")[0] for name in current_run().tools.public if is_upstream(name)]
-    return [*_library().namespaces, *servers]
+    return [*_namespaces(), *servers]
 
 
 def _namespace(ref: Any) -> str:
@@ -124,7 +129,7 @@ def _name(ref: Any) -> str:
 
 
 def _look_up(ref: str) -> _Entry | None:
-    if (export := _library().exports.get(ref)) is not None:
+    if (export := _exports().get(ref)) is not None:
         return _entry(export)
     if (tool := next(_tools(lambda known: canonical(known) == canonical(ref)), None)) is not None:
         return tool
@@ -162,8 +167,8 @@ def _record(**fields: Any) -> dict[Keyword, Any]:
 def doc(name: Any) -> None:
     """Prints how to call a builtin, a special form, a tool or an export, and what it does."""
     ref = _name(name)
-    if (entry := _look_up(ref)) is None and ref in _library().namespaces:
-        entry = _Entry(ref, "namespace", _library().namespaces[ref], (), ref)
+    if (entry := _look_up(ref)) is None and ref in _namespaces():
+        entry = _Entry(ref, "namespace", _namespaces()[ref], (), ref)
     if entry is None:
         hint = did_you_mean(ref, _refs()) or 'search with `(apropos "words")`'
         raise Fault("runtime_error", f"there is no builtin, tool or export `{ref}`", hint=hint)
@@ -188,7 +193,7 @@ def meta(x: Any) -> Any:
 
 
 def _capabilities(entry: _Entry) -> dict[Keyword, Any]:
-    if (export := _library().exports.get(entry.ref)) is None:
+    if (export := _exports().get(entry.ref)) is None:
         return {}
     return _record(
         doc=export.doc,
@@ -286,7 +291,8 @@ def all_ns() -> Any:
 @builtin("source clojure.repl/source", "name -> nil", pure=False)
 def source(name: Any) -> None:
     """Prints the defining form of an export, or of a helper that one uses. Builtins and tools have none."""
-    emit(_library().sources.get(_name(name), "no source available"))
+    sources = library.sources if (library := current_run().library) else {}
+    emit(sources.get(_name(name), "no source available"))
 
 
 @builtin("#servers", "-> vec(map)", hidden=True, pure=False)
