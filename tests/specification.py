@@ -51,7 +51,7 @@ def with_data(source):
 
 
 def agrees(ours, theirs):
-    """`theirs` is JSON from judge.clj, with `$set` for a set, and `$map` for a map with keys other than text."""
+    """`theirs` is JSON from judge.clj, with `$set` for a set, and `$map` where keys are not all text."""
     if type(theirs) is list:
         return type(ours) in (list, tuple) and len(ours) == len(theirs) and all(map(agrees, ours, theirs))
     if type(theirs) is dict:

@@ -102,16 +102,22 @@ class Names:
                 f"`{name}` is syntax, not a value",
                 f"wrap it in a function, as in `#({name} ...)`",
             )
+        self._suggestions += 1
         reason = "unsupported_method" if name.startswith(".") else "unbound_var"
         if advice := advice_on(name):
-            return reason, f"`{name}` is not supported", advice
+            own = self._own_like(name)
+            return reason, f"`{name}` is not supported", f"{own} If not, {advice}" if own else advice
         if name.startswith("%"):
             return reason, f"`{name}` is not defined", "`%`, `%2` and `%&` exist only inside `#(...)`"
         what = "is not a supported method" if name.startswith(".") else "is not defined"
         return reason, f"`{name}` {what}", self._suggestion(name)
 
+    def _own_like(self, name: str) -> str | None:
+        if self._suggestions > _MOST_SUGGESTIONS:
+            return None
+        return did_you_mean(name, [*self.locals, *self.defined][-500:])
+
     def _suggestion(self, name: str) -> str | None:
-        self._suggestions += 1
         if self._suggestions > _MOST_SUGGESTIONS:
             return None
         public = [known for known in REGISTRY if not known.startswith("#")]
@@ -121,14 +127,13 @@ class Names:
             siblings = [
                 f"{namespace}/{known.removeprefix(prefix)}" for known in public if known.startswith(prefix)
             ]
-            return did_you_mean(name, siblings or [*public, f"data/{bare}", f"tool/{bare}"]) or _look_it_up(
-                name
-            )
+            candidates = siblings or [*public, f"data/{bare}", f"tool/{bare}"]
+            return did_you_mean(name, candidates) or _look_it_up(name)
         if is_java_shaped(name):
             return did_you_mean(name, public) or _look_it_up(name)
         elsewhere = [known for known in public if known.endswith(f"/{name}")]
         return (
-            did_you_mean(name, [*self.locals, *self.defined][-500:])
+            self._own_like(name)
             or (f"did you mean `{elsewhere[0]}`?" if elsewhere else None)
             or did_you_mean(name, [*public, *FORMS])
             or f"define it with `def` or `let`; an input is written `data/{name}`"

@@ -21,7 +21,7 @@ from ptc_runtime.step import Failure
 from ptc_runtime.unit import Unit
 
 _HEAD: Final = re.compile(r"#?\(?([^\s()\[\]{}\"]{1,60})")
-_WORD: Final = re.compile(r"[^\s,()\[\]{}\"']+")
+_WORD: Final = re.compile(r"[^\s,()\[\]{}\"'#][^\s,()\[\]{}\"]*")
 
 
 def in_lisp_terms(error: Exception) -> Stop:

@@ -7,13 +7,13 @@ import re
 import subprocess
 
 import pytest
-from programs import Generator
-from specification import CASES, QUERIES, QUERY_DATA, agrees, examples, with_data
 
 import ptcc
+from programs import Generator
 from ptc_runtime.printing import show
 from ptc_runtime.registry import FORMS, Builtin, find
 from ptcc.expand.unsupported import advice_on
+from specification import CASES, QUERIES, QUERY_DATA, agrees, examples, with_data
 
 pytestmark = pytest.mark.skipif(not os.environ.get("PTCC_TEST_CLOJURE"), reason="set PTCC_TEST_CLOJURE=1")
 
@@ -30,7 +30,9 @@ LEFT_OUT = re.compile(
 )
 # The differences that most programs would meet, in Clojure.
 DIALECT = """
-(require '[clojure.string :refer [upper-case starts-with?]])
+(ns dialect)
+(def upper-case clojure.string/upper-case)
+(def starts-with? clojure.string/starts-with?)
 (defn listless [f] (fn [coll & more] (apply f (if (or (nil? coll) (seq? coll)) (vec coll) coll) more)))
 (def conj (listless clojure.core/conj))
 (def into (listless clojure.core/into))
@@ -42,15 +44,18 @@ DIALECT = """
 (defmacro for [& parts] `(vec (clojure.core/for ~@parts)))
 (defn sum [xs] (reduce + xs))
 (defn sum-by [f xs] (sum (keep f xs)))
+(defn speak [] (run! #(ns-unmap *ns* %) (keys (ns-publics 'dialect))) (refer 'dialect))
+nil
 """
 # Public by accident, or for building Clojure itself.
-INTERNALS = re.compile(r"->[A-Z].*|-[a-z].*|EMPTY-NODE|Inst|.*munge|method-sig|primitives-classnames|test|\*[123]"
-                       r"|with-loading-context|clojure-version")  # fmt: skip
+INTERNALS = re.compile(r"->[A-Z].*|-[a-z].*|EMPTY-NODE|Inst|.*munge|method-sig|primitives-classnames|test"
+                       r"|\*[123]|with-loading-context|clojure-version")  # fmt: skip
+# These take a matcher, a class and reader options.
 ARITIES_LEFT_OUT = {
     ("re-find", 1),
     ("into-array", 2),
     ("read-string", 2),
-}  # a matcher, a class, reader options
+}
 
 
 @pytest.fixture
@@ -90,7 +95,8 @@ def test_generated_programs_agree_where_clojure_has_an_answer(clojure):
     chance = random.Random(0)
     generator = Generator(lambda choices: chance.choice([c for c in choices if not LEFT_OUT.search(str(c))]))
     sources = [generator.program() for _ in range(PROGRAMS)]
-    verdicts = clojure((DIALECT + source for source in sources), INPUTS)
+    defined, *verdicts = clojure([DIALECT, *(f"(dialect/speak) {source}" for source in sources)], INPUTS)
+    assert "value" in defined, defined
     answered = [
         (source, verdict) for source, verdict in zip(sources, verdicts, strict=True) if "value" in verdict
     ]

@@ -2,10 +2,13 @@ import re
 import runpy
 
 import pytest
+
 from specification import SPEC, examples
 
 
-@pytest.mark.parametrize("example", examples(), ids=lambda example: f"{example.page}: {example.source[:40]}")
+@pytest.mark.parametrize(
+    "example", list(examples()), ids=lambda example: f"{example.page}: {example.source[:40]}"
+)
 def test_example(example):
     for optimize in (False, True):
         step = example._replace(source=f"(pr-str (do {example.source}))").run(optimize=optimize)

@@ -1,13 +1,13 @@
 """Model-written queries, with the answers that Clojure 1.11 gave.
 
-The first 153 are everyday ones. The others look for trouble. One that ptcc answers otherwise names the heading
-in differences.md that says why.
+Some are everyday ones, and others look for trouble. One that ptcc answers otherwise names the heading in
+differences.md that says why.
 """
 
 import pytest
-from specification import QUERIES, QUERY_DATA, SPEC, agrees, with_data
 
 import ptcc
+from specification import QUERIES, QUERY_DATA, SPEC, agrees, with_data
 
 DIFFERENCES = (SPEC / "differences.md").read_text("utf-8")
 

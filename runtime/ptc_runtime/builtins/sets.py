@@ -40,7 +40,9 @@ def _like(model: Any, members: Any) -> Any:
         return members
     if model.comparator is None:
         return model.holding(members)
-    return pour(model.holding(shape(members)()), members)
+    if model.is_set:  # of members that rank alike, the model's own stays
+        members = [*items(intersection(model.contents, members)), *items(members)]
+    return pour(model.holding(shape(model)()), members)
 
 
 def _respellings(few: Set, many: Any) -> dict[Any, Any]:
