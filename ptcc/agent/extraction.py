@@ -30,7 +30,7 @@ _CODE_START: Final = re.compile(r"(?:\s|;[^\n]*+)*+(?:\(|\{\s*+:|#[{_])")
 _BARE_START: Final = re.compile(r"^[ \t]*+(?:\(|#_)", re.MULTILINE)
 _MORE_CODE: Final = re.compile(r"""\s*+(?:[(\[{\#;"')\]}]|[^\s;]*[^\s;.:!][ \t\r]*+(?:;|$))""", re.MULTILINE)
 _BRACKETS: Final = re.compile(rf"{_INERT}|([(\[{{])|([)\]}}])|(\n)", re.DOTALL)
-_JSON_BRACKETS: Final = re.compile(rf"{_STRING}|([\[{{])|([\]}}])", re.DOTALL)
+_JSON_BRACKETS: Final = re.compile(rf"{_STRING}?|([\[{{])|([\]}}])", re.DOTALL)
 _TYPOGRAPHY: Final = re.compile(rf"{_INERT}|[“”]([^“”\"]*+)[“”\"]|([{_INVISIBLE}])|([‘’])", re.DOTALL)
 _LEADING_COMMENTS: Final = re.compile(r"(?:[\s,]*+;[^\r\n]*+)*+\s*+")
 

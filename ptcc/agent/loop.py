@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any, Final
@@ -25,7 +25,7 @@ from ptcc.agent.prompting import Prompts
 from ptcc.agent.replies import Outcome, Replies, exchange, offered_tools
 from ptcc.agent.results import AgentStep, Phase, Turn
 from ptcc.agent.workbench import Attempt, Workbench
-from ptcc.llm import LLM, LLMError, LLMRequest, LLMResponse, Message, Model, complete
+from ptcc.llm import LLMError, LLMRequest, LLMResponse, Message, complete
 from ptcc.tracing import run_span, trace, turn_span
 
 _MISFITS: Final = frozenset({"return_validation_failed", "direct_final_invalid"})
@@ -190,11 +190,15 @@ class Run:
 
     async def _ask(self, request: LLMRequest) -> LLMResponse | LLMError | Failure:
         options, lineage, left = self._options, self._lineage, self._budgets.seconds_left
-        llm = _caching(lineage.llm, lineage.registry) if options.cache else lineage.llm
         try:
             async with asyncio.timeout(left if isfinite(left) else None):
                 return await complete(
-                    llm, request, registry=lineage.registry, retry=lineage.retry, on_chunk=options.on_chunk
+                    lineage.llm,
+                    request,
+                    registry=lineage.registry,
+                    retry=lineage.retry,
+                    on_chunk=options.on_chunk,
+                    cache=options.cache,
                 )
         except LLMError as error:
             return error
@@ -273,13 +277,6 @@ def _inputs(mission: Mission) -> tuple[Mapping[str, Any], Failure | None]:
         return inputs if contract is None else contract.inputs(inputs), None
     except Stop as misfit:
         return inputs, failure(misfit)
-
-
-def _caching(llm: LLM, registry: Mapping[str, LLM]) -> LLM:
-    if isinstance(llm, str) and isinstance(name := registry.get(llm, llm), str):
-        with suppress(ValueError):  # `complete` reports a bad name
-            return Model(name, cache=True)
-    return llm
 
 
 def _is_overspent(fail: Failure) -> bool:

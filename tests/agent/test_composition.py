@@ -4,6 +4,7 @@ import threading
 import pytest
 
 import ptcc
+from ptc_runtime.tools import Toolbox
 from ptcc import ScriptedLLM, SubAgent, Tool
 
 
@@ -73,7 +74,8 @@ def test_self_recursion_stops_at_max_depth(run):
 
 
 def test_llm_query(run):
-    program = """(return [(tool/llm-query {:prompt "Is {{the-text}} urgent?" :the-text "{{fire}}" :signature "{yes :bool}"})
+    program = """(return [(tool/llm-query {:prompt "Is {{the-text}} urgent?" :the-text "{{fire}}"
+                                           :signature "{yes :bool}"})
                           (tool/llm-query {:prompt "Hi" :llm "other"})])"""
     llm = ScriptedLLM(program, '{"yes": true}')
     step = run(SubAgent("Go", llm_query=True, llm_registry={"other": lambda _: "Hello"}), llm=llm)
@@ -143,3 +145,18 @@ def test_a_step_is_the_next_agents_context():
     assert "in cents" in llm.requests[0].messages[0]["content"]
     assert SubAgent.run("Go", second, llm=llm).fail.reason == "chain_error"
     assert SubAgent.run("Go", ptcc.run("(fail 1)"), llm=llm).fail.reason == "chained_failure"
+
+
+class Servers:
+    """All that an agent needs of `ptcc.Upstreams`."""
+
+    def _toolbox(self):
+        return Toolbox({"call": Tool(lambda args: args["tool"], description="Calls crm."), "crm/find": print})
+
+
+def test_a_runtimes_tools_can_be_called_and_are_not_all_listed():
+    llm = ScriptedLLM('(return (tool/call {:tool "find"}))', "Done.")
+    agent = SubAgent("Go", runtime=Servers(), llm=llm)
+    assert (agent.run().value, agent.run(output="text").value) == ("find", "Done.")
+    assert "Calls crm." in llm.requests[0].system and "crm/find" not in llm.requests[0].system
+    assert [tool["name"] for tool in llm.requests[1].tools] == ["call"]
