@@ -31,7 +31,7 @@ VALUES = r"""
  [:a] [:a :b] [[:a 1] [:b "x"]] [[1] [] [2 3]] [{:a 1} {:a 2 :b "x"}] #{} #{1 2} #{:a "b"} #{[:a 1]}
  #{{:a 1}} {} {:a 1} {"a" "x" "a_b" 2} {:a {:b [1]} :a-b nil} {1 2 [1] true} (sorted-map :a 1)
  (sorted-set 2 1) (conj (vec (range 70)) 1) (assoc (zipmap (range 70) (range 70)) :a "x")
- (reduce str (repeat 3 (apply str (repeat 3000 "a")))) inc identity str vector + < even? count nil?
+ (reduce str (map join (partition 800 (range 2400)))) inc identity str vector + < even? count nil?
  (fn [& xs] (first xs)) (fn [& _] nil) (fn [& _] "s") (map inc) (LocalDate/parse "2024-02-29")
  (Instant/parse "2024-02-29T10:00:00Z") (Duration/ofHours 30) (Period/ofDays 2)
  (LocalDateTime/of 2024 1 2 3 4) (YearMonth/of 2024 2) DayOfWeek/MONDAY Month/MAY ChronoUnit/DAYS
@@ -53,8 +53,6 @@ STREAMS = [Stream([1, 2].__iter__), Stream(["a", "b"].__iter__)]
 NATIVE = {
     "bool": {bool}, "int": {int}, "float": {float}, "num": {int, float}, "nil": {type(None)}, "str": {str}
 }  # fmt: skip
-COSTLY = {"combinations", ".matches", ".replaceAll", ".replaceFirst", ".split"}
-"""These get no long argument, for which they would take minutes."""
 BUILTINS = {record for record in REGISTRY.values() if type(record) is Builtin and not record.hidden}
 
 
@@ -105,8 +103,8 @@ def breaches(builtin, samples):
                 for index, param in enumerate(params)
             ]
             values = [value for value, _ in chosen]
-            if builtin.name in COSTLY and any(len(show(value, 100)) > 60 for value in values):
-                continue
+            if builtin.name == "combinations" and any(len(show(value, 100)) > 60 for value in values):
+                continue  # there would be billions
             if found := breach(builtin, values, [known for _, known in chosen]):
                 yield f"({builtin.name} {' '.join(show(value, 30) for value in values)}) {found}"
                 break
