@@ -60,10 +60,7 @@ class FileTools:
         With `ignored`, those that .gitignore hides are listed too.
         """
         with metered():
-            named, rest = globs.split(pattern, self._searchable(path, ignored))
-            if not self.tree.is_folder(folder := self.tree.resolve(named)):
-                return []
-            found = self._matching(folder, rest, ignored, "glob")
+            found = self._matching("glob", pattern, path, ignored)
             return sorted(_not_too_many((path for path, _ in found), "files"))
 
     def grep(
@@ -81,15 +78,13 @@ class FileTools:
         with metered():
             regex = compile_regex("(?iu)" * ignore_case + pattern)
             if not self.tree.is_folder(start := self.tree.resolve(path)):
-                if self.policy._hides(start, "read"):
-                    raise PermissionError(f"the policy does not let `{start}` be read freely")
+                self._require_readable(start)
                 return _not_too_many(self._hits(regex, start, start, is_named=True), "lines")
-            wanted = "**" if glob is None else glob.removeprefix("./") if "/" in glob else f"**/{glob}"
-            files = sorted(self._matching(self._searchable(path, ignored), wanted, ignored, "grep", "read"))
+            files = sorted(self._matching("grep", globs.at_any_depth(glob), path, ignored))
             return _not_too_many(chain.from_iterable(self._hits(regex, *file) for file in files), "lines")
 
     def ls(self, path: str = ROOT) -> list[Entry]:
-        """What a folder holds, by name. `kind` is "file", "dir", "link" or "other", and `size` is in bytes."""
+        """What a folder holds, by name. `kind` is "file", "dir", "link" or "other". `size` is in bytes."""
         folder = self.tree.resolve(path)
         listed: list[Entry] = []
         for entry in sorted(self.tree.entries(folder), key=lambda entry: entry.name):
@@ -103,18 +98,36 @@ class FileTools:
                 listed.append(Entry(name=entry.name, kind="dir" if entry.is_dir() else "other", size=0))
         return listed
 
-    def _searchable(self, path: str, ignored: bool) -> str:
-        if not self.tree.is_folder(folder := self.tree.resolve(path)):
-            raise NotADirectoryError(f"there is no folder `{path}`")
-        if not ignored and self.tree.is_ignored(folder):
-            raise ValueError(f"git ignores `{path}`: to search it, set `ignored` to true")
-        return folder
+    def program(self, path: str) -> str:
+        """Not a tool. A failure quotes the source, so the policy has a say."""
+        self._require_readable(self.tree.resolve(path))
+        return self.read(path)
 
-    def _matching(self, folder: str, pattern: str, ignored: bool, *tools: str) -> Iterator[tuple[str, str]]:
-        matches, start = globs.matcher(pattern), 0 if folder == ROOT else len(folder) + 1
-        for path, target in self.tree.files(folder, ignored=ignored, depth=globs.depth(pattern)):
-            if matches(path[start:]) and not any(self.policy._hides(target, tool) for tool in tools):
+    def _require_readable(self, path: str) -> None:
+        if self.policy._hides(path, "read"):
+            raise PermissionError(f"the policy does not let `{path}` be read freely")
+
+    def _matching(self, tool: str, pattern: str, base: str, ignored: bool) -> Iterator[tuple[str, str]]:
+        """The path of each file, and where it leads."""
+        if not self.tree.is_folder(folder := self.tree.resolve(base)):
+            raise NotADirectoryError(f"there is no folder `{base}`")
+        if not ignored and self.tree.is_ignored(folder):
+            raise ValueError(f"git ignores `{base}`: to search it, set `ignored` to true")
+        named, rest = globs.split(pattern, base)
+        if not self.tree.is_folder(folder := self.tree.resolve(named)):
+            return
+        matches, start = globs.matcher(rest), 0 if folder == ROOT else len(folder) + 1
+        for path, target in self.tree.files(folder, ignored=ignored, depth=globs.depth(rest)):
+            if matches(path[start:]) and self._may_show(tool, path, target):
                 yield path, target
+
+    def _may_show(self, tool: str, path: str, target: str) -> bool:
+        # The call was allowed for its folder, which a link may lead out of.
+        if target != path and self.policy._decide(tool, target) != "allow":
+            return False
+        return not (
+            self.policy._hides(target, tool) or (tool == "grep" and self.policy._hides(target, "read"))
+        )
 
     def _hits(self, regex: Regex, path: str, target: str, is_named: bool = False) -> Iterator[Hit]:
         try:

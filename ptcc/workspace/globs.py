@@ -41,6 +41,11 @@ def split(pattern: str, base: str) -> tuple[str, str]:
     return posixpath.join(base, "/".join([*parts[:literal], ""])).removeprefix("./"), rest
 
 
+def at_any_depth(pattern: str | None) -> str:
+    """What `grep` means by its `glob`."""
+    return "**" if not pattern else pattern if "/" in pattern else f"**/{pattern}"
+
+
 def depth(pattern: str) -> float:
     """The most folders that a match can lie below."""
     return inf if "**" in pattern else pattern.count("/")

@@ -57,9 +57,13 @@ class _Guard:
             return str(args["command"])
         if self.name == "git":
             return shlex.join(git_words(args["command"], args.get("args")))
-        if self.name == "glob":
-            return self.tree.resolve(globs.split(args["pattern"], args.get("path", ROOT))[0])
-        return self.tree.resolve(args.get("path", ROOT)) if self.name in PATH_TOOLS else ""
+        if self.name not in PATH_TOOLS:
+            return ""
+        path = self.tree.resolve(args.get("path", ROOT))
+        if self.name in ("glob", "grep") and self.tree.is_folder(path):
+            pattern = args["pattern"] if self.name == "glob" else globs.at_any_depth(args.get("glob"))
+            return self.tree.resolve(globs.split(pattern, path)[0])
+        return path
 
 
 def _require_yes(answer: Any, call: str) -> None:

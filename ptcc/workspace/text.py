@@ -9,6 +9,7 @@ from ptc_runtime.meter import spend
 
 _BLOCK: Final = 2**20
 _LONGEST_LINE: Final = 2**24
+_WESTERN: Final = "cp1252"
 _BYTE_ORDER_MARKS: Final = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 
 
@@ -39,6 +40,7 @@ def _encoding_of(start: bytes) -> str | None:
         if error.reason != "unexpected end of data" or len(start) < _BLOCK:
             from charset_normalizer import from_bytes
 
-            likeliest = from_bytes(start).best()
-            return "cp1252" if likeliest is None else likeliest.encoding
+            # A few accents fit many code pages equally well, and the library would pick the first by name.
+            likeliest = from_bytes(start, cp_isolation=[_WESTERN]).best() or from_bytes(start).best()
+            return _WESTERN if likeliest is None else likeliest.encoding
     return "utf-8"

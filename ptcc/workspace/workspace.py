@@ -4,24 +4,20 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Failure, Limits, Step, Tool
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.execute import Job, as_inputs, execute, execute_async
+from ptc_runtime.execute import Job, execute, execute_async
 from ptc_runtime.gateway import call_tool
 from ptc_runtime.tools import Toolbox, Tools, canonical
 from ptc_runtime.unit import Unit
-from ptcc.api import prepare
-from ptcc.diagnostics import CompileError, as_failure
-from ptcc.extras import needs_extra
-from ptcc.pipeline import check_size
 from ptcc.workspace.commands import CommandTools
 from ptcc.workspace.files import FileTools
 from ptcc.workspace.generating import ModelTools
 from ptcc.workspace.guard import guarded
+from ptcc.workspace.jobs import concluded, javascript_job, lisp_job
 from ptcc.workspace.options import as_workspace_limits, language_of, snake_cased
 from ptcc.workspace.policy import COMMAND_TOOLS, PATH_TOOLS, WorkspacePolicy, as_policy
 from ptcc.workspace.results import WorkspaceStep
@@ -118,13 +114,13 @@ class Workspace:
     ) -> WorkspaceStep:
         """Calls one tool, as a program would."""
         job = self._call(name, args, limits)
-        return _concluded(self._withheld, job.limits, execute(job))
+        return concluded(self._withheld, job.limits, execute(job))
 
     async def atool(
         self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
     ) -> WorkspaceStep:
         job = self._call(name, args, limits)
-        return _concluded(self._withheld, job.limits, await execute_async(job))
+        return concluded(self._withheld, job.limits, await execute_async(job))
 
     def __repr__(self) -> str:
         return f"<ptcc.Workspace {str(self.root)!r}>"
@@ -150,16 +146,16 @@ class Workspace:
             raise TypeError("give one program: `source`, or the `path` of a file in the workspace")
         limits, path = as_workspace_limits(limits), None if path is None else os.fspath(path)
         toolbox, withheld = self._narrowed(allowed_tools)
-        conclude = partial(_concluded, withheld, limits)
+        conclude = partial(concluded, withheld, limits)
         try:
-            text = self._files.read(path) if path is not None else source
-        except (OSError, ValueError) as error:
-            return Step(None, Failure("program_not_found", f"cannot read the program: {error}")), conclude
+            text = source if path is None else self._files.program(path)
+        except (OSError, ValueError) as cause:
+            return Step(None, Failure("program_not_found", f"cannot read the program: {cause}")), conclude
         if not isinstance(text, str):
             raise TypeError(f"source must be a string, not {type(text).__name__}")
         if language_of(language, path, text) == "lisp":
-            return prepare(text, inputs, toolbox, None, None, limits, None, True), conclude
-        return _javascript(text, as_inputs(inputs), toolbox, limits), conclude
+            return lisp_job(text, inputs, toolbox, limits, withheld), conclude
+        return javascript_job(text, inputs, toolbox, limits), conclude
 
     def _narrowed(self, allowed: Iterable[str] | None) -> tuple[Toolbox, dict[str, str]]:
         """It grants nothing, since the options of a program may come from a model."""
@@ -185,28 +181,3 @@ def _options(*given: Any) -> dict[str, Any]:
     if any(option is not None for option in given[1:]):
         raise TypeError("give the options of a program as one dict or as keywords, not both")
     return snake_cased(given[0], _OPTIONS, "option")
-
-
-def _javascript(source: str, inputs: Mapping[str, Any], tools: Toolbox, limits: Limits) -> Job | Step:
-    from ptc_runtime.isolation.script import Script
-
-    with needs_extra("js", "JavaScript"):
-        if find_spec("quickjs_rs") is None:  # only a worker imports it
-            raise ImportError("No module named 'quickjs_rs'")
-    try:
-        check_size(source, limits)
-    except CompileError as refused:
-        return Step(None, as_failure(refused))
-    return Job(Unit(Script(source), source, False, None), inputs, tools, replace(limits, isolation="process"))
-
-
-def _concluded(withheld: Mapping[str, str], limits: Limits, step: Step) -> WorkspaceStep:
-    """Says why a tool that exists could not be found."""
-    if (fail := step.fail) is not None and fail.reason == "unknown_tool":
-        said, *rest = fail.message.split("\n")
-        for name, why in withheld.items():
-            if f"`{canonical(name)}`" in canonical(said):
-                place = [line for line in rest if not line.startswith("  hint:")]
-                message = "\n".join([f"the tool `{name}` cannot be used: {why}", *place])
-                step.fail = Failure(fail.reason, message, fail.details | {"tool": name})
-    return WorkspaceStep(step, limits.max_output)

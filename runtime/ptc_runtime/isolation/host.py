@@ -95,7 +95,7 @@ class _Conversation:
         return outcome
 
     def _load_javascript(self) -> None:
-        """The clocks start afterwards. It takes seconds, so a short run would kill every worker that tried."""
+        """The clocks start afterwards, or a short run would kill every worker that tried."""
         worker, meter, began = self._worker, self._meter, monotonic()
         worker.main.send(LOAD_JAVASCRIPT)
         while not worker.has_javascript:

@@ -1,16 +1,21 @@
 // Runs a program inside QuickJS. All that passes to or from Python is JSON text.
 // The program shares this realm and can upset what is here, so every limit and grant is held outside.
-(async (inputs, exchange, print) => {
+((inputs, exchange, print, finish) => {
   const { parse, stringify } = JSON;
   const asData = (_, value) =>
     value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
   const write = (value) => stringify(value, asData) ?? "null";
 
+  // No reply means that the run is over. An empty loop is the quickest way to the engine's next interrupt.
+  function ask(host, text) {
+    const reply = host(text);
+    while (!reply);
+    return reply;
+  }
+
   // Calls that are made before the program next waits go out together, so `Promise.all` overlaps them.
   const waiting = [];
   const faults = new WeakMap();
-  let abort;
-  const aborted = new Promise((_, reject) => (abort = reject));
 
   const tool = (name, args = {}) =>
     new Promise((resolve, reject) => {
@@ -20,9 +25,12 @@
 
   function send() {
     const calls = waiting.splice(0);
-    exchange(`[${calls.map((call) => call.request)}]`)
-      .then((replies) => parse(replies).forEach((reply, index) => settle(calls[index], reply)))
-      .catch(abort);
+    try {
+      const replies = parse(ask(exchange, `[${calls.map((call) => call.request)}]`));
+      replies.forEach((reply, index) => settle(calls[index], reply));
+    } catch (error) {
+      finish(describe(error));
+    }
   }
 
   function settle({ resolve, reject, error }, { value, fault, reason, message }) {
@@ -52,7 +60,7 @@
   };
 
   const show = (value) => (typeof value === "object" && !(value instanceof Error) ? write(value) : String(value));
-  const log = (...values) => void print(write(values.map(show).join(" ")));
+  const log = (...values) => void ask(print, write(values.map(show).join(" ")));
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
   async function main() {
@@ -69,5 +77,5 @@
       ? write({ fault: faults.get(error), name: `${error.name}`, message: `${error.message}`, stack: `${error.stack}` })
       : write({ name: "uncaught", message: show(error), stack: "" });
 
-  return Promise.race([main().catch(describe), aborted]);
-})
+  main().catch(describe).then(finish);
+})(__inputs(), __exchange, __print, __finish);

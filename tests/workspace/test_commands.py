@@ -1,0 +1,112 @@
+import asyncio
+import shutil
+import subprocess
+import sys
+
+import pytest
+from processes import ends
+
+import ptcc
+
+GRANT = {"allow": ["bash", "git"]}
+LINGER = "sleep 60 & echo $! > pid.tmp; mv pid.tmp pid"
+
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+
+def test_bash_runs_in_the_root(call):
+    step = call("bash", {"command": "head -1 notes.md; echo aside >&2; cat"}, policy=GRANT)
+    assert step.value == {"stdout": "one\n", "stderr": "aside\n", "exit_code": 0, "truncated": False}
+
+
+def test_a_bad_status_is_an_error_unless_it_is_asked_for(call):
+    step = call("bash", {"command": "echo why >&2; exit 3"}, policy=GRANT)
+    assert step.fail.reason == "tool_error" and "status 3:\nwhy" in step.fail.message
+    assert call("bash", {"command": "exit 3", "check": False}, policy=GRANT).value["exit_code"] == 3
+
+
+def test_long_output_is_cut_with_a_mark(root):
+    result = ptcc.Workspace(root, GRANT).tool("bash", {"command": "yes | head -c 3000000"}).value
+    assert result["truncated"] and result["stdout"] == "y\n" * 2**19 + "\n[truncated from 3,000,000 bytes]"
+
+
+@needs_proc
+@pytest.mark.parametrize(
+    ("args", "limits", "reason"),
+    [({"timeout": 0.25}, None, "tool_error"), ({}, {"timeoutMs": 250}, "wall_timeout")],
+)
+def test_a_timeout_kills_the_whole_process_group(call, root, args, limits, reason):
+    for _ in range(40):  # on a busy machine the time can be up before the command has begun
+        step = call("bash", {"command": f"{LINGER}; wait"} | args, limits, policy=GRANT)
+        assert step.fail.reason == reason
+        if (root / "pid").exists():
+            break
+    assert ends(int((root / "pid").read_text()))
+
+
+@needs_proc
+def test_nothing_is_left_in_the_background(root):
+    assert ptcc.Workspace(root, GRANT).tool("bash", {"command": LINGER}).ok
+    assert ends(int((root / "pid").read_text()))
+
+
+@needs_proc
+def test_cancelling_kills_the_whole_process_group(root):
+    async def main():
+        task = asyncio.create_task(ptcc.Workspace(root, GRANT).atool("bash", {"command": f"{LINGER}; wait"}))
+        while not (root / "pid").exists() and not task.done():
+            await asyncio.sleep(0.01)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(main())
+    assert ends(int((root / "pid").read_text()))
+
+
+@pytest.fixture
+def repository(root, monkeypatch):
+    if shutil.which("git") is None:
+        pytest.skip("git is not installed")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+
+
+def test_git_runs_with_no_shell_and_no_hooks(call, root, write, repository):
+    write(".git/hooks/pre-commit", "#!/bin/sh\ntouch made\n")
+    (root / ".git/hooks/pre-commit").chmod(0o755)
+    assert call("git", {"command": "git add notes.md"}, policy=GRANT).ok
+    assert call("git", {"command": "commit -m", "args": ["it's $(touch made)"]}, policy=GRANT).ok
+    assert call("git", {"command": "log --format=%s"}, policy=GRANT).value["stdout"] == "it's $(touch made)\n"
+    assert not call("git", {"command": "status; touch made"}, policy=GRANT).ok
+    assert not (root / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "mentions"),
+    [
+        ("-C .. status", "must start with"),
+        ("-c alias.x=!true x", "must start with"),
+        ("config core.pager cat", "must start with"),
+        ("diff --no-index ../secret.txt notes.md", "outside"),
+        ("blame --contents=../secret.txt notes.md", "outside"),
+        ("commit -aF../secret.txt", "outside"),
+        ("log --output=.git/config", "not allowed"),
+    ],
+)
+def test_git_stays_inside(call, command, mentions):
+    assert mentions in call("git", {"command": command}, policy=GRANT).fail.message
+
+
+def test_git_does_not_see_a_repository_above_the_root(root, repository):
+    assert not ptcc.Workspace(root / "src", GRANT).tool("git", {"command": "status"}).ok
+
+
+def test_a_rule_for_git_sees_its_arguments_too(root, repository):
+    workspace = ptcc.Workspace(root, {"allow": ["git(status:*)"], "deny": ["git(status -v:*)"]})
+    assert workspace.tool("git", {"command": "git status -s"}).value["stdout"] == "?? notes.md\n?? src/\n"
+    assert not workspace.tool("git", {"command": "status", "args": ["-v"]}).ok
+    assert not workspace.tool("git", {"command": "add ."}).ok
