@@ -17,6 +17,7 @@ from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.registry import REGISTRY, Builtin, find
 from ptc_runtime.source import Position, annotate, line_at
 from ptc_runtime.stack import too_deep
+from ptc_runtime.state import RUN
 from ptc_runtime.step import Failure
 from ptc_runtime.unit import Unit
 
@@ -47,11 +48,18 @@ def failure(error: Exception, traceback: TracebackType | None = None) -> Failure
     source, position, called = _locate(traceback or error.__traceback__)
     if (place := details.pop("place", None)) and position is None:
         source, position = place
+    in_prelude = _is_prelude(source)
     if position is not None:
-        details["line"], details["column"] = position
+        details |= zip(("prelude_line", "prelude_column") if in_prelude else ("line", "column"), position)
     culprit = _culprit(called, source, position) if blame else None
     message = f"`{culprit}`: {stop.message}" if culprit else stop.message
-    return Failure(stop.reason, annotate(message, source, position, details.get("hint")), details)
+    message = annotate(message, source, position, details.get("hint"), of="the prelude" if in_prelude else "")
+    return Failure(stop.reason, message, details)
+
+
+def _is_prelude(source: str) -> bool:
+    run = RUN.get(None)
+    return run is not None and run.library is not None and source in run.library.texts
 
 
 def _locate(traceback: TracebackType | None) -> tuple[str, Position | None, list[set[Builtin]]]:

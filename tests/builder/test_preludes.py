@@ -41,7 +41,11 @@ def test_exports_are_python_functions(made, build, load):
         till.price(2)
     with pytest.raises(ptcc.ProgramError) as failed:
         till.gross("four", "de")
-    assert (failed.value.reason, failed.value.details["line"], failed.value.details["column"]) == (
+    assert (
+        failed.value.reason,
+        failed.value.details["prelude_line"],
+        failed.value.details["prelude_column"],
+    ) == (
         "type_error",
         10,
         3,

@@ -63,6 +63,18 @@ def test_a_worker_gives_the_same_answers(crm, tools):
         assert ptcc.run(source, CONTEXT, tools, prelude=crm, limits=PROCESS).fail.reason == reason
 
 
+@pytest.mark.parametrize("limits", [None, PROCESS])
+def test_a_failure_says_whose_line_it_shows(limits):
+    prelude = "(ns a)\n(defn f [g x]\n  (inc (g x)))"
+    inside, outside = (
+        ptcc.run(f"(a/f #({g} %) data/s)", {"s": "a"}, prelude=prelude, limits=limits).fail
+        for g in ("str", "dec")
+    )
+    assert "at line 3, column 3 of the prelude" in inside.message
+    assert (inside.details["prelude_line"], inside.details.get("line")) == (3, None)
+    assert "prelude" not in outside.message and outside.details["line"] == 1
+
+
 def test_every_entry_point_takes_a_prelude(crm, crm_source, tools):
     source, program = "(crm/name-of 1)", ptcc.compile("(crm/name-of 1)", None, tools, crm)
     steps = [
