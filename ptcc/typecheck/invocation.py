@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Final
 
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptcc import ir
+from ptcc.diagnostics import IN_PRELUDE
 from ptcc.typecheck import wording
 from ptcc.typecheck.findings import UNSEEN, Problem
 from ptcc.typecheck.frames import Frame
@@ -127,9 +128,8 @@ class Invoker:
 
 def _failing_call(function: ir.Fn, site: ir.Node, inner: Problem) -> Problem:
     _, root, at = inner.cause or (site, inner, site.at)
-    message = (
-        f"{wording.function_title(function)} fails with these arguments: at line {at.line}, {root.message}"
-    )
+    where = f"line {at.line} of the prelude" if at.end_line == IN_PRELUDE else f"line {at.line}"
+    message = f"{wording.function_title(function)} fails with these arguments: at {where}, {root.message}"
     problem = Problem(root.code, message, root.hint, reason=root.reason, misspelt=root.misspelt)
     problem.cause = site, root, at
     return problem
