@@ -31,6 +31,9 @@ class Validator:
 
         return Maker(self.annotation)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Validator, (self.shape, self._role, self.annotation)  # what it has cached does not pickle
+
     def prepare(self) -> None:
         """Raises `TypeError` now, not in the middle of a run, for an annotation that cannot be used."""
         if self.annotation is not None:
