@@ -1,11 +1,13 @@
 """Programs that models wrote, kept on disk as source. What is read back is checked and compiled afresh."""
 
 import json
+from collections.abc import Iterable
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
+from ptc_runtime.signatures.types import canonical
 from ptc_runtime.tools import Toolbox
 from ptcc.agent.options import Options
 from ptcc.builder.outputs import replace
@@ -14,8 +16,15 @@ FORMAT: Final = 1
 
 
 class CacheEntry:
-    def __init__(self, directory: str | PathLike[str], options: Options, tools: Toolbox, model: str) -> None:
-        self._key = _digest(_identity(options, tools, model))
+    def __init__(
+        self,
+        directory: str | PathLike[str],
+        options: Options,
+        tools: Toolbox,
+        model: str,
+        inputs: Iterable[Any],
+    ) -> None:
+        self._key = _digest(_identity(options, tools, model, inputs))
         self._path = Path(directory) / f"{self._key[:32]}.json"
         self._path.parent.mkdir(parents=True, exist_ok=True)  # before the model is paid
 
@@ -39,14 +48,15 @@ class CacheEntry:
         replace(self._path, json.dumps(entry, indent=1).encode() + b"\n")
 
 
-def _identity(options: Options, tools: Toolbox, model: str) -> dict[str, Any]:
-    """All that the caller told the model, but for the sample."""
+def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any]) -> dict[str, Any]:
+    """All that the caller told the model, but for the sample's values."""
     parts = options.system_prompt
     return {
         "format": FORMAT,
         "model": model,
         "prompt": options.prompt,
         "signature": options.contract and str(options.contract.signature),
+        "inputs": sorted(canonical(str(name)) for name in inputs),
         "tools": {name: [str(t.signature), t.description, t.private] for name, t in tools.tools.items()},
         "prelude": options.prelude and list(options.prelude.sources),
         "descriptions": [options.context_descriptions, options.field_descriptions],

@@ -35,14 +35,14 @@ async def compile_agent(
     if options.mission.has_sections:
         raise ValueError("a section in the prompt would fix the sample's data in the program: use {{name}}")
     sample, model = _completed(sample, options), model_name(options.llm, options.llm_registry)
-    entry = None if cache_dir is None else CacheEntry(cache_dir, options, tools, model)
-    if entry is not None and (kept := entry.read()) is not None:
-        with suppress(CompileError):  # the language, or an upstream's tools, have changed since
-            return await driver.compute(partial(CompiledAgent, kept[0], options, tools, kept[1]))
     if missing := options.mission.missing_from(sample):
         raise ValueError(
             f"the prompt uses `{missing[0]}`: give it in sample=, or declare it in the signature"
         )
+    entry = None if cache_dir is None else CacheEntry(cache_dir, options, tools, model, sample)
+    if entry is not None and (kept := entry.read()) is not None:
+        with suppress(CompileError):  # the language, or an upstream's tools, have changed since
+            return await driver.compute(partial(CompiledAgent, kept[0], options, tools, kept[1]))
 
     repairs = options.max_turns - 1 + (options.retry_turns or _USUAL_REPAIRS)
     alone = {"completion_mode": "implicit", "journal": None, "memory": None, "trace": True}

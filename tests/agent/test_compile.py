@@ -144,3 +144,10 @@ def test_format_1_is_read_and_a_newer_one_refused(tmp_path):
     entry.write_text(json.dumps({"format": 2}))
     with pytest.raises(ValueError, match="newer"):
         cached(directory, ScriptedLLM())
+
+
+def test_without_a_signature_the_samples_names_are_part_of_the_key(tmp_path):
+    llm = ScriptedLLM("(inc data/a)", "(inc data/b)")
+    for sample in ({"a": 1}, {"a": 2}, {"b": 3}):
+        compiled = SubAgent("Add one").compile(llm, sample, tmp_path)
+        assert compiled(**sample) == sum(sample.values()) + 1

@@ -149,11 +149,17 @@ def test_bad_inputs_cost_no_model_call():
     assert (step.fail.reason, llm.requests) == ("validation_error", [])
 
 
-def test_a_runaway_program_is_stopped_and_fed_back():
-    llm = ScriptedLLM("(loop [] (recur))", "(count (range 1 100000000))", "(return 1)")
-    step = SubAgent.run("Go", llm=llm, timeout=0.05, max_heap=100_000)
-    assert step.value == 1
-    assert step.turns[0].fail.reason == "timeout"
+@pytest.mark.parametrize(
+    ("program", "limit", "reason"),
+    [
+        ("(loop [] (recur))", {"timeout": 0.05}, "timeout"),
+        ("(mapv str (range 200000))", {"max_heap": 100_000}, "memory_exceeded"),
+    ],
+)
+def test_a_runaway_program_is_stopped_and_fed_back(program, limit, reason):
+    step = SubAgent.run("Go", llm=ScriptedLLM(program, "(return 1)"), **limit)
+    assert step.turns[0].fail.reason == reason
+    assert reason in step.turns[0].feedback
 
 
 def test_max_tool_calls_is_for_each_program():

@@ -72,5 +72,6 @@ def test_a_function_as_the_model_needs_no_provider_library():
         "assert ptcc.SubAgent.run('Go', llm=lambda _: '(return 1)').value == 1\n"
         "print(ptcc.SubAgent.run('Go', llm='haiku').fail.message)"
     )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, env={})
+    env = {"ANTHROPIC_API_KEY": "stand-in"}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, env=env)
     assert "ptcc[llm]" in done.stdout
