@@ -68,7 +68,7 @@ def test_a_failure_says_whose_line_it_shows(limits):
     prelude = "(ns a)\n(defn f [g x]\n  (inc (g x)))"
     inside, outside = (
         ptcc.run(f"(a/f #({g} %) data/s)", {"s": "a"}, prelude=prelude, limits=limits).fail
-        for g in ("str", "dec")
+        for g in ("identity", "dec")
     )
     assert "at line 3, column 3 of the prelude" in inside.message
     assert (inside.details["prelude_line"], inside.details.get("line")) == (3, None)
