@@ -1,5 +1,6 @@
 """Everyday jobs on a help desk's data, each in PTC-Lisp and in the Python that one would write for it."""
 
+import inspect
 import random
 import re
 from collections import Counter
@@ -51,6 +52,10 @@ def help_desk(rows=ROWS):
 class Job(NamedTuple):
     python: object
     lisp: str
+
+    @property
+    def python_text(self):
+        return "def " + inspect.getsource(self.python).partition("\ndef ")[2]
 
 
 JOBS = {}
@@ -149,7 +154,8 @@ def distinct_tags(data):
     return sorted({tag for t in data["tickets"] for tag in t["tags"]})
 
 
-@job(r"""(frequencies (for [line data/requests :let [[_ page] (re-find #"GET /(\w+)/\d+ 503" line)] :when page]
+@job(r"""(frequencies (for [line data/requests :let [[_ page] (re-find #"GET /(\w+)/\d+ 503" line)]
+                           :when page]
            page))""")
 def failing_pages(data):
     pattern = re.compile(r"GET /(\w+)/\d+ 503")

@@ -22,7 +22,8 @@ IDIOMS = {
     "merge-with": "(count (reduce (fn [m x] (merge-with + m {x 1})) {} data/xs))",
     "several in a map": """(count (:v (reduce (fn [{:keys [v s]} x] {:v (conj v x) :s (conj s x)})
                                              {:v [] :s #{}} data/xs)))""",
-    "several in a vector": "(count (first (reduce (fn [[v m] x] [(conj v x) (assoc m x x)]) [[] {}] data/xs)))",
+    "several in a vector": """(count (first (reduce (fn [[v m] x] [(conj v x) (assoc m x x)])
+                                                    [[] {}] data/xs)))""",
     "first and rest": "(loop [xs data/xs n 0] (if (empty? xs) n (recur (rest xs) (+ n (first xs)))))",
     "next": "(loop [xs (seq data/xs) n 0] (if xs (recur (next xs) (inc n)) n))",
     "x & more": "(loop [[x & more] data/xs n 0] (if x (recur more (+ n x)) n))",

@@ -4,6 +4,7 @@ import statistics
 import tracemalloc
 
 import pytest
+
 from jobs import JOBS, help_desk
 
 FIXED_BYTES = 32 * 1024

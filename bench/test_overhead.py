@@ -1,6 +1,5 @@
 """What a tool call, a run, compiling and starting cost, whatever the program does."""
 
-import inspect
 import itertools
 import subprocess
 import sys
@@ -8,13 +7,14 @@ import time
 from pathlib import Path
 
 import pytest
-from jobs import JOBS
 
 import ptcc
+from jobs import JOBS
 from ptcc.pipeline import Compilation, Request
 
 CALLS = range(2000)
 SERIAL = itertools.count()
+BASELINES = [job.python_text for job in JOBS.values()]
 STAGES = ["forms", "core", "optimized", "module", "code"]
 
 
@@ -26,9 +26,9 @@ def plain_calls():
     return [quote(seats=n) for n in CALLS]
 
 
-def plain_compile(texts=tuple(inspect.getsource(job.python).partition("\ndef ")[2] for job in JOBS.values())):
-    for text in texts:
-        compile("def " + text, "baseline", "exec")
+def plain_compile():
+    for text in BASELINES:
+        compile(text, "baseline", "exec")
 
 
 @pytest.mark.benchmark(group="overhead")

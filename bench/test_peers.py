@@ -1,9 +1,9 @@
 """The jobs' own Python in other sandboxes, beside plain Python. Skipped unless a peer is installed."""
 
-import inspect
 import time
 
 import pytest
+
 from jobs import JOBS, help_desk
 
 pytestmark = [pytest.mark.benchmark(group="peers"), pytest.mark.parametrize("name", JOBS)]
@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.benchmark(group="peers"), pytest.mark.parametrize("nam
 
 def program(name):
     """The job's text and the inputs that it reads."""
-    text = "def " + inspect.getsource(JOBS[name].python).partition("\ndef ")[2]
+    text = JOBS[name].python_text
     imports = "import re\n" * ("re." in text) + "from collections import Counter\n" * ("Counter" in text)
     inputs = {key: value for key, value in help_desk().items() if f'data["{key}"]' in text}
     return f"{imports}{text}\n{name}(data)", inputs

@@ -127,6 +127,8 @@ class _Tidier:
         # A lookup that moved past a change to its collection would keep that from being made in place.
         can_move = type(body) is ir.If
         for var, value in reversed(bindings):
+            if var is None and type(value) in (Local, Const):
+                continue
             if var is None or var.mutable or not _is_total(value):
                 can_move = False
             elif not self._uses[var]:

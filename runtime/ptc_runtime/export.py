@@ -100,6 +100,7 @@ def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Opaque], Any]) -
             "runtime_error",
             f"two keys of {show(mapping, 80)} are one key in Python, so an entry would be lost",
             hint="Python takes true for 1 and false for 0; convert the keys with `str`",
+            blame=False,
         )
     return plain
 

@@ -34,7 +34,6 @@ class Regex(Opaque):
         "_backtracking_bytes",
         "_direct",
         "_direct_limit",
-        "_re_limit",
         "_searching",
         "_size",
         "_stepwise",
@@ -42,6 +41,7 @@ class Regex(Opaque):
         "literal",
         "may_be_empty",
         "names",
+        "one_step_limit",
         "quick",
         "quick_limit",
         "required",
@@ -64,7 +64,8 @@ class Regex(Opaque):
         self.quick: re.Pattern[str] | None = None
         self.quick_limit = 0
         """`quick` needs no metering on a string shorter than this."""
-        self._re_limit = 0
+        self.one_step_limit = 0
+        """On one shorter than this, it ends soon enough for the meter to be read only before it."""
         self._direct = dialects.write(root, Dialect.REGEX)
         self._stepwise = dialects.write(root, Dialect.STEPWISE)
         self._searching = dialects.searching(self._stepwise)
@@ -81,10 +82,10 @@ class Regex(Opaque):
                 self.quick = re.compile(dialects.write(root, Dialect.RE))
             except re.error:  # it looks behind for text of no fixed length
                 return
-            self.quick_limit, self._re_limit = limits
+            self.quick_limit, self.one_step_limit = limits
 
     def search(self, string: str, start: int = 0) -> Match | None:
-        if self.quick is not None and len(string) < self._re_limit:
+        if self.quick is not None and len(string) < self.one_step_limit:
             if len(string) >= self.quick_limit:
                 spend()
             return self.quick.search(string, start)
@@ -96,7 +97,7 @@ class Regex(Opaque):
         return None
 
     def fullmatch(self, string: str) -> Match | None:
-        if self.quick is not None and len(string) < self._re_limit:
+        if self.quick is not None and len(string) < self.one_step_limit:
             if len(string) >= self.quick_limit:
                 spend()
             return self.quick.fullmatch(string)
@@ -106,7 +107,7 @@ class Regex(Opaque):
     def matches(self, string: str) -> Iterable[Match]:
         """Each match in turn, metered, with room for a small value to be kept for each."""
         found: Iterator[Match]
-        if self.quick is not None and len(string) < self._re_limit and not self.may_be_empty:
+        if self.quick is not None and len(string) < self.one_step_limit and not self.may_be_empty:
             found = self.quick.finditer(string)
         else:
             found = self._successive(string)

@@ -40,7 +40,10 @@ def split(regex: Regex, string: str, limit: int) -> list[str]:
     """By Java's rules: a positive limit caps the parts, and a limit of 0 drops the empty ones at the end."""
     if regex.literal:
         return split_literal(string, regex.literal, limit)
-    if regex.quick and len(string) < regex.quick_limit and not (regex.groups or regex.may_be_empty or limit):
+    in_one_step = len(string) < min(regex.one_step_limit, _LARGE_TEXT // 2)
+    if regex.quick and in_one_step and not (regex.groups or regex.may_be_empty or limit):
+        if len(string) >= regex.quick_limit:
+            make_room(string, len(string) * 2)
         parts = regex.quick.split(string)
     else:
         make_room(string)
