@@ -244,6 +244,13 @@ def test_openais_key_does_not_go_to_another_server(server, monkeypatch):
     assert KEY not in str(request.headers)
 
 
+def test_bedrock_takes_a_bearer_token(server, monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy-bearer-token")
+    server.will("hi")
+    ask(BEDROCK)
+    assert server.requests[0].headers["authorization"] == "Bearer dummy-bearer-token"
+
+
 def test_an_alias_goes_to_the_first_provider_that_has_a_key(server, monkeypatch):
     server.will("a", "b")
     ask("haiku")

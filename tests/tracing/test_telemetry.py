@@ -11,7 +11,7 @@ from tracing.shop import run_shop
 
 @pytest.fixture
 def recorded(monkeypatch):
-    """The step of a run inside a span of the application's, and all the spans in the order of their starts."""
+    """The step of a run inside a span of the application, and all the spans as they started."""
     provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     # The global provider can be set only once in a process. docs/tracing.md does that.
