@@ -14,7 +14,9 @@ from ptc_runtime.meter import spin
 from ptcc.lower.emitter import ENTRY, GUARD_NAMES
 
 FILENAME: Final = "<ptc-lisp>"
-ATTRIBUTES: Final = frozenset({"add", "append", "endswith", "get", "isascii", "lower", "startswith", "upper"})
+ATTRIBUTES: Final = frozenset(
+    {"add", "append", "endswith", "get", "isascii", "lower", "split", "startswith", "upper"}
+)
 _CONSTANT_TYPES: Final = frozenset({type(None), bool, int, float, str})
 
 # The nodes that may appear, each with the fields that hold its child nodes.

@@ -12,7 +12,7 @@ inc = builtin("inc")
 
 def program(type=type, len=len):
     found = {"a": [1, 2.5, None, True]}
-    for item in each(found.get("a"), 0):
+    for item, other in each(found.get("a"), 0):
         try:
             found[item] = f"{field(item, 'k')}"
         except TypeError:
