@@ -1,6 +1,8 @@
 """Writes a parsed pattern for each of the engines that may run it."""
 
+from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import count
 from typing import Final
 
 from ptc_runtime.regexes.charsets import ANYTHING, Chars, listing
@@ -10,6 +12,8 @@ WINDOW: Final = 4096
 """How many starting positions one call of a stepwise pattern tries."""
 
 _STRIDE: Final = 32
+_LONGEST_LITERAL: Final = 64
+"""`regex` prepares to search for a run of plain characters in cubic time, and cannot be stopped meanwhile."""
 _BYTES_PER_CHOICE: Final = 96
 _WIDEST_RANGES: Final = 2048  # `re` compiles a range one character at a time
 _WORD: Final = r"[\p{L}\p{N}_]"  # as `re` and Java 17 have it; `regex` counts marks too
@@ -25,7 +29,10 @@ class Dialect(Enum):
 
 
 def write(root: Group, dialect: Dialect) -> str:
-    pattern = "|".join("".join(_written(node, dialect) for node in branch) for branch in root.branches)
+    places = count(1)
+    pattern = "|".join(
+        "".join(_written(node, dialect, places) for node in branch) for branch in root.branches
+    )
     # The second branch keeps `regex` from scanning the whole text for a string that the pattern needs.
     return f"(?:{pattern}|{_NEVER})" if dialect is Dialect.STEPWISE else pattern
 
@@ -35,19 +42,30 @@ def searching(stepwise: str) -> str:
     return rf"(?s:.){{0,{WINDOW - 1}}}?\K{stepwise}"
 
 
-def _written(node: Node, dialect: Dialect) -> str:
+def _written(node: Node, dialect: Dialect, places: Iterator[int]) -> str:
+    """`places` numbers the characters of the whole pattern, since `regex` joins runs across groups."""
     if isinstance(node, Group):
-        branches = ("".join(_written(part, dialect) for part in branch) for branch in node.branches)
+        branches = ("".join(_written(part, dialect, places) for part in branch) for branch in node.branches)
         return f"{node.opening}{'|'.join(branches)})"
     if isinstance(node, Repeat):
-        return _repeat(node, dialect)
+        return _repeat(node, dialect, places)
     if isinstance(node, Anchor) and dialect is not Dialect.RE:
         return node.text.replace(BOUNDARY, f"(?(?<={_WORD})(?!{_WORD})|(?={_WORD}))")
+    if isinstance(node, Chars) and dialect is not Dialect.RE and not next(places) % _LONGEST_LITERAL:
+        return f"(?:{_text(node)}|{_NEVER})"
+    return _text(node)
+
+
+def _text(node: Chars | Anchor | Special) -> str:
     return "(?s:.)" if node == ANYTHING else node.text
 
 
-def _repeat(node: Repeat, dialect: Dialect) -> str:
-    body, least, most, manner = _written(node.body, dialect), node.least, node.most, node.manner
+def _repeat(node: Repeat, dialect: Dialect, places: Iterator[int]) -> str:
+    least, most, manner = node.least, node.most, node.manner
+    if isinstance(node.body, Chars) and (least, most) != (1, 1):  # this ends a run by itself
+        body = _text(node.body)
+    else:
+        body = _written(node.body, dialect, places)
     if isinstance(node.body, Anchor | Special):
         body = f"(?:{body})"
     if dialect is Dialect.STEPWISE and (most is None or most - least > _STRIDE):
