@@ -74,4 +74,4 @@ def test_a_function_as_the_model_needs_no_provider_library():
     )
     env = {"ANTHROPIC_API_KEY": "stand-in"}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, env=env)
-    assert "ptcc[llm]" in done.stdout
+    assert "`llm` extra" in done.stdout
