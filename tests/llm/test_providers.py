@@ -244,11 +244,10 @@ def test_openais_key_does_not_go_to_another_server(server, monkeypatch):
     assert KEY not in str(request.headers)
 
 
-def test_bedrock_takes_a_bearer_token(server, monkeypatch):
+def test_bedrocks_bearer_token_is_chosen_but_not_sent_without_tls(server, monkeypatch):
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy-bearer-token")
-    server.will("hi")
-    ask(BEDROCK)
-    assert server.requests[0].headers["authorization"] == "Bearer dummy-bearer-token"
+    assert "Bearer authorization requires an HTTPS endpoint" in str(failure(BEDROCK))
+    assert not server.requests
 
 
 def test_an_alias_goes_to_the_first_provider_that_has_a_key(server, monkeypatch):

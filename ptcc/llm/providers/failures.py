@@ -41,7 +41,7 @@ _SAYINGS: Final[dict[Cause, str]] = {
 
 def explain(error: Exception, at: Endpoint) -> LLMError:
     status = error.status_code if isinstance(error, ai.ModelHTTPError) else None
-    cause = next((cause for kinds, cause in _CAUSES if isinstance(error, kinds)), "exception")
+    cause: Cause = next((cause for kinds, cause in _CAUSES if isinstance(error, kinds)), "exception")
     if cause == "bad_reply" and status is not None:
         cause = cause_of_status(status) or cause
     message = f"`{at}`{f' at {at.url}' if at.url else ''} {_SAYINGS.get(cause, 'failed')}"
