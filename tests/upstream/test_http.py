@@ -106,3 +106,16 @@ def test_a_redirect_to_another_origin_is_not_followed(runtime, front):
 def test_a_wrong_token(front):
     with upstreams(front, "another-token") as runtime:
         assert customer(runtime)["reason"] == "auth_failed"
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "text/event-stream"])
+def test_a_connection_that_breaks_in_mid_reply(runtime, front, media_type):
+    async def break_off(scope, receive, send):
+        headers = [(b"content-type", media_type.encode())]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": b" ", "more_body": True})
+
+    assert customer(runtime)["ok"]
+    front.answers.append(break_off)
+    assert customer(runtime)["reason"] == "upstream_unavailable"
+    assert customer(runtime)["ok"]

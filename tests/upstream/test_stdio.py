@@ -263,3 +263,14 @@ def test_the_sdk_s_spans_hold_no_credential(runtime, monkeypatch):
     call(runtime, "raw", "leak", {"as": "error"})
     spans = "".join(span.to_json() for span in exporter.get_finished_spans())
     assert "has expired" in spans and TOKEN not in spans
+
+
+def test_an_agent_is_told_of_the_servers_and_can_call_them(runtime):
+    prompts = []
+
+    def model(request):
+        prompts.append(str([request.system, request.messages]))
+        return '```clojure\n(return (:name (:value (tool/call {:server "raw" :tool "a_b"}))))\n```'
+
+    assert ptcc.SubAgent("Ask.", runtime=runtime).run(llm=model).unwrap() == "a_b"
+    assert "raw (Test data)" in prompts[0] and TOKEN not in prompts[0]
