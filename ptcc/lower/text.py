@@ -4,7 +4,7 @@ import ast
 from typing import TYPE_CHECKING, Final
 
 from ptc_runtime import printing
-from ptc_runtime.regexes import compile_regex
+from ptc_runtime.regexes import Regex, compile_regex
 from ptc_runtime.versions import LONG_TEXT
 from ptcc import ir
 from ptcc.lower import kinds
@@ -82,14 +82,29 @@ def string_method(lowering: "Lowering", node: ir.Prim) -> Value:
     )
 
 
+@inline("split")
+def split(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    regex = _constant_regex(node.args[1]) if len(node.args) == 2 else None
+    if regex is None or not regex.literal:
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+    string, separator = operands[0], py.const(regex.literal)
+    # Java drops the empty parts at the end, and Python does not.
+    ends_well = py.not_(py.method(string.expr, "endswith", separator))
+    lowering.weight += _STRING_BYTES * _MOST_PARTS
+    guard = py.all_(_is_short(lowering, string), ends_well)
+    return guarded(lowering, node, operands, guard, py.method(string.expr, "split", separator))
+
+
+def _constant_regex(node: ir.Node) -> Regex | None:
+    source = next(iter(node.children()), None)
+    is_literal = ir.prim_name(node) == "re-pattern" and is_constant(node)
+    return compile_regex(source.value) if is_literal and type(source) is ir.Const else None
+
+
 @inline("re-find re-matches")
 def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
-    pattern = node.args[0]
-    if type(pattern) is not ir.Prim or pattern.builtin.name != "re-pattern" or not is_constant(pattern):
-        return None
-    assert type(source := pattern.args[0]) is ir.Const
-    compiled = compile_regex(source.value)
-    if (groups := compiled.groups) > _MOST_GROUPS:
+    if (compiled := _constant_regex(node.args[0])) is None or (groups := compiled.groups) > _MOST_GROUPS:
         return None
     py, operands, whole = lowering.py, lowering.atoms(node.args), node.builtin.name == "re-matches"
     regex, string = operands
