@@ -9,6 +9,8 @@ from ptc_runtime.meter import spend
 
 _BLOCK: Final = 2**20
 _LONGEST_LINE: Final = 2**24
+_SNIFFED: Final = 8000
+"""As for git, a file is binary if there is a zero among this many bytes."""
 _WESTERN: Final = "cp1252"
 _BYTE_ORDER_MARKS: Final = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 
@@ -32,7 +34,7 @@ def _blocks(text: TextIOWrapper) -> Iterator[str]:
 def _encoding_of(start: bytes) -> str | None:
     if start.startswith(_BYTE_ORDER_MARKS):
         return json.detect_encoding(start)
-    if b"\0" in start:
+    if b"\0" in start[:_SNIFFED]:
         return None
     try:
         start.decode()

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from math import inf
 from pathlib import Path
-from typing import BinaryIO, Final
+from typing import Any, BinaryIO, Final
 
 from pathspec import GitIgnoreSpec
 
@@ -107,7 +107,7 @@ class Tree:
 
 @lru_cache(maxsize=256)
 def _rules(text: str) -> GitIgnoreSpec:
-    patterns = []
+    patterns: list[Any] = []
     for line in text.split("\n"):
         # Git's `a/**` leaves out the folder itself, so that a later line can bring back what is in it.
         with suppress(ValueError):  # as in git, a line that makes no sense matches nothing

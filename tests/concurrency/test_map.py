@@ -101,6 +101,7 @@ def test_misuse_raises_at_once(arguments, error):
 def test_a_program_pickles_as_its_source_and_options():
     source = "(->> (range data/n) (map #(tool/root {:n %})) (filter odd?) (reduce +))"
     tools = {"root": ptcc.Tool(math.isqrt, "(n :int) -> :int", cache=True)}
+    assert ptcc.run('(tool/root {:n "9"})', tools=tools).value == 3  # which leaves a validator in the tool
     pickled = pickle.dumps(ptcc.compile(source, "(n :int) -> :int", tools))
     assert len(pickled) < 1500
     program = pickle.loads(pickled)

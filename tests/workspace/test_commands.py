@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from processes import ends
 
 import ptcc
+from processes import ends
 
 GRANT = {"allow": ["bash", "git"]}
 LINGER = "sleep 60 & echo $! > pid.tmp; mv pid.tmp pid"

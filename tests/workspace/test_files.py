@@ -97,10 +97,14 @@ def test_a_failure_is_an_error_that_does_not_say_where_the_root_is(
 
 def test_grep_passes_over_what_is_not_text(workspace, root, write):
     write("logo.png", b"\0FIXME")
+    write("stray.log", "\n" * 9000 + "\0FIXME")
     os.mkfifo(root / "pipe")
     (root / "dangling").symlink_to("none")
     (root / "loop").symlink_to("loop")
-    assert [hit["path"] for hit in value(workspace, "grep", pattern="FIXME")] == ["src/lib/sum.ts"]
+    assert [hit["path"] for hit in value(workspace, "grep", pattern="FIXME")] == [
+        "src/lib/sum.ts",
+        "stray.log",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +115,7 @@ def test_grep_passes_over_what_is_not_text(workspace, root, write):
         ("utf-16", "// café"),
         ("utf-32", "// café"),
         ("cp1252", "// Größe ändern, naïve São Paulo"),
-        ("cp1251", "// Привет, мир. Это комментарий"),
+        ("cp1251", "// Эта функция читает файл и возвращает все его строки, если он существует на диске"),
         ("shift_jis", "// これは日本語のコメントです"),
     ],
 )
@@ -146,13 +150,15 @@ def test_nothing_is_cut_without_a_word(workspace, write, monkeypatch):
 
 
 IGNORES = {
-    ".gitignore": "# made\r\n*.log\r\n!keep.log\r\n/top.txt\r\nbuild/\r\nout/**\r\n!out/kept.txt\r\n!\r\ncache/*\r\n!cache/sub/",
+    ".gitignore": "# a\r\n*.log\r\n!keep.log\n/top.txt\nbuild/\nout/**\n!out/kept.txt\n!\ntmp/*\n!tmp/sub/",
     "src/.gitignore": "\ufeffgen\n!*.log\n/local.txt\n",
     "build/.gitignore": "!*\n",
 }
-OTHERS = """a.log keep.log top.txt .hidden src/top.txt src/b.log src/gen/x.ts src/lib/gen src/local.txt
-    src/lib/local.txt build/x.js src/build lib/build/y.js out/x out/kept.txt cache/x cache/sub/y cache/sub/z.log
-    mine.txt""".split()
+OTHERS = [
+    *("a.log", "keep.log", "top.txt", ".hidden", "mine.txt", "build/x.js", "lib/build/y.js", "out/x"),
+    *("out/kept.txt", "tmp/x", "tmp/sub/y", "tmp/sub/z.log", "src/top.txt", "src/b.log", "src/gen/x.ts"),
+    *("src/lib/gen", "src/local.txt", "src/lib/local.txt", "src/build"),
+]
 
 
 @pytest.mark.skipif(shutil.which("git") is None, reason="git is the reference")
@@ -178,12 +184,13 @@ def test_ignored_files_can_be_asked_for(workspace, write):
     assert len(value(workspace, "grep", pattern="made", path="dist/a.js")) == 1
 
 
-SLOW = [("grep", {"pattern": "(a|aa)+$"}), ("glob", {"pattern": "*a" * 30 + "*[cd]"})]
-
-
-@pytest.mark.parametrize(("name", "args"), SLOW)
-def test_a_search_ends_of_itself_in_a_run_with_no_wall_time(workspace, write, monkeypatch, name, args):
+def test_a_search_ends_of_itself_in_a_run_with_no_wall_time(workspace, write, monkeypatch):
     monkeypatch.setattr(clock, "_LONGEST_SEARCH", 0.05)
-    write("a" * 200 + "b", "a" * 200 + "b")
-    step = ptcc.run(f"(tool/{name} data/args)", {"args": args}, workspace.tools)
+    write("slow.txt", "a" * 200 + "b")
+    step = ptcc.run('(tool/grep {:pattern "(a|aa)+$"})', tools=workspace.tools)
     assert "took more than 0.05 s" in step.fail.message
+
+
+def test_many_stars_do_not_backtrack(workspace, write):
+    write("a" * 200 + "b")
+    assert value(workspace, "glob", pattern="*a" * 30 + "*[cd]") == []

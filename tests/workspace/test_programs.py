@@ -54,7 +54,9 @@ def test_the_examples(workspace, name, inputs, expected):
 def test_one_dict_of_options_and_one_log(workspace, write, either):
     source = either(
         '(println "n" 1) (mapv #(count (tool/read {:path %})) (tool/glob {:pattern data/pattern}))',
-        'console.log("n", 1); const [file] = await ctx.glob(inputs.pattern); return [(await ctx.read(file)).length]',
+        """console.log("n", 1);
+           const [file] = await ctx.glob(inputs.pattern);
+           return [(await ctx.read(file)).length]""",
     )
     write("scripts/scan", source)
     options = {"inputs": {"pattern": "*.md"}, "allowedTools": ["glob", "read"], "limits": {"maxToolCalls": 2}}
