@@ -55,7 +55,8 @@ def test_a_short_function_cannot_ask_for_a_billion_parameters():
 
 
 def doubling(first, step, times=30):
-    return f"(let [a0 {first} {' '.join(f'a{n + 1} ' + step.replace('@', f'a{n}') for n in range(times))}] a{times})"
+    steps = " ".join(f"a{n + 1} " + step.replace("@", f"a{n}") for n in range(times))
+    return f"(let [a0 {first} {steps}] a{times})"
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ LIMITS = {
 def test_each_limit_has_its_reason_and_no_handler_sees_it(reason, optimize):
     runaway, limits, advice = LIMITS[reason]
     source = f'(try {runaway} (catch Throwable e (return "caught")) (finally (return "cleaned")))'
+    ptcc.compile(source, tools=TOOLS, optimize=optimize)
     step = ptcc.run(source, tools=TOOLS, limits=dataclasses.replace(PATIENT, **limits), optimize=optimize)
     assert step.fail.reason == reason
     assert advice in step.fail.message
