@@ -8,13 +8,14 @@ from typing import Annotated, Any, Final, TextIO
 
 from cyclopts import Parameter
 
-from ptc_runtime import Limits
+from ptc_runtime import Limits, Signature
 from ptcc import api
 from ptcc.agent import SubAgent, Turn
 from ptcc.builder.outputs import replace
 from ptcc.cli.console import Misuse, warn
 from ptcc.cli.files import require_one_reader
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.results import Format
 from ptcc.cli.run import conclude
 from ptcc.llm import Model
 from ptcc.tracing import terminal, trace
@@ -38,12 +39,13 @@ def ask(
     trace_file: Annotated[Path | None, Parameter(name="--trace", help="Add the run to this trace.")] = None,
     max_turns: Annotated[int, Parameter(help="Programs that the model may try.")] = 5,
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress and no program.")] = False,
+    format: Format = "json",
     tools: Tools = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
-    """Have a model answer a question by writing a program, and write the answer as JSON."""
+    """Have a model answer a question by writing a program, and write the answer."""
     if not question.strip():
         raise Misuse("the question is empty")
     if max_turns < 1:
@@ -51,7 +53,8 @@ def ask(
     if save is not None:
         _require_free(save)
     require_one_reader(inputs.paths)
-    budgets, context, toolbox = limits.limits(), inputs.read(), workspace.added_to(load_tools(tools))
+    budgets, context = limits.limits(), inputs.read(_parsed(signature))
+    toolbox = workspace.added_to(load_tools(tools))
     with ExitStack() as stack:
         try:
             agent = SubAgent(
@@ -74,7 +77,7 @@ def ask(
             stack.enter_context(listening(_Progress(sys.stderr)))
         stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is no part of the answer
         step = agent.run(context)
-    status = conclude(step, None)
+    status = conclude(step, None, format)
     if save is not None and step.ok:
         source = _header(question, signature) + _program(step.turns, toolbox)
         _write(save, source)
@@ -97,6 +100,13 @@ class _Progress:
                     terminal.write([[(f"asking {name}{again}...", "dim")]], self._stream)
                 case Node(kind="turn", depth=1, duration=float()) as turn:
                     terminal.write(terminal.outline(turn, full=False), self._stream)
+
+
+def _parsed(signature: str | None) -> Signature | None:
+    try:
+        return None if signature is None else Signature.parse(signature)
+    except ValueError as error:
+        raise Misuse(str(error)) from None
 
 
 def _require_free(path: Path) -> None:

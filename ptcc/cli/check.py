@@ -7,10 +7,10 @@ from cyclopts import Parameter
 
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
-from ptcc.cli.data import as_json
 from ptcc.cli.files import read_source, require_one_reader
 from ptcc.cli.options import Files, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
+from ptcc.cli.results import as_json
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.diagnostics import Diagnostic
 

@@ -1,5 +1,6 @@
 """What the commands say to a person, and their exit statuses."""
 
+import json
 import re
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ OK: Final = 0
 FAILED: Final = 1
 MISUSED: Final = 2
 
+_MOST_QUOTED: Final = 40
 _STYLES: Final = {"error": "bold red", "warning": "bold yellow"}
 _LIMIT_IN_HINT: Final = re.compile(r"Limits\((\w+)=\.\.\.\)$")
 
@@ -47,6 +49,11 @@ def passes(diagnostics: Sequence[Diagnostic], *, strict: bool) -> bool:
 
 def flag_for(option: str) -> str:
     return "--" + option.replace("_", "-")
+
+
+def quoted(text: str) -> str:
+    """A piece of the user's data, short and on one line."""
+    return json.dumps(text[:_MOST_QUOTED] + "..." * (len(text) > _MOST_QUOTED), ensure_ascii=False)
 
 
 def _place(origin: str | None, line: int | None, column: int | None) -> str:

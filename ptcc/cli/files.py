@@ -1,5 +1,6 @@
 """The one place where the user's files become text."""
 
+import codecs
 import json
 import os
 import sys
@@ -12,6 +13,15 @@ from ptc_runtime.source import LINE_BREAK
 from ptcc.cli.console import Misuse
 
 STDIN: Final = "-"
+
+_BYTE_ORDER_MARKS: Final = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+class Undecodable(Misuse):
+    def __init__(self, place: str, error: UnicodeDecodeError, encoding: str) -> None:
+        name = encoding.removesuffix("-sig").upper()
+        self.problem = f"{place} is not {name} text (byte 0x{error.object[error.start]:02X})"
+        super().__init__(f"{self.problem}: save it as UTF-8")
 
 
 class Source(NamedTuple):
@@ -37,7 +47,7 @@ def chosen_source(path: str | None, expression: str | None) -> Source:
     try:
         expression.encode()
     except UnicodeEncodeError:  # bytes that the locale could not decode
-        expression = _decode(os.fsencode(expression), "the expression")
+        expression = decode(os.fsencode(expression), "the expression")
     return Source("<expr>", expression)
 
 
@@ -47,12 +57,14 @@ def require_one_reader(paths: Iterable[str | None]) -> None:
 
 
 def read_text(path: str) -> str:
-    """Every line ends in `\\n`, however it was saved."""
+    return decode(read_bytes(path), origin_of(path))
+
+
+def read_bytes(path: str) -> bytes:
     try:
-        content = _stdin().read() if path == STDIN else Path(path).read_bytes()
+        return _stdin().read() if path == STDIN else Path(path).read_bytes()
     except OSError as error:
         raise Misuse(f"cannot read {origin_of(path)}: {error.strerror}") from None
-    return _decode(content, origin_of(path))
 
 
 def stdin_lines() -> Iterator[str]:
@@ -60,7 +72,7 @@ def stdin_lines() -> Iterator[str]:
     try:
         yield from TextIOWrapper(_stdin(), json.detect_encoding(_stdin().peek(4)))
     except UnicodeDecodeError as error:
-        raise _undecodable(origin_of(STDIN), error) from None
+        raise Undecodable(origin_of(STDIN), error, error.encoding) from None
 
 
 def _stdin() -> BufferedReader:
@@ -69,16 +81,17 @@ def _stdin() -> BufferedReader:
     return cast(BufferedReader, sys.stdin.buffer)
 
 
-def _decode(content: bytes, origin: str) -> str:
-    # JSON's rule fits Lisp too: a byte-order mark, or else the zero bytes around a first ASCII character.
+def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
+    """Every line ends in `\\n`, however it was saved. A byte-order mark overrules `encoding`."""
+    if encoding is None or content.startswith(_BYTE_ORDER_MARKS):
+        # JSON's rule fits Lisp too: a byte-order mark, or else the zero bytes around a first ASCII character.
+        encoding = json.detect_encoding(content)
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(error.encoding, "replace")
-        raise _undecodable(f"{origin}, line {len(LINE_BREAK.findall(before)) + 1},", error) from None
+        before = error.object[: error.start].decode(encoding, "replace")
+        place = f"{origin}, line {len(LINE_BREAK.findall(before)) + 1},"
+        raise Undecodable(place, error, encoding) from None
+    except UnicodeError:  # a few codecs, such as `idna`, name no place
+        raise Misuse(f"{origin} is not {encoding.upper()} text") from None
     return LINE_BREAK.sub("\n", text) if "\r" in text else text
-
-
-def _undecodable(place: str, error: UnicodeDecodeError) -> Misuse:
-    byte = error.object[error.start]
-    return Misuse(f"{place} is not {error.encoding.upper()} text (byte 0x{byte:02X}): save it as UTF-8")

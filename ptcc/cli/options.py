@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, field
 from functools import reduce
@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 
 from cyclopts import Group, Parameter
 
-from ptc_runtime import Limits
+from ptc_runtime import Limits, Signature
 from ptc_runtime.limits import DEFAULT_LIMITS
 from ptc_runtime.tools import Toolbox, canonical
 from ptcc.cli.console import Misuse, flag_for
-from ptcc.cli.data import read_context, read_data
 from ptcc.cli.files import STDIN
 
 if TYPE_CHECKING:
@@ -46,24 +45,66 @@ Optimize = Annotated[
 Strict = Annotated[bool, Parameter(show_default=False, help="Fail on warnings too.")]
 
 
+_Setting = Annotated[Sequence[str], Parameter(show_default=False, allow_leading_hyphen=True)]
+
+
+@Parameter(
+    name="*",
+    group=Group("Reading --data", sort_key=1, help="Each holds for every file or, as NAME=VALUE, for one."),
+)
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    data_format: _Setting = ()
+    """`json`, `jsonl`, `csv`, `tsv`, `text` or `lines`, where the suffix does not say."""
+    encoding: _Setting = ()
+    """Such as `cp1252` or `shift-jis`, for a file that is not Unicode."""
+    delimiter: _Setting = ()
+    """The character between cells, or `tab`."""
+    decimal: _Setting = ()
+    """The decimal mark: `point` or `comma`."""
+    header_row: _Setting = ()
+    """The line that names the columns. With 0 there is none, and rows are vectors."""
+    footer_rows: _Setting = ()
+    """How many rows to leave out at the end."""
+    short_rows: _Setting = ()
+    """`pad` ends a short row with nils. By default, `refuse`."""
+    skip_line: _Setting = ()
+    """The number of a line to leave out. Can be repeated."""
+    nil: _Setting = ()
+    """A cell that stands for nil, such as `n/a`. Can be repeated."""
+    text_column: _Setting = ()
+    """A column that stays text. Can be repeated."""
+
+
 @Parameter(name="*", group=Group("Inputs", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
 class InputOptions:
     context: Annotated[str | None, _PATH] = None
     """A JSON file that holds an object, each key of which is an input."""
     data: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
-    """`NAME=FILE` makes a JSON or JSON Lines file the input `data/NAME`. Can be repeated."""
+    """`NAME=FILE` makes a JSON, JSON Lines, CSV, TSV or text file the input `data/NAME`. Can be repeated."""
+    reading: DataOptions = DataOptions()
 
     @property
     def paths(self) -> list[str | None]:
         return [self.context, *self._files().values()]
 
-    def read(self) -> dict[str, Any]:
-        files = self._files()
+    def read(self, signature: Signature | None = None) -> dict[str, Any]:
+        """`signature` is the program's, whose parameters decide the types of columns."""
+        files, given = self._files(), asdict(self.reading)
+        if self.context is None and not files and not any(given.values()):
+            return {}
+        from ptcc.cli.data import read_context, read_data
+        from ptcc.cli.data.settings import settings_by_input
+
+        settings = settings_by_input(given, list(files))
+        types = {canonical(name): declared for name, declared in signature.params} if signature else {}
         context = {} if self.context is None else read_context(self.context)
         replaced = set(map(canonical, files))
         kept = {name: value for name, value in context.items() if canonical(name) not in replaced}
-        return kept | {name: read_data(path) for name, path in files.items()}
+        return kept | {
+            name: read_data(path, settings[name], types.get(canonical(name))) for name, path in files.items()
+        }
 
     def _files(self) -> dict[str, str]:
         files: dict[str, str] = {}

@@ -4,12 +4,11 @@ import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
-from ptc_runtime import Limits, Step
+from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.errors import Fault
 from ptc_runtime.report import failure
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, Misuse, report_failure
-from ptcc.cli.data import as_json
 from ptcc.cli.files import Source, chosen_source, require_one_reader
 from ptcc.cli.options import (
     Expression,
@@ -22,8 +21,11 @@ from ptcc.cli.options import (
     load_tools,
 )
 from ptcc.cli.preludes import PreludeFiles, load_prelude
+from ptcc.cli.results import Format, write_result
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
+from ptcc.diagnostics import CompileError
 from ptcc.extras import MissingExtra
+from ptcc.header import declared_in
 
 if TYPE_CHECKING:
     from ptcc.workspace import Workspace
@@ -34,6 +36,7 @@ def run(
     /,
     *,
     expr: Expression = None,
+    format: Format = "json",
     tools: Tools = None,
     prelude: PreludeFiles = None,
     upstreams: UpstreamsFile = None,
@@ -42,11 +45,11 @@ def run(
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
-    """Run a program, and write its result as JSON."""
+    """Run a program, and write its result."""
     budgets = limits.limits()
     require_one_reader([file, *inputs.paths])
     source = chosen_source(file, expr)
-    context, toolbox = inputs.read(), load_tools(tools)
+    context, toolbox = inputs.read(_signature_in(source)), load_tools(tools)
     folder, library = workspace.open(toolbox), load_prelude(prelude)
     with redirect_stdout(sys.stderr):  # what a tool prints is no part of the result
         if folder is not None and _is_javascript(source):
@@ -67,7 +70,14 @@ def run(
                 )
     for line in step.prints:
         print(line, file=sys.stderr)
-    return conclude(step, source.origin)
+    return conclude(step, source.origin, format)
+
+
+def _signature_in(source: Source) -> Signature | None:
+    try:
+        return declared_in(source.text).signature
+    except CompileError:  # which the run reports
+        return None
 
 
 def _is_javascript(source: Source) -> bool:
@@ -83,10 +93,10 @@ def _run_javascript(folder: "Workspace", source: Source, inputs: dict[str, Any],
         raise Misuse(str(missing)) from None
 
 
-def conclude(step: Step, origin: str | None) -> int:
+def conclude(step: Step, origin: str | None, format: Format = "json") -> int:
     if (fail := step.fail) is None:
         try:
-            print(as_json(step.value, indented=sys.stdout.isatty()))
+            write_result(step, format)
             return OK
         except Fault as unwritable:
             fail = failure(unwritable)

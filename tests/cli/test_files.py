@@ -46,9 +46,9 @@ def test_the_suffix_says_what_a_file_holds(ptcc, name, content, expected):
 @pytest.mark.parametrize(
     ("name", "content", "mentions"),
     [
-        ("a.csv", "1", "not .csv"),
+        ("a.yaml", "1", "unknown suffix .yaml: say what it holds with --data-format"),
         ("a.json", " \n", "a.json is empty"),
-        ("a.json", '[\n"é"]'.encode("cp1252"), "line 2, is not UTF-8 text (byte 0xE9)"),
+        ("a.json", '[\n"Иван"]'.encode("cp1251"), "line 2, is not UTF-8 text (byte 0xC8)"),
         ("a.json", "[1,\n2,\n]", "a comma stands before a closing bracket"),
         ("a.json", '{"a": 1, }', "a comma stands before a closing bracket"),
         ("a.json", "[1,", "it ends too early"),

@@ -41,4 +41,6 @@ def test_run_imports_nothing_that_it_does_not_need():
     script = "import sys; from ptcc.cli import main; main(['run', '-e', '1']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "ptcc.cli.run" in loaded
-    assert {"pydantic", "rich", "prompt_toolkit", "asyncio", "ptcc.builder"}.isdisjoint(loaded)
+    assert {"pydantic", "rich", "prompt_toolkit", "asyncio", "ptcc.builder", "ptcc.cli.data"}.isdisjoint(
+        loaded
+    )

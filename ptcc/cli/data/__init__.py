@@ -1,0 +1,109 @@
+"""The files of `--data` and `--context` as values. What a file leaves in doubt is refused or warned of."""
+
+import re
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any, Final
+
+from ptc_runtime.printing import kind_name
+from ptc_runtime.signatures.types import MAP, STRING, ListOf, Record, Type
+from ptcc.cli.console import Misuse, warn
+from ptcc.cli.data.decoding import read_data_text
+from ptcc.cli.data.json_files import SeveralValues, parse_json, parse_json_lines
+from ptcc.cli.data.rows import likely_delimiters
+from ptcc.cli.data.settings import FORMATS, Settings
+from ptcc.cli.data.tables import item_of, parse_table, required
+from ptcc.cli.files import origin_of
+
+_SUFFIXES: Final = {
+    ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
+    ".txt": "text", ".text": "text", ".log": "text", ".md": "text",
+}  # fmt: skip
+_WHICH_FORMAT: Final = f"say what it holds with --data-format {'|'.join(FORMATS)}"
+_JSON_OPENING: Final = re.compile(r"\s*(?:[\[{]|```json|//|/\*)")
+_TIGHT_DELIMITER: Final = re.compile(r'[,;|](?:[^ \n]| ")|\t')
+
+
+def read_context(path: str) -> dict[str, Any]:
+    context = parse_json(read_data_text(path, None, "save it as UTF-8"), origin_of(path))
+    if type(context) is not dict:
+        raise Misuse(
+            f"--context takes a JSON object of inputs by name, but {origin_of(path)} holds a "
+            f"{kind_name(context)} value: name it with --data NAME={path}"
+        )
+    return context
+
+
+def read_data(path: str, settings: Settings, declared: Type | None) -> Any:
+    """`declared` is the input's type in the program's signature."""
+    text, origin = read_data_text(path, settings.encoding), origin_of(path)
+    chosen = settings.data_format
+    if chosen is None and (suffix := PurePath(path).suffix.lower()):
+        chosen = _by_suffix(suffix, text, origin, settings, declared)
+    elif chosen is None:
+        with suppress(_NotJson):
+            return _any_json(text, origin, declared)
+        chosen = _implied(settings, declared) or _by_content(text, origin)
+    match chosen:
+        case "json":
+            return parse_json(text, origin)
+        case "jsonl":
+            return parse_json_lines(text, origin)
+        case "text":
+            return text
+        case "lines":
+            return text.removesuffix("\n").split("\n") if text else []
+    return parse_table(text, origin, "\t" if chosen == "tsv" else ",", settings, declared)
+
+
+def _implied(settings: Settings, declared: Type | None) -> str | None:
+    """The format that the options or the signature leave for a file that is not JSON."""
+    if required(declared) == STRING:
+        return "text"
+    if (item := item_of(declared)) == STRING:
+        return "lines"
+    rows = isinstance(item, Record | ListOf) or item == MAP
+    return "csv" if rows or settings.delimiter or settings.header_row is not None else None
+
+
+def _by_suffix(suffix: str, text: str, origin: str, settings: Settings, declared: Type | None) -> str:
+    chosen = _SUFFIXES.get(suffix)
+    if chosen not in (None, "text"):
+        return chosen
+    if implied := _implied(settings, declared):
+        return implied
+    if chosen is None:
+        raise Misuse(f"{origin} has the unknown suffix {suffix}: {_WHICH_FORMAT}")
+    if suffix == ".txt" and "\t" in text.partition("\n")[0].strip() and "\t" in likely_delimiters(text):
+        warn(f"{origin} was read as text, but may be a table: give --data-format tsv or --data-format text")
+    return chosen
+
+
+class _NotJson(Exception):
+    pass
+
+
+def _any_json(text: str, origin: str, declared: Type | None) -> Any:
+    """One value or, if there are several, JSON Lines."""
+    try:
+        try:
+            return parse_json(text, origin)
+        except SeveralValues:
+            return parse_json_lines(text, origin)
+    except Misuse as fault:
+        if STRING in (required(declared), item_of(declared)) or (
+            text.strip() and not _JSON_OPENING.match(text)
+        ):
+            raise _NotJson from None
+        raise Misuse(f"{fault}; if it is not JSON, give --data-format" if text.strip() else fault) from None
+
+
+def _by_content(text: str, origin: str) -> str:
+    if "\n" not in text.strip() and not _TIGHT_DELIMITER.search(text):
+        return "text"
+    if "\n" in text.strip() and likely_delimiters(text):
+        if not _TIGHT_DELIMITER.search(text):
+            raise Misuse(f"{origin} could be a table or prose: {_WHICH_FORMAT}")
+        return "csv"
+    warn(f"{origin} was read as one text: --data-format text confirms that, and csv or lines splits it")
+    return "text"

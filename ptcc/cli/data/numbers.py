@@ -1,0 +1,61 @@
+"""Numbers as people write them, under either decimal mark."""
+
+import re
+from math import isinf
+from typing import Final, NamedTuple
+
+_PLAIN: Final = re.compile(r"-?[0-9]{1,18}")
+_LEADING_ZERO: Final = re.compile(r"[-+]?0[0-9]")
+_PHONE: Final = re.compile(r"\+[0-9][0-9 ]{6,}")
+_QUANTITY: Final = re.compile(r"[-+(]?([$€£¥₹]?) ?[-+]?[0-9][0-9.,]*(\s?[$€£¥₹%]|\s[^\W\d]{1,3})?[-)]?")
+_SHORTENED: Final = re.compile(r"[1-9][.,][0-9]{2,5}E\+(?:1[1-9]|2[0-9])")
+
+
+class Notation(NamedTuple):
+    mark: str
+    pattern: re.Pattern[str]
+    to_python: dict[int, str | None]
+
+    def parse(self, cell: str) -> int | float | None:
+        if _PLAIN.fullmatch(cell):
+            return int(cell)
+        if not self.pattern.fullmatch(cell):
+            return None
+        digits = cell.translate(self.to_python)
+        if digits.lstrip("+-").isdecimal():
+            return int(digits)
+        return None if isinf(number := float(digits)) else number
+
+
+def _notation(mark: str, separator: str) -> Notation:
+    separators = f"{separator}'’ \u00a0\u202f\u2009"
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{separators}])\d{{3}}(?:(?P=gap)\d{{3}})*"
+    lakhs = rf"[1-9]\d?(?:[{separator}]\d\d)+[{separator}]\d{{3}}"
+    whole = rf"\d+|{grouped}" + f"|{lakhs}" * (separator == ",")
+    # `12E3` and `7e12345` are likelier to be codes, so an exponent needs one digit before the mark.
+    scientific = rf"\d(?:[{mark}]\d+)?[eE][-+]?\d{{1,3}}"
+    pattern = rf"[-+−]?(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+|{scientific})"
+    to_python = str.maketrans({**dict.fromkeys(separators), mark: ".", "−": "-"})
+    return Notation(mark, re.compile(pattern, re.ASCII), to_python)
+
+
+NOTATIONS: Final = {"point": _notation(".", ","), "comma": _notation(",", ".")}
+
+
+def is_number(cell: str) -> bool:
+    return any(notation.parse(cell) is not None for notation in NOTATIONS.values())
+
+
+def is_identifier(cell: str) -> bool:
+    """Whether it starts in a way that no quantity does, as `007` and `+4930123456` do."""
+    return bool(_LEADING_ZERO.match(cell) or _PHONE.fullmatch(cell))
+
+
+def unit_of(cell: str) -> str | None:
+    """For `$5`, `5 kg` or `5%`, what stands beside the number. Empty for `5` or `(5)`, and None for words."""
+    return (match := _QUANTITY.fullmatch(cell)) and match[1] + (match[2] or "").strip()
+
+
+def is_shortened(cell: str) -> bool:
+    """Whether it is what a spreadsheet makes of a long identifier, such as `4.00638E+12`."""
+    return bool(_SHORTENED.fullmatch(cell))

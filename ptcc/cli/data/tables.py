@@ -1,0 +1,81 @@
+"""CSV and TSV files as rows of values, in the shape that a signature declares."""
+
+import re
+import unicodedata
+from typing import Any
+
+from ptc_runtime.signatures.types import ANY, STRING, ListOf, Optional, Record, Type, canonical
+from ptcc.cli.console import Misuse, quoted
+from ptcc.cli.data.columns import Column, typed
+from ptcc.cli.data.layout import find_table
+from ptcc.cli.data.rows import split_rows
+from ptcc.cli.data.settings import Settings
+from ptcc.cli.results import any_integer
+
+
+def required(declared: Type | None) -> Type | None:
+    """Without its `?`. None if it says nothing."""
+    inner = declared.inner if isinstance(declared, Optional) else declared
+    return None if inner == ANY else inner
+
+
+def item_of(declared: Type | None) -> Type | None:
+    return required(whole.item) if isinstance(whole := required(declared), ListOf) else None
+
+
+def parse_table(text: str, origin: str, usual: str, settings: Settings, declared: Type | None) -> list[Any]:
+    """A map for each row, or a vector if there is no header. `usual` is the format's own delimiter."""
+    rows, delimiter = split_rows(text, origin, settings.delimiter, usual)
+    with any_integer():
+        header, rows = find_table(rows, origin, settings)
+        names = header or [str(number) for number in range(1, len(rows[0].cells) + 1)]
+        row_type = item_of(declared)
+        keys, types = names, dict.fromkeys(names, item_of(row_type))
+        if header and isinstance(row_type, Record):
+            keys = _as_declared(header, row_type, origin)
+            types = {name: required(field) for name, field in row_type.fields}
+        for wanted in settings.text_column:
+            if not (chosen := [key for key, name in zip(keys, names, strict=True) if wanted in (key, name)]):
+                raise Misuse(f"--text-column: {origin} has no column {quoted(wanted)}, only {_listed(names)}")
+            types[chosen[0]] = STRING
+        lines, nil = [row.line for row in rows], set(settings.nil)
+        columns = [
+            Column(origin, name, ["" if cell in nil else cell for cell in cells], lines, types.get(key))
+            for key, name, cells in zip(
+                keys, names, zip(*(row.cells for row in rows), strict=True), strict=False
+            )
+            if key
+        ]
+        values = zip(*typed(columns, delimiter, settings), strict=True)
+    if header is None:
+        return list(map(list, values))
+    keys = [*filter(None, keys)]
+    return [dict(zip(keys, row, strict=True)) for row in values]
+
+
+def _as_declared(header: list[str], record: Record, origin: str) -> list[str]:
+    """The header, in which a name such as `Unit Price` takes the declared spelling `unit_price`."""
+    keys, fields = header.copy(), dict(record.fields)
+    for field, declared in fields.items():
+        if field in keys:
+            continue
+        free = [index for index, key in enumerate(keys) if key and key not in fields]
+        alike = [index for index in free if canonical(keys[index]) == canonical(field)] or [
+            index for index in free if _loosely(keys[index]) == _loosely(field)
+        ]
+        if len(alike) > 1:
+            both = " and ".join(quoted(keys[index]) for index in alike)
+            raise Misuse(f"{origin} has the columns {both}, and either could be the signature's `{field}`")
+        if alike:
+            keys[alike[0]] = field
+        elif not isinstance(declared, Optional):
+            raise Misuse(f"{origin} has no column for the signature's `{field}`, only {_listed(header)}")
+    return keys
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, filter(None, names)))
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[-_\s]+", "", unicodedata.normalize("NFKC", name).casefold())
