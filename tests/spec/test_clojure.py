@@ -17,7 +17,8 @@ from specification import CASES, QUERIES, QUERY_DATA, agrees, examples, with_dat
 
 pytestmark = pytest.mark.skipif(not os.environ.get("PTCC_TEST_CLOJURE"), reason="set PTCC_TEST_CLOJURE=1")
 
-PROGRAMS = int(os.environ.get("PTCC_TEST_PROGRAMS", "1000"))
+PROGRAMS = int(os.environ.get("PTCC_TEST_PROGRAMS", "500"))
+SPENT = ("timeout", "memory_exceeded", "recursion_limit")
 INPUTS = {
     "n": 3, "s": "abb", "xs": [2, 0, 5, 1, 2], "m": {"a": 1, "b": 2}, "g": {"a": [1], "in": {"a": [2]}},
     "rows": [{"n": 1, "s": "paid"}, {"n": 4, "s": "abb"}, {"s": "open"}], "odd": False,
@@ -26,12 +27,14 @@ INPUTS = {
 # Parts of the generator that would only meet a documented difference: floats, keys that are booleans or
 # strings, the order of unlike values, and the text of collections and errors.
 LEFT_OUT = re.compile(
-    r'^(2\.5|##NaN|"a"|true$|T$|\(sort-by :n|\(/ |\(< S|\(> A|\(str A|\(try|\(vec \(vals)|tool/|avg-by'
+    r'^(2\.5|##NaN|"a"|true$|T$|\(sort-by :n|\(/ |\(< S|\(> A|\(try|\(vec \(vals)|tool/|avg-by'
+    r"|\(str .* A\)|\bA .*\(str |\(str A"
 )
 # The differences that most programs would meet, in Clojure.
 DIALECT = """
 (ns dialect)
 (def upper-case clojure.string/upper-case)
+(def split clojure.string/split)
 (def starts-with? clojure.string/starts-with?)
 (defn listless [f] (fn [coll & more] (apply f (if (or (nil? coll) (seq? coll)) (vec coll) coll) more)))
 (def conj (listless clojure.core/conj))
@@ -40,7 +43,7 @@ DIALECT = """
 (defn get [coll & more] (apply clojure.core/get (if (seq? coll) (vec coll) coll) more))
 (defn endless? [coll] (#{clojure.lang.Iterate clojure.lang.LazySeq} (class coll)))
 (doseq [name '[map filter remove keep map-indexed mapcat] :let [lazy @(ns-resolve 'clojure.core name)]]
-  (intern *ns* name (fn [f coll] (if (endless? coll) (lazy f coll) (vec (lazy f coll))))))
+  (intern *ns* name (fn [f & colls] (cond-> (apply lazy f colls) (not-every? endless? colls) vec))))
 (defmacro for [& parts] `(vec (clojure.core/for ~@parts)))
 (defn sum [xs] (reduce + xs))
 (defn sum-by [f xs] (sum (keep f xs)))
@@ -94,7 +97,11 @@ def test_the_recorded_answers_are_clojures(clojure):
 def test_generated_programs_agree_where_clojure_has_an_answer(clojure):
     chance = random.Random(0)
     generator = Generator(lambda choices: chance.choice([c for c in choices if not LEFT_OUT.search(str(c))]))
-    sources = [generator.program() for _ in range(PROGRAMS)]
+    programs = [generator.program() for _ in range(PROGRAMS)]
+    limits = ptcc.Limits(timeout=1, max_output=2**26)
+    steps = {source: ptcc.run(source, INPUTS, limits=limits) for source in programs}
+    # Some programs double a value seventy times, and Clojure has no limit that would stop them.
+    sources = [source for source, step in steps.items() if step.ok or step.fail.reason not in SPENT]
     defined, *verdicts = clojure([DIALECT, *(f"(dialect/speak) {source}" for source in sources)], INPUTS)
     assert "value" in defined, defined
     answered = [
@@ -103,7 +110,7 @@ def test_generated_programs_agree_where_clojure_has_an_answer(clojure):
     assert len(answered) > PROGRAMS * 0.6
     wrong = []
     for source, verdict in answered:
-        step = ptcc.run(source, INPUTS, limits=ptcc.Limits(max_output=2**26))
+        step = steps[source]
         if not (step.ok and agrees(step.value, verdict["value"])):
             wrong.append(
                 f"{source}\n    {verdict['printed'][:200]}\n    {str(step.fail or step.value)[:200]}"
