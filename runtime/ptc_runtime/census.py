@@ -74,9 +74,11 @@ class Census:
         size = self._walk(held, set(self._callers), budget)
         if size > budget:
             # Only now is it worth a walk over all the input, to learn which inner parts are the caller's.
-            self._callers = {id(self._inputs)}
-            self._walk(list(self._inputs.values()), self._callers, sys.maxsize)
-            size = self._walk(held, set(self._callers), budget)
+            callers = {id(self._inputs)}
+            self._walk(list(self._inputs.values()), callers, sys.maxsize)
+            if not callers <= self._callers:
+                self._callers = callers
+                size = self._walk(held, set(callers), budget)
         return size
 
     def _walk(self, roots: list[Any], seen: set[int], budget: int) -> int:
@@ -136,9 +138,9 @@ class _Walk:
 
 
 def _first_met(batch: list[Any], seen: set[int]) -> list[Any]:
-    owners = list(map(sys.getrefcount, batch))
-    if max(owners, default=0) <= _ONE_OWNER:
+    if max(set(map(sys.getrefcount, batch)), default=0) <= _ONE_OWNER:
         return batch
+    owners = list(map(sys.getrefcount, batch))
     shared = list(compress(batch, map(gt, owners, repeat(_ONE_OWNER))))
     by_id = dict(zip(map(id, shared), shared))
     new = list(filterfalse(seen.__contains__, by_id))
@@ -147,9 +149,9 @@ def _first_met(batch: list[Any], seen: set[int]) -> list[Any]:
 
 
 def _by_type(values: list[Any]) -> list[tuple[Any, list[Any]]]:
+    if len(kinds := set(map(type, values))) == 1:
+        return [(kinds.pop(), values)]
     types = list(map(type, values))
-    if len(kinds := set(types)) == 1:
-        return [(types[0], values)]
     return [(kind, list(compress(values, map(is_, types, repeat(kind))))) for kind in kinds]
 
 
