@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from contextvars import Context
+from functools import cache
 from threading import Event, Thread
 from time import monotonic
 from typing import Any
@@ -16,7 +17,7 @@ class ToolTasks:
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None) -> None:
         self._loop = loop or asyncio.new_event_loop()
-        self._unfinished: set[Event] = set()
+        self._unfinished: dict[Event, Cancel] = {}
         self._closing = asyncio.Event()
         self._thread: Thread | None = None
         if loop is None:
@@ -35,21 +36,24 @@ class ToolTasks:
         def end(task: asyncio.Task[Outcome]) -> None:
             if task.cancelled() and isinstance(awaitable, Coroutine):
                 awaitable.close()  # it never began, and would warn that nobody awaited it
-            self._unfinished.discard(finished)
+            del self._unfinished[finished]
             finished.set()
             deliver((None, _was_cancelled()) if task.cancelled() else task.result())
 
+        @cache  # a second cancellation would interrupt the tool's clean-up
         def cancel() -> None:
             with suppress(RuntimeError):  # the loop is closed
                 self._loop.call_soon_threadsafe(lambda: task.cancel())
 
-        self._unfinished.add(finished)
+        self._unfinished[finished] = cancel
         self._loop.call_soon_threadsafe(begin)
         return cancel
 
     def close(self, patience: float) -> None:
-        """Waits for the cancelled tasks to end, for `patience` seconds at most."""
+        """Waits for the tasks to end, for `patience` seconds at most."""
         end = monotonic() + patience
+        for cancel in self._unfinished.copy().values():  # Ctrl-C may have come before anyone waited for one
+            cancel()
         for finished in self._unfinished.copy():
             finished.wait(end - monotonic())
         if self._thread is not None:
