@@ -140,7 +140,7 @@ def _keys(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
         steps: list[ir.Prim] = []
         loop = feed(inliner, source, scope, add, _ANY_NUMBER)
-        if type(loop) is ir.Each and loop.body is not steps[0] and _walks_words(loop):
+        if type(loop) is ir.Each and steps and loop.body is not steps[0] and _walks_words(loop):
             # Words repeat, and the stages are pure, so each distinct one need go through them only once.
             loop.source = prim(at, "#tallied", loop.source)
             loop.items.append(times := Var("times"))

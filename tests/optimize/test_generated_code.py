@@ -58,3 +58,8 @@ def test_a_recursive_definition_can_use_a_name_that_is_defined_after_it():
         ptcc.run("(defn down [n] (if (pos? n) (down (dec n)) last-word)) (def last-word 7) (down 3)").value
         == 7
     )
+
+
+@pytest.mark.parametrize("sink", ["frequencies", "set", "vec", "count", "sum", "reduce +", "group-by odd?"])
+def test_a_loop_whose_body_is_never_reached(sink):
+    assert not ptcc.run(f"({sink} (for [x data/xs :when nil] x))", DATA).unwrap()
