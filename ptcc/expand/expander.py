@@ -179,8 +179,8 @@ class Expander:
         if type(function) is not ir.Ref:
             return ir.Call(at, [function, *[self.expand(arg) for arg in args]])
         record = function.record
-        if record.name in _QUOTING and args and self.names.is_reference(args[0], record.name):
-            values = [self.quoted(args[0]), *[self.expand(arg) for arg in args[1:]]]
+        if record.name in _QUOTING and args and (named := self.names.reference(args[0], record.name)):
+            values = [Const(args[0].at, Symbol(named)), *[self.expand(arg) for arg in args[1:]]]
         else:
             values = [self.expand(arg) for arg in args]
         if isinstance(record, Builtin) and record.arities >> len(values) & 1:

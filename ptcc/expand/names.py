@@ -51,11 +51,23 @@ class Names:
         """Whether the program has given this name a meaning of its own."""
         return name in self.locals or name in self.defined
 
-    def is_reference(self, form: Form, reader: str) -> bool:
-        """Whether `doc` or one of its kin takes this argument as a name, and not as a value."""
-        if type(form) is not Name or form.name in self.locals:
-            return False
-        return reader != "meta" or not (form.name in self.defined or form.name.startswith("data/"))
+    def reference(self, form: Form, reader: str) -> str | None:
+        """What the argument of `doc` or one of its kin names, whatever its alias. None if it is a value."""
+        if type(form) is not Name or (name := form.name) in self.locals:
+            return None
+        if reader == "meta" and (name in self.defined or name.startswith("data/")):
+            return None
+        namespace, bare = split_name(name)
+        if namespace is not None:
+            return f"{self.aliases.get(namespace, namespace)}/{bare}"
+        # With the alias `set`, `(dir set)` is about the namespace, but `(doc set)` about the function.
+        if reader in ("doc", "meta", "source") and (member := self._member(name)) is not None:
+            return member
+        return self.aliases.get(name, name)
+
+    def _member(self, bare: str) -> str | None:
+        """The full name of a function or a constant that needs no namespace here."""
+        return self.referred[bare].name if bare in self.referred else bare if bare in REGISTRY else None
 
     def builtin(self, name: str) -> Builtin | Constant | None:
         namespace, bare = split_name(name)

@@ -20,15 +20,21 @@ class LinkedNames(Names):
     def __init__(self, program: list[Form], remembered: Collection[str], exports: Exports) -> None:
         super().__init__(program, remembered)
         self.exports = exports
-        self.referred_exports: dict[str, Var] = {}
+        self.referred_exports: dict[str, str] = {}
+        """The namespace of each name that `require` has referred."""
 
     def is_taken(self, name: str) -> bool:
         return super().is_taken(name) or name in self.referred_exports
 
+    def _member(self, bare: str) -> str | None:
+        home = self.referred_exports.get(bare)
+        return super()._member(bare) if home is None else f"{home}/{bare}"
+
     def resolve(self, form: Name, *, nil_if_unbound: bool = False) -> Node:
         written, name = split_name(form.name)
         if written is None:
-            var = None if super().is_taken(name) else self.referred_exports.get(name)
+            home = None if super().is_taken(name) else self.referred_exports.get(name)
+            var = None if home is None else self.exports[home][name]
         elif (namespace := self.aliases.get(written, written)) not in self.exports:
             var = None
         elif (var := self.exports[namespace].get(name)) is None and self.builtin(form.name) is None:
@@ -89,10 +95,10 @@ class Linker(Expander):
             elif option == "refer" and isinstance(value, forms.Collection):
                 for referred in value.items:
                     if (bare := write(referred)) in exports:
-                        self.names.referred_exports[bare] = exports[bare]
+                        self.names.referred_exports[bare] = namespace
                     else:
                         message, hint = self.names.no_such_export(namespace, bare[:60])
                         self.diagnostics.append(error("invalid_form", message, referred.at, hint))
             elif option == "refer":
-                self.names.referred_exports.update(exports)
+                self.names.referred_exports.update(dict.fromkeys(exports, namespace))
         return True

@@ -13,6 +13,15 @@ VALUES = [
         ["function", "discoverable", "read", ["tool:fetch-user"]],
     ),
     ("(meta crm/tagged)", None),
+    (
+        "(require '[crm :as c :refer [name-of]]) [(ns-name c) (:ref (meta c/get-user)) (:ref (meta name-of))]",
+        ["crm", "crm/get-user", "crm/name-of"],
+    ),
+    (
+        """(require '[clojure.string :as set] '[clojure.set :as z :refer [union]])
+           [(ns-name set) (map :ref [(meta set) (meta z/union) (meta union)])]""",
+        ["clojure.string", ["set", "clojure.set/union", "union"]],
+    ),
     ('(first (apropos "customer id"))', "prelude: crm/get-user - A customer by id."),
     ('(apropos "tagged")', []),
     ('[(ns-name \'crm) (filter #{"crm" "util"} (all-ns))]', ["crm", ["crm", "util"]]),
@@ -21,6 +30,8 @@ PRINTS = [
     ("(doc crm/get-user)", "crm/get-user (function)\n(crm/get-user id)\nA customer by id."),
     ("(doc 'crm/page-size)", "crm/page-size (constant)\nRows in a page."),
     ("(doc crm)", "crm (namespace)\nCustomers."),
+    ("(require '[crm :as c]) (doc c)", "crm (namespace)\nCustomers."),
+    ("(require '[util :as u]) (source u/twice)", "(defn twice [x] (* 2 x))"),
     (
         "(source crm/get-user)",
         '(defn get-user\n  "A customer by id."\n  [id]\n  (tool/fetch-user {:id (tagged id)}))',
