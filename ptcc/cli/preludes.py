@@ -18,7 +18,7 @@ from ptcc.syntax.forms import head_of
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude
 
-_DECLARING: Final = frozenset({"ns", "def", "defn", "defn-", "declare", "comment"})
+_DEFINING: Final = frozenset({"ns", "def", "defn", "defn-", "defonce", "declare"})
 
 PreludeFiles = Annotated[
     list[str] | None, Parameter(help="A file of namespaces that programs can call. Can be repeated.")
@@ -40,7 +40,10 @@ def load_prelude(paths: list[str] | None) -> "Prelude | None":
 
 
 def is_prelude(source: str) -> bool:
-    """Whether it opens a namespace and only defines things in it, which would be no use as a program."""
+    """Whether it opens a namespace and ends in a definition, so that as a program it would have no result.
+
+    What stands between does not count: a form that no prelude may have is then reported.
+    """
     try:
         check_size(source)
         if declared_in(source).signature is not None:
@@ -48,7 +51,8 @@ def is_prelude(source: str) -> bool:
         heads = [head_of(form) for form in Compilation(Request(source)).forms]
     except CompileError:
         return False
-    return heads[:1] == ["ns"] and _DECLARING.issuperset(heads)
+    heads = [head for head in heads if head != "comment"]
+    return heads[:1] == ["ns"] and heads[-1] in _DEFINING
 
 
 def check_prelude(

@@ -9,14 +9,13 @@ from ptc_runtime.upstreams import Runtime, with_upstreams
 class AttachContext:
     """The upstream runtime and the tools that a prelude's requirements are held to."""
 
-    __slots__ = ("_toolbox", "runtime", "tools")
+    __slots__ = ("runtime", "tools")
 
     def __init__(self, runtime: Runtime | None = None, tools: Tools | Toolbox | None = None) -> None:
         self.runtime = runtime
         self.tools = dict(
             tools.tools if isinstance(tools, Toolbox) else {} if tools is None else by_name(tools)
         )
-        self._toolbox = Toolbox({name: tool for name, tool in self.tools.items() if isinstance(name, str)})
         self._granted()  # misuse is reported now
 
     def grants_tool(self, name: str) -> bool:
@@ -30,7 +29,8 @@ class AttachContext:
         return True
 
     def _granted(self) -> Toolbox:
-        return self._toolbox if self.runtime is None else with_upstreams(self._toolbox, self.runtime)
+        named = Toolbox({name: tool for name, tool in self.tools.items() if isinstance(name, str)})
+        return named if self.runtime is None else with_upstreams(named, self.runtime)
 
     def __repr__(self) -> str:
-        return f"<ptcc.AttachContext of {', '.join(self._toolbox.tools) or 'no tools'}>"
+        return f"<ptcc.AttachContext of {', '.join(map(str, self.tools)) or 'no tools'}>"

@@ -36,6 +36,8 @@ class Prelude:
     __slots__ = ("_by_var", "_digest", "_library", "_parts", "_variables")
 
     def __init__(self, parts: Sequence[Part]) -> None:
+        if not all(isinstance(part, Part) for part in parts):
+            raise TypeError("a prelude must be made by ptcc.Prelude.compile(source)")
         self._parts, self._library = tuple(parts), _joined(parts)
         self._digest = sha256(ascii(self.sources).encode()).digest()
         public = [each for part in parts for each in part.definitions if not each.declared.private]

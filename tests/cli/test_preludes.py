@@ -54,3 +54,9 @@ def test_a_miss_fails_the_run(ptcc):
 def test_a_bad_prelude_is_named(ptcc, second, mentions):
     outcome = ptcc("run", "-e", "1", "--prelude", "a.lisp", "--prelude", second, files=FILES)
     assert (outcome.status, outcome.out) == (2, "") and mentions in outcome.err
+
+
+@pytest.mark.parametrize("stray", ['(println "here")', "(defonce n 1)"])
+def test_a_stray_form_does_not_turn_a_prelude_into_a_program(ptcc, stray):
+    outcome = ptcc("build", "p.lisp", files={"p.lisp": f"(ns p)\n{stray}\n(defn f [] 1) (comment (f))"})
+    assert outcome.status == 1 and "p.lisp:2:1: error" in outcome.err

@@ -54,6 +54,7 @@ def test_misuse_raises():
         lambda: AttachContext(tools="x"),
         lambda: AttachContext("x"),
         lambda: Prelude.compile([]).check({}),
+        lambda: Prelude(NEEDS_USER),
     ):
         with pytest.raises(TypeError, match="must be"):
             misuse()
@@ -91,6 +92,12 @@ def test_a_miss_is_found_when_compiling_if_tools_are_given():
 def test_a_requirement_of_no_known_shape_is_never_met(requirement):
     prelude = Prelude.compile(f'(ns a) (defn f {{:requires ["{requirement}"]}} [] 1)')
     assert prelude.check(AttachContext(tools={"get-user": one})).details["requirement"] == requirement
+
+
+def test_a_context_grants_the_tools_that_it_shows():
+    context = AttachContext(tools={"x": one})
+    context.tools["y"] = context.tools.pop("x")
+    assert (context.grants_tool("x"), context.grants_tool("y")) == (False, True)
 
 
 class Servers:
