@@ -1,5 +1,6 @@
 """Giving each column of a table one type: the declared one, or else the one that all its cells have."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ _EXACT: Final = 2**53
 _BOOLEANS: Final = {"true": True, "false": False}
 _DECLARED_BOOLEANS: Final = _BOOLEANS | {"yes": True, "no": False, "1": True, "0": False}
 _NOT_FINITE: Final = {each: float(each) for each in ("nan", "inf", "-inf", "infinity", "-infinity")}
+_LOCAL_DATE: Final = re.compile(r"\d\d?([-/. ])(?:\d\d?|[^\W\d]{3,9})\1(?:19|20|(?<=/))\d\d(?: \d.*)?")
 
 _Meanings = dict[str, Any]
 """The value of each distinct cell."""
@@ -82,6 +84,7 @@ def typed(columns: list[Column], delimiter: str, settings: Settings) -> list[lis
             column, settings.decimal or _mark(column, shown, delimiter), settled=bool(settings.decimal)
         )
         if meanings is None:
+            _warn_if_local_dates(column)
             values.append([cell or None for cell in column.cells])
         else:
             values.append(list(map(meanings.get, column.cells)))
@@ -106,6 +109,9 @@ def _mark(column: Column, shown: set[str], delimiter: str) -> str:
         # `1.234` is what every program writes, and only semicolons hint at another convention.
         plain = not shown and delimiter != ";" and not any("," in cell for cell in point)
         if len(shown) != 1 and not plain:
+            whole = [mark for mark, read in column.readings.items() if None not in map(_whole, read.values())]
+            if column.declared == INT and len(whole) == 1:
+                return whole[0]
             raise _unsettled(column, doubtful, f"{point[doubtful]} or {comma[doubtful]}")
     return "comma" if shown == {"comma"} else "point"
 
@@ -177,6 +183,14 @@ def _warn_if_nearly_numbers(column: Column, mark: str) -> None:
         warn(
             f"{column.holding(stranger)}, so all of the column is text: --text-column confirms that; "
             "for numbers, mend it or give --nil, --decimal or --skip-line"
+        )
+
+
+def _warn_if_local_dates(column: Column) -> None:
+    if column.declared is None and column.distinct and all(map(_LOCAL_DATE.fullmatch, column.distinct)):
+        warn(
+            f"{column.holding(column.distinct[0])}, which is text and will not sort by date: "
+            "--text-column confirms that; or save dates as 2025-03-31"
         )
 
 

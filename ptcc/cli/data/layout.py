@@ -11,6 +11,7 @@ from ptcc.cli.data.rows import Row
 from ptcc.cli.data.settings import Settings
 
 _SAMPLE: Final = 100
+_MOST_TITLES: Final = 15
 _YEAR: Final = re.compile(r"(?:19|20)\d\d")
 _DATE: Final = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?")
 _TOTAL: Final = re.compile(
@@ -61,7 +62,7 @@ def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
     usual = median_high(row.filled for row in sample[len(sample) // 2 :])
     at = next(index for index, row in enumerate(rows) if row.filled + (not row.cells[0]) >= usual)
     header, above = rows[at], rows[:at]
-    if above and above[-1].filled > 1 and above[-1].line == header.line - 1:
+    if above and above[-1].filled > 1 and above[-1].end == header.line - 1:
         if len(rows[0].cells) < len(header.cells) and at == 1 and any(map(is_number, header.cells)):
             return 0  # the second row is too long, which has a message of its own
         raise Misuse(
@@ -75,7 +76,20 @@ def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
             f"{origin}: line {header.line} was taken for the header, and what is above it "
             f"({_shown(above[0])}) was left out: --header-row {header.line} confirms that"
         )
+    if later := _later_header(rows[at : at + _MOST_TITLES]):
+        warn(
+            f"{origin}: line {header.line} was taken for the header, but line {later.line} "
+            f"({_shown(later)}) could be: say which with --header-row"
+        )
     return at
+
+
+def _later_header(rows: list[Row]) -> Row | None:
+    """Titles that are as wide as the table give themselves away only by the blank line under them."""
+    for index, (above, row, below) in enumerate(zip(rows, rows[1:], rows[2:], strict=False)):
+        if above.end + 1 < row.line and row.end + 1 == below.line and not any(map(is_number, row.cells)):
+            return row if index == 0 or any(map(is_number, below.cells)) else None
+    return None
 
 
 def _datum_in(header: Row, below: list[Row]) -> str | None:
@@ -106,7 +120,7 @@ def _footer_kind(body: list[Row]) -> str | None:
     if _TOTAL.fullmatch(label) and not any(label in row.cells for row in others):
         return "a row of totals"
     if last.filled == 1 and (" " in label or len(last.cells) == 1):
-        fuller = 1 if len(last.cells) == 1 or last.line > others[-1].line + 1 else 2
+        fuller = 1 if len(last.cells) == 1 or last.line > others[-1].end + 1 else 2
         return "a footer" if all(row.filled > fuller for row in others) else None
     if len(others) > 1 and "" in last.cells:
         columns = list(zip(last.cells, zip(*(row.cells for row in others), strict=False), strict=False))

@@ -5,7 +5,9 @@ from math import isinf
 from typing import Final, NamedTuple
 
 _PLAIN: Final = re.compile(r"-?[0-9]{1,18}")
-_LEADING_ZERO: Final = re.compile(r"[-+]?0[0-9]")
+_TO_ASCII: Final = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
+_OWED: Final = re.compile(r"\((.+)\)|(.+)-")
+_LEADING_ZERO: Final = re.compile(r"[-+]?[0０]\d")
 _PHONE: Final = re.compile(r"\+[0-9][0-9 ]{6,}")
 _QUANTITY: Final = re.compile(r"[-+(]?([$€£¥₹]?) ?[-+]?[0-9][0-9.,]*(\s?[$€£¥₹%]|\s[^\W\d]{1,3})?[-)]?")
 _SHORTENED: Final = re.compile(r"[1-9][.,][0-9]{2,5}E\+(?:1[1-9]|2[0-9])")
@@ -19,6 +21,11 @@ class Notation(NamedTuple):
     def parse(self, cell: str) -> int | float | None:
         if _PLAIN.fullmatch(cell):
             return int(cell)
+        if not cell.isascii():
+            cell = cell.translate(_TO_ASCII)
+        # Accountants' negatives. With no fraction, `(1)` is likelier a note and `5-` a range.
+        if self.mark in cell and (owed := _OWED.fullmatch(cell)):
+            cell = f"-{owed[1] or owed[2]}"
         if not self.pattern.fullmatch(cell):
             return None
         digits = cell.translate(self.to_python)
@@ -34,8 +41,8 @@ def _notation(mark: str, separator: str) -> Notation:
     whole = rf"\d+|{grouped}" + f"|{lakhs}" * (separator == ",")
     # `12E3` and `7e12345` are likelier to be codes, so an exponent needs one digit before the mark.
     scientific = rf"\d(?:[{mark}]\d+)?[eE][-+]?\d{{1,3}}"
-    pattern = rf"[-+−]?(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+|{scientific})"
-    to_python = str.maketrans({**dict.fromkeys(separators), mark: ".", "−": "-"})
+    pattern = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+|{scientific})"
+    to_python = str.maketrans({**dict.fromkeys(separators), mark: "."})
     return Notation(mark, re.compile(pattern, re.ASCII), to_python)
 
 

@@ -29,6 +29,10 @@ class Row(NamedTuple):
     cells: list[str]
 
     @property
+    def end(self) -> int:
+        return self.line + sum(cell.count("\n") for cell in self.cells)
+
+    @property
     def filled(self) -> int:
         return len(self.cells) - self.cells.count("")
 
