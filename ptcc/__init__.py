@@ -25,6 +25,12 @@ _LAYERS: dict[str, str] = {
     "LLMToolCall": "ptcc.llm",
     "Model": "ptcc.llm",
     "ScriptedLLM": "ptcc.llm",
+    "Plan": "ptcc.plan",
+    "PlanError": "ptcc.plan",
+    "PlanEvent": "ptcc.plan",
+    "PlanIssue": "ptcc.plan",
+    "PlanResult": "ptcc.plan",
+    "Planner": "ptcc.plan",
     "AttachContext": "ptcc.prelude",
     "Prelude": "ptcc.prelude",
     "Workspace": "ptcc.workspace",
@@ -35,6 +41,7 @@ _LAYERS: dict[str, str] = {
 if TYPE_CHECKING:
     from ptcc.agent import AgentStep, Budget, CompiledAgent, LanguageSpec, SubAgent
     from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
+    from ptcc.plan import Plan, PlanError, PlanEvent, PlanIssue, Planner, PlanResult
     from ptcc.prelude import AttachContext, Prelude
     from ptcc.tracing import trace
     from ptcc.upstream import Upstreams
@@ -67,6 +74,12 @@ __all__ = [
     "Limits",
     "Memory",
     "Model",
+    "Plan",
+    "PlanError",
+    "PlanEvent",
+    "PlanIssue",
+    "PlanResult",
+    "Planner",
     "Prelude",
     "Program",
     "ProgramError",

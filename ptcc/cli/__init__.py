@@ -11,7 +11,7 @@ from typing import Final, TextIO
 from ptc_runtime.report import failure
 from ptcc.cli.console import FAILED, MISUSED, OK, Misuse, complain, report_failure
 
-_COMMANDS: Final = ("run", "build", "check", "repl", "explain", "mcp", "ask", "trace")
+_COMMANDS: Final = ("run", "build", "check", "repl", "explain", "mcp", "ask", "plan", "trace")
 _INTERRUPTED: Final = 130  # as a shell reports SIGINT and SIGPIPE
 _PIPE_CLOSED: Final = 141
 

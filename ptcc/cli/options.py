@@ -28,11 +28,11 @@ def _refuse_options(_: Any, given: str | list[str] | None) -> None:
             raise Misuse(f"there is no option {path}: --help lists those that there are")
 
 
-_PATH: Final = Parameter(allow_leading_hyphen=True, validator=_refuse_options)
+PATH: Final = Parameter(allow_leading_hyphen=True, validator=_refuse_options)
 """Lets `-` through, which would otherwise be taken for an option."""
 
-File = Annotated[str | None, _PATH, Parameter(help="A PTC-Lisp file, or `-` for standard input.")]
-Files = Annotated[list[str], _PATH, Parameter(name="FILE...", help="PTC-Lisp files.")]
+File = Annotated[str | None, PATH, Parameter(help="A PTC-Lisp file, or `-` for standard input.")]
+Files = Annotated[list[str], PATH, Parameter(name="FILE...", help="PTC-Lisp files.")]
 Expression = Annotated[
     str | None, Parameter(alias="-e", allow_leading_hyphen=True, help="The program itself, in place of FILE.")
 ]
@@ -79,7 +79,7 @@ class DataOptions:
 @Parameter(name="*", group=Group("Inputs", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
 class InputOptions:
-    context: Annotated[str | None, _PATH] = None
+    context: Annotated[str | None, PATH] = None
     """A JSON file that holds an object, each key of which is an input."""
     data: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
     """`NAME=FILE` makes a JSON, JSON Lines, CSV, TSV or text file the input `data/NAME`. Can be repeated."""

@@ -1,0 +1,271 @@
+"""`ptcc plan`."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Final, TextIO
+
+from cyclopts import App, Group, Parameter
+
+from ptc_runtime.errors import Fault
+from ptc_runtime.report import failure
+from ptcc.agent.options import OptionError
+from ptcc.builder.outputs import replace
+from ptcc.cli.console import FAILED, OK, Misuse, flag_for
+from ptcc.cli.data.json_files import parse_json
+from ptcc.cli.files import origin_of, read_text
+from ptcc.cli.options import PATH, LimitOptions, Strict, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.plan_progress import progress
+from ptcc.cli.results import as_json
+from ptcc.llm import Model
+from ptcc.plan import Plan, PlanError, PlanIssue, Planner, PlanResult
+from ptcc.plan.drawing import mermaid as as_mermaid
+from ptcc.plan.drawing import outline
+from ptcc.plan.scheduler import outcomes_in
+from ptcc.plan.state import VERSION_KEY, State
+from ptcc.tracing import terminal, trace
+
+plan: Final = App(name="plan", help="Check, draw, run and write plans for several agents.")
+
+_WAITING: Final = 3
+_STYLES: Final = {"error": "red", "critical": "red", "warning": "yellow"}
+
+_File = Annotated[str, PATH, Parameter(help="A plan or a saved run, as JSON, or `-` for standard input.")]
+_LLM = Parameter(env_var="PTCC_LLM", help="An alias such as `haiku`, or `provider:model`.")
+_Trace = Annotated[Path | None, Parameter(name="--trace", help="Add the run to this trace.")]
+_Repeated = Annotated[list[str], Parameter(show_default=False)]
+
+
+@Parameter(name="*", group=Group("Reviews", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class _Decisions:
+    approve: _Repeated = field(default_factory=list)
+    """The id of a review to approve. Can be repeated."""
+    reject: _Repeated = field(default_factory=list)
+    """The id of a review to reject. Can be repeated."""
+    review: _Repeated = field(default_factory=list)
+    """`ID=JSON` answers a review with a value. Can be repeated."""
+
+    def by_id(self) -> dict[str, Any]:
+        pairs: list[tuple[str, Any]] = [(name, {"approved": True}) for name in self.approve]
+        pairs += [(name, {"approved": False}) for name in self.reject]
+        for pair in self.review:
+            name, _, decision = pair.partition("=")
+            try:
+                pairs.append((name, json.loads(decision)))
+            except ValueError:
+                raise Misuse(
+                    f"""--review takes ID=JSON, as in 'budget={{"most": 5}}', not `{pair}`"""
+                ) from None
+        if len(decisions := dict(pairs)) < len(pairs):
+            raise Misuse("a review is decided twice")
+        return decisions
+
+
+@Parameter(name="*", group=Group("Budgets", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class _Budgets:
+    max_concurrency: int = 10
+    """Tasks under way at once."""
+    max_turns: int = 5
+    """Turns of one attempt at a task."""
+    max_total_replans: int = 5
+    """Repairs of a plan that has a mission."""
+    token_limit: int | None = None
+    """Tokens for the whole plan."""
+    mission_timeout: float | None = None
+    """Seconds for the whole plan."""
+
+
+@plan.command
+def check(
+    file: _File,
+    /,
+    *,
+    tools: Tools = None,
+    strict: Strict = False,
+    workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008 (frozen)
+) -> int:
+    """Report a plan's faults and the critic's advice, and run nothing."""
+    try:
+        parsed = _read(file, workspace.added_to(load_tools(tools))).plan
+    except PlanError as refused:
+        return _refuse(refused, file, sys.stdout)
+    _report(parsed.warnings, file, sys.stdout)
+    critique = parsed.critique()
+    _report(critique.issues, file, sys.stdout, "critic: ")
+    print(f"{origin_of(file)}: valid, {critique.summary}")
+    return FAILED if strict and parsed.warnings else OK
+
+
+@plan.command
+def show(
+    file: _File,
+    /,
+    *,
+    mermaid: Annotated[bool, Parameter(show_default=False, help="Write a Mermaid flowchart.")] = False,
+) -> int:
+    """Draw a plan's graph and, for a saved run, how far it got."""
+    try:
+        state = _read(file)
+    except PlanError as refused:
+        return _refuse(refused, file, sys.stderr)
+    outcomes = {name: each for name, each in outcomes_in(state).items() if each.status != "not_run"}
+    if mermaid:
+        print(as_mermaid(state.plan._graph, outcomes))
+    else:
+        terminal.write(outline(state.plan._graph, outcomes), sys.stdout)
+    return OK
+
+
+@plan.command
+def run(
+    file: _File,
+    /,
+    *,
+    llm: Annotated[str | None, _LLM] = None,
+    tools: Tools = None,
+    mission: Annotated[
+        str | None, Parameter(help="What the plan is for, so that it can be repaired.")
+    ] = None,
+    checkpoint: Annotated[Path | None, Parameter(help="Save the run here, and resume it from here.")] = None,
+    quality_gate: Annotated[
+        bool, Parameter(show_default=False, help="Judge data before it is used.")
+    ] = False,
+    trace_file: _Trace = None,
+    quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress.")] = False,
+    decisions: _Decisions = _Decisions(),  # noqa: B008
+    budgets: _Budgets = _Budgets(),  # noqa: B008
+    workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
+    limits: LimitOptions = LimitOptions(),  # noqa: B008
+) -> int:
+    """Run a plan, or resume a saved run, and write the results as JSON."""
+    toolbox = workspace.added_to(load_tools(tools))
+    try:
+        state = _read(file, toolbox)
+    except PlanError as refused:
+        return _refuse(refused, file, sys.stderr)
+    with _running(trace_file) as stack:
+        if not quiet:
+            _report(state.plan.warnings, file, sys.stderr)
+        result = state.plan.run(
+            mission,
+            llm=None if llm is None else Model(llm),
+            tools=toolbox,
+            state=state.as_document(),
+            checkpoint=checkpoint,
+            reviews=decisions.by_id(),
+            quality_gate=quality_gate,
+            on_event=None if quiet else stack.enter_context(progress(sys.stderr)),
+            limits=limits.limits(),
+            **asdict(budgets),
+        )
+    return _conclude(result, file, is_saved=checkpoint is not None)
+
+
+@plan.command
+def new(
+    mission: Annotated[str, Parameter(help="What is to be done.")],
+    /,
+    *,
+    llm: Annotated[str, _LLM],
+    tools: Tools = None,
+    constraints: Annotated[str | None, Parameter(help="Rules that the plan must keep to.")] = None,
+    save: Annotated[Path | None, Parameter(help="A new file for the plan, in place of stdout.")] = None,
+    trace_file: _Trace = None,
+    workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
+) -> int:
+    """Have a model write a valid plan for a mission. No tool is called."""
+    if save is not None and os.path.lexists(save):
+        raise Misuse(f"--save would replace {save}")
+    toolbox = workspace.added_to(load_tools(tools))
+    with _running(trace_file):
+        try:
+            written = Planner(Model(llm), toolbox, constraints=constraints).plan(mission)
+        except PlanError as refused:
+            return _refuse(refused, "<plan>", sys.stderr)
+    _report(written.warnings, "<plan>", sys.stderr)
+    if save is None:
+        print(written.to_json())
+        return OK
+    try:
+        replace(save, written.to_json().encode(errors="backslashreplace") + b"\n")
+    except OSError as error:
+        print(written.to_json())  # it has been paid for
+        raise Misuse(f"cannot write {save}: {error.strerror}") from None
+    return OK
+
+
+def _read(path: str, tools: Any = None) -> State:
+    """A plan, a checkpoint, or the output of a run that did not finish."""
+    document = parse_json(read_text(path), origin_of(path))
+    saved = document.get("state", document) if isinstance(document, dict) else None
+    if not (isinstance(saved, dict) and VERSION_KEY in saved):
+        return State(Plan.parse(document if isinstance(document, dict) else json.dumps(document), tools))
+    try:
+        return State.read(saved, origin_of(path))
+    except ValueError as error:
+        raise Misuse(str(error)) from None
+
+
+@contextmanager
+def _running(trace_file: Path | None) -> Iterator[ExitStack]:
+    with ExitStack() as stack:
+        try:
+            if trace_file is not None:
+                try:
+                    stack.enter_context(trace(trace_file))
+                except OSError as error:
+                    raise Misuse(f"cannot write {trace_file}: {error.strerror}") from None
+            stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is no part of the result
+            yield stack
+        except OptionError as error:
+            option, _, complaint = str(error).partition(" ")
+            raise Misuse(f"{flag_for(option)} {complaint}" if "_" in option else str(error)) from None
+        except ValueError as error:
+            raise Misuse(str(error)) from None
+
+
+def _conclude(result: PlanResult, path: str, *, is_saved: bool) -> int:
+    fail = result.fail
+    extras = {
+        "fail": fail and {"reason": fail.reason, "message": fail.message},
+        "skipped": {name: str(why) for name, why in result.skipped.items()},
+        "pending": list(map(asdict, result.pending)),
+        "state": None if result.ok or is_saved else result.state,
+    }
+    report = {"status": result.status, "results": result.results} | {k: v for k, v in extras.items() if v}
+    try:
+        print(as_json(report, indented=sys.stdout.isatty()))
+    except Fault as unwritable:
+        fail = failure(unwritable)
+    if fail is not None:
+        _report(
+            [PlanIssue("error", fail.reason, fail.message.replace("pass llm=", "pass --llm"))],
+            path,
+            sys.stderr,
+        )
+        return FAILED
+    for review in result.pending:
+        _report(
+            [PlanIssue("info", "waiting", "resume with --approve or --reject", review.task_id)],
+            path,
+            sys.stderr,
+        )
+    return _WAITING if result.pending else OK
+
+
+def _refuse(refused: PlanError, path: str, stream: TextIO) -> int:
+    _report(refused.issues, path, stream)
+    return FAILED
+
+
+def _report(issues: Iterable[PlanIssue], path: str, stream: TextIO, label: str = "") -> None:
+    for issue in issues:
+        first, *rest = str(issue).split("\n")
+        opening = [(f"{origin_of(path)}: {label}", "bold"), (first, _STYLES.get(issue.severity, ""))]
+        terminal.write([opening, *([(line, "")] for line in rest)], stream)

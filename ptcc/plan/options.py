@@ -1,0 +1,105 @@
+"""The options of a plan's run. docs/plans.md lists them."""
+
+import sys
+from collections.abc import Mapping
+from copy import copy
+from inspect import iscoroutinefunction
+from os import PathLike
+from typing import Annotated, Any, Final
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from ptc_runtime import Tool
+from ptc_runtime.errors import did_you_mean
+from ptc_runtime.signatures.types import canonical
+from ptc_runtime.tools import Toolbox
+from ptcc.agent.composition import toolbox_for
+from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, _explained, _Strict
+from ptcc.llm import check_llm
+from ptcc.plan.issues import hinted
+
+_OF_EACH_TASK: Final = ("max_turns", "limits", "timeout", "pmap_timeout", "pmap_max_concurrency", "cache")
+_OF_THE_WHOLE: Final = (
+    "llm", "llm_registry", "llm_retry", "tools", "builtin_tools",
+    "budget", "token_limit", "turn_budget", "mission_timeout",
+)  # fmt: skip
+_DEEPEST: Final = Options.model_fields["max_depth"].default + 1
+"""The plan takes one level of the nesting of agents."""
+
+ById = Annotated[Mapping[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+
+
+class RunOptions(_Strict):
+    whole: Options
+    """The plan as if it were an agent, which hands its model and its budgets down to its tasks."""
+
+    max_concurrency: Positive = 10
+    task_timeout: Seconds | None = 600
+    retry_delay: Annotated[float, Field(ge=0)] = 0.1
+    quality_gate: bool = False
+    quality_gate_llm: Any = None
+    on_event: Function | None = None
+
+    reviews: ById = Field(default_factory=dict)
+    initial_results: ById = Field(default_factory=dict)
+    state: Any = None
+    checkpoint: Any = None
+
+    planner_llm: Any = None
+    available_tools: Mapping[str, str] = {}
+    constraints: str | list[str] | None = None
+    max_plan_attempts: Positive = 3
+    max_total_replans: Count = 5
+    max_replan_attempts: Count = 3
+    replan_cooldown_ms: Count = 0
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "RunOptions":
+        own = with_usual_names(given)
+        known = {*_OF_EACH_TASK, *_OF_THE_WHOLE, *cls.model_fields} - {"whole"}
+        for name in own.keys() - known:
+            raise OptionError(hinted(f"there is no option `{name}`", did_you_mean(name, known)))
+        shared = {name: own.pop(name) for name in _OF_EACH_TASK + _OF_THE_WHOLE if name in own}
+        if shared.get("turn_budget") is None:
+            shared["turn_budget"] = sys.maxsize
+        whole = Options.of(shared | {"prompt": "plan", "max_depth": _DEEPEST})
+        try:
+            options = cls.model_validate(own | {"whole": whole})
+        except ValidationError as invalid:
+            raise OptionError("; ".join(map(_explained, invalid.errors()))) from None
+        options._check()
+        return options
+
+    def _check(self) -> None:
+        check_llm(self.quality_gate_llm)
+        check_llm(self.planner_llm)
+        if not isinstance(self.checkpoint, str | PathLike | None):
+            raise OptionError(f"checkpoint must be a path, not {type(self.checkpoint).__name__}")
+        if iscoroutinefunction(self.on_event):
+            raise OptionError("on_event is not awaited, so it must be a plain function")
+
+    @property
+    def for_agents(self) -> dict[str, Any]:
+        return {name: getattr(self.whole, name) for name in (*_OF_EACH_TASK, "max_depth")} | {
+            "template": False
+        }
+
+    def toolbox(self, *, with_stand_ins: bool = False) -> Toolbox:
+        """A tool that has only a description can be planned with, but not called."""
+        tools = {canonical(name): (name, tool) for name, tool in toolbox_for(self.whole).public.items()}
+        for spelt, description in self.available_tools.items():
+            if with_stand_ins or canonical(spelt) in tools:
+                name, tool = tools.get(canonical(spelt), (spelt, Tool(":any")))
+                tools[canonical(name)] = name, (described := copy(tool))
+                described._description = description
+        return Toolbox(dict(tools.values()))
+
+
+def with_usual_names(given: Mapping[str, Any]) -> dict[str, Any]:
+    """ptc_runner calls the tools `base_tools`."""
+    options = dict(given)
+    if (tools := options.pop("base_tools", None)) is not None:
+        if options.get("tools") is not None:
+            raise OptionError("tools and base_tools are one option: give only one")
+        options["tools"] = tools
+    return options

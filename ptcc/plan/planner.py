@@ -1,0 +1,46 @@
+"""`Planner`."""
+
+from typing import Any
+
+from ptc_runtime import Failure
+from ptcc.agent.drivers import block_on
+from ptcc.plan.execution import entered, execute, planned
+from ptcc.plan.issues import PlanError, PlanIssue
+from ptcc.plan.options import RunOptions, with_usual_names
+from ptcc.plan.plan import Plan, checked_mission
+from ptcc.plan.results import PlanResult
+from ptcc.tracing import span
+
+
+class Planner:
+    """Has a model plan a mission, runs the plan, and repairs it. It takes the options of `Plan.run`.
+
+    Every method takes them too, for that call alone.
+    """
+
+    def __init__(self, llm: Any = None, tools: Any = None, **options: Any) -> None:
+        self._given = with_usual_names({"llm": llm, "tools": tools, **options})
+        self._options({}).toolbox()  # misuse is reported now, and not by the first run
+
+    def run(self, mission: str, **options: Any) -> PlanResult:
+        """A fault of the model, a task or a tool gives the status "error", never an exception."""
+        return block_on(lambda driver: driver.wait(self.arun(mission, **options)))
+
+    async def arun(self, mission: str, **options: Any) -> PlanResult:
+        return await execute(None, checked_mission(mission), self._options(options))
+
+    def plan(self, mission: str, **options: Any) -> Plan:
+        """The plan alone: no tool is called. Raises `PlanError` if the model gives no valid one."""
+        return block_on(lambda driver: driver.wait(self.aplan(mission, **options)))
+
+    async def aplan(self, mission: str, **options: Any) -> Plan:
+        mission, chosen = checked_mission(mission), self._options(options)
+        tools = chosen.toolbox(with_stand_ins=True)
+        with entered(chosen, tools) as (setting, _), span("plan", "new", prompt=mission) as traced:
+            if not isinstance(plan := await planned(mission, setting), Failure):
+                return plan
+            traced.fail(plan.reason, plan.message)
+            raise PlanError(plan.details.get("issues") or [PlanIssue("error", plan.reason, plan.message)])
+
+    def _options(self, changes: dict[str, Any]) -> RunOptions:
+        return RunOptions.of(self._given | with_usual_names(changes))

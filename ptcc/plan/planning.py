@@ -1,0 +1,143 @@
+"""Asks a model for a plan, or for the repair of one, until what it writes is valid."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Final
+
+from ptc_runtime import Failure
+from ptcc.agent.inventory import tool_inventory
+from ptcc.agent.language_spec import prompt_file
+from ptcc.llm import Message
+from ptcc.plan.graph import Graph
+from ptcc.plan.issues import PlanError, PlanIssue
+from ptcc.plan.reading import Draft, read
+from ptcc.plan.scheduler import Setback
+from ptcc.plan.setting import Setting
+from ptcc.plan.state import State
+from ptcc.plan.wording import joined, prompt, quoted, quoted_failure, quoted_results, shortened
+
+if TYPE_CHECKING:
+    from ptcc.plan.plan import Plan
+
+_GIVING_UP: Final = "mission_impossible"
+_SHOWN: Final = 2000
+_MOST_ISSUES: Final = 30
+
+
+async def first_plan(mission: str, setting: Setting) -> "Plan | Failure":
+    given = quoted_results(setting.options.initial_results, _SHOWN)
+    known = given and joined("## Results that you are given", "Inputs can refer to these by id.", given)
+    return await _negotiate(joined(_brief(mission, setting), known), mission, setting, None)
+
+
+async def repaired_plan(
+    mission: str, state: State, setbacks: list[Setback], setting: Setting
+) -> "Plan | Failure":
+    failures = [
+        f"`{each.task_id}` failed:\n{quoted_failure(each.fail, each.output, _SHOWN)}" for each in setbacks
+    ] + [
+        f"`{task_id}` was left out:\n{quoted_failure(fail, None, _SHOWN)}"
+        for task_id, fail in state.given_up.items()
+    ]
+    trials = "\n".join(
+        f"{each.task_id}: {shortened(each.plan._graph.tasks[each.task_id].input, _SHOWN)}\n"
+        f"  failed with: {shortened(each.diagnosis, _SHOWN)}"
+        for each in state.history
+    )
+    request = joined(
+        _brief(mission, setting),
+        f"## The plan so far\n\n{replace(state.plan, mission=None).to_json()}",
+        joined("## Finished tasks", quoted_results(state.results, _SHOWN) or "None."),
+        joined("## What went wrong", *failures),
+        trials and joined("## What failed before that", quoted(trials)),
+        prompt("repair"),
+    )
+    return await _negotiate(request, mission, setting, state)
+
+
+def _brief(mission: str, setting: Setting) -> str:
+    constraints = setting.options.constraints
+    rules = (
+        constraints if isinstance(constraints, str) else "\n".join(f"- {each}" for each in constraints or ())
+    )
+    return joined(
+        tool_inventory(setting.tools.public) or "## Tools\n\nThere are none.",
+        rules and f"## Constraints\n\n{rules}",
+        f"## Mission\n\n{mission}",
+    )
+
+
+async def _negotiate(request: str, mission: str, setting: Setting, state: State | None) -> "Plan | Failure":
+    """`state` is that of the plan to be repaired."""
+    from ptcc.plan.plan import Plan  # it is built on this module
+
+    system = joined(prompt("planner"), prompt_file("reference"), prompt("quoted"))
+    planner = setting.agent(
+        request,
+        name="planner",
+        llm=setting.options.planner_llm,
+        system_prompt=system,
+        output="text",
+        max_turns=1,
+    )
+    messages: list[Message] = []
+    issues: list[PlanIssue] = []
+    for _ in range(attempts := setting.options.max_plan_attempts):
+        if issues:
+            setting.tell("planning_retry", issues=issues)
+            faults = "\n".join(f"- {issue}" for issue in issues[:_MOST_ISSUES])
+            request = f"That plan cannot run. Mend these faults, and send the whole plan again.\n\n{faults}"
+        step = await planner.achat(request, messages)
+        if (fail := step.fail) is not None:
+            reason = "planning_failed" if state is None else "replan_generation_failed"
+            return (
+                fail
+                if setting.is_overspent(fail)
+                else Failure(reason, f"the planner ended with {fail}", {"cause": fail})
+            )
+        messages = step.messages or []
+        try:
+            draft = read(step.value)
+            if (refusal := next((task for task in draft.tasks if task.id == _GIVING_UP), None)) is not None:
+                return Failure(_GIVING_UP, refusal.input or "the planner gave up")
+            draft.mission = mission
+            return Plan._of(draft if state is None else _merged(draft, state), setting.tools)
+        except PlanError as refused:
+            issues = sorted(refused.issues, key=lambda issue: issue.severity != "error")
+    message = f"the planner wrote no valid plan in {attempts} attempts. The last had:\n{PlanError(issues)}"
+    return Failure("invalid_plan" if state is None else "repair_plan_invalid", message, {"issues": issues})
+
+
+def _merged(draft: Draft, state: State) -> Draft:
+    """The finished tasks stay in the plan as they were, whether or not the repair lists them."""
+    old, results = state.plan, state.results
+    finished = [
+        task.model_copy(update={"depends_on": tuple(need for need in task.depends_on if need in results)})
+        for task in old.tasks
+        if task.id in results
+    ]
+    if not (fresh := [task for task in draft.tasks if task.id not in results]):
+        draft.issues.append(
+            PlanIssue("error", "empty_plan", "the repair has no task that is still to be done")
+        )
+    draft.tasks = finished + fresh
+    draft.agents = {
+        task.agent: old.agents[task.agent] for task in draft.tasks if task.agent in old.agents
+    } | draft.agents
+    draft.issues += _bypassed_reviews(old._graph, Graph(draft.tasks), state)
+    return draft
+
+
+def _bypassed_reviews(old: Graph, new: Graph, state: State) -> Iterator[PlanIssue]:
+    for review in old.tasks.values():
+        if review.type != "human_review" or review.id in state.results:
+            continue
+        if review.id not in new.tasks or new.tasks[review.id].type != "human_review":
+            yield PlanIssue("error", "review_removed", "a repair must keep this `human_review`", review.id)
+            continue
+        for task_id in old.tasks:
+            was_behind = (
+                task_id in new.tasks and task_id not in state.results and review.id in old.ancestors(task_id)
+            )
+            if was_behind and review.id not in new.ancestors(task_id):
+                yield PlanIssue("error", "review_removed", f"it must still wait for `{review.id}`", task_id)

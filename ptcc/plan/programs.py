@@ -1,0 +1,66 @@
+"""The PTC-Lisp in a plan: predicates and `direct` tasks, typed by the signatures of what they read."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from ptc_runtime import Signature
+from ptc_runtime.signatures.types import ANY, BOOL, STRING, Record, Type
+from ptc_runtime.tools import Toolbox
+from ptcc import api
+from ptcc.diagnostics import Diagnostic
+from ptcc.plan.graph import Graph
+from ptcc.plan.issues import PlanIssue
+from ptcc.plan.schema import PlanTask, is_program, result_type
+from ptcc.program import Program
+
+_WRONG_RESULT: Final = "wrong_result"
+
+
+def predicate_of(task: PlanTask, graph: Graph) -> Program | None:
+    if task.verification is None:
+        return None
+    return api.compile(task.verification, _predicate_signature(task, graph, ANY), {})
+
+
+def program_of(task: PlanTask, graph: Graph, tools: Toolbox) -> Program | None:
+    return api.compile(task.input, _program_signature(task, graph), tools.tools) if is_program(task) else None
+
+
+def program_issues(task: PlanTask, graph: Graph, tools: Toolbox | None) -> Iterator[PlanIssue]:
+    if is_program(task):
+        found = api.check(task.input, _program_signature(task, graph), None if tools is None else tools.tools)
+        yield from (_issue("invalid_direct_input", each, task.input, task) for each in found)
+    if (source := task.verification) is None:
+        return
+    found = api.check(source, _predicate_signature(task, graph, BOOL), {})
+    yield from (
+        _issue("invalid_verification", each, source, task) for each in found if each.code != _WRONG_RESULT
+    )
+    # No type says "true or a string", so each is tried.
+    if _misfits(found) and _misfits(api.check(source, _predicate_signature(task, graph, STRING), {})):
+        message = "the predicate gives neither a boolean nor a string, and only true passes"
+        yield PlanIssue("warning", "invalid_verification", message, task.id)
+
+
+def _misfits(found: list[Diagnostic]) -> bool:
+    return any(each.code == _WRONG_RESULT for each in found)
+
+
+def _issue(category: str, found: Diagnostic, source: str, task: PlanTask) -> PlanIssue:
+    # Unlike a caller, a plan never passes more inputs than the signature names.
+    severity = "error" if found.code == "undeclared_input" else found.severity
+    return PlanIssue(severity, category, found.render(source), task.id)
+
+
+def _predicate_signature(task: PlanTask, graph: Graph, verdict: Type) -> Signature:
+    return Signature(
+        (("result", result_type(task)), ("input", STRING), ("depends", _upstream(task, graph))), verdict
+    )
+
+
+def _program_signature(task: PlanTask, graph: Graph) -> Signature:
+    return Signature((("results", _upstream(task, graph)),), result_type(task))
+
+
+def _upstream(task: PlanTask, graph: Graph) -> Record:
+    return Record(tuple((need, result_type(graph.tasks[need])) for need in graph.needs[task.id]))

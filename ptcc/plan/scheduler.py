@@ -1,0 +1,193 @@
+"""One pass over a plan. Each task starts when its own dependencies have finished."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+from ptc_runtime import Failure
+from ptcc.plan.outcomes import PendingReview, TaskOutcome
+from ptcc.plan.references import Unresolved
+from ptcc.plan.schema import PlanAgent, PlanTask, Policy
+from ptcc.plan.setting import Setting
+from ptcc.plan.state import State
+from ptcc.plan.work import REJECTED, UNVERIFIED, Work
+from ptcc.tracing import span
+
+_NEVER_RETRIED: Final = frozenset({"verification_error", "internal_error"})
+_BLOCKED: Final = "dependency_skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """A failure that asks for a new plan."""
+
+    task_id: str
+    fail: Failure
+    output: object
+
+
+class Pass:
+    """It adds to `state` as tasks end. After a halt no task starts, but those under way finish."""
+
+    def __init__(
+        self,
+        state: State,
+        setting: Setting,
+        outcomes: dict[str, TaskOutcome],
+        save: Callable[[], Failure | None],
+    ) -> None:
+        self._state, self._setting, self._save = state, setting, save
+        self._graph = state.plan._graph
+        self._slots = asyncio.Semaphore(setting.options.max_concurrency)
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._stop: Failure | None = None
+        self.outcomes = outcomes
+        self.setbacks: list[Setback] = []
+        self.pending: list[PendingReview] = []
+
+    async def run(self) -> Failure | None:
+        """Why the plan cannot succeed, if it cannot."""
+        tasks = self._graph.tasks
+        async with asyncio.TaskGroup() as group:
+            for task in tasks.values():
+                self._running[task.id] = group.create_task(self._see_to(task))
+        self.pending.sort(key=lambda review: list(tasks).index(review.task_id))
+        return self._stop or self._rejection()
+
+    def _rejection(self) -> Failure | None:
+        for task in self._graph.tasks.values():
+            outcome = self.outcomes[task.id]
+            if outcome.status == "rejected" and outcome.fail and task.critical and task.on_failure != "skip":
+                return plan_failure(REJECTED, task.id, outcome.fail)
+        return None
+
+    async def _see_to(self, task: PlanTask) -> None:
+        outcome, needs = self.outcomes[task.id], self._graph.needs[task.id]
+        if outcome.status != "not_run":
+            return
+        await asyncio.sleep(0)  # an eager task factory starts this before the others are made
+        for need in needs:
+            await self._running[need]
+        for need in needs:
+            if (before := self.outcomes[need]).status in ("skipped", "rejected"):
+                outcome.status, outcome.fail = "skipped", _blocked_by(need, before)
+                self._setting.tell("task_skipped", task.id, fail=outcome.fail)
+                return
+        async with self._slots:
+            if self._stop or self.setbacks or not all(self.outcomes[need].ok for need in needs):
+                return
+            with span("task", task.id, prompt=task.input) as traced:
+                policy = await self._work_on(task, outcome)
+                traced.set(value=outcome.value)
+                if outcome.fail is not None:
+                    traced.fail(outcome.fail.reason, outcome.fail.message)
+            self._settle(task, outcome, policy)
+
+    async def _work_on(self, task: PlanTask, outcome: TaskOutcome) -> Policy:
+        """What to do if it has failed."""
+        state = self._state
+        agent = state.plan.agents.get(task.agent, PlanAgent())
+        try:
+            work = await asyncio.to_thread(Work, task, agent, self._graph, dict(state.results), self._setting)
+        except Unresolved as unresolved:
+            outcome.fail = Failure("unresolved_reference", str(unresolved))
+            return task.on_failure
+        if task.type == "human_review":
+            await self._review(task, work, outcome)
+            return "stop"
+        outcome.fail = await work.shortfall()
+        return "replan" if outcome.fail else await self._attempts(task, work, outcome)
+
+    async def _review(self, task: PlanTask, work: Work, outcome: TaskOutcome) -> None:
+        outcome.value = self._setting.options.reviews.get(task.id)
+        if outcome.value is not None:
+            outcome.fail = await work.objection_in(outcome.value)
+            return
+        outcome.status = "waiting"
+        context = {"depends_on": list(work.upstream), "upstream_results": work.upstream}
+        self.pending.append(PendingReview(task.id, work.input, context))
+
+    async def _attempts(self, task: PlanTask, work: Work, outcome: TaskOutcome) -> Policy:
+        setting = self._setting
+        while True:
+            setting.tell("task_started", task.id, attempt=outcome.attempts + 1)
+            step = await work.attempt((outcome.fail, outcome.value) if outcome.fail else None)
+            outcome.steps.append(step)
+            outcome.value, outcome.fail = step.value, step.fail or await work.fault_in(step.value)
+            if (fail := outcome.fail) is None or setting.is_overspent(fail):
+                return "stop"
+            if fail.reason == UNVERIFIED:
+                setting.tell("verification_failed", task.id, diagnosis=fail.message)
+            if (policy := _policy(task, fail)) != "retry":
+                return policy
+            if outcome.attempts >= task.max_retries:
+                return task.on_failure
+            await asyncio.sleep(
+                min(setting.options.retry_delay * outcome.attempts, setting.budgets.seconds_left)
+            )
+            if self._stop is not None:
+                return "stop"
+
+    def _settle(self, task: PlanTask, outcome: TaskOutcome, policy: Policy) -> None:
+        """It never waits, so nothing can come between a task's end and its checkpoint."""
+        state, fail = self._state, outcome.fail
+        if outcome.status == "waiting":
+            self._setting.tell("task_waiting", task.id)
+            return
+        if fail is None:
+            outcome.status, state.results[task.id] = "ok", outcome.value
+        elif self._setting.is_overspent(fail):
+            outcome.status, self._stop = "failed", self._stop or plan_failure(fail.reason, task.id, fail)
+        elif fail.reason == REJECTED:
+            outcome.status, state.given_up[task.id] = "rejected", fail
+        elif policy == "replan":
+            outcome.status = "failed"
+            self.setbacks.append(Setback(task.id, fail, outcome.value))
+        elif policy == "skip" or not task.critical:
+            outcome.status, state.given_up[task.id] = "skipped", fail
+        else:
+            outcome.status, self._stop = "failed", self._stop or plan_failure("task_failed", task.id, fail)
+        unsaved = self._save()
+        self._stop = self._stop or unsaved
+        if fail is None:
+            self._setting.tell("task_succeeded", task.id, value=outcome.value)
+        else:
+            self._setting.tell(
+                "task_skipped" if outcome.status == "skipped" else "task_failed", task.id, fail=fail
+            )
+
+
+def outcomes_in(state: State) -> dict[str, TaskOutcome]:
+    """Where each task stands before a pass."""
+    outcomes = {task.id: TaskOutcome() for task in state.plan.tasks}
+    for task_id, outcome in outcomes.items():
+        if task_id in state.results:
+            outcome.status, outcome.value = "ok", state.results[task_id]
+        elif (fail := state.given_up.get(task_id)) is not None:
+            outcome.status, outcome.fail = "rejected" if fail.reason == REJECTED else "skipped", fail
+    return outcomes
+
+
+def plan_failure(reason: str, task_id: str, cause: Failure, ending: str = "") -> Failure:
+    message = f"task `{task_id}` ended with {cause}" + f"\n{ending}" * bool(ending)
+    return Failure(reason, message, {"task_id": task_id, "cause": cause})
+
+
+def _policy(task: PlanTask, fail: Failure) -> Policy:
+    if fail.reason == UNVERIFIED:
+        return task.on_verification_failure
+    if fail.reason in _NEVER_RETRIED:
+        return "stop" if task.on_failure == "retry" else task.on_failure
+    gave_up = fail.reason == "failed" and task.on_failure == "replan"
+    return "retry" if task.on_verification_failure == "retry" and not gave_up else task.on_failure
+
+
+def _blocked_by(need: str, before: TaskOutcome) -> Failure:
+    """It names the task at the root, however long the chain."""
+    assert before.fail is not None
+    root = before.fail.details if before.fail.reason == _BLOCKED else {"task_id": need, "cause": before.fail}
+    chain = "" if root["task_id"] == need else f" because `{root['task_id']}` was"
+    return Failure(
+        _BLOCKED, f"it needs `{need}`, which was {before.status}{chain}: {root['cause']}", dict(root)
+    )

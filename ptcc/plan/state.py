@@ -1,0 +1,111 @@
+"""All that another process needs to carry on with a run. It is a stored format."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+
+from ptc_runtime import Failure
+from ptcc.agent.journal import _decoded, _encoded
+from ptcc.builder.outputs import replace
+from ptcc.plan.issues import PlanError
+
+if TYPE_CHECKING:
+    from ptcc.plan.plan import Plan
+
+VERSION_KEY: Final = "ptcc_plan_state"
+VERSION: Final = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Replan:
+    """A failure that the planner answered with a new plan."""
+
+    attempt: int
+    task_id: str
+    diagnosis: str
+    output: str
+    """The start of what the task gave, as JSON."""
+    timestamp: str
+    new_task_count: int
+    plan: "Plan"
+    """The one that failed."""
+
+
+@dataclass(slots=True)
+class State:
+    plan: "Plan"
+    results: dict[str, Any] = field(default_factory=dict)
+    given_up: dict[str, Failure] = field(default_factory=dict)
+    """Tasks that failed and were skipped, and rejected reviews. They too are not run again."""
+    history: list[Replan] = field(default_factory=list)
+
+    def continues(self, plan: "Plan") -> bool:
+        versions = [self.plan, *(replan.plan for replan in self.history)]
+        return any((plan.tasks, plan.agents) == (each.tasks, each.agents) for each in versions)
+
+    def as_document(self) -> dict[str, Any]:
+        return {
+            VERSION_KEY: VERSION,
+            "plan": self.plan.to_dict(),
+            "results": {task_id: _encoded(value) for task_id, value in self.results.items()},
+            "given_up": {
+                task_id: {"reason": fail.reason, "message": fail.message}
+                for task_id, fail in self.given_up.items()
+            },
+            "history": [
+                {each.name: getattr(replan, each.name) for each in fields(replan)}
+                | {"plan": replan.plan.to_dict()}
+                for replan in self.history
+            ],
+        }
+
+    def save(self, path: Path) -> None:
+        replace(path, json.dumps(self.as_document(), indent=1).encode() + b"\n")
+
+    @staticmethod
+    def read(source: Any, origin: str = "the state") -> "State":
+        """From a document or its JSON. Raises `ValueError` for one that cannot be read."""
+        from ptcc.plan.plan import Plan  # it is built on this module
+
+        if not isinstance(source, str | bytes | Mapping):
+            raise TypeError(f"state must be a result's state, or its JSON, not {type(source).__name__}")
+        try:
+            source = source.removeprefix("\ufeff") if isinstance(source, str) else source
+            document = source if isinstance(source, Mapping) else json.loads(source)
+            if (version := document[VERSION_KEY]) == VERSION:
+                return State(
+                    Plan.parse(document["plan"]),
+                    {task_id: _decoded(value) for task_id, value in document["results"].items()},
+                    {
+                        task_id: Failure(str(fail["reason"]), str(fail["message"]))
+                        for task_id, fail in document["given_up"].items()
+                    },
+                    [Replan(**each | {"plan": Plan.parse(each["plan"])}) for each in document["history"]],
+                )
+        except PlanError as refused:
+            raise ValueError(f"{origin} holds a plan that is not valid: {refused}") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+            raise ValueError(f"{origin} is damaged, or is not the state of a plan's run") from None
+        raise ValueError(f"{origin} has version {version!r} of the format, not {VERSION}: upgrade ptcc")
+
+    @staticmethod
+    def load(path: Path) -> "State | None":
+        """None if nothing has been saved there yet."""
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise ValueError(f"cannot read the checkpoint {path}: {error.strerror}") from None
+        return State.read(content, f"the checkpoint {path}") if content else None
+
+
+def is_storable(value: Any) -> bool:
+    """`value` is exported."""
+    try:
+        json.dumps(_encoded(value))
+    except (ValueError, RecursionError):
+        return False
+    return True
