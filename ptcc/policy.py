@@ -7,7 +7,8 @@ import ast
 from types import CodeType
 from typing import Any, Final
 
-from RestrictedPython import RestrictingNodeTransformer, compile_restricted_exec
+from RestrictedPython.compile import compile_restricted_exec
+from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from ptc_runtime.abi import GRANTS
 from ptc_runtime.meter import spin
