@@ -14,7 +14,7 @@ from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.execute import execute_async
 from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.upstreams import Runtime, with_upstreams
+from ptc_runtime.upstreams import Runtime
 from ptcc import api
 from ptcc.diagnostics import CompileError, Diagnostic
 from ptcc.pipeline import check_size
@@ -69,11 +69,11 @@ class CodeMode:
         )
 
     async def _list_tools(self, *_: Any) -> types.ListToolsResult:
-        tools = self._tools if self._runtime is None else with_upstreams(self._tools, self._runtime)
-        about_eval = guide(tools, self._prelude, self._limits).encode(errors="replace").decode()
+        about_eval = guide(self._tools, self._prelude, self._runtime, self._limits)
+        about_eval = about_eval.encode(errors="replace").decode()
         listed = []
         for name, kind in self._kinds.items():
-            reaches_out = kind.runs_code and bool(tools.tools)
+            reaches_out = kind.runs_code and (bool(self._tools.tools) or self._runtime is not None)
             hints = types.ToolAnnotations(
                 read_only_hint=kind.read_only or (kind is arguments.Eval and not reaches_out),
                 destructive_hint=reaches_out,

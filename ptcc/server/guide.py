@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Final
 
 from ptc_runtime import Limits
 from ptc_runtime.tools import Toolbox
-from ptc_runtime.upstreams import CALL, SERVERS, dispatcher_in, is_upstream
+from ptc_runtime.upstreams import Runtime, dispatcher_in, with_upstreams
 
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude
@@ -22,22 +22,20 @@ _MOST_TOOLS: Final = 40
 _LONGEST_LINE: Final = 400
 
 
-def guide(tools: Toolbox, prelude: "Prelude | None", limits: Limits) -> str:
-    """`tools` include those of the upstreams."""
-    dispatcher = dispatcher_in(tools)
-    hidden = (CALL, SERVERS) if dispatcher else ()
-    own = [name for name in tools.public if not is_upstream(name) and name not in hidden]
+def guide(tools: Toolbox, prelude: "Prelude | None", runtime: Runtime | None, limits: Limits) -> str:
+    dispatcher = runtime and dispatcher_in(with_upstreams(None, runtime))
     sections = [
         _LANGUAGE,
         f"A program has {limits.timeout:g} s of its own time.",
         dispatcher and dispatcher.description,
-        _listing(tools, own),
+        _listing(tools),
         prelude and prelude.inventory(),
     ]
     return "\n\n".join(section for section in sections if section)
 
 
-def _listing(tools: Toolbox, names: list[str]) -> str:
+def _listing(tools: Toolbox) -> str:
+    names = list(tools.public)
     lines = ["Call these as (tool/NAME {:parameter value}):"] if names else []
     for name in names[:_MOST_TOOLS]:
         tool = tools.tools[name]

@@ -113,10 +113,8 @@ def _calls(step: Step) -> str:
     made, faults = Counter[str](), Counter[str]()
     for call in step.tool_calls:
         made[f"{call.args.get('server')}/{call.args.get('tool')}" if call.name == CALL else call.name] += 1
-        match call.result:
-            case {"ok": False, "reason": reason, "message": text} if call.name == CALL or is_upstream(
-                call.name
-            ):
+        match call.result if call.name == CALL or is_upstream(call.name) else None:
+            case {"ok": False, "reason": reason, "message": text}:
                 faults[f"{reason}: {text}"[:200]] += 1
     lines = [f"{count} failed with {fault}" for fault, count in faults.most_common(_MOST_FAULTS)]
     if made and not step.ok:

@@ -2,7 +2,9 @@
 
 import hmac
 import socket
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Any, Final
@@ -18,11 +20,15 @@ _PATH: Final = "/mcp"
 _LOCAL_NAMES: Final = ("127.0.0.1", "localhost", "[::1]")
 _SHORTEST_TOKEN: Final = 16
 _PARTING_SECONDS: Final = 1
+_KEEP_ALIVE_SECONDS: Final = 120
+"""Longer than clients keep an idle connection, so that no request is sent on one as it closes."""
 
 
 async def serve_stdio(server: Server[Any]) -> None:
     async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+        # The SDK diverts the descriptor, but text left in Python's buffer would reach the client at exit.
+        with redirect_stdout(sys.stderr):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +79,12 @@ class Endpoint:
         if self.token is not None:
             app = _demanding(self.token, app)
         config = uvicorn.Config(
-            app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_PARTING_SECONDS
+            app,
+            log_config=None,
+            access_log=False,
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_PARTING_SECONDS,
         )
         await uvicorn.Server(config).serve([self.listener])
 

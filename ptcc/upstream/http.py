@@ -13,6 +13,8 @@ from ptcc.upstream.settings import Http
 _REASONS: Final = {401: "auth_failed", 429: "rate_limited"} | dict.fromkeys(
     (400, 403, 404, 422), "tool_error"
 )
+# Many servers hang up after 5 idle seconds. A call that crosses with that fails, and is never repeated.
+_POOL: Final = httpx2.Limits(max_connections=100, keepalive_expiry=2)
 
 
 class Refused(httpx2.RequestError):
@@ -63,6 +65,7 @@ def client_for(url: str, headers: Mapping[str, str], settings: Http, cap: SizeCa
     return httpx2.AsyncClient(
         headers=headers,
         timeout=httpx2.Timeout(None, connect=settings.connect_timeout_ms / 1000),
+        limits=_POOL,
         follow_redirects=True,
         max_redirects=5,
         event_hooks={"request": [stay_home], "response": [cap_body]},

@@ -14,7 +14,8 @@ VALUES = [
     ),
     ("(meta crm/tagged)", None),
     (
-        "(require '[crm :as c :refer [name-of]]) [(ns-name c) (:ref (meta c/get-user)) (:ref (meta name-of))]",
+        "(require '[crm :as c :refer [name-of]]) [(ns-name c) "
+        "(:ref (meta c/get-user)) (:ref (meta name-of))]",
         ["crm", "crm/get-user", "crm/name-of"],
     ),
     (

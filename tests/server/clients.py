@@ -30,7 +30,10 @@ def over_http(*options, env=None):
             yield announcement.split()[-1]
         finally:
             process.terminate()
-            said = process.communicate(timeout=60)[1]
+            try:
+                said = process.communicate(timeout=60)[1]
+            finally:
+                process.kill()
     assert "Traceback" not in said, said
 
 

@@ -1,14 +1,17 @@
 """`ptcc mcp` before it serves, and `--upstreams` on the other commands."""
 
+import asyncio
 import io
 import json
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from ptcc.cli import main
+from ptcc.server.transports import serve_stdio
 from upstream.services import raw_server
 
 LOOK_UP = '(:name (:value (tool/call {:server "raw" :tool "get_user" :args {:user-id 1}})))'
@@ -60,3 +63,13 @@ def test_run_check_and_repl_take_upstreams(capsys, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(LOOK_UP.encode()))))
     assert main(["repl", "--upstreams", "up.json"]) == 0
     assert capsys.readouterr().out == '"get_user"\n'
+
+
+def test_what_is_printed_while_serving_is_not_left_for_the_client(capsys, monkeypatch):
+    async def run(incoming, outgoing, options):
+        async with incoming, outgoing:
+            print("from a tool")
+
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    asyncio.run(serve_stdio(SimpleNamespace(run=run, create_initialization_options=dict)))
+    assert capsys.readouterr() == ("", "from a tool\n")

@@ -81,6 +81,11 @@ def test_a_failure_says_what_was_done_before_it():
     assert "made before the failure: send (2)" in text
 
 
+def test_a_tool_of_the_host_s_is_listed_though_its_name_has_a_slash():
+    listed = drive(lambda client: client.list_tools(), tools={"fs/read": lambda path: ""})
+    assert "tool/fs/read (path" in listed.tools[0].description
+
+
 def test_a_runaway_is_stopped_by_its_limits():
     text, data = reply_to(RUNAWAY, ptcc.Limits(timeout=0.1))
     assert data["reason"] == "timeout" and "Limits(" not in text

@@ -18,7 +18,7 @@ from ptcc.server.caps import Caps
 from ptcc.server.code_mode import CodeMode
 from ptcc.server.transports import Endpoint
 from server.clients import RUNAWAY, ask, over_http, over_stdio, until, value_of
-from upstream.services import TOKEN, sdk_server, shop, shop_entry
+from upstream.services import TOKEN, raw_server, sdk_server, shop, shop_entry
 
 BEARER = "a-token-for-these-tests"
 PRELUDE = '(ns money "Prices.") (defn convert "In the other currency." [n] (* n (tool/rate)))'
@@ -29,7 +29,7 @@ def options(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     with shop() as service:
         config = {
-            "mcpServers": {"crm": sdk_server(max_response_bytes=100_000)},
+            "mcpServers": {"crm": sdk_server(max_response_bytes=100_000), "raw": raw_server()},
             "upstreams": {"shop": shop_entry(service, auth=[{"scheme": "bearer", "binding": "key"}])},
             "credentials": {"key": {"source": "file", "path": "key"}},
         }
@@ -110,14 +110,14 @@ def test_an_upstream_killed_in_mid_call(drive, tmp_path):
     log = tmp_path / "log"
 
     async def scenario(client):
-        program = f"(:reason {crm('charge', '{:log data/log}')})"
-        charging = asyncio.create_task(ask(client, "lisp_eval", program=program, context={"log": str(log)}))
+        program = '(:reason (tool/call {:server "raw" :tool "hang" :args {:log data/log}}))'
+        hanging = asyncio.create_task(ask(client, "lisp_eval", program=program, context={"log": str(log)}))
         pid = await until(lambda: log.exists() and log.read_text())
         os.kill(int(pid), signal.SIGKILL)
-        reply = await charging
+        reply = await hanging
         assert reply["value"] == "upstream_unavailable"
-        assert "1 failed with upstream_unavailable: crm/charge" in reply["calls"]
-        assert await value_of(client, f"(:ok {crm('get_customer', '{:customer-id 1}')})")
+        assert "1 failed with upstream_unavailable: raw/hang" in reply["calls"]
+        assert await value_of(client, "(:pid (:value (tool/raw/state)))") not in (None, int(pid))
         assert log.read_text() == pid
 
     drive(scenario)

@@ -17,7 +17,9 @@ TYPED = {
             "since": {"type": "string", "format": "date-time"},
             "weight": {"type": "number"},
             "note": {"type": ["string", "null"]},
+            "tier": {"$ref": "#/$defs/Tier"},
         },
+        "$defs": {"Tier": {"enum": ["free", "paid"]}},
         "required": ["user_id"],
         "additionalProperties": False,
     },
@@ -60,6 +62,9 @@ def call(identifier, name, arguments):
             with open(arguments["log"], "a") as log:
                 log.write("written\n")
             os._exit(1)
+        case "hang" if "log" in arguments:
+            with open(arguments["log"], "a") as log:
+                log.write(f"{os.getpid()}\n")
         case "meet":
             reply(identifier, result=text(meeting.wait(60)))
         case "state":

@@ -1,8 +1,5 @@
 """An MCP server on the official SDK."""
 
-import os
-
-import anyio
 from mcp.server import MCPServer
 from pydantic import BaseModel
 
@@ -23,13 +20,6 @@ def make():
     @server.tool()
     def dump(size: int) -> str:
         return "x" * size
-
-    @server.tool()
-    async def charge(log: str) -> str:
-        """Notes the process that took the call, and never answers."""
-        with open(log, "a") as notes:
-            notes.write(f"{os.getpid()}\n")
-        await anyio.sleep_forever()
 
     return server
 

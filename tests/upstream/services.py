@@ -12,7 +12,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 HERE = Path(__file__).parent
 TOKEN = "tok/en+0123456789"
-PATIENT = {"handshake_timeout_ms": 120_000}
+PATIENT = {"handshake_timeout_ms": 120_000, "request_timeout_ms": 120_000}
+PATIENT_HTTP = PATIENT | {"connect_timeout_ms": 120_000}
 ORDERS = [{"customer_id": 1, "amount": 30}, {"customer_id": 2, "amount": 5}, {"customer_id": 1, "amount": 12}]
 
 
@@ -142,6 +143,7 @@ def shop_entry(service, **settings):
         "include_operations": ["listOrders", "echo", "status", "flood", "redirect"],
         "allow_insecure_http": True,
         "allow_insecure_auth": True,
+        **PATIENT_HTTP,
         **settings,
     }
 

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 import ptcc
 from upstream import sdk_server
-from upstream.services import TOKEN, call, eventually, shop
+from upstream.services import PATIENT_HTTP, TOKEN, call, eventually, shop
 
 
 class Front:
@@ -33,7 +33,9 @@ class Front:
 
 @contextmanager
 def serving(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, timeout_keep_alive=120, timeout_graceful_shutdown=1)
+    )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         app.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -54,7 +56,7 @@ def front(request):
 
 def upstreams(front, token=TOKEN):
     entry = {"url": front.url, "headers": {"Authorization": f"Bearer {token}"}, "max_response_bytes": 50_000}
-    return ptcc.Upstreams({"mcpServers": {"crm": entry}})
+    return ptcc.Upstreams({"mcpServers": {"crm": entry | PATIENT_HTTP}})
 
 
 @pytest.fixture(scope="module")
