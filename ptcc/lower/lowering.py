@@ -351,8 +351,14 @@ class Lowering(Emitter):
         items = [self.declare(item, kinds.of_item(node.source, start)) for item in node.items]
         self.rows.update(items)
         weight = self.weight
+        self._descend()
         with self.nested() as body:
             self.into(node.body, DISCARD)
+        self._depth -= 1
         py.at = node.at
-        self.emit(py.for_(items, py.call("each", source.expr, py.const(self.weight - weight)), body))
+        loop = py.for_(items, py.call("each", source.expr, py.const(self.weight - weight)), body)
+        if type(node.source) is ir.Prim and node.source.builtin.name in ("get", "#splice"):
+            # The parts of an item, such as a node's children, are often none, and then need no meter.
+            loop = py.if_(py.any_(py.not_(self.is_kind(source, kinds.LIST)), source.expr), [loop])
+        self.emit(loop)
         self.weight = weight

@@ -74,7 +74,10 @@ def is_small(lowering: "Lowering", number: Value, least: int = -WORD) -> ast.exp
     py = lowering.py
     if (constant := literal(number)) is not None:
         return py.const(least < constant < WORD)
-    return py.compare(py.const(least), "<", number.expr, "<", py.const(WORD))
+    # A chain of comparisons would take longer.
+    return py.all_(
+        py.compare(number.expr, ">", py.const(least)), py.compare(number.expr, "<", py.const(WORD))
+    )
 
 
 @inline("*")

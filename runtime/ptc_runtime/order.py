@@ -143,7 +143,7 @@ def sort_by_keys(
     spend(len(values) * 2 * SLOT)
     if len(values) <= _SORT_AT_ONCE:
         # `sorted` asks for each key once, in order.
-        return sorted(values, key=partial(next, iter(keys)), reverse=descending)
+        return sorted(values, key=None if keys is values else partial(next, iter(keys)), reverse=descending)
     order = _sort_in_pieces(keys, descending)
     return collect(map(values.__getitem__, paced(order)))
 
