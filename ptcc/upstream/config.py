@@ -4,7 +4,8 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeVar
@@ -45,7 +46,7 @@ def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     elif isinstance(given, str | os.PathLike):
         if os.fspath(given).lstrip().startswith("{"):
             raise ValueError("the configuration must be a path or a dict: parse JSON text with json.loads")
-        raw, folder = read_json(Path(given)), Path(given).absolute().parent
+        raw, folder = read_json(Path(given), _without_repeats), Path(given).absolute().parent
         if (path := os.path.realpath(given)) in opened:
             raise ValueError(f"{path} lists a server that opens the same file, which would never end")
         opened.append(path)
@@ -81,13 +82,20 @@ def within(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from None
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, as_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
     try:
-        return json.loads(_read(path))
+        return json.loads(_read(path), object_pairs_hook=as_object)
     except json.JSONDecodeError as error:
-        raise ValueError(f"{path} is not JSON: {error}") from None
+        rule = "JSON has no comments, trailing commas, single quotes or Markdown fences"
+        raise ValueError(f"{path} is not JSON: {error}. {rule}") from None
     except (UnicodeDecodeError, RecursionError):
         raise ValueError(f"{path} is not JSON in UTF-8, or is nested too deeply") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"the configuration has the key `{repeated[0]}` twice in one object")
+    return dict(pairs)
 
 
 def _read(path: Path) -> bytes:

@@ -62,6 +62,20 @@ def test_a_mistake_is_named_and_no_secret_is(config, message):
     assert TOKEN not in str(refused.value)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "the key `a` twice"),
+        (f'{{"mcpServers": {{}}\n// {TOKEN}\n}}', "line 2 column 1.*no comments"),
+    ],
+)
+def test_a_mistake_in_a_file(tmp_path, content, message):
+    (tmp_path / "config.json").write_text(content)
+    with pytest.raises(ValueError, match=message) as refused:
+        ptcc.Upstreams(tmp_path / "config.json")
+    assert TOKEN not in str(refused.value)
+
+
 def test_another_program_s_settings_are_passed_over():
     servers = {"on": {"command": "x", "autoApprove": []}, "off": {"command": "x", "disabled": True}}
     assert repr(ptcc.Upstreams({"mcpServers": servers, "theme": "dark"})) == "<ptcc.Upstreams of on>"
