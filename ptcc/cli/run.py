@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.errors import Fault
+from ptc_runtime.execute import execute
 from ptc_runtime.report import failure
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, Misuse, report_failure
@@ -59,15 +60,20 @@ def run(
         else:
             toolbox = toolbox if folder is None else folder.tools
             with open_upstreams(upstreams, toolbox) as runtime:
-                step = api.run(
+                job = api.prepare(
                     source.text,
                     context,
                     toolbox,
-                    prelude=library,
+                    signature=None,
+                    memory=None,
                     limits=budgets,
-                    runtime=runtime,
+                    journal=None,
                     optimize=optimize,
+                    history=() if format == "lisp" else None,  # so that the result keeps its keywords
+                    prelude=library,
+                    runtime=runtime,
                 )
+                step = job if isinstance(job, Step) else execute(job)
     for line in step.prints:
         print(line, file=sys.stderr)
     return conclude(step, source.origin, format)

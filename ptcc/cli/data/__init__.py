@@ -1,7 +1,6 @@
 """The files of `--data` and `--context` as values. What a file leaves in doubt is refused or warned of."""
 
 import re
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, Final
 
@@ -20,7 +19,9 @@ _SUFFIXES: Final = {
     ".txt": "text", ".text": "text", ".log": "text", ".md": "text",
 }  # fmt: skip
 _WHICH_FORMAT: Final = f"say what it holds with --data-format {'|'.join(FORMATS)}"
-_JSON_OPENING: Final = re.compile(r"\s*(?:[\[{]|```json|//|/\*)")
+_JSON_OPENINGS: Final = {"text": ('"',), "lines": ("[", '"'), "csv": ("[", "{")}
+"""JSON that gives the same type as each format does."""
+_MEANT_AS_JSON: Final = re.compile(r"\s*(?:[\[{]|```json|//|/\*)")
 _TIGHT_DELIMITER: Final = re.compile(r'[,;|](?:[^ \n]| ")|\t')
 
 
@@ -41,9 +42,14 @@ def read_data(path: str, settings: Settings, declared: Type | None) -> Any:
     if chosen is None and (suffix := PurePath(path).suffix.lower()):
         chosen = _by_suffix(suffix, text, origin, settings, declared)
     elif chosen is None:
-        with suppress(_NotJson):
-            return _any_json(text, origin, declared)
-        chosen = _implied(settings, declared) or _by_content(text, origin)
+        implied = _implied(settings, declared)
+        if implied is None or text.lstrip().startswith(_JSON_OPENINGS[implied]):
+            try:
+                return _any_json(text, origin)
+            except Misuse as fault:
+                if implied not in ("text", "lines") and _MEANT_AS_JSON.match(text):
+                    raise Misuse(f"{fault}; if it is not JSON, give --data-format") from None
+        chosen = implied or _by_content(text, origin)
     match chosen:
         case "json":
             return parse_json(text, origin)
@@ -79,26 +85,17 @@ def _by_suffix(suffix: str, text: str, origin: str, settings: Settings, declared
     return chosen
 
 
-class _NotJson(Exception):
-    pass
-
-
-def _any_json(text: str, origin: str, declared: Type | None) -> Any:
+def _any_json(text: str, origin: str) -> Any:
     """One value or, if there are several, JSON Lines."""
     try:
-        try:
-            return parse_json(text, origin)
-        except SeveralValues:
-            return parse_json_lines(text, origin)
-    except Misuse as fault:
-        if STRING in (required(declared), item_of(declared)) or (
-            text.strip() and not _JSON_OPENING.match(text)
-        ):
-            raise _NotJson from None
-        raise Misuse(f"{fault}; if it is not JSON, give --data-format" if text.strip() else fault) from None
+        return parse_json(text, origin)
+    except SeveralValues:
+        return parse_json_lines(text, origin)
 
 
 def _by_content(text: str, origin: str) -> str:
+    if not text.strip():
+        raise Misuse(f"{origin} is empty")
     if "\n" not in text.strip() and not _TIGHT_DELIMITER.search(text):
         return "text"
     if "\n" in text.strip() and likely_delimiters(text):

@@ -30,7 +30,8 @@ def parse_table(text: str, origin: str, usual: str, settings: Settings, declared
         header, rows = find_table(rows, origin, settings)
         names = header or [str(number) for number in range(1, len(rows[0].cells) + 1)]
         row_type = item_of(declared)
-        keys, types = names, dict.fromkeys(names, item_of(row_type))
+        keys = names
+        types: dict[str, Type | None] = dict.fromkeys(names, item_of(row_type))
         if header and isinstance(row_type, Record):
             keys = _as_declared(header, row_type, origin)
             types = {name: required(field) for name, field in row_type.fields}
