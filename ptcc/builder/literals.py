@@ -1,6 +1,7 @@
 """Python literals that are the same text on every Python, which those of `repr` are not."""
 
 import re
+from math import isinf
 from typing import Any, Final
 from unicodedata import ucd_3_2_0
 
@@ -26,6 +27,8 @@ def scalar(value: Any) -> str:
     if isinstance(value, str):
         quote = "'" if '"' in value and "'" not in value else '"'
         return quote + escaped(value, quote) + quote
+    if type(value) is float and isinf(value):
+        return "1e999" if value > 0 else "-1e999"
     return hex(value) if type(value) is int and value.bit_length() > _MOST_DECIMAL_BITS else repr(value)
 
 

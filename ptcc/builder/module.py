@@ -54,15 +54,19 @@ async def arun({parameters}) -> _built.Step:
 '''
 
 
-def module_text(compilation: Compilation) -> str:
-    """Of a program whose only signatures are those in its source. Raises `CompileError` for a fault."""
+def module_text(compilation: Compilation, **settings: Any) -> str:
+    """Of a program whose only signatures are those in its source. Raises `CompileError` for a fault.
+
+    `settings` are further arguments of `built.Program`, as plain data. An empty one is left out.
+    """
     source = compilation.request.source
     annotations = Annotations(declared_in(source).signature)
     functions = _FUNCTIONS.format(
         inputs=annotations.inputs, result=annotations.result, parameters=_RUN_PARAMETERS
     )
     about = "A compiled PTC-Lisp program. Call `main`, `run` or `arun`."
-    sections = [opening(about), text_of(*annotations.definitions), functions, *program_sections(compilation)]
+    sections = [opening(about), text_of(*annotations.definitions), functions]
+    sections += program_sections(compilation, **settings)
     return "\n\n".join(filter(None, sections))
 
 
@@ -70,13 +74,13 @@ def opening(about: str) -> str:
     return _OPENING.format(about=about)
 
 
-def program_sections(compilation: Compilation) -> list[str]:
+def program_sections(compilation: Compilation, **settings: Any) -> list[str]:
     """They define `_program`."""
     request = compilation.request
     sections = [string_named("_SOURCE", request.source), *code_sections(compilation)]
     if request.prelude is not None:
         sections += _prelude_sections(request.prelude, request.optimize)
-    return [*sections, text_of(_loading(compilation))]
+    return [*sections, text_of(_loading(compilation, settings))]
 
 
 def _prelude_sections(prelude: "Prelude", optimize: bool) -> list[str]:
@@ -100,7 +104,7 @@ def _prelude_sections(prelude: "Prelude", optimize: bool) -> list[str]:
     return [*sections, text_of(bracketed("_prelude = _built.prelude(", arguments, ")"))]
 
 
-def _loading(compilation: Compilation) -> Part:
+def _loading(compilation: Compilation, settings: dict[str, Any]) -> Part:
     declared, exports = declared_in(compilation.request.source), compilation.exports
     arguments: list[Part] = ["_code", "_SOURCE", "_POSITIONS", f"exports={exports}"]
     if declared.signature is not None:
@@ -110,6 +114,7 @@ def _loading(compilation: Compilation) -> Part:
         arguments.append(Group("tools=", literal(tools)))
     if compilation.request.prelude is not None:
         arguments.append("prelude=_prelude")
+    arguments += [Group(f"{name}=", literal(to)) for name, to in settings.items() if to not in (None, {})]
     return bracketed("_program = _built.Program(", arguments, ")")
 
 

@@ -69,7 +69,7 @@ def _export(arglists: list[str], requires: list[str], **fields: Any) -> Export:
 
 
 class Program:
-    __slots__ = ("_contract", "_declared", "_library", "_stand_ins", "_unit")
+    __slots__ = ("_contract", "_declared", "_float_precision", "_library", "_limits", "_stand_ins", "_unit")
 
     def __init__(
         self,
@@ -81,12 +81,16 @@ class Program:
         signature: tuple[Any, Any] | None = None,
         tools: Mapping[str, tuple[Any, Any]] | None = None,
         prelude: Library | None = None,
+        limits: Mapping[str, Any] | None = None,
+        float_precision: int | None = None,
     ) -> None:
         """The body of `code` defines the global `program`. `_positions` and `_signature` explain the rest."""
         self._unit, self._library = _unit(code, source, positions, exports=exports), prelude
         self._contract = None if signature is None else Contract.of(_signature(*signature))
         self._declared = {name: _signature(*declared) for name, declared in (tools or {}).items()}
         self._stand_ins = Toolbox(self._declared)
+        self._limits = as_limits(Limits(**limits) if limits else None)
+        self._float_precision = float_precision
 
     def run(
         self,
@@ -131,8 +135,9 @@ class Program:
         toolbox = self._stand_ins if tools is None else Toolbox.of(tools).typed_by(self._declared)
         if runtime is not None:
             toolbox = with_upstreams(toolbox, runtime)
-        job = Job(self._unit, as_inputs(context), toolbox, as_limits(limits), self._contract)
-        job.library = self._library
+        limits = self._limits if limits is None else as_limits(limits)
+        job = Job(self._unit, as_inputs(context), toolbox, limits, self._contract)
+        job.library, job.float_precision = self._library, self._float_precision
         return job
 
 

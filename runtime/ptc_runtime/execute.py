@@ -19,6 +19,7 @@ from ptc_runtime.memory import NO_MEMORY, Memory
 from ptc_runtime.meter import METER, Meter
 from ptc_runtime.printing import show
 from ptc_runtime.report import failure, place_at_result
+from ptc_runtime.rounding import rounded
 from ptc_runtime.state import RUN, Definitions, Journal, Output, Run
 from ptc_runtime.step import Failure, Step
 from ptc_runtime.tools import NO_TOOLS, Toolbox
@@ -44,6 +45,7 @@ class Job:
     journal: Mapping[str, Any] | None = None
     library: "Library | None" = None
     budget: Mapping[str, Any] | None = None
+    float_precision: int | None = None
 
 
 class Reported(Exception):
@@ -120,6 +122,8 @@ def _execute(job: Job, meter: Meter) -> Step:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
             result, value = evaluate_in_worker(job.unit, run)
+        if job.float_precision is not None:
+            value = rounded(value, job.float_precision)
         if contract is not None:
             value = contract.result(value)
         step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
