@@ -1,7 +1,9 @@
 """Programs that models wrote, kept on disk as source. What is read back is checked and compiled afresh."""
 
 import json
+import logging
 from collections.abc import Iterable
+from functools import partial
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -45,13 +47,16 @@ class CacheEntry:
     def write(self, source: str, metadata: dict[str, Any]) -> None:
         check = _digest([self._key, source, metadata])
         entry = {"format": FORMAT, "source": source, "metadata": metadata, "check": check}
-        replace(self._path, json.dumps(entry, indent=1).encode() + b"\n")
+        try:
+            replace(self._path, json.dumps(entry, indent=1).encode() + b"\n")
+        except OSError as error:  # the program is paid for, and still good
+            logging.getLogger("ptcc").warning("the compiled program is not cached: %s", error)
 
 
 def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any]) -> dict[str, Any]:
     """All that the caller told the model, but for the sample's values."""
     parts = options.system_prompt
-    return {
+    identity = {
         "format": FORMAT,
         "model": model,
         "prompt": options.prompt,
@@ -62,6 +67,22 @@ def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any
         "descriptions": [options.context_descriptions, options.field_descriptions],
         "system_prompt": {name: _named(part) for name, part in parts if part},
     }
+    llm = (
+        (options.llm_registry or {}).get(options.llm, options.llm)
+        if isinstance(options.llm, str)
+        else options.llm
+    )
+    more = {"schema": options.json_schema, "model_arguments": _plain_arguments(llm)}
+    return identity | {name: part for name, part in more.items() if part}
+
+
+def _plain_arguments(llm: Any) -> list[Any]:
+    """What tells `partial(ask, "small")` from `partial(ask, "large")`, and two clients of one class apart."""
+    if isinstance(llm, partial):
+        given = [*enumerate(llm.args), *sorted(llm.keywords.items())]
+    else:
+        given = [("model", getattr(getattr(llm, "__self__", llm), "model", None))]
+    return [[name, value] for name, value in given if isinstance(value, str | int | float)]
 
 
 def _named(part: Any) -> str:

@@ -1,23 +1,35 @@
 """A program that a model wrote once."""
 
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from ptc_runtime import Limits, Signature, Step
+from ptc_runtime.execute import Job
 from ptc_runtime.signatures.types import ANY
 from ptc_runtime.tools import Toolbox, Tools
 from ptc_runtime.upstreams import Runtime, is_upstream
 from ptcc.agent.composition import AgentTool
 from ptcc.agent.lineage import descend
 from ptcc.agent.options import Options
-from ptcc.agent.previews import rounded
 from ptcc.api import static_request
 from ptcc.builder.module import module_text
 from ptcc.builder.outputs import is_replaceable, replace
 from ptcc.llm import LLM
 from ptcc.pipeline import Compilation
 from ptcc.program import Program
+
+_OF_THE_PROGRAM: Final = (
+    "prompt",
+    "template",
+    "signature",
+    "field_descriptions",
+    "float_precision",
+    "prelude",
+    "runtime",
+)
+"""With the schema and the limits, the options that still count once the model has done its part."""
 
 
 class CompiledAgent(Program):
@@ -80,7 +92,10 @@ class CompiledAgent(Program):
                 raise FileExistsError(
                     f"{target} exists and ptcc did not write it: move it, or choose another name"
                 )
-            source = module_text(Compilation(static_request(source, None, None, self._options.prelude)))
+            options, usual = self._options, asdict(Limits())
+            limits = {name: to for name, to in asdict(options.program_limits).items() if to != usual[name]}
+            compilation = Compilation(static_request(source, None, None, options.prelude))
+            source = module_text(compilation, limits=limits, float_precision=options.float_precision)
         replace(target, source.encode())
         return target
 
@@ -97,9 +112,30 @@ class CompiledAgent(Program):
     def _with(self, llm: LLM | None) -> Options:
         return self._options if llm is None else self._options.model_copy(update={"llm": llm})
 
+    def _job(
+        self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None
+    ) -> Job | Step:
+        if isinstance(job := super()._job(context, tools, limits, runtime), Job):
+            job.float_precision = self._options.float_precision
+        return job
+
     def _finished(self, step: Step) -> Step:
-        step.value = rounded(step.value, self._options.float_precision)
+        if step.ok and (schema := self._options.whole_schema) and (misfit := schema.misfit(step.value)):
+            step.value, step.fail = None, misfit
         return step
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The model stays behind: it may hold a key."""
+        options = self._options
+        kept = {name: getattr(options, name) for name in _OF_THE_PROGRAM}
+        kept |= {"schema": options.json_schema, "limits": options.program_limits}
+        return _unpickled, (self.source, kept, self._tools, self.metadata)
 
     def __repr__(self) -> str:
         return super().__repr__().replace("Program", "CompiledAgent", 1)
+
+
+def _unpickled(
+    source: str, options: dict[str, Any], tools: Toolbox, metadata: dict[str, Any]
+) -> CompiledAgent:
+    return CompiledAgent(source, Options.of(options), tools, metadata)

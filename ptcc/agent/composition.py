@@ -57,8 +57,13 @@ def _as_tool(name: str, given: Any, options: Options) -> Any:
             return Tool(fn, **more)
         case (fn, signature) if callable(fn):
             return Tool(fn, signature)
-    from ptcc.agent.subagent import SubAgent  # it is built on this module
+    from ptcc.agent import CompiledAgent, SubAgent  # they are built on this module
 
+    if isinstance(given, CompiledAgent):
+        kind, about = AgentTool if given.llm_required else Tool, given._options
+        return kind(
+            lambda args: given.run(dict(args)).unwrap(), given.signature, about.description or about.prompt
+        )
     return given.as_tool() if isinstance(given, SubAgent) else given
 
 

@@ -136,7 +136,7 @@ def _bare_programs(prose: str) -> Iterator[str]:
     prose = prose.strip()
     if re.fullmatch(r"`\([^`]*\)`", prose):
         prose = prose[1:-1]
-    start = _CODE_START.match(prose) or re.match(r"\[", prose) or _BARE_START.search(prose)
+    start = _CODE_START.match(prose) or re.match(r"\[|data/\S+\Z", prose) or _BARE_START.search(prose)
     while start:
         end, depth = len(prose), 0
         for token in _BRACKETS.finditer(prose, start.start()):

@@ -17,7 +17,7 @@ from ptc_runtime.values import Keyword, Var
 from ptcc.agent.budget import says_stop
 from ptcc.agent.compaction import compacted
 from ptcc.agent.drivers import Concurrent, Driver
-from ptcc.agent.feedback import Feedback, progress
+from ptcc.agent.feedback import Feedback, names_of, progress
 from ptcc.agent.language_spec import PromptContext
 from ptcc.agent.lineage import Lineage, descend
 from ptcc.agent.options import Options
@@ -31,7 +31,7 @@ from ptcc.tracing import run_span, trace, turn_span
 _MISFITS: Final = frozenset({"return_validation_failed", "direct_final_invalid"})
 _OF_THE_REPLY: Final = frozenset({"empty_response", "llm_error"})
 _OF_THE_ANSWER: Final = frozenset({"json_parse_error", "validation_error"})
-_ASKED_AGAIN: Final = {"cut_off": "Keep it shorter.", "empty_reply": "Try again."}
+_ASKED_AGAIN: Final = {"cut_off": "Send all of it again, shorter.", "empty_reply": "Try again."}
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +103,8 @@ class Run:
                 return self._out_of_budget(self._budgets.late())
             if ends and turn.fail is not None:
                 return self._out_of_budget(turn.fail) if _is_overspent(turn.fail) else (None, turn.fail)
-            guard = options.continuation_guard
-            if guard and number < options.most_turns and says_stop(guard(turn), "continuation_guard"):
-                return None, Failure("stopped", f"the continuation guard ended the run after turn {number}")
+            if number < options.most_turns and (stopped := self._reason_to_stop(turn)) is not None:
+                return None, stopped
         return self._out_of_turns()
 
     def request(self, number: int) -> LLMRequest:
@@ -155,6 +154,18 @@ class Run:
         unmet: Failure | None = prelude and prelude._unmet(self._bench.program_tools())
         return unmet or self._bench.save_journal()
 
+    def _reason_to_stop(self, turn: Turn) -> Failure | None:
+        """Asked of a turn that another would follow."""
+        if (guard := self._options.continuation_guard) is not None:
+            message = f"the continuation guard ended the run after turn {turn.number}"
+            return Failure("stopped", message) if says_stop(guard(turn), "continuation_guard") else None
+        # The model's mended program would be likely to make the same calls again.
+        if turn.fail and turn.program and (writes := self._bench.upstream_writes(turn.tool_calls)):
+            names = names_of([f"{each['server']}/{each['tool']}" for each in writes])
+            message = f"a program called {names}, which may write, and then failed with {turn.fail}"
+            return Failure("partial_side_effects", message, {"matched_calls": writes, "last": turn.fail})
+        return None
+
     async def _take(self, turn: Turn) -> bool:
         """Whether the turn ends the run."""
         outcome = await self._hear(turn)
@@ -186,6 +197,9 @@ class Run:
         turn.fail = Failure(reason, str(answer), {"cause": answer.cause})
         if answer.cause not in _ASKED_AGAIN:
             return Outcome(ends=True)
+        if self._options.takes_any_text:
+            # Whatever the model said to a complaint would pass for the answer, so none is made.
+            return Outcome(ends=answer.cause == "cut_off")
         return exchange(turn.response, f"Error: {answer}. {_ASKED_AGAIN[answer.cause]}")
 
     async def _ask(self, request: LLMRequest) -> LLMResponse | LLMError | Failure:

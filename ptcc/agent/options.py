@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import Annotated, Any, Final, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -20,6 +20,9 @@ from ptcc.agent.templates import Template
 from ptcc.api import as_prelude
 from ptcc.llm import LLMRetry, check_llm
 
+if TYPE_CHECKING:
+    from ptcc.agent.schemas import Schema
+
 Positive = Annotated[int, Field(gt=0)]
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0)]
@@ -27,6 +30,7 @@ Function = Callable[..., Any]
 
 _USUAL_TURN_BUDGET: Final = 20
 _WORD: Final = 8
+_PARTS: Final = ("prefix", "suffix", "language_spec", "output_format")
 
 
 class OptionError(TypeError, ValueError):
@@ -44,6 +48,7 @@ class FormatOptions(_Strict):
     max_print_length: Positive = 2000
     result_limit: Positive = 50
     result_max_chars: Positive = 500
+    history_max_bytes: Positive | None = None
     tool_result_max_chars: Positive = 16_000
     mission_log_in: Literal["system_prompt", "user_message"] = "system_prompt"
     context_in_system: bool = False
@@ -92,6 +97,9 @@ def _as_parts(given: Any) -> Any:
         return {"transform": given}
     if given is not None and not isinstance(given, Mapping):
         raise ValueError("it must be a string, a function, or a dict of parts")
+    for name in given or ():
+        if name not in _PARTS:
+            raise ValueError(f"there is no part `{name}`; there are {', '.join(_PARTS)}")
     return dict(given or ())
 
 
@@ -229,6 +237,7 @@ class Options(_Strict):
                 raise OptionError(
                     'a prelude serves programs: with output="text", add ptc_transport="tool_call"'
                 )
+        _ = self.whole_schema  # a faulty one is refused now
         signature = self.contract.signature if self.contract else None
         missing = self.mission.missing_from(dict(signature.params) if signature else ())
         if missing and signature and not signature.open:
@@ -243,6 +252,14 @@ class Options(_Strict):
         if self.signature is not None:
             return Contract.of(self.signature)
         return None if self.json_schema is None else Contract.of(Signature.from_json_schema(self.json_schema))
+
+    @cached_property
+    def whole_schema(self) -> "Schema | None":
+        if self.json_schema is None:
+            return None
+        from ptcc.agent.schemas import Schema  # jsonschema is slow to import
+
+        return Schema(self.json_schema, self.program_limits)
 
     @cached_property
     def reply_schema(self) -> dict[str, Any] | None:
@@ -267,6 +284,12 @@ class Options(_Strict):
         return self.output == "ptc_lisp" or self.ptc_transport == "tool_call"
 
     @property
+    def takes_any_text(self) -> bool:
+        """Whether the model's own words are the answer, so that nothing can tell a wrong reply."""
+        schema = self.reply_schema
+        return self.output == "text" and (schema is None or schema.get("type") == "string")
+
+    @property
     def single_shot(self) -> bool:
         """Whether a program's last value is the answer."""
         return self.output == "ptc_lisp" and self.max_turns == 1 and self.completion_mode == "implicit"
@@ -283,12 +306,17 @@ class Options(_Strict):
 
 
 OPTION_NAMES: Final[Sequence[str]] = [field.alias or name for name, field in Options.model_fields.items()]
+_INNER_NAMES: Final = [
+    f"{option}.{name}"
+    for option, model in (("format_options", FormatOptions), ("compaction", Compaction))
+    for name in model.model_fields
+]
 
 
 def _explained(error: Any) -> str:
     name = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
-        hint = did_you_mean(name, OPTION_NAMES)
+        hint = did_you_mean(name, [*OPTION_NAMES, *_INNER_NAMES])
         return f"there is no option `{name}`" + (f" ({hint})" if hint else "")
     if error["type"] == "value_error":
         return f"{name}: {error['ctx']['error']}"

@@ -13,10 +13,11 @@ from ptc_runtime.limits import Limits
 from ptc_runtime.meter import METER, Meter
 from ptc_runtime.printing import show
 from ptc_runtime.values import Keyword, Set, Stream
-from ptcc.tracing import redact
+from ptcc.tracing.secrets import without_keys
 
 _TAG: Final = "untrusted_ptc_output"
 _LIKE_THE_TAG: Final = re.compile(r"<(?=[\W_]{0,100}+untrusted)", re.IGNORECASE)
+_OUR_TAGS: Final = re.compile(rf"<(?=[\W_]{{0,100}}+(?:mission|{_TAG})\b)", re.IGNORECASE)
 _KEYWORD: Final = re.compile(r"[^\W\d][\w-]{0,60}[?!]?")
 _DIGITS: Final = 4
 _DEEPEST: Final = 8
@@ -25,7 +26,12 @@ _PREVIEW_LIMITS: Final = Limits(timeout=2)
 
 
 def untrusted(source: str, content: str) -> str:
-    return f'<{_TAG} source="{source}">\n{_LIKE_THE_TAG.sub("&lt;", redact(content))}\n</{_TAG}>'
+    return f'<{_TAG} source="{source}">\n{_LIKE_THE_TAG.sub("&lt;", without_keys(content))}\n</{_TAG}>'
+
+
+def as_mission(written: str) -> str:
+    """The values that filled its template may have come from anywhere. Its author's own tags are left alone."""
+    return f"<mission>\n{_OUR_TAGS.sub('&lt;', written)}\n</mission>"
 
 
 def cut(written: str, most: int) -> str:
@@ -51,17 +57,6 @@ def _preview(value: Any, most_chars: int, most_items: int, digits: int | None) -
             unit = "characters" if isinstance(native, str) else "entries" if type(native) is dict else "items"
             return f"{written[:most_chars]}... (cut" + (f": {size:,} {unit} in all)" if size else ")")
     return written
-
-
-def rounded(value: Any, digits: int | None) -> Any:
-    """`value` is exported."""
-    if digits is None:
-        return value
-    if type(value) is dict:
-        return {key: rounded(item, digits) for key, item in value.items()}
-    if type(value) is list:
-        return [rounded(item, digits) for item in value]
-    return round(value, digits) if type(value) is float else value
 
 
 def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) -> Iterator[str]:

@@ -15,7 +15,7 @@ from ptcc.agent.feedback import progress
 from ptcc.agent.inventory import data_inventory, tool_inventory
 from ptcc.agent.language_spec import LanguageSpec, PromptContext, prompt_file, spec_text
 from ptcc.agent.options import Options
-from ptcc.agent.previews import preview, untrusted
+from ptcc.agent.previews import as_mission, preview, untrusted
 from ptcc.agent.templates import is_bulky
 from ptcc.agent.workbench import Workbench
 
@@ -65,7 +65,7 @@ class Prompts:
         if options.output == "text":
             return _joined(*self._in_message, self.mission)
         defined = bench.memory and "Already defined: " + ", ".join(list(bench.memory)[:_MOST_LOGGED])
-        mission = f"<mission>\n{self.mission}\n</mission>"
+        mission = as_mission(self.mission)
         return _joined(
             *self._in_message, defined or "", mission, progress(options, bench.summaries, 0), status
         )
@@ -127,6 +127,8 @@ class Prompts:
         if options.output == "text":
             schema = options.reply_schema
             shape = "" if schema is None else f"Answer with JSON alone, to this schema: {json.dumps(schema)}"
+        elif options.json_schema is not None:
+            shape = f"The answer must fit this JSON Schema: {json.dumps(options.json_schema)}"
         elif options.contract is None or options.contract.signature.result == ANY:
             shape = ""
         else:

@@ -61,8 +61,8 @@ class Replies:
         self._options, self._bench, self._feedback = options, bench, Feedback(options)
         self._run_program, self._call_natively = run_program, call_natively
         self._native_calls = 0
-        self.candidates: list[Any] = []
-        """The values of programs that ran to their end."""
+        self.candidates: list[Step] = []
+        """Those of the programs that ran to their end."""
 
     async def handle(self, response: LLMResponse, turn: Turn) -> Outcome:
         options = self._options

@@ -1,6 +1,6 @@
 """Checks and runs one agent's programs and tool calls, and holds what lasts from turn to turn."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -11,17 +11,18 @@ from ptc_runtime.census import Census
 from ptc_runtime.execute import Job
 from ptc_runtime.gateway import call_tool
 from ptc_runtime.report import failure
+from ptc_runtime.rounding import rounded
 from ptc_runtime.signatures.types import ANY, canonical
 from ptc_runtime.state import current_run
 from ptc_runtime.tools import Toolbox
 from ptc_runtime.unit import Unit
-from ptc_runtime.upstreams import is_upstream, with_upstreams
+from ptc_runtime.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
 from ptcc.agent.budget import Budgets
 from ptcc.agent.drivers import Driver
 from ptcc.agent.instruments import instrumented
 from ptcc.agent.journal import JournalFile
 from ptcc.agent.options import Options
-from ptcc.agent.previews import rounded
+from ptcc.agent.previews import preview
 from ptcc.api import prepare
 from ptcc.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.header import request_for
@@ -103,7 +104,8 @@ class Workbench:
             # A task that finished has had its effects, even if the program failed afterwards.
             self.journal, self.summaries = step.journal, self.summaries | step.summaries
             if fail is None:
-                self.memory, self._history = step.memory, [step._result, *self._history[: _HISTORY - 1]]
+                latest = await driver.compute(partial(self._for_history, step._result))
+                self.memory, self._history = step.memory, [latest, *self._history[: _HISTORY - 1]]
         self._last_failure = fail
         public = job.tools.public
         calls = [call for call in step.tool_calls if call.name in public]
@@ -127,12 +129,27 @@ class Workbench:
 
     def answer(self, value: Any) -> tuple[Any, Failure | None]:
         """What the caller gets for an exported value, if it fits the signature."""
-        contract = self._options.contract
+        contract, schema = self._options.contract, self._options.whole_schema
         try:
             value = rounded(value, self._options.float_precision)
-            return value if contract is None else contract.result(value), None
-        except Exception as misfit:
-            return None, failure(misfit)
+            value = value if contract is None else contract.result(value)
+        except Exception as error:
+            return None, failure(error)
+        misfit = schema.misfit(value) if schema else None
+        return value if misfit is None else None, misfit
+
+    def upstream_writes(self, calls: Iterable[ToolCall]) -> list[dict[str, str]]:
+        """The upstream tools among `calls` that do not say that they only read."""
+        if (dispatcher := dispatcher_in(self._all_tools())) is None:
+            return []
+        targets = dict.fromkeys(
+            (call.args["server"], call.args["tool"]) if call.name == CALL else call.name.partition("/")[::2]
+            for call in calls
+            if call.name == CALL or (is_upstream(call.name) and call.name not in self._tools.tools)
+        )
+        return [
+            {"server": server, "tool": tool} for server, tool in targets if dispatcher.may_write(server, tool)
+        ]
 
     def save_journal(self) -> Failure | None:
         try:
@@ -202,9 +219,21 @@ class Workbench:
 
     def _overflow(self, memory: Memory) -> Failure | None:
         most = self._options.memory_limit
-        if most is None or Census(self.inputs, lambda: None).count(memory._values.values(), {}, most) <= most:
+        if self._fit(memory._values.values(), most):
             return None
         return Failure("memory_limit_exceeded", f"the definitions take more than {most:,} bytes: keep less")
+
+    def _for_history(self, result: Any) -> Any:
+        layout = self._options.format_options
+        most = layout.history_max_bytes
+        return (
+            result
+            if most is None or self._fit([result], most)
+            else preview(result, most, layout.feedback_limit)
+        )
+
+    def _fit(self, values: Iterable[Any], most: int | None) -> bool:
+        return most is None or Census(self.inputs, lambda: None).count(values, {}, most) <= most
 
 
 def _within(limits: Limits, budgets: Budgets) -> Limits:

@@ -1,4 +1,4 @@
-"""Models: functions, and providers by name."""
+"""Models: functions, and providers by name. Only the names that `ptcc` itself exports are public."""
 
 from ptcc.llm.calling import LLM, OnChunk, check_llm, complete, model_name
 from ptcc.llm.errors import LLMError

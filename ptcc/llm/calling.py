@@ -4,6 +4,7 @@ import logging
 from asyncio import sleep
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from inspect import isawaitable
 from typing import Any
 from uuid import uuid4
@@ -40,6 +41,8 @@ def model_name(llm: LLM, registry: Mapping[str, LLM] | None = None) -> str:
         return model.name
     if isinstance(llm, str):
         return redact(model if isinstance(model, str) else llm)
+    while isinstance(model, partial):
+        model = model.func
     return getattr(model, "__qualname__", type(model).__qualname__)
 
 

@@ -65,5 +65,5 @@ def _as_response(reply: Any) -> LLMResponse:
         return LLMResponse(reply)
     if isinstance(reply, LLMResponse):
         return reply
-    kind = "None" if reply is None else f"a {type(reply).__name__}"
+    kind = "None" if reply is None else f"a value of type {type(reply).__name__}"
     raise LLMError("bad_reply", f"the model's function returned {kind}, not a string or a ptcc.LLMResponse")

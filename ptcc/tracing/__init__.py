@@ -1,4 +1,4 @@
-"""What agents did: spans for OpenTelemetry, a trace file and the terminal."""
+"""What agents did: spans for OpenTelemetry, a trace file and the terminal. Only `ptcc.trace` is public."""
 
 from ptcc.tracing.recording import trace
 from ptcc.tracing.secrets import keep_secret, redact

@@ -54,6 +54,15 @@ def redact(text: str) -> str:
 
 def redactor() -> Callable[[str], str]:
     """`redact` for many texts, which reads the environment once."""
+    return partial(_without, _secrets())
+
+
+def without_keys(text: str) -> str:
+    """For what a model is shown, in which a field named `secret` or `password` may be what it asked for."""
+    return _without_keys(_secrets(), text)
+
+
+def _secrets() -> list[str]:
     with _lock:
         secrets = set(_known)
     for name in os.environ:
@@ -61,10 +70,14 @@ def redactor() -> Callable[[str], str]:
             value = os.environ.get(name, "").strip()
             if len(value) >= (_SHORTEST if sure else _SHORTEST_UNDER_VAGUE_NAME):
                 secrets.add(value)
-    return partial(_without, sorted(secrets, key=len, reverse=True))
+    return sorted(secrets, key=len, reverse=True)
 
 
 def _without(secrets: list[str], text: str) -> str:
+    return _NAMED_VALUE.sub(rf"\1{HIDDEN}", _without_keys(secrets, text))
+
+
+def _without_keys(secrets: list[str], text: str) -> str:
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
-    return _NAMED_VALUE.sub(rf"\1{HIDDEN}", _KEY_SHAPES.sub(HIDDEN, text))
+    return _KEY_SHAPES.sub(HIDDEN, text)

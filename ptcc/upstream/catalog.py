@@ -115,6 +115,12 @@ class Call(_Sending, Dispatcher):
         shelf = self._shelves.find(server)
         return None if shelf.listings is None else shelf.tools.find(tool)
 
+    def may_write(self, server: str, tool: str) -> bool:
+        try:
+            return (found := self.find(server, tool)) is None or not found._listing.read_only
+        except Fault:  # the server has other tools since it was called
+            return True
+
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         call = self._checked(arguments)
         server, tool, given = call["server"], call["tool"], call.get("args") or {}

@@ -31,6 +31,10 @@ class Dispatcher(Tool, ABC):
         The tool's parameters are those of `:args`, and its result is the whole `{:ok ...}` map.
         """
 
+    def may_write(self, server: str, tool: str) -> bool:
+        """True unless the tool is known only to read."""
+        return True
+
 
 def with_upstreams(tools: Tools | Toolbox | None, runtime: Runtime) -> Toolbox:
     """The caller's tools and the runtime's. Ask again for each run, as a restarted server may have others."""

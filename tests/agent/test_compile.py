@@ -1,7 +1,10 @@
 import asyncio
 import json
+import pickle
 import runpy
 import shutil
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -151,3 +154,80 @@ def test_without_a_signature_the_samples_names_are_part_of_the_key(tmp_path):
     for sample in ({"a": 1}, {"a": 2}, {"b": 3}):
         compiled = SubAgent("Add one").compile(llm, sample, tmp_path)
         assert compiled(**sample) == sum(sample.values()) + 1
+
+
+def third():
+    return 1 / 3
+
+
+@dataclass
+class Share:
+    part: float
+
+
+def test_rounding_reaches_a_result_of_a_python_type():
+    compiled = SubAgent("Go", signature=Share, float_precision=2).compile(lambda _: "{:part (/ 1 3)}")
+    assert compiled() == Share(0.33)
+
+
+@pytest.mark.parametrize("how", ["saved", "pickled"])
+def test_limits_and_rounding_travel_with_the_program(tmp_path, how):
+    limits = ptcc.Limits(max_tool_calls=1, wall_timeout=float("inf"))
+    tools = {"third": third}
+    agent = SubAgent("Go", signature="(n :int) -> [:float]", tools=tools, limits=limits, float_precision=0)
+    compiled = agent.compile(lambda _: "(for [_ (range data/n)] (+ 2 (tool/third)))")
+    if how == "saved":
+        run = runpy.run_path(str(compiled.save(tmp_path / "thirds.py")))["run"]
+    else:
+        run = pickle.loads(pickle.dumps(compiled)).run
+    assert run({"n": 1}, tools).value == [2.0]
+    assert run({"n": 2}, tools).fail.reason == "tool_call_limit_exceeded"
+    assert run({"n": 2}, tools, ptcc.Limits()).value == [2.0, 2.0]
+
+
+def test_a_schema_holds_for_every_later_call_and_is_part_of_the_key(tmp_path):
+    llm = ScriptedLLM("data/n", "(inc data/n)")
+    first, second = (
+        SubAgent("Go", schema={"type": "integer", "maximum": most}).compile(llm, {"n": 1}, tmp_path)
+        for most in (5, 9)
+    )
+    assert (first(n=5), first.run({"n": 6}).fail.reason, second(n=6)) == (5, "validation_error", 7)
+
+
+@dataclass
+class Client:
+    model: str
+
+    def ask(self, request):
+        return f'(str "{self.model}")'
+
+
+@pytest.mark.parametrize(
+    "named", [lambda name: partial(lambda model, _: f'(str "{model}")', name), lambda name: Client(name).ask]
+)
+def test_functions_of_one_name_are_told_apart_by_their_model(tmp_path, named):
+    names = ["small", "large", "small"]
+    assert [SubAgent("Go").compile(named(name), None, tmp_path)() for name in names] == names
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_cache_that_cannot_be_written_does_not_lose_the_program(tmp_path, caplog):
+    cached(tmp_path, ScriptedLLM(PROGRAM))
+    (entry,) = tmp_path.iterdir()
+    entry.unlink()
+    entry.mkdir()
+    assert cached(tmp_path, ScriptedLLM(PROGRAM)).source == PROGRAM
+    assert "not cached" in caplog.text
+
+
+def test_a_compiled_agent_is_a_typed_tool():
+    double = SubAgent("Doubles a number", signature="(the_n :int) -> :int").compile(
+        lambda _: "(* 2 data/the-n)"
+    )
+    llm = ScriptedLLM("(return (tool/double {:the-n 4}))")
+    assert SubAgent.run("Go", tools={"double": double}, llm=llm).value == 8
+    assert "`(the_n :int) -> :int`\n  Doubles a number" in llm.requests[0].system
+
+
+def test_a_program_that_is_one_bare_input():
+    assert SubAgent("Go").compile(lambda _: "data/n", {"n": 1})(n=2) == 2

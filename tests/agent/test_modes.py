@@ -1,4 +1,5 @@
 import asyncio
+import pickle
 
 import pytest
 
@@ -169,3 +170,72 @@ def test_any_native_result_reaches_the_model_within_its_bound(result):
 def test_achat():
     step = asyncio.run(SubAgent("unused", output="text").achat("Hi", llm=lambda _: "Hello."))
     assert step.messages == [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
+
+
+def test_raw_text_gets_no_complaint_that_the_model_could_answer_or_echo():
+    def echo(request):
+        return request.messages[-1]["content"]
+
+    assert SubAgent.run("Write", output="text", llm=ScriptedLLM("", echo)).value == "Write"
+    cut_off = LLMResponse("Once upon", stop_reason="length")
+    fail = SubAgent.run("Write", output="text", llm=ScriptedLLM(cut_off, echo)).fail
+    assert (fail.reason, fail.details["cause"]) == ("llm_error", "cut_off")
+    llm = ScriptedLLM(cut_off, echo, "[1]")
+    assert SubAgent.run("Write", output="text", signature="[:int]", llm=llm).value == [1]
+
+
+CODED = {
+    "type": "object",
+    "properties": {"item_code": {"type": "string", "pattern": "^[A-Z]+$"}, "n": {"minimum": 5}},
+    "required": ["item_code"],
+}
+
+
+@pytest.mark.parametrize(
+    ("output", "replies"),
+    [
+        ("text", ['{"item_code": "a", "n": 1}', '{"item_code": "A"}']),
+        ("ptc_lisp", ['(return {:item-code "a" :n 1})', '(return {:item-code "A"})']),
+    ],
+)
+def test_an_answer_is_held_to_all_of_a_schema(output, replies):
+    step = SubAgent.run("Go", output=output, schema=CODED, llm=(llm := ScriptedLLM(replies)))
+    assert step.value == {"item_code": "A"} and "^[A-Z]+$" in llm.requests[0].system
+    assert "$.item_code" in step.turns[0].feedback and "$.n" in step.turns[0].feedback
+
+
+@pytest.mark.parametrize(
+    ("schema", "reply"),
+    [
+        ({"$ref": "#/$defs/missing"}, "1"),
+        ({"$ref": "#"}, "1"),
+        ({"pattern": "^(a|aa)+\\1$"}, f'"{"a" * 80}!"'),
+    ],
+)
+def test_an_answer_that_a_schema_cannot_check_is_refused(schema, reply):
+    step = SubAgent.run("Go", output="text", schema=schema, max_turns=1, timeout=0.05, llm=lambda _: reply)
+    assert step.fail.reason == "validation_error" and "could not be checked" in step.fail.message
+
+
+def test_an_agent_with_a_schema_pickles():
+    agent = pickle.loads(pickle.dumps(SubAgent("Go", output="text", schema={"minimum": 5}, max_turns=1)))
+    assert [agent.run(llm=ScriptedLLM(reply)).ok for reply in "45"] == [False, True]
+
+
+def test_a_value_that_contains_itself_cannot_fill_the_prompt():
+    rows = []
+    rows.append(rows)
+    with pytest.raises(ValueError, match="contains itself"):
+        SubAgent("{{rows}}", output="text").preview_prompt({"rows": rows})
+
+
+def test_a_faulty_schema_is_refused_at_once():
+    with pytest.raises(ValueError, match=r"not valid at \$.type"):
+        SubAgent("Go", schema={"type": "thing"})
+
+
+def test_the_model_reads_a_field_named_like_a_secret_but_no_key(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "dummy-shop-key")
+    tools = {"riddle": lambda: {"secret": "swordfish", "used": "dummy-shop-key"}}
+    step = SubAgent.run("Go", output="text", tools=tools, llm=ScriptedLLM(LLMToolCall("riddle"), "Done"))
+    assert '{"secret": "swordfish", "used": "[redacted]"}' in step.turns[0].feedback

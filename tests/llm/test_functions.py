@@ -62,7 +62,7 @@ def test_the_kinds_of_function(llm, chunks, tokens):
     ("llm", "cause", "mentions"),
     [
         (lambda request: None, "bad_reply", "returned None"),
-        (lambda request: {"content": "Hi"}, "bad_reply", "returned a dict"),
+        (lambda request: {"content": "Hi"}, "bad_reply", "returned a value of type dict"),
         (lambda request: " \n", "empty_reply", "empty"),
         (lambda request: LLMResponse("(+ 1", stop_reason="length"), "cut_off", "max_tokens"),
         (lambda request: LLMResponse(42), "exception", "content must be a string"),

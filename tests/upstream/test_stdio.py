@@ -274,3 +274,26 @@ def test_an_agent_is_told_of_the_servers_and_can_call_them(runtime):
 
     assert ptcc.SubAgent("Ask.", runtime=runtime).run(llm=model).unwrap() == "a_b"
     assert "raw (Test data)" in prompts[0] and TOKEN not in prompts[0]
+
+
+WRITE = '(tool/call {:server "raw" :tool "a-b"})'
+
+
+@pytest.mark.parametrize(
+    ("program", "options", "stops"),
+    [
+        (f"{WRITE} (quot 1 data/zero)", {}, True),
+        ("(tool/raw/state {}) (quot 1 data/zero)", {}, True),
+        (WRITE, {}, False),
+        ('(tool/call {:server "raw" :tool "get-user" :args {:user-id 1}}) (quot 1 data/zero)', {}, False),
+        (f"{WRITE} (quot 1 data/zero)", {"continuation_guard": lambda turn: "continue"}, False),
+    ],
+)
+def test_an_agent_stops_when_a_program_fails_after_a_call_that_may_write(runtime, program, options, stops):
+    llm = ptcc.ScriptedLLM(program, "(return 1)")
+    step = ptcc.SubAgent.run("Go", {"zero": 0}, llm=llm, runtime=runtime, **options)
+    assert len(step.tool_calls) == 1
+    assert (step.fail and step.fail.reason, llm.remaining) == (
+        ("partial_side_effects", 1) if stops else (None, 0)
+    )
+    assert not stops or [call["server"] for call in step.fail.details["matched_calls"]] == ["raw"]

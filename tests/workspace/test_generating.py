@@ -52,6 +52,7 @@ def test_the_root_can_be_of_any_type(root, schema, reply, expected):
         ({"type": "thing"}, "not valid at $.type"),
         ({"items": {"$ref": "other.json"}}, "its own parts"),
         ({"patternProperties": {"a": {}}}, "not supported"),
+        ({"items": {"$schema": "http://json-schema.org/draft-07/schema#"}}, "only at the top"),
     ],
 )
 def test_a_bad_schema_costs_no_request(root, schema, mentions):
