@@ -15,8 +15,10 @@ from ptcc.builder.outputs import replace
 from ptcc.cli.console import Misuse, warn
 from ptcc.cli.files import require_one_reader
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.results import Format
 from ptcc.cli.run import conclude
+from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.llm import Model
 from ptcc.tracing import terminal, trace
 from ptcc.tracing.spans import Record, listening
@@ -41,6 +43,8 @@ def ask(
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress and no program.")] = False,
     format: Format = "json",
     tools: Tools = None,
+    prelude: PreludeFiles = None,
+    upstreams: UpstreamsFile = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
@@ -56,16 +60,18 @@ def ask(
     budgets, context = limits.limits(), inputs.read(_parsed(signature))
     toolbox = workspace.added_to(load_tools(tools))
     with ExitStack() as stack:
+        library, runtime = load_prelude(prelude), stack.enter_context(open_upstreams(upstreams, toolbox))
+        granted = {"tools": toolbox, "prelude": library, "runtime": runtime}
         try:
             agent = SubAgent(
                 question if save is None else f"{question}\n\n{_TO_BE_KEPT}",
                 template=False,
                 llm=Model(llm),
                 signature=signature,
-                tools=toolbox,
                 limits=budgets,
                 max_turns=max_turns,
                 completion_mode="implicit" if max_turns == 1 else "explicit",
+                **granted,
             )
             if trace_file is not None:
                 stack.enter_context(trace(trace_file))
@@ -75,14 +81,14 @@ def ask(
             raise Misuse(f"cannot write {trace_file}: {error.strerror}") from None
         if not quiet:
             stack.enter_context(listening(_Progress(sys.stderr)))
-        stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is no part of the answer
-        step = agent.run(context)
-    status = conclude(step, None, format)
-    if save is not None and step.ok:
-        source = _header(question, signature) + _program(step.turns, toolbox)
-        _write(save, source)
-        if not _stands_alone(source, step.value, context, toolbox, budgets):
-            warn(f"{save} does not give this answer when it runs alone: read it before you use it")
+        with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
+            step = agent.run(context)
+        status = conclude(step, None, format)
+        if save is not None and step.ok:
+            source = _header(question, signature) + _program(step.turns, granted)
+            _write(save, source)
+            if not _stands_alone(source, step.value, context, granted, budgets):
+                warn(f"{save} does not give this answer when it runs alone: read it before you use it")
     return status
 
 
@@ -132,21 +138,23 @@ def _header(question: str, signature: str | None) -> str:
     return "".join(" ".join(line.split()) + "\n" for line in lines)
 
 
-def _program(turns: list[Turn], tools: Any) -> str:
+def _program(turns: list[Turn], granted: dict[str, Any]) -> str:
     """The last program, after the earlier ones that define things if it needs them."""
     last = f"{turns[-1].program}\n"
-    if _compiles(last, tools):
+    if _compiles(last, granted):
         return last
     earlier = [turn.program for turn in turns[:-1] if turn.ok and turn.program and "(def" in turn.program]
     return "\n\n".join([*earlier, last])
 
 
-def _compiles(source: str, tools: Any) -> bool:
-    return all(found.severity != "error" for found in api.check(source, tools=tools))
+def _compiles(source: str, granted: dict[str, Any]) -> bool:
+    return all(found.severity != "error" for found in api.check(source, **granted))
 
 
-def _stands_alone(source: str, answer: Any, context: dict[str, Any], tools: Any, limits: Limits) -> bool:
-    if tools:  # which may have effects, so they are not called twice
-        return _compiles(source, tools)
-    again = api.run(source, context, limits=limits)
+def _stands_alone(
+    source: str, answer: Any, context: dict[str, Any], granted: dict[str, Any], limits: Limits
+) -> bool:
+    if granted["tools"] or granted["runtime"]:  # which may have effects, so they are not called twice
+        return _compiles(source, granted)
+    again = api.run(source, context, prelude=granted["prelude"], limits=limits)
     return again.ok and repr(again.value) == repr(answer)

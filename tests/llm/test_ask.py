@@ -110,3 +110,11 @@ def test_the_model_is_named_by_a_flag_or_the_environment(command, monkeypatch):
     monkeypatch.setenv("PTCC_LLM", "gpt")
     status, _, err = command("ask", "One?")
     assert status == 1 and "set OPENAI_API_KEY" in err
+
+
+def test_a_prelude_is_listed_and_serves_the_saved_program(ask, command, server):
+    files = ORDERS | {"shop.lisp": '(ns shop) (defn total "Adds up." [rows] (sum-by :amount rows))'}
+    server.will("(return (shop/total data/orders))")
+    assert ask("--prelude", "shop.lisp", "--save", "p.lisp", "--quiet", files=files) == (0, "5\n", "")
+    assert "Adds up." in str(server.requests[0].body)
+    assert command("run", "p.lisp", "--prelude", "shop.lisp", "--data", "orders=more.json") == (0, "10\n", "")
