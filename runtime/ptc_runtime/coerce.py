@@ -109,14 +109,13 @@ def items(collection: Any) -> list[Any]:
 
 def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     """The items of anything seqable, metered as they are read. A stream is not read ahead."""
-    kind = type(collection)
-    if kind is list:
+    if type(collection) is list:
         if len(collection) > _FEW:
             return paced(collection, weight)
         if collection and next(_TURN):  # short loops share a meter reading
             spend(_FEW * _FEW * weight)
         return collection
-    if kind is range:
+    if (kind := type(collection)) is range:
         return paced(collection, weight)
     return paced(collection.start() if kind is Stream else items(collection), weight)
 

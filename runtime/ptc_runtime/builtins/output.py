@@ -20,9 +20,11 @@ _LONGEST_PRINT = 2000
 def str_(*xs: Any) -> Any:
     """The arguments as one string. Nil adds nothing."""
     head: Any = xs[0] if len(xs) > 1 else None
-    if type(head) is Rope or (type(head) is str and len(head) >= LONG_TEXT):
+    if type(head) is str and len(head) >= LONG_TEXT:
         # Perhaps an accumulator: copying it at each step would be quadratic.
-        return (head if type(head) is Rope else Rope([head], 1, len(head))).plus(adopt(str_("", *xs[1:])))
+        head = Rope([head], 1, len(head))
+    if type(head) is Rope:
+        return head.plus(adopt(str_("", *xs[1:])))
     values = xs if len(xs) <= SMALL else paced(xs, ITEM)
     return concatenate(collect(x if type(x) is str else text(x) for x in values))
 

@@ -59,8 +59,8 @@ def may_be_empty(node: Node) -> bool:
 
 
 def _only_character(node: Node) -> str | None:
-    is_single = isinstance(node, Chars) and node.ranges and node.ranges[0][0] == node.ranges[-1][1]
-    return chr(node.ranges[0][0]) if isinstance(node, Chars) and is_single else None
+    ranges = node.ranges if isinstance(node, Chars) else None
+    return chr(ranges[0][0]) if ranges and ranges[0][0] == ranges[-1][1] else None
 
 
 def required_text(root: Group) -> str:
