@@ -196,14 +196,15 @@ def test_what_is_in_doubt_is_refused(read, content, mentions):
 @pytest.mark.parametrize(
     ("content", "declared", "expected"),
     [
-        ("a,b,c,d\n12,007,3,yes", "[{a :string, b :int, c :float, d :bool}]", [{"a": "12", "b": 7, "c": 3.0, "d": True}]),
+        ("a,b\n12,007", "[{a :string, b :int}]", [{"a": "12", "b": 7}]),
+        ("a,b\n3,yes", "[{a :float, b :bool}]", [{"a": 3.0, "b": True}]),
         ("a,b\n12.0,true", "[{a :int?, b :string, c :int?}]?", [{"a": 12, "b": "true"}]),
         ("Unit Price,Other Name\n2,3", "[{unit_price :any}]", [{"unit_price": 2, "Other Name": 3}]),
         ("a;b\n1.500;x", "[{a :int}]", [{"a": 1500, "b": "x"}]),
         ('a,b\n"1,5",x', "[{a :float}]", [{"a": 1.5, "b": "x"}]),
         ("a,b\n2025-03-01T10:00:00Z,x", "[{a :datetime}]", [{"a": "2025-03-01T10:00:00Z", "b": "x"}]),
     ],
-)  # fmt: skip
+)
 def test_a_signature_decides(read, content, declared, expected):
     assert gives(read(content, declared=declared), expected)
 

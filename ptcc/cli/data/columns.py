@@ -103,7 +103,7 @@ def _mark(column: Column, shown: set[str], delimiter: str) -> str:
         return column.shown_mark
     if len(column.readings) == 2:
         point, comma = column.readings.values()
-        doubtful = next((cell for cell in point if repr(point[cell]) != repr(comma[cell])), None)
+        doubtful = _first(column, lambda cell: "." in cell or "," in cell)
         if doubtful is None:
             return "point"
         # `1.234` is what every program writes, and only semicolons hint at another convention.
@@ -172,6 +172,8 @@ def _as_declared(column: Column, meaning: Callable[[str], Any]) -> _Meanings:
 def _warn_if_nearly_numbers(column: Column, mark: str) -> None:
     """Text sorts and compares without complaint, so nobody might notice that it is not numbers."""
     units = {cell: unit_of(cell) for cell in column.distinct}
+    if set(units.values()) == {None}:
+        return
     odd = {cell for cell in units if units[cell] != "" and column.number(cell, mark) is None}
     filled = [cell for cell in column.cells if cell]
     mostly = 2 * sum(cell in odd for cell in filled) <= len(filled)

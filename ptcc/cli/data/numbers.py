@@ -4,7 +4,7 @@ import re
 from math import isinf
 from typing import Final, NamedTuple
 
-_PLAIN: Final = re.compile(r"-?[0-9]{1,18}")
+_PLAIN: Final = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _TO_ASCII: Final = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _OWED: Final = re.compile(r"\((.+)\)|(.+)-")
 _LEADING_ZERO: Final = re.compile(r"[-+]?[0０]\d")
@@ -19,8 +19,11 @@ class Notation(NamedTuple):
     to_python: dict[int, str | None]
 
     def parse(self, cell: str) -> int | float | None:
-        if _PLAIN.fullmatch(cell):
-            return int(cell)
+        if plain := _PLAIN.fullmatch(cell):
+            if plain[1] is None:
+                return int(cell)
+            if self.mark == ".":
+                return float(cell)
         if not cell.isascii():
             cell = cell.translate(_TO_ASCII)
         # Accountants' negatives. With no fraction, `(1)` is likelier a note and `5-` a range.
