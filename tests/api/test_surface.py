@@ -22,6 +22,8 @@ from ptcc.cli import main
 PINNED = Path(__file__).with_name("surface.txt")
 FLAG = re.compile(r"--[a-z][a-z-]+")
 COMMANDS = "run, build, check, repl, explain, mcp, ask, trace, plan check, plan show, plan run, plan new"
+MADE_BY_PTCC = {"AgentStep", "CompiledAgent", "Plan", "PlanResult", "Prelude", "Program", "WorkspaceStep"}
+"""Their constructors are private."""
 
 
 def is_ours(thing):
@@ -44,7 +46,8 @@ def members(kind):
         for name in {*vars(base), *fields, *vars(base).get("__pydantic_fields__", ())}:
             member = inspect.getattr_static(kind, name, None)
             function = getattr(member, "__func__", member)
-            if not name.startswith(("_", "model_")) or name in ("__init__", "__call__"):
+            is_constructor = name == "__init__" and kind.__name__ not in MADE_BY_PTCC
+            if not name.startswith(("_", "model_")) or is_constructor or name == "__call__":
                 yield name + (parameters(function) if inspect.isfunction(function) else "")
 
 
