@@ -16,7 +16,6 @@ from ptc_runtime.report import failure
 from ptcc.agent.options import OptionError
 from ptcc.builder.outputs import replace
 from ptcc.cli.console import FAILED, OK, Misuse, flag_for
-from ptcc.cli.data.json_files import parse_json
 from ptcc.cli.files import origin_of, read_text
 from ptcc.cli.options import PATH, LimitOptions, Strict, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.plan_progress import progress
@@ -138,8 +137,8 @@ def run(
     ] = False,
     trace_file: _Trace = None,
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress.")] = False,
-    decisions: _Decisions = _Decisions(),  # noqa: B008
-    budgets: _Budgets = _Budgets(),  # noqa: B008
+    decisions: _Decisions = _Decisions(),
+    budgets: _Budgets = _Budgets(),
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
@@ -202,6 +201,8 @@ def new(
 
 def _read(path: str, tools: Any = None) -> State:
     """A plan, a checkpoint, or the output of a run that did not finish."""
+    from ptcc.cli.data.json_files import parse_json
+
     document = parse_json(read_text(path), origin_of(path))
     saved = document.get("state", document) if isinstance(document, dict) else None
     if not (isinstance(saved, dict) and VERSION_KEY in saved):

@@ -16,6 +16,7 @@ from ptcc.plan.issues import PlanError, errors_in
 from ptcc.plan.options import RunOptions
 from ptcc.plan.outcomes import PendingReview, TaskOutcome
 from ptcc.plan.planning import first_plan, repaired_plan
+from ptcc.plan.programs import compile_issues
 from ptcc.plan.results import PlanResult
 from ptcc.plan.scheduler import Pass, Setback, outcomes_in, plan_failure
 from ptcc.plan.schema import needs_model
@@ -112,7 +113,9 @@ class _Execution:
 
     def _obstacle(self, state: State) -> Failure | None:
         """What would fail later, found before any task has had effects."""
-        if errors := errors_in(issues_of(state.plan.tasks, state.plan.agents, self._setting.tools)):
+        if errors := errors_in(
+            issues_of(state.plan.tasks, state.plan.agents, self._setting.tools, compile_issues)
+        ):
             return Failure("invalid_plan", str(PlanError(errors)), {"issues": errors})
         for task in state.plan.tasks:
             if not self._has_model and needs_model(task) and self.outcomes[task.id].status == "not_run":
@@ -185,7 +188,7 @@ def _starting_state(plan: "Plan | None", mission: str | None, options: RunOption
     # The checkpoint goes first: it has all that has finished since the state was handed out.
     if options.checkpoint is not None and (saved := State.load(Path(options.checkpoint))) is not None:
         if state is not None and not saved.continues(state.plan):
-            raise ValueError(f"the checkpoint {options.checkpoint} is of another plan than the state")
+            raise ValueError(f"the checkpoint {options.checkpoint} is of another plan")
         saved.results = (state.results if state else {}) | saved.results
         state, origin = saved, f"the checkpoint {options.checkpoint}"
     else:

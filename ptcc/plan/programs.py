@@ -7,7 +7,7 @@ from ptc_runtime import Signature
 from ptc_runtime.signatures.types import ANY, BOOL, STRING, Record, Type
 from ptc_runtime.tools import Toolbox
 from ptcc import api
-from ptcc.diagnostics import Diagnostic
+from ptcc.diagnostics import CompileError, Diagnostic
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue
 from ptcc.plan.schema import PlanTask, is_program, result_type
@@ -40,6 +40,16 @@ def program_issues(task: PlanTask, graph: Graph, tools: Toolbox | None) -> Itera
     if _misfits(found) and _misfits(api.check(source, _predicate_signature(task, graph, STRING), {})):
         message = "the predicate gives neither a boolean nor a string, and only true passes"
         yield PlanIssue("warning", "invalid_verification", message, task.id)
+
+
+def compile_issues(task: PlanTask, graph: Graph, tools: Toolbox | None) -> Iterator[PlanIssue]:
+    """The errors alone, by way of the compiler's cache, so that no run or attempt compiles them again."""
+    try:
+        program_of(task, graph, Toolbox.of(tools))
+        predicate_of(task, graph)
+    except CompileError as refused:
+        category = "invalid_verification" if refused.source == task.verification else "invalid_direct_input"
+        yield PlanIssue("error", category, refused.message, task.id)
 
 
 def _misfits(found: list[Diagnostic]) -> bool:

@@ -1,6 +1,6 @@
 """Everything that can be known to be wrong before a task runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ptc_runtime import Signature
 from ptc_runtime.errors import did_you_mean
@@ -14,7 +14,10 @@ from ptcc.plan.schema import DEFAULT, DIRECT, PlanAgent, PlanTask, is_program, n
 
 
 def issues_of(
-    tasks: Sequence[PlanTask], agents: Mapping[str, PlanAgent], tools: Toolbox | None
+    tasks: Sequence[PlanTask],
+    agents: Mapping[str, PlanAgent],
+    tools: Toolbox | None,
+    of_programs: Callable[[PlanTask, Graph, Toolbox | None], Iterator[PlanIssue]] = program_issues,
 ) -> Iterator[PlanIssue]:
     """With `tools` None, any name will do for a tool."""
     if not tasks:
@@ -25,7 +28,7 @@ def issues_of(
         yield from _of_names(task, graph, agents)
         yield from _of_fields(task)
         yield from _of_references(task, graph)
-        yield from program_issues(task, graph, tools)
+        yield from of_programs(task, graph, tools)
     for cycle in graph.cycles():
         yield PlanIssue("error", "cycle_detected", f"it waits for itself: {' -> '.join(cycle)}", cycle[0])
     if DIRECT in agents:
