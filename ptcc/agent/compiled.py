@@ -105,7 +105,9 @@ class CompiledAgent(Program):
         lines += [
             f";; tool {name}: {tool.signature or ANY}\n"
             for name, tool in tools.items()
-            if not is_upstream(name) and name.split() == [name] and ":" not in name
+            if (name in self._tools.tools or not is_upstream(name))
+            and name.split() == [name]
+            and ":" not in name
         ]
         return "".join(lines)
 

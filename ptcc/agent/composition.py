@@ -60,9 +60,9 @@ def _as_tool(name: str, given: Any, options: Options) -> Any:
     from ptcc.agent import CompiledAgent, SubAgent  # they are built on this module
 
     if isinstance(given, CompiledAgent):
-        kind, about = AgentTool if given.llm_required else Tool, given._options
+        kind, own = AgentTool if given.llm_required else Tool, given._options
         return kind(
-            lambda args: given.run(dict(args)).unwrap(), given.signature, about.description or about.prompt
+            lambda args: given.run(dict(args)).unwrap(), given.signature, own.description or own.prompt
         )
     return given.as_tool() if isinstance(given, SubAgent) else given
 

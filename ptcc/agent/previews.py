@@ -30,7 +30,7 @@ def untrusted(source: str, content: str) -> str:
 
 
 def as_mission(written: str) -> str:
-    """The values that filled its template may have come from anywhere. Its author's own tags are left alone."""
+    """The values in it may have come from anywhere. Its author's own tags are left alone."""
     return f"<mission>\n{_OUR_TAGS.sub('&lt;', written)}\n</mission>"
 
 

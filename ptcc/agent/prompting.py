@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, Final
 
 from ptc_runtime.signatures.types import ANY
-from ptc_runtime.upstreams import is_upstream
 from ptcc.agent.feedback import progress
 from ptcc.agent.inventory import data_inventory, tool_inventory
 from ptcc.agent.language_spec import LanguageSpec, PromptContext, prompt_file, spec_text
@@ -117,7 +116,7 @@ class Prompts:
         options, bench = self._options, self._bench
         if not options.runs_programs:
             return ""
-        tools = {name: tool for name, tool in bench.program_tools().public.items() if not is_upstream(name)}
+        tools = bench.listed(bench.program_tools())
         exports = options.prelude and options.prelude.inventory()
         library = f"## Library\n\n{exports}" if exports else ""
         return _joined(prompt_file("compile") * bench.trial, tool_inventory(tools), library)

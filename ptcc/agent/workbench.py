@@ -86,8 +86,14 @@ class Workbench:
             return {}
         if self._options.runs_programs:
             return {name: tool for name, tool in self._tools.public.items() if tool.expose != "ptc_lisp"}
-        tools, added = self._all_tools().public, self._options.runtime is not None
-        return {name: tool for name, tool in tools.items() if not (added and is_upstream(name))}
+        return self.listed(self._all_tools())
+
+    def listed(self, tools: Toolbox) -> dict[str, Tool]:
+        """Those that the model is told of. It finds a server's tools by looking."""
+        return {name: tool for name, tool in tools.public.items() if not self._is_a_servers(name)}
+
+    def _is_a_servers(self, name: str) -> bool:
+        return is_upstream(name) and name not in self._tools.tools
 
     async def run_program(
         self, source: str, driver: Driver, budgets: Budgets, remaining: Mapping[str, Any]
@@ -145,7 +151,7 @@ class Workbench:
         targets = dict.fromkeys(
             (call.args["server"], call.args["tool"]) if call.name == CALL else call.name.partition("/")[::2]
             for call in calls
-            if call.name == CALL or (is_upstream(call.name) and call.name not in self._tools.tools)
+            if call.name == CALL or self._is_a_servers(call.name)
         )
         return [
             {"server": server, "tool": tool} for server, tool in targets if dispatcher.may_write(server, tool)

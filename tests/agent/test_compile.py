@@ -231,3 +231,10 @@ def test_a_compiled_agent_is_a_typed_tool():
 
 def test_a_program_that_is_one_bare_input():
     assert SubAgent("Go").compile(lambda _: "data/n", {"n": 1})(n=2) == 2
+
+
+def test_a_slash_in_the_name_of_the_callers_tool_does_not_hide_it(tmp_path):
+    tools, llm = {"math/third": third}, ScriptedLLM("(tool/math/third)")
+    compiled = SubAgent("Go", tools=tools).compile(llm)
+    assert "`tool/math/third`" in llm.requests[0].system
+    assert runpy.run_path(str(compiled.save(tmp_path / "third.py")))["run"]({}, tools).value == third()
