@@ -30,7 +30,7 @@ from ptcc.typecheck.types import (
 )
 
 if TYPE_CHECKING:
-    from ptc_runtime.tools import Toolbox
+    from ptc_runtime.tools import Tool, Toolbox
     from ptcc.typecheck.calls import Use
     from ptcc.typecheck.checker import Checker
 
@@ -114,6 +114,11 @@ class Boundary:
     def _signature_of(self, tools: "Toolbox", name: str) -> Signature | None:
         if canonical(name) in self._tool_names:
             return tools.find(name)[1].signature
+        if is_upstream(name) and (dispatcher := dispatcher_in(tools)) is not None:
+            server, _, tool = name.partition("/")
+            _upstream_tool(dispatcher, server, tool)
+            hint = f'write `(tool/call {{:server "{server}" :tool "{tool}" :args {{...}}}})`'
+            raise Problem("unknown_tool", f"`{name}` cannot be called by that name now", hint)
         names = [known for known in tools.public if not is_upstream(known)]
         hint = f"the tools are {wording.listing(names)}" if names else "this run has no tools"
         raise Problem("unknown_tool", f"there is no tool `{name}`", hint, misspelt=(name, names))
@@ -138,14 +143,18 @@ def _call_upstream(use: "Use", dispatcher: Dispatcher, call: Type) -> Type | Non
     )
     if (server_name := fields.name_of(server)) is None or (tool_name := fields.name_of(tool)) is None:
         return None
-    try:
-        target = dispatcher.find(server_name, tool_name)
-    except Fault as miss:
-        raise Problem("unknown_tool", miss.message, miss.details.get("hint"), reason=miss.reason) from None
+    target = _upstream_tool(dispatcher, server_name, tool_name)
     if target is None or target.signature is None:
         return None
     given = Type(MAP, entries=fields.entries_of(arguments.only(MAP | NILS)))
     return check_call(use, f"the tool `{server_name}/{tool_name}`", given, target.signature)
+
+
+def _upstream_tool(dispatcher: Dispatcher, server: str, tool: str) -> "Tool | None":
+    try:
+        return dispatcher.find(server, tool)
+    except Fault as miss:
+        raise Problem("unknown_tool", miss.message, miss.details.get("hint"), reason=miss.reason) from None
 
 
 def _named(tool: str, args: Sequence[Type]) -> Type:

@@ -1,5 +1,6 @@
 """The tools through which programs reach upstream servers."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar
@@ -51,11 +52,11 @@ def _some(names: Iterable[str]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """A trace shows it as the arguments of the call."""
+
     server: str
     tool: str
-    arguments: dict[str, Any]
-    is_checked: bool
-    """False if the server's tools were not known when the program made the call."""
+    args: dict[str, Any]
 
 
 class _Sending(Tool):
@@ -77,12 +78,8 @@ def _whole_map(args: dict[str, Any]) -> None:
 class UpstreamTool(_Sending):
     def __init__(self, hub: "Hub", server: str, link: Link, listing: Listing) -> None:
         super().__init__(hub, schemas.signature_of(listing), schemas.documentation(server, listing))
-        self._name, self._server, self._link, self._listing = (
-            f"{server}/{listing.name}",
-            server,
-            link,
-            listing,
-        )
+        self._name = f"{server}/{listing.name}"
+        self._server, self._link, self._listing = server, link, listing
         self._never_null = schemas.never_null(listing)
 
     def request(self, arguments: dict[Any, Any]) -> Request:
@@ -91,10 +88,10 @@ class UpstreamTool(_Sending):
             name: item for name, item in written.items() if item is not None or name not in self._never_null
         }
         self._link.check(self._listing.name, sent)
-        return Request(self._server, self._listing.name, sent, is_checked=True)
+        return Request(self._server, self._listing.name, sent)
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
-        return self._hub.admit(self.request(arguments))
+        return self._hub.admit(self.request(arguments), is_checked=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +124,7 @@ class Call(_Sending, Dispatcher):
         if (target := self.find(server, tool)) is not None:
             return target.keywords(given)
         server = self._shelves.find(server).server
-        return self._hub.admit(Request(server, tool, schemas.as_json(given, given), is_checked=False))
+        return self._hub.admit(Request(server, tool, schemas.as_json(given, given)), is_checked=False)
 
 
 class Catalog:
@@ -142,10 +139,12 @@ class Catalog:
         link = self._hub.links[server]
         shelf, listings = self._shelves.get(server), link.listings
         if shelf is None or shelf.listings is not listings:
-            redacted = [
-                Listing(each.name, *self._hub.secrets.redact(list(each[1:]))) for each in listings or ()
-            ]
-            tools = {listing.name: UpstreamTool(self._hub, server, link, listing) for listing in redacted}
+            names = [listing.name for listing in listings or ()]
+            redacted = self._hub.secrets.redact([list(listing[1:]) for listing in listings or ()])
+            tools = {
+                name: UpstreamTool(self._hub, server, link, Listing(name, *rest))
+                for name, rest in zip(names, redacted)
+            }
             shelf = self._shelves[server] = Shelf(
                 server, listings, Names(tools, "tool", f"the upstream `{server}`")
             )
@@ -161,8 +160,9 @@ class Catalog:
         named = [
             (f"{shelf.server}/{name}", tool) for shelf in shelves for name, tool in shelf.tools.items.items()
         ]
-        # A Toolbox cannot hold both `a-b` and `a_b`, but `call` still tells them apart.
-        tools: dict[str, Tool] = dict({canonical(name): (name, tool) for name, tool in named}.values())
+        # A Toolbox would take `a-b` for `a_b`, so where there are both, only `call` reaches them.
+        spellings = Counter(canonical(name) for name, _ in named)
+        tools: dict[str, Tool] = {name: tool for name, tool in named if spellings[canonical(name)] == 1}
         tools[CALL] = Call(self._hub, {shelf.server: shelf for shelf in shelves}, self._about_call(shelves))
         tools[SERVERS] = Tool(self._hub.servers, _SERVERS, "Lists the upstream servers.")
         return Toolbox(tools)

@@ -95,17 +95,20 @@ class Hub:
                 raise _Closed from None
             raise
 
-    def admit(self, request: Request) -> dict[str, Any]:
-        """The keywords for `send`. The caller has the run's turn, so branches cannot race for the cap."""
+    def admit(self, request: Request, *, is_checked: bool) -> dict[str, Any]:
+        """The keywords for `send`. The caller has the run's turn, so branches cannot race for the cap.
+
+        A request is not checked if the server's tools were not known when the program made it.
+        """
         crew = crew_of(current_run().meter)
         count = self._calls_made[crew] = self._calls_made.get(crew, 0) + 1
-        return {"request": request, "within_cap": count <= self.max_calls}
+        return {"request": request, "is_checked": is_checked, "within_cap": count <= self.max_calls}
 
-    async def send(self, request: Request, within_cap: bool) -> dict[str, Any]:
+    async def send(self, request: Request, is_checked: bool, within_cap: bool) -> dict[str, Any]:
         try:
             if not within_cap:
                 raise WorldFault("cap_exhausted", f"a run can make only {self.max_calls} upstream calls")
-            value, content = await self._there(lambda: self._call(request))
+            value, content = await self._there(lambda: self._call(request, is_checked))
         except WorldFault as fault:
             message = f"{request.server}/{request.tool[:100]}: {self._told(fault)}"
             return {"ok": False, "reason": Keyword(fault.reason), "message": message}
@@ -116,12 +119,12 @@ class Hub:
         }
         return outcome if content is None else outcome | {"content": content}
 
-    async def _call(self, request: Request) -> Reply:
+    async def _call(self, request: Request, is_checked: bool) -> Reply:
         link = self.links[request.server]
-        if not request.is_checked:
+        if not is_checked:
             await link.connect()
-            request = self.catalog.shelf(request.server).tools.find(request.tool).request(request.arguments)
-        return Reply(*map(self.secrets.redact, await link.call(request.tool, request.arguments)))
+            request = self.catalog.shelf(request.server).tools.find(request.tool).request(request.args)
+        return Reply(*map(self.secrets.redact, await link.call(request.tool, request.args)))
 
     async def servers(self) -> list[dict[str, Any]]:
         return await self._there(self._survey)

@@ -82,8 +82,9 @@ def _properties(listing: Listing) -> dict[str, dict[str, Any]]:
 
 def never_null(listing: Listing) -> frozenset[str]:
     """The parameters for which nil must mean that they are left out."""
-    read = {name: Signature.from_json_schema(schema).result for name, schema in _properties(listing).items()}
-    return frozenset(name for name, of in read.items() if of != ANY and not isinstance(of, Optional))
+    all_required = listing.input_schema | {"required": list(_properties(listing))}
+    params = Signature.from_json_schema(None, input=all_required).params
+    return frozenset(name for name, of in params if of != ANY and not isinstance(of, Optional))
 
 
 def as_json(value: Any, given: Any, depth: int = 0) -> Any:

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from typing import Any, Final
 from urllib.parse import quote, unquote
 
+from ptcc.tracing import keep_secret
+
 REDACTED: Final = "[REDACTED]"
 
 _REFERENCE: Final = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}")
@@ -22,6 +24,8 @@ _SHORTEST_GUESSED: Final = 8
 
 
 class Secrets:
+    """Unlike the redaction of traces, it hides nothing for its shape alone: programs compute on this data."""
+
     def __init__(self, declared: Mapping[str, str]) -> None:
         self.declared = declared
         self._spellings: list[str] = []
@@ -29,6 +33,7 @@ class Secrets:
             self.add(secret)
 
     def add(self, secret: str) -> None:
+        keep_secret(secret)  # a tool of the host's may come upon it too
         encoded = secret.encode(errors="replace")
         escaped = json.dumps(secret)[1:-1]
         written = {secret, escaped, escaped.replace("/", "\\/"), quote(encoded), quote(encoded, safe="")}
@@ -60,14 +65,20 @@ class Secrets:
 
     def redact(self, data: Any) -> Any:
         """A copy of text or of JSON data."""
-        if not self._spellings:
-            return data
+        return self._redacted(data, {}) if self._spellings else data
+
+    def _redacted(self, data: Any, copies: dict[int, Any]) -> Any:
+        """A map is copied once, since all the operations of a service share one of its schemas."""
         if isinstance(data, str):
             for spelling in self._spellings:
                 data = data.replace(spelling, REDACTED)
             return data
         if isinstance(data, dict):
-            return {self.redact(key): self.redact(item) for key, item in data.items()}
+            if id(data) not in copies:
+                copies[id(data)] = {
+                    self._redacted(key, copies): self._redacted(item, copies) for key, item in data.items()
+                }
+            return copies[id(data)]
         if isinstance(data, list):
-            return [self.redact(item) for item in data]
+            return [self._redacted(item, copies) for item in data]
         return REDACTED if type(data) is int and str(data) in self._spellings else data

@@ -25,7 +25,7 @@ TYPED = {
     },
     "outputSchema": {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
 }
-NAMES = ["answer", "big", "endless", "die", "hang", "freeze", "meet", "state", "leak", "a-b", "a_b"]
+NAMES = ["answer", "big", "endless", "die", "hang", "meet", "state", "leak", "a-b", "a_b"]
 TOOLS = [{"name": name, "inputSchema": OBJECT} for name in NAMES] + [TYPED]
 TOOLS[NAMES.index("leak")]["description"] = f"Uses the key {os.environ.get('API_TOKEN')}."
 writing, meeting, cancelled = threading.Lock(), threading.Barrier(3), []
@@ -102,8 +102,6 @@ for line in sys.stdin:
             reply(identifier, result={"tools": TOOLS[start : start + 5]} | more)
         case "notifications/cancelled":
             cancelled.append(params["requestId"])
-        case "tools/call" if params["name"] == "freeze":
-            threading.Event().wait(120)
         case "tools/call":
             work = identifier, params["name"], params.get("arguments", {})
             threading.Thread(target=call, args=work, daemon=True).start()

@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import pickle
+import signal
 import threading
 
 import pytest
@@ -128,7 +129,7 @@ def test_discovery_sees_every_page_of_tools(runtime, limits):
     about = {
         "name": "raw",
         "description": "Test data",
-        "tool_count": 12,
+        "tool_count": 11,
         "catalog_loaded": True,
         "error": None,
     }
@@ -169,15 +170,20 @@ def test_a_dead_server_is_restarted_and_its_call_is_not_repeated(runtime, tmp_pa
 def test_a_late_call_is_cancelled_and_a_frozen_server_is_replaced():
     with upstreams() as runtime:
         settings, before = runtime._hub.links["raw"].settings, state(runtime)["pid"]
-        settings.request_timeout_ms = 50  # only now, since a loaded machine may be slow with honest replies
-        assert call(runtime, "raw", "hang")["reason"] == "timeout"
-        settings.request_timeout_ms = 30_000
-        assert eventually(lambda: state(runtime)["cancelled"])
+
+        def time_out():
+            """A loaded machine may not even send the call in time, so callers repeat this."""
+            with pytest.MonkeyPatch.context() as hurried:
+                hurried.setattr(settings, "request_timeout_ms", 50)
+                assert call(runtime, "raw", "hang")["reason"] == "timeout"
+
+        eventually(lambda: time_out() or state(runtime)["cancelled"])
         assert state(runtime)["pid"] == before
-        settings.request_timeout_ms = settings.handshake_timeout_ms = 100
-        assert call(runtime, "raw", "freeze")["reason"] == "timeout"
-        eventually(lambda: not is_alive(before))
-        settings.request_timeout_ms = settings.handshake_timeout_ms = 30_000
+        os.kill(before, signal.SIGSTOP)
+        with pytest.MonkeyPatch.context() as hurried:
+            hurried.setattr(settings, "handshake_timeout_ms", 100)
+            time_out()
+            eventually(lambda: not is_alive(before))
         assert state(runtime)["pid"] != before
 
 
