@@ -26,7 +26,7 @@ class JournalFile:
 
     def save(self, tasks: Mapping[str, Any], summaries: Mapping[str, str] | None = None) -> None:
         """Replaces the file in one step. Raises `ValueError` for a result that is not data."""
-        stored = {identifier: _encoded(export(result)) for identifier, result in tasks.items()}
+        stored = {identifier: to_stored(export(result)) for identifier, result in tasks.items()}
         document = {"format": FORMAT, "tasks": stored, "summaries": dict(summaries or ())}
         replace(self.path, json.dumps(document, indent=1).encode() + b"\n")
 
@@ -34,7 +34,7 @@ class JournalFile:
         try:
             document = json.loads(self.path.read_bytes())
             if (version := document["format"]) == FORMAT:
-                tasks = {identifier: _decoded(result) for identifier, result in document["tasks"].items()}
+                tasks = {identifier: from_stored(result) for identifier, result in document["tasks"].items()}
                 return tasks, {identifier: str(note) for identifier, note in document["summaries"].items()}
         except FileNotFoundError:
             return {}, {}
@@ -43,7 +43,7 @@ class JournalFile:
         raise ValueError(f"{self.path} is a journal of format {version!r}, not {FORMAT}: upgrade ptcc")
 
 
-def _encoded(value: Any) -> Any:
+def to_stored(value: Any) -> Any:
     """What JSON lacks is an object with one key, which starts with `$`."""
     match value:
         case float() if not isfinite(value):
@@ -51,13 +51,13 @@ def _encoded(value: Any) -> Any:
         case None | int() | float() | str():
             return value
         case list():
-            return list(map(_encoded, value))
+            return list(map(to_stored, value))
         case tuple():
-            return {"$tuple": list(map(_encoded, value))}
+            return {"$tuple": list(map(to_stored, value))}
         case dict() if all(type(key) is str and not key.startswith("$") for key in value):
-            return {key: _encoded(item) for key, item in value.items()}
+            return {key: to_stored(item) for key, item in value.items()}
         case dict():
-            return {"$map": [[_encoded(key), _encoded(item)] for key, item in value.items()]}
+            return {"$map": [[to_stored(key), to_stored(item)] for key, item in value.items()]}
         case date():
             return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
         case timedelta():
@@ -65,16 +65,16 @@ def _encoded(value: Any) -> Any:
     raise ValueError(f"a task's result holds a {type(value).__name__}, which JSON cannot store")
 
 
-def _decoded(stored: Any) -> Any:
+def from_stored(stored: Any) -> Any:
     match stored:
         case list():
-            return list(map(_decoded, stored))
+            return list(map(from_stored, stored))
         case {"$float": spelt}:
             return float(spelt)
         case {"$tuple": items}:
-            return tuple(map(_decoded, items))
+            return tuple(map(from_stored, items))
         case {"$map": entries}:
-            return {_decoded(key): _decoded(item) for key, item in entries}
+            return {from_stored(key): from_stored(item) for key, item in entries}
         case {"$datetime": spelt}:
             return datetime.fromisoformat(spelt)
         case {"$date": spelt}:
@@ -82,5 +82,5 @@ def _decoded(stored: Any) -> Any:
         case {"$microseconds": count}:
             return count * timedelta.resolution
         case dict():
-            return {key: _decoded(item) for key, item in stored.items()}
+            return {key: from_stored(item) for key, item in stored.items()}
     return stored

@@ -37,11 +37,11 @@ class OptionError(TypeError, ValueError):
     """A bad option. It is both, since a wrong type and a wrong value are one mistake to the caller."""
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", arbitrary_types_allowed=True)
 
 
-class FormatOptions(_Strict):
+class FormatOptions(Strict):
     feedback_max_chars: Positive = 512
     preview_max_chars: Positive = 250
     feedback_limit: Positive = 10
@@ -55,7 +55,7 @@ class FormatOptions(_Strict):
     minimal_turn_info: bool = False
 
 
-class Trigger(_Strict):
+class Trigger(Strict):
     turns: Positive | None = None
     tokens: Positive | None = None
 
@@ -66,7 +66,7 @@ class Trigger(_Strict):
         return self
 
 
-class Compaction(_Strict):
+class Compaction(Strict):
     strategy: Literal["trim"] = "trim"
     trigger: Trigger = Trigger(turns=8)
     keep_recent_turns: Positive = 3
@@ -74,7 +74,7 @@ class Compaction(_Strict):
     token_counter: Function | None = None
 
 
-class PromptParts(_Strict):
+class PromptParts(Strict):
     prefix: str = ""
     suffix: str = ""
     language_spec: Any = None
@@ -146,7 +146,7 @@ ByName = Annotated[Any, BeforeValidator(_by_name)]
 Descriptions = Annotated[dict[str, str], BeforeValidator(lambda given: {} if given is None else given)]
 
 
-class Options(_Strict):
+class Options(Strict):
     prompt: str
     template: bool = True
     name: str | None = None
@@ -217,7 +217,7 @@ class Options(_Strict):
         try:
             options = cls.model_validate(spelt)
         except ValidationError as invalid:
-            raise OptionError("; ".join(map(_explained, invalid.errors()))) from None
+            raise OptionError("; ".join(map(explained, invalid.errors()))) from None
         check_llm(options.llm, options.llm_registry)
         LLMRetry.of(options.llm_retry)
         options._check_together()
@@ -313,7 +313,7 @@ _INNER_NAMES: Final = [
 ]
 
 
-def _explained(error: Any) -> str:
+def explained(error: Any) -> str:
     name = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         hint = did_you_mean(name, [*OPTION_NAMES, *_INNER_NAMES])

@@ -14,7 +14,7 @@ from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import canonical
 from ptc_runtime.tools import Toolbox
 from ptcc.agent.composition import toolbox_for
-from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, _explained, _Strict
+from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, explained, Strict
 from ptcc.llm import check_llm
 from ptcc.plan.issues import hinted
 
@@ -29,7 +29,7 @@ _DEEPEST: Final = Options.model_fields["max_depth"].default + 1
 ById = Annotated[Mapping[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 
 
-class RunOptions(_Strict):
+class RunOptions(Strict):
     whole: Options
     """The plan as if it were an agent, which hands its model and its budgets down to its tasks."""
 
@@ -66,7 +66,7 @@ class RunOptions(_Strict):
         try:
             options = cls.model_validate(own | {"whole": whole})
         except ValidationError as invalid:
-            raise OptionError("; ".join(map(_explained, invalid.errors()))) from None
+            raise OptionError("; ".join(map(explained, invalid.errors()))) from None
         options._check()
         return options
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Failure
-from ptcc.agent.journal import _decoded, _encoded
+from ptcc.agent.journal import from_stored, to_stored
 from ptcc.builder.outputs import replace
 from ptcc.plan.issues import PlanError
 
@@ -49,7 +49,7 @@ class State:
         return {
             VERSION_KEY: VERSION,
             "plan": self.plan.to_dict(),
-            "results": {task_id: _encoded(value) for task_id, value in self.results.items()},
+            "results": {task_id: to_stored(value) for task_id, value in self.results.items()},
             "given_up": {
                 task_id: {"reason": fail.reason, "message": fail.message}
                 for task_id, fail in self.given_up.items()
@@ -62,7 +62,7 @@ class State:
         }
 
     def save(self, path: Path) -> None:
-        replace(path, json.dumps(self.as_document(), indent=1).encode() + b"\n")
+        replace(path, json.dumps(self.as_document()).encode() + b"\n")
 
     @staticmethod
     def read(source: Any, origin: str = "the state") -> "State":
@@ -77,7 +77,7 @@ class State:
             if (version := document[VERSION_KEY]) == VERSION:
                 return State(
                     Plan.parse(document["plan"]),
-                    {task_id: _decoded(value) for task_id, value in document["results"].items()},
+                    {task_id: from_stored(value) for task_id, value in document["results"].items()},
                     {
                         task_id: Failure(str(fail["reason"]), str(fail["message"]))
                         for task_id, fail in document["given_up"].items()
@@ -105,7 +105,7 @@ class State:
 def is_storable(value: Any) -> bool:
     """`value` is exported."""
     try:
-        json.dumps(_encoded(value))
+        json.dumps(to_stored(value))
     except (ValueError, RecursionError):
         return False
     return True

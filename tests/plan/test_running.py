@@ -235,7 +235,8 @@ def test_one_trace_covers_the_plan(tmp_path):
     starts = [each for each in map(json.loads, file.read_text().splitlines()) if each["event"] == "start"]
     kinds = {each["span"]: each["kind"] for each in starts}
     assert [(kinds.get(each["parent"]), each["kind"]) for each in starts] == [
-        (None, "plan"), ("plan", "task"), ("task", "tool"), ("plan", "task"), ("task", "run"), ("run", "turn"), ("turn", "model"),
+        (None, "plan"), ("plan", "task"), ("task", "tool"),
+        ("plan", "task"), ("task", "run"), ("run", "turn"), ("turn", "model"),
     ]  # fmt: skip
     assert {each["trace"] for each in starts} == {result.trace_id}
 
