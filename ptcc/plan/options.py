@@ -14,7 +14,7 @@ from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import canonical
 from ptc_runtime.tools import Toolbox
 from ptcc.agent.composition import toolbox_for
-from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, explained, Strict
+from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, Strict, explained
 from ptcc.llm import check_llm
 from ptcc.plan.issues import hinted
 
