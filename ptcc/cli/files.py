@@ -1,6 +1,5 @@
 """The one place where the user's files become text."""
 
-import codecs
 import json
 import os
 import sys
@@ -11,10 +10,9 @@ from typing import Final, NamedTuple, cast
 
 from ptc_runtime.source import LINE_BREAK
 from ptcc.cli.console import Misuse
+from ptcc.encodings import BYTE_ORDER_MARKS
 
 STDIN: Final = "-"
-
-_BYTE_ORDER_MARKS: Final = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class Undecodable(Misuse):
@@ -83,7 +81,7 @@ def _stdin() -> BufferedReader:
 
 def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
     """Every line ends in `\\n`, however it was saved. A byte-order mark overrules `encoding`."""
-    if encoding is None or content.startswith(_BYTE_ORDER_MARKS):
+    if encoding is None or content.startswith(BYTE_ORDER_MARKS):
         # JSON's rule fits Lisp too: a byte-order mark, or else the zero bytes around a first ASCII character.
         encoding = json.detect_encoding(content)
     try:

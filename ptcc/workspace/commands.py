@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Final, TypedDict
 
 from ptcc.workspace.tree import Tree
@@ -28,6 +29,8 @@ _GIT_OPTIONS: Final = ("--no-pager", "-c", "core.hooksPath=/dev/null", "-c", "co
 _GIT_PLACES: Final = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _GIT_ESCAPES: Final = ("--output", "--help")
 """The one could overwrite the repository's configuration, and the other starts a viewer."""
+_GIT_TEXTS: Final = ("--author", "--committer", "--format", "--grep", "--message", "--pretty")
+"""Options whose value is never a path."""
 
 
 class Finished(TypedDict):
@@ -52,10 +55,11 @@ class CommandTools:
         words = git_words(command, args)
         if not words or words[0] not in _GIT_COMMANDS:
             raise PermissionError(f"the command must start with one of: {', '.join(sorted(_GIT_COMMANDS))}")
-        for word in words[1:]:
+        for before, word in pairwise(words):
             if word.partition("=")[0] in _GIT_ESCAPES:
                 raise PermissionError(f"`{word}` is not allowed")
-            for path in _paths_in(word):
+            is_message = words[0] == "commit" and before in ("-m", "-am") and not word.startswith("-")
+            for path in () if is_message else _paths_in(word):
                 self.tree.resolve(path)
         environment = {name: value for name, value in os.environ.items() if name not in _GIT_PLACES}
         # A repository that begins above the root would show files from outside it.
@@ -65,6 +69,8 @@ class CommandTools:
     async def _run(
         self, words: Sequence[str], environment: Mapping[str, str], check: bool, timeout: float
     ) -> Finished:
+        if not timeout > 0:
+            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout:g}")
         transport, output = await asyncio.get_running_loop().subprocess_exec(
             _Output,
             *words,
@@ -99,9 +105,10 @@ def git_words(command: str, args: list[str] | None) -> list[str]:
 def _paths_in(word: str) -> list[str]:
     """All that git might take for a path, as in `--contents=../x` and `-aF../x`."""
     if word.startswith("--"):
-        return [word.partition("=")[2]]
+        option, _, value = word.partition("=")
+        return [word] if option in _GIT_TEXTS else [word, value]
     if letters := re.match(r"-\w+", word):
-        return [word[start:] for start in range(2, letters.end() + 1)]
+        return [word, *(word[start:] for start in range(2, letters.end() + 1))]
     return [word]
 
 

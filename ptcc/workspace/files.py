@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Final, Literal, TypedDict, TypeVar
+from typing import BinaryIO, Final, Literal, TypedDict, TypeVar
 
 from ptc_runtime.meter import spend
 from ptc_runtime.regexes import Regex, compile_regex
 from ptcc.workspace import globs
 from ptcc.workspace.clock import metered
-from ptcc.workspace.policy import WorkspacePolicy
-from ptcc.workspace.text import blocks
+from ptcc.workspace.policy import Judge
+from ptcc.workspace.text import blocks, encoding_of
 from ptcc.workspace.tree import ROOT, Tree
 
 T = TypeVar("T")
@@ -35,15 +35,14 @@ class Entry(TypedDict):
 @dataclass(frozen=True)
 class FileTools:
     tree: Tree
-    policy: WorkspacePolicy
+    judge: Judge
 
     def read(self, path: str, offset: int = 0, limit: int | None = None, encoding: str | None = None) -> str:
         """The text of a file: all of it, or `limit` lines after skipping `offset` lines."""
         if offset < 0 or (limit is not None and limit < 0):
             raise ValueError("offset and limit count lines, and cannot be negative")
         with metered(), self.tree.open(self.tree.resolve(path)) as file:
-            if (parts := blocks(file, encoding)) is None:
-                raise ValueError(f"`{path}` is a binary file; if it is text, give its `encoding`")
+            parts = blocks(file, encoding or _sure_encoding(file, path))
             if offset or limit is not None:
                 lines = chain.from_iterable(map(_lines, parts))
                 parts = islice(islice(lines, offset, None), limit)
@@ -78,7 +77,7 @@ class FileTools:
         with metered():
             regex = compile_regex("(?iu)" * ignore_case + pattern)
             if not self.tree.is_folder(start := self.tree.resolve(path)):
-                self._require_readable(start)
+                self._require_readable(path)
                 return _not_too_many(self._hits(regex, start, start, is_named=True), "lines")
             files = sorted(self._matching("grep", globs.at_any_depth(glob), path, ignored))
             return _not_too_many(chain.from_iterable(self._hits(regex, *file) for file in files), "lines")
@@ -88,7 +87,7 @@ class FileTools:
         folder = self.tree.resolve(path)
         listed: list[Entry] = []
         for entry in sorted(self.tree.entries(folder), key=lambda entry: entry.name):
-            if self.policy._hides(f"{folder}/{entry.name}".removeprefix("./"), "ls"):
+            if self.judge.objection("ls", f"{folder}/{entry.name}".removeprefix("./")):
                 continue
             if entry.is_file(follow_symlinks=False):
                 listed.append(Entry(name=entry.name, kind="file", size=entry.stat().st_size))
@@ -100,11 +99,11 @@ class FileTools:
 
     def program(self, path: str) -> str:
         """Not a tool. A failure quotes the source, so the policy has a say."""
-        self._require_readable(self.tree.resolve(path))
+        self._require_readable(path)
         return self.read(path)
 
     def _require_readable(self, path: str) -> None:
-        if self.policy._hides(path, "read"):
+        if self._is_hidden("read", self.tree.as_written(path), self.tree.resolve(path)):
             raise PermissionError(f"the policy does not let `{path}` be read freely")
 
     def _matching(self, tool: str, pattern: str, base: str, ignored: bool) -> Iterator[tuple[str, str]]:
@@ -123,26 +122,38 @@ class FileTools:
 
     def _may_show(self, tool: str, path: str, target: str) -> bool:
         # The call was allowed for its folder, which a link may lead out of.
-        if target != path and self.policy._decide(tool, target) != "allow":
+        if target != path and self.judge.decide(tool, target) != "allow":
             return False
-        return not (
-            self.policy._hides(target, tool) or (tool == "grep" and self.policy._hides(target, "read"))
-        )
+        return not (self._is_hidden(tool, path) or (tool == "grep" and self._is_hidden("read", path, target)))
+
+    def _is_hidden(self, tool: str, *names: str) -> bool:
+        return any(self.judge.objection(tool, name) for name in set(names))
 
     def _hits(self, regex: Regex, path: str, target: str, is_named: bool = False) -> Iterator[Hit]:
         try:
             with self.tree.open(target) as file:
-                if (parts := blocks(file)) is None and is_named:
-                    raise ValueError(f"`{path}` is a binary file")
-                first = 1
-                for block in parts or ():
+                if (encoding := encoding_of(file)) is None:
+                    if is_named:
+                        raise ValueError(f"`{path}` is a binary file")
+                    return
+                first, doubt = 1, f"[encoding guessed: {encoding.name}]" * encoding.is_doubtful
+                for block in blocks(file, encoding.name):
                     if not regex.required or regex.required in block:
                         for number, line in _search(regex, block, first):
-                            yield Hit(path=path, line=number, text=_shortened(line))
+                            text = _shortened(line) + ("" if line.isascii() else doubt)
+                            yield Hit(path=path, line=number, text=text)
                     first += block.count("\n")
         except (FileNotFoundError, PermissionError):
             if is_named:
                 raise
+
+
+def _sure_encoding(file: BinaryIO, path: str) -> str:
+    if (encoding := encoding_of(file)) is None:
+        raise ValueError(f"`{path}` is a binary file; if it is text, give its `encoding`")
+    if encoding.is_doubtful:
+        raise ValueError(f"`{path}` is not UTF-8: give its `encoding`, which may be {encoding.name}")
+    return encoding.name
 
 
 def _search(regex: Regex, block: str, first: int) -> Iterator[tuple[int, str]]:

@@ -10,7 +10,7 @@ from typing import Final
 
 from wcmatch import glob
 
-_FLAGS: Final = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
+_FLAGS: Final = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
 _LONGEST: Final = 1000
 _MOST_ALTERNATIVES: Final = 64
 _MAGIC: Final = re.compile(r"[*?\[{\\]")
@@ -20,12 +20,20 @@ _LEADS_OUT: Final = re.compile(r"(?:^|[/{,])\.\.(?:$|[/,}])|^\{(?:[^}]*,)?/")
 @lru_cache(maxsize=128)
 def matcher(pattern: str) -> Callable[[str], bool]:
     """`*` and `?` stop at a slash, `**` crosses it, and `{a,b}` is either."""
+    match = re.compile(as_regex(pattern, braces=True)).match
+    return lambda path: match(path) is not None
+
+
+def as_regex(pattern: str, *, braces: bool) -> str:
+    """It has no groups that capture."""
     if len(pattern) > _LONGEST:
         raise ValueError(f"a glob pattern can have at most {_LONGEST:,} characters")
     # The library writes atomic groups, so no number of stars makes a match slow.
-    alternatives = glob.translate(pattern, flags=_FLAGS, limit=_MOST_ALTERNATIVES)[0]
-    match = re.compile("|".join(alternatives) or "(?!)").match
-    return lambda path: match(path) is not None
+    flags = _FLAGS | glob.BRACE * braces
+    try:
+        return "|".join(glob.translate(pattern, flags=flags, limit=_MOST_ALTERNATIVES)[0]) or "(?!)"
+    except Exception as error:  # the library's class for too many alternatives is private
+        raise ValueError(f"the glob pattern cannot be used: {error}") from None
 
 
 def split(pattern: str, base: str) -> tuple[str, str]:

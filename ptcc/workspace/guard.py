@@ -12,15 +12,16 @@ from ptc_runtime import Tool
 from ptcc.workspace import globs
 from ptcc.workspace.clock import check_still_wanted
 from ptcc.workspace.commands import git_words
-from ptcc.workspace.policy import PATH_TOOLS, WorkspacePolicy
+from ptcc.workspace.policy import Judge
+from ptcc.workspace.rules import PATH_TOOLS, Decision
 from ptcc.workspace.tree import ROOT, Tree
 
 
-def guarded(name: str, tool: Tool, policy: WorkspacePolicy, tree: Tree) -> Tool:
-    if tool.fn is None or policy._outcomes(name) == {"allow"}:
+def guarded(name: str, tool: Tool, judge: Judge, tree: Tree) -> Tool:
+    if tool.fn is None or judge.outcomes(name) == {"allow"}:
         return tool
     wrapped = copy(tool)
-    wrapped.fn = _Guard(name, tool.fn, policy, tree)
+    wrapped.fn = _Guard(name, tool.fn, judge, tree)
     return wrapped
 
 
@@ -30,18 +31,17 @@ class _Guard:
 
     name: str
     fn: Callable[..., Any]
-    policy: WorkspacePolicy
+    judge: Judge
     tree: Tree
 
     def __call__(self, /, **args: Any) -> Any:
-        subject = self._subject(args)
+        decision, subject = self._decide(args)
         call = f"{self.name}({subject[:200]})" if subject else self.name
-        decision = self.policy._decide(self.name, subject)
         if decision == "allow":
             return self.fn(**args)
-        if decision == "deny" or self.policy.on_ask is None:
+        if decision == "deny" or self.judge.on_ask is None:
             raise PermissionError(f"the policy does not allow `{call}`")
-        answer = self.policy.on_ask(self.name, deepcopy(args))
+        answer = self.judge.on_ask(self.name, deepcopy(args))
         if isawaitable(answer):
             return self._once_answered(answer, call, args)
         _require_yes(answer, call)
@@ -52,17 +52,29 @@ class _Guard:
         result = await asyncio.to_thread(self.fn, **args)
         return await result if isawaitable(result) else result
 
-    def _subject(self, args: dict[str, Any]) -> str:
-        if self.name == "bash":
-            return str(args["command"])
+    def _decide(self, args: dict[str, Any]) -> tuple[Decision, str]:
+        """With the path or command that was judged."""
+        if self.name not in PATH_TOOLS:
+            return self.judge.decide(self.name, command := self._command(args)), command
+        path = self._path(args)
+        real, written = self.tree.resolve(path), self.tree.as_written(path)
+        decision = self.judge.decide(self.name, real)
+        # A rule may know a file by the name of a link to it.
+        if decision != "deny" and (objection := self.judge.objection(self.name, written)):
+            return objection, written
+        return decision, real
+
+    def _command(self, args: dict[str, Any]) -> str:
         if self.name == "git":
             return shlex.join(git_words(args["command"], args.get("args")))
-        if self.name not in PATH_TOOLS:
-            return ""
-        path = self.tree.resolve(args.get("path", ROOT))
-        if self.name in ("glob", "grep") and self.tree.is_folder(path):
+        return str(args["command"]) if self.name == "bash" else ""
+
+    def _path(self, args: dict[str, Any]) -> str:
+        """Of the file, or of the folder in which a search starts."""
+        path: str = args.get("path", ROOT)
+        if self.name in ("glob", "grep") and self.tree.is_folder(self.tree.resolve(path)):
             pattern = args["pattern"] if self.name == "glob" else globs.at_any_depth(args.get("glob"))
-            return self.tree.resolve(globs.split(pattern, path)[0])
+            return globs.split(pattern, path)[0]
         return path
 
 

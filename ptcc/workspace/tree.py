@@ -4,20 +4,18 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from math import inf
 from pathlib import Path
-from typing import Any, BinaryIO, Final
-
-from pathspec import GitIgnoreSpec
+from typing import BinaryIO, Final
 
 from ptc_runtime.meter import spend
-from ptcc.workspace.text import blocks
+from ptcc.workspace.ignores import IgnoreFile, parsed
 
 ROOT: Final = "."
 
-_Ignores = tuple[tuple[int, GitIgnoreSpec], ...]
+_Ignores = tuple[tuple[int, IgnoreFile], ...]
 """Innermost first: how much of a path leads to the folder of some rules, and those rules."""
+_LONGEST_IGNORE_FILE: Final = 2**20
 _CAUTIOUSLY: Final = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # a pipe would never open
 
 
@@ -37,6 +35,10 @@ class Tree:
         if not real.startswith(self._prefix) or os.path.realpath(real) != os.path.dirname(real):
             raise PermissionError(f"`{path}` is outside the workspace")
         return real[len(self._prefix) : -1].replace(os.sep, "/") or ROOT
+
+    def as_written(self, path: str) -> str:
+        """From the root, with no link followed. It is for rules to be tried on, and never to be opened."""
+        return os.path.relpath(os.path.join(self._prefix, path), self._prefix).replace(os.sep, "/")
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(self._prefix + path)
@@ -100,24 +102,14 @@ class Tree:
     def _with_rules(self, ignores: _Ignores, prefix: str, name: str = ".gitignore") -> _Ignores:
         try:
             with self.open(self.resolve(prefix + name)) as file:
-                return ((len(prefix), _rules("".join(blocks(file) or ()))), *ignores)
+                return ((len(prefix), parsed(os.fsdecode(file.read(_LONGEST_IGNORE_FILE)))), *ignores)
         except OSError:
             return ignores
 
 
-@lru_cache(maxsize=256)
-def _rules(text: str) -> GitIgnoreSpec:
-    patterns: list[Any] = []
-    for line in text.split("\n"):
-        # Git's `a/**` leaves out the folder itself, so that a later line can bring back what is in it.
-        with suppress(ValueError):  # as in git, a line that makes no sense matches nothing
-            patterns += GitIgnoreSpec.from_lines([line + "/*" * line.endswith("/**")]).patterns
-    return GitIgnoreSpec(patterns)
-
-
 def _is_ignored(ignores: _Ignores, path: str, is_folder: bool) -> bool:
     for start, rules in ignores:
-        if (verdict := rules.check_file(path[start:] + "/" * is_folder).include) is not None:
+        if (verdict := rules.ignores(path[start:], is_folder)) is not None:
             return verdict
     return False
 

@@ -31,17 +31,19 @@ def test_long_output_is_cut_with_a_mark(root):
 
 
 @needs_proc
-@pytest.mark.parametrize(
-    ("args", "limits", "reason"),
-    [({"timeout": 0.25}, None, "tool_error"), ({}, {"timeoutMs": 250}, "wall_timeout")],
-)
-def test_a_timeout_kills_the_whole_process_group(call, root, args, limits, reason):
-    for _ in range(40):  # on a busy machine the time can be up before the command has begun
-        step = call("bash", {"command": f"{LINGER}; wait"} | args, limits, policy=GRANT)
-        assert step.fail.reason == reason
+@pytest.mark.parametrize("reason", ["tool_error", "wall_timeout"])
+def test_a_timeout_kills_the_whole_process_group(call, root, reason):
+    for seconds in (0.1, 0.5, 2, 8, 25):  # on a busy machine the time can be up before the command has begun
+        args = {"command": f"{LINGER}; wait", "timeout": seconds if reason == "tool_error" else 60}
+        limits = {"timeoutMs": 1000 * (seconds if reason == "wall_timeout" else 60)}
+        assert call("bash", args, limits, policy=GRANT).fail.reason == reason
         if (root / "pid").exists():
             break
     assert ends(int((root / "pid").read_text()))
+
+
+def test_a_timeout_must_leave_some_time(root):
+    assert "above 0" in ptcc.Workspace(root, GRANT).tool("bash", {"command": "", "timeout": 0}).fail.message
 
 
 @needs_proc
@@ -94,15 +96,25 @@ def test_git_runs_with_no_shell_and_no_hooks(call, root, write, repository):
         ("diff --no-index ../secret.txt notes.md", "outside"),
         ("blame --contents=../secret.txt notes.md", "outside"),
         ("commit -aF../secret.txt", "outside"),
+        ("diff --no-index -- --grep=/../../secret.txt notes.md", "outside"),
+        ("commit -m -F../secret.txt", "outside"),
         ("log --output=.git/config", "not allowed"),
     ],
 )
-def test_git_stays_inside(call, command, mentions):
-    assert mentions in call("git", {"command": command}, policy=GRANT).fail.message
+def test_git_stays_inside(root, command, mentions):
+    assert mentions in ptcc.Workspace(root, GRANT).tool("git", {"command": command}).fail.message
 
 
 def test_git_does_not_see_a_repository_above_the_root(root, repository):
     assert not ptcc.Workspace(root / "src", GRANT).tool("git", {"command": "status"}).ok
+
+
+def test_rules_for_git_are_about_words_and_a_message_is_no_path(root, repository):
+    policy = {"allow": ["git(commit:*)", "git(git log --grep=/api --format=%s HEAD~0)"]}
+    workspace, message = ptcc.Workspace(root, policy), "/api is back\n\nAt last."
+    assert workspace.tool("git", {"command": "commit --allow-empty -m", "args": [message]}).ok
+    step = workspace.tool("git", {"command": "log --grep=/api --format=%s HEAD~0"})
+    assert step.value["stdout"] == "/api is back\n"
 
 
 def test_a_rule_for_git_sees_its_arguments_too(root, repository):
@@ -110,3 +122,5 @@ def test_a_rule_for_git_sees_its_arguments_too(root, repository):
     assert workspace.tool("git", {"command": "git status -s"}).value["stdout"] == "?? notes.md\n?? src/\n"
     assert not workspace.tool("git", {"command": "status", "args": ["-v"]}).ok
     assert not workspace.tool("git", {"command": "add ."}).ok
+    workspace = ptcc.Workspace(root, {"allow": ["git"], "deny": ["git(git status:*)"]})
+    assert "policy" in workspace.tool("git", {"command": "status"}).fail.message

@@ -60,6 +60,11 @@ def test_grep(workspace, root, args, expected):
     ]
 
 
+def test_brackets_in_a_name_can_be_escaped(workspace, write):
+    write("app/[id]/page.tsx")
+    assert value(workspace, "glob", pattern=r"app/\[id\]/*") == ["app/[id]/page.tsx"]
+
+
 def test_ls(workspace, root):
     (root / "link").symlink_to("../secret.txt")
     assert value(workspace, "ls") == [
@@ -108,22 +113,40 @@ def test_grep_passes_over_what_is_not_text(workspace, root, write):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "line"),
+    ("encoding", "line", "ending"),
     [
-        ("utf-8", "// naïve\fcafé"),
-        ("utf-8-sig", "// café"),
-        ("utf-16", "// café"),
-        ("utf-32", "// café"),
-        ("cp1252", "// Größe ändern, naïve São Paulo"),
-        ("cp1251", "// Эта функция читает файл и возвращает все его строки, если он существует на диске"),
-        ("shift_jis", "// これは日本語のコメントです"),
+        ("utf-8", "// naïve\fcafé", "\r"),
+        ("utf-8-sig", "// café", "\n"),
+        ("utf-16", "// café", "\r\n"),
+        ("utf-32", "// café", "\n"),
+        ("cp1252", "// Größe ändern, naïve São Paulo", "\r\n"),
+        ("cp1251", "// Эта функция читает файл и возвращает все его строки, если он есть на диске", "\r"),
+        ("shift_jis", "// これは日本語のコメントです。この関数はファイルを読み込みます", "\r\n"),
+        ("koi8-r", "// coding: koi8-r, да", "\n"),
+        ("cp1252", "// encoding='utf-16' café", "\n"),
+        ("cp1252", "// charset=hex café", "\n"),
     ],
 )
-@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_other_encodings_and_line_endings(workspace, write, encoding, line, ending):
     write("old.c", f"int x;{ending}{line}{ending}".encode(encoding))
     assert value(workspace, "read", path="old.c", offset=1, limit=1) == line + "\n"
     assert value(workspace, "grep", pattern=f"^{line}$") == [{"path": "old.c", "line": 2, "text": line}]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1251", "тест"), ("gbk", "中文注释"), ("cp1250", "zgłasza")]
+)
+def test_a_doubtful_guess_is_never_silent(workspace, write, encoding, word):
+    write("old.c", f"// old {word}\nint old;".encode(encoding))
+    assert "give its `encoding`" in workspace.tool("read", {"path": "old.c"}).fail.message
+    assert value(workspace, "read", path="old.c", encoding=encoding, limit=1) == f"// old {word}\n"
+    doubtful, plain = (hit["text"] for hit in value(workspace, "grep", pattern="old"))
+    assert "[encoding guessed: " in doubtful and plain == "int old;"
+
+
+def test_a_stray_byte_does_not_garble_utf8(workspace, write):
+    write("torn.txt", "déjà 日本".encode() + b"\xff")
+    assert value(workspace, "read", path="torn.txt") == "déjà 日本\ufffd"
 
 
 def test_an_encoding_can_be_given(workspace, write):
@@ -153,11 +176,14 @@ IGNORES = {
     ".gitignore": "# a\r\n*.log\r\n!keep.log\n/top.txt\nbuild/\nout/**\n!out/kept.txt\n!\ntmp/*\n!tmp/sub/",
     "src/.gitignore": "\ufeffgen\n!*.log\n/local.txt\n",
     "build/.gitignore": "!*\n",
+    "only/.gitignore": "*\n!*/\n!*.c  \n",
+    "back/.gitignore": "!deep\n\\#x\n{a,b}\n",
 }
 OTHERS = [
     *("a.log", "keep.log", "top.txt", ".hidden", "mine.txt", "build/x.js", "lib/build/y.js", "out/x"),
     *("out/kept.txt", "tmp/x", "tmp/sub/y", "tmp/sub/z.log", "src/top.txt", "src/b.log", "src/gen/x.ts"),
     *("src/lib/gen", "src/local.txt", "src/lib/local.txt", "src/build"),
+    *("only/a/b.c", "only/a/b.o", "back/deep/a.log", "back/#x", "back/a", "back/{a,b}"),
 ]
 
 

@@ -22,6 +22,7 @@ def run(workspace, body, **options):
             "src/app.ts:2:// TODO: name it\nsrc/view.tsx:1:<p>todo</p>",
         ),
         ('return ctx.grep("absent")', ""),
+        (r"return ctx.grep(/todo<\/P>/i)", "src/view.tsx:1:<p>todo</p>"),
         ('return (await ctx.ls("src/lib")).map((entry) => entry.name)', ["sum.ts"]),
         (
             'return ctx.readFile("none").catch((error) => [error.name, error.reason])',
@@ -46,6 +47,7 @@ def test_values(workspace, body, expected):
         ("await ctx.read({ path: 1 })", "validation_error", "path", 2),
         ('await ctx.tool("ls", 1)', "invalid_tool_args", "named arguments", 2),
         ("throw { code: 7 }", "runtime_error", '{"code":7}', None),
+        ("throw null", "runtime_error", "null", None),
         ('await import("fs")', "runtime_error", "fs", None),
         ("await new Promise(() => {})", "runtime_error", "nothing can settle", None),
         ("const a = []; a.push(a); return a", "runtime_error", "circular", None),
@@ -63,6 +65,20 @@ def test_inputs_stay_data(workspace):
         "d": "2024-01-02",
     }
     assert run(workspace, "", inputs={"x": object()}).fail.reason == "type_error"
+
+
+def test_large_integers_keep_every_digit(root):
+    workspace = ptcc.Workspace(root, tools={"next": lambda n: n + 1})
+    body = """const all = await Promise.all([1, inputs.id].map((n) => ctx.tool("next", { n })));
+              return [all, [...all, ...inputs.others].map((n) => typeof n)]"""
+    step = run(workspace, body, inputs={"id": 2**60, "others": [2**53 - 1, -(2**53), 1e300, "9" * 20]})
+    assert step.unwrap() == [[2, 2**60 + 1], ["number", "bigint", "number", "bigint", "number", "string"]]
+
+
+@pytest.mark.parametrize("body", ["for (let all; ; ) all = { all }", "for (const all = []; ; ) all.push({})"])
+def test_a_heap_with_no_room_for_an_error_is_out_of_memory(workspace, body):
+    step = run(workspace, body, limits=ptcc.Limits(max_memory=2**21, timeout=60))
+    assert step.fail.reason == "memory_exceeded"
 
 
 def test_runs_share_nothing(workspace):

@@ -52,8 +52,8 @@ def test_a_name_in_a_string_or_a_comment_is_no_use(workspace):
         "echo 'open",
     ],
 )
-def test_a_prefix_admits_one_plain_command(call, root, command):
-    step = call("bash", {"command": command}, policy={"allow": ["bash(echo:*)"]})
+def test_a_prefix_admits_one_plain_command(root, command):
+    step = ptcc.Workspace(root, {"allow": ["bash(echo:*)"]}).tool("bash", {"command": command})
     assert "policy does not allow" in step.fail.message and not (root / "made").exists()
 
 
@@ -84,6 +84,35 @@ def test_a_forbidden_file_is_out_of_reach_by_any_road(call, root, decision):
         assert "policy" in call("read", {"path": path}, policy=policy).fail.message
     assert "policy" in call("grep", {"pattern": "FIXME", "path": "alias"}, policy=policy).fail.message
     assert [hit["path"] for hit in call("grep", {"pattern": "export"}, policy=policy).value] == ["src/app.ts"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "path"),
+    [
+        ("read(sum.ts)", "src/lib/sum.ts"),
+        ("read(lib/)", "src/lib/sum.ts"),
+        ("read( *.TS )", "src/lib/sum.ts"),
+        ("read(.)", "notes.md"),
+        ("read(./)", "notes.md"),
+        ("read(app/[id])", "app/[id]/page.tsx"),
+        ("read(.env)", ".env"),
+        ("read(linked)", "src/../linked/sum.ts"),
+    ],
+)
+def test_a_denial_covers_what_its_writer_meant(root, write, rule, path):
+    write("app/[id]/page.tsx", "x")
+    (root / ".env").symlink_to("notes.md")
+    (root / "linked").symlink_to("src/lib")
+    workspace = ptcc.Workspace(root, {"deny": [rule]})
+    assert "policy" in workspace.tool("read", {"path": path}).fail.message
+    assert "policy" in workspace.tool("grep", {"pattern": ".", "path": path}).fail.message
+    assert path not in [hit["path"] for hit in workspace.tool("grep", {"pattern": "."}).value]
+
+
+def test_a_denial_can_be_tied_to_the_root_and_a_grant_always_is(root):
+    args = {"path": "src/app.ts"}
+    assert ptcc.Workspace(root, {"deny": ["read(./*.ts)"]}).tool("read", args).ok
+    assert not ptcc.Workspace(root, {"default": "deny", "allow": ["read(*.ts)"]}).tool("read", args).ok
 
 
 def test_a_forbidden_file_is_not_run_as_a_program(root):
@@ -138,6 +167,8 @@ def test_the_policy_goes_with_the_tools(root):
         ({"alow": []}, ValueError, "alow"),
         ({"deny": ["raed"]}, ValueError, "did you mean `read`"),
         ({"deny": ["read(/etc)"]}, ValueError, "from the root"),
+        ({"deny": ["read(secrets:*)"]}, ValueError, "a glob"),
+        ({"deny": ["read({1..999})"]}, ValueError, "limit"),
         ({"deny": ["bash(rm * -rf)"]}, ValueError, "first words"),
         ({"deny": ["generate_object(x)"]}, ValueError, "take a pattern"),
         ({"deny": ["read("]}, ValueError, "a rule is"),

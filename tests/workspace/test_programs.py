@@ -117,10 +117,11 @@ def test_calls_overlap(root, either):
 )
 def test_limits(workspace, write, either, lisp, javascript, limits, reason):
     write("slow.txt", "a" * 200 + "b")
+    earlier = set(threading.enumerate())
     step = workspace.program(either(lisp, javascript), limits=limits)
     assert step.fail.reason == reason and step.output.startswith(f"error[{reason}]: ")
     assert len(step.tool_calls) <= 3
-    for thread in threading.enumerate():  # a search that was left behind ends too
+    for thread in set(threading.enumerate()) - earlier:  # a search that was left behind ends too
         if thread.name == "ptc-tool":
             thread.join(20)
             assert not thread.is_alive()

@@ -6,6 +6,7 @@ from typing import Final
 
 from ptcc.cli.console import Misuse, quoted, warn
 from ptcc.cli.files import Undecodable, decode, origin_of, read_bytes
+from ptcc.encodings import WESTERN, looks_western
 
 _BINARY: Final = {
     b"PK\x03\x04": "a workbook or a ZIP archive: save or unpack it as CSV",
@@ -16,8 +17,6 @@ _BINARY: Final = {
     b"%PDF-": "a PDF document, not text",
 }
 _ADVICE: Final = "name its encoding with --encoding, or save it as UTF-8"
-# No Western text has a zero byte or four accents in a row. Cyrillic, Greek and Japanese do.
-_NOT_WESTERN: Final = re.compile(rb"[\x80-\xff]{4}|[\0\x81\x8d\x8f\x90\x9d]")
 _UTF8_LETTER: Final = re.compile(rb"\xc3[\x80-\xbf]|\xe2[\x80-\x82][\x80-\xbf]|\xef\xbb\xbf")
 _NOT_ASCII: Final = re.compile(r"[^\0-\x7f]")
 
@@ -31,11 +30,11 @@ def read_data_text(path: str, encoding: str | None, advice: str = _ADVICE) -> st
     try:
         return decode(content, origin, encoding).removeprefix("\ufeff")
     except Undecodable as fault:
-        if encoding or json.detect_encoding(content) != "utf-8" or _NOT_WESTERN.search(content):
+        if encoding or json.detect_encoding(content) != "utf-8" or not looks_western(content):
             raise Misuse(f"{fault.problem}: {advice}") from None
         if _UTF8_LETTER.search(content):
             raise Misuse(f"{fault.problem}, though other parts of it are: {advice}") from None
-    text = decode(content, origin, "cp1252")
+    text = decode(content, origin, WESTERN)
     warn(
         f"{origin} is not UTF-8 and was read as Windows-1252, which gives {quoted(_sample(text))}: "
         f"to be sure, {advice}"

@@ -1,10 +1,17 @@
 // Runs a program inside QuickJS. All that passes to or from Python is JSON text.
 // The program shares this realm and can upset what is here, so every limit and grant is held outside.
 ((inputs, exchange, print, finish) => {
-  const { parse, stringify } = JSON;
-  const asData = (_, value) =>
-    value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
+  const { parse, stringify, rawJSON } = JSON;
+  function asData(_, value) {
+    if (typeof value === "bigint") return rawJSON(String(value));
+    return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
+  }
   const write = (value) => stringify(value, asData) ?? "null";
+
+  // A leading space warns of an integer that a number would round. Looking for one is too slow to do always.
+  const exactly = (_, value, { source }) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+  const readJson = (text) => parse(text, text[0] === " " ? exactly : undefined);
 
   // No reply means that the run is over. An empty loop is the quickest way to the engine's next interrupt.
   function ask(host, text) {
@@ -26,7 +33,7 @@
   function send() {
     const calls = waiting.splice(0);
     try {
-      const replies = parse(ask(exchange, `[${calls.map((call) => call.request)}]`));
+      const replies = readJson(ask(exchange, `[${calls.map((call) => call.request)}]`));
       replies.forEach((reply, index) => settle(calls[index], reply));
     } catch (error) {
       finish(describe(error));
@@ -39,7 +46,12 @@
     reject(Object.assign(error, { name: "ToolError", reason, message }));
   }
 
-  const named = (name, first, options) => (first?.constructor === Object ? first : { ...options, [name]: first });
+  function named(name, first, options) {
+    if (first instanceof RegExp && name === "pattern") {
+      return { pattern: first.source, ignore_case: first.ignoreCase, ...options };
+    }
+    return first?.constructor === Object ? first : { ...options, [name]: first };
+  }
   const snakeCase = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   const method = (name, parameter) => (first, options) => {
     const entries = Object.entries(named(parameter, first, options));
@@ -69,7 +81,7 @@
     if (typeof run !== "function") {
       throw new TypeError("the program must define `export default async function run(ctx, inputs)`");
     }
-    return `{"value":${write(await run(ctx, parse(inputs)))}}`;
+    return `{"value":${write(await run(ctx, readJson(inputs)))}}`;
   }
 
   const describe = (error) =>

@@ -28,8 +28,10 @@ _PLACE: Final = re.compile(rf"{re.escape(_MODULE)}:(\d+):(\d+)")
 _LONGEST_MESSAGE: Final = 2000
 _ENGINE_BYTES: Final = 4 * MIB
 _LARGEST_HEAP: Final = 2047 * MIB
-_OUT_OF_MEMORY: Final = (("InternalError", "out of memory"), ("uncaught", "null"))
-"""With no room left even for an error, the engine throws null."""
+_NEARLY_FULL: Final = MIB
+_LARGEST_EXACT: Final = 2**53 - 1
+_INEXACT: Final = " "
+"""Put before JSON that holds a larger integer, which the driver then reads as a BigInt."""
 
 
 def load_engine() -> None:
@@ -56,6 +58,7 @@ class _Bridge:
         self._faults: list[Fault] = []
         self._stopped: Stop | None = None
         self._outcome: Any = None
+        self._heap_is_full = False
 
     def run(self) -> None:
         inputs = _as_json(current_run().inputs, "the inputs")
@@ -67,12 +70,16 @@ class _Bridge:
             context.register("__print", self._guarded(lambda line: emit(line + "\n")))
             context.register("__finish", self._guarded(self._finish))
             # The library's own limits will not do: one sees only single allocations, and one counts waits.
-            engine, most = context._engine_ctx, self._meter.limits.max_memory + _ENGINE_BYTES
-            engine._inst.store.set_limits(memory_size=min(most, _LARGEST_HEAP))
+            engine = context._engine_ctx
+            most = min(self._meter.limits.max_memory + _ENGINE_BYTES, _LARGEST_HEAP)
+            engine._inst.store.set_limits(memory_size=most)
             engine._inst.interrupt_handler = self.is_over
-            context.eval(_DRIVER)
-            while not self.is_over() and engine.run_pending_jobs():
-                pass
+            try:
+                context.eval(_DRIVER)
+                while not self.is_over() and engine.run_pending_jobs():
+                    pass
+            finally:
+                self._heap_is_full = engine._inst._mem_size() > most - _NEARLY_FULL
 
     def is_over(self) -> bool:
         if self._outcome is None and self._stopped is None:
@@ -112,7 +119,8 @@ class _Bridge:
 
     def _exchange(self, calls: list[Any]) -> str:
         replies = [self._call(calls[0])] if len(calls) == 1 else in_parallel(self._call, calls)
-        return f"[{','.join(replies)}]"
+        warning = _INEXACT * any(reply.startswith(_INEXACT) for reply in replies)
+        return f"{warning}[{','.join(replies)}]"
 
     def _call(self, request: Any) -> str:
         try:
@@ -130,8 +138,10 @@ class _Bridge:
         if type(fault) is int and 0 <= fault < len(self._faults):
             cause = self._faults[fault]
             reason, message, details = cause.reason, cause.message, cause.details
-        elif (name, message) in _OUT_OF_MEMORY:
+        elif (name, message) == ("InternalError", "out of memory"):
             return _out_of_memory()
+        elif (name, message) == ("uncaught", "null") and self._heap_is_full:
+            return _out_of_memory()  # with no room left even for an error, the engine throws null
         else:
             # A mistake in the source has a place, and no calls that led there.
             if name == "SyntaxError" and re.fullmatch(rf"\s*at {_PLACE.pattern}\s*", stack):
@@ -147,7 +157,12 @@ class _Bridge:
 def _as_json(value: Any, what: str) -> str:
     if (parts := json_parts(value, pretty=False)) is None:
         raise Fault("type_error", f"{what} cannot be given to JavaScript, which takes only what JSON holds")
-    return _encodable("".join(parts))
+    return _INEXACT * any(map(_is_too_large, parts)) + _encodable("".join(parts))
+
+
+def _is_too_large(part: str) -> bool:
+    digits = part.removeprefix("-")
+    return digits.isdecimal() and (len(digits) > len(str(_LARGEST_EXACT)) or int(digits) > _LARGEST_EXACT)
 
 
 def _encodable(text: str) -> str:
