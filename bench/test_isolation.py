@@ -1,36 +1,51 @@
-"""A warm run of a tiny program in a worker process, beside Monty's."""
+"""A warm run of a tiny program in a worker process, beside Monty's and beside a bare round trip."""
+
+import subprocess
+import sys
+import time
 
 import pytest
 
 import ptcc
 
-pytestmark = pytest.mark.benchmark(group="isolation", warmup=True, warmup_iterations=100)
+pytestmark = pytest.mark.benchmark(group="isolation")
 
 INPUTS = {"a": 1}
-
-
-def test_ptcc(benchmark):
-    program, limits = ptcc.compile("(+ data/a 1)"), ptcc.Limits(isolation="process")
-    program.run(INPUTS, limits=limits)
-    assert benchmark(program.run, INPUTS, limits=limits).value == 2
+ECHO = "import os\nwhile message := os.read(0, 64): os.write(1, message)"
 
 
 @pytest.fixture
-def monty():
-    with pytest.importorskip("pydantic_monty").Monty() as pool:
-        yield pool
+def compare(ratio_to, gate):
+    program, limits = ptcc.compile("(+ data/a 1)"), ptcc.Limits(isolation="process")
+    assert program.run(INPUTS, limits=limits).value == 2
+
+    def many(function):
+        return lambda: [function() for _ in range(200)]
+
+    def measure(name, baseline):
+        ours = many(lambda: program.run(INPUTS, limits=limits))
+        gate("isolation", name, ratio_to(ours, many(baseline), clock=time.perf_counter))
+
+    return measure
 
 
-def test_monty(benchmark, monty):
-    """Like a run of ours, this takes a worker from the pool and starts with no state."""
-
+def test_beside_monty(compare):
     def run():
-        with monty.checkout() as session:
+        """Like a run of ours, this takes a worker from the pool and starts with no state."""
+        with pool.checkout() as session:
             return session.feed_run("a + 1", inputs=INPUTS)
 
-    assert benchmark(run) == 2
+    with pytest.importorskip("pydantic_monty").Monty() as pool:
+        assert run() == 2
+        compare("over Monty's", run)
 
 
-def test_monty_in_an_open_session(benchmark, monty):
-    with monty.checkout() as session:
-        assert benchmark(session.feed_run, "a + 1", inputs=INPUTS) == 2
+def test_beside_a_bare_round_trip(compare):
+    def echo():
+        child.stdin.write(b"1")
+        return child.stdout.read(1)
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", ECHO], **pipes) as child:
+        assert echo() == b"1"
+        compare("over one byte to a process and back", echo)

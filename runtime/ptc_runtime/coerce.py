@@ -112,7 +112,7 @@ def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     if type(collection) is list:
         if len(collection) > _FEW:
             return paced(collection, weight)
-        if collection and next(_TURN):  # short loops share a meter reading
+        if len(collection) and next(_TURN):  # short loops share a meter reading
             spend(_FEW * _FEW * weight)
         return collection
     if (kind := type(collection)) is range:
