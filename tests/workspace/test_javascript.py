@@ -47,6 +47,7 @@ def test_values(workspace, body, expected):
         ("await ctx.read({ path: 1 })", "validation_error", "path", 2),
         ('await ctx.tool("ls", 1)', "invalid_tool_args", "named arguments", 2),
         ("throw { code: 7 }", "runtime_error", '{"code":7}', None),
+        ("return 10n ** 5000n", "runtime_error", "as a string", None),
         ("throw null", "runtime_error", "null", None),
         ('await import("fs")', "runtime_error", "fs", None),
         ("await new Promise(() => {})", "runtime_error", "nothing can settle", None),

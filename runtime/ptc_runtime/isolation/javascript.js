@@ -2,8 +2,13 @@
 // The program shares this realm and can upset what is here, so every limit and grant is held outside.
 ((inputs, exchange, print, finish) => {
   const { parse, stringify, rawJSON } = JSON;
+  function asDigits(integer) {
+    const digits = String(integer);
+    if (digits.length > 4300) throw new RangeError("a BigInt of over 4,300 digits can leave only as a string");
+    return rawJSON(digits);
+  }
   function asData(_, value) {
-    if (typeof value === "bigint") return rawJSON(String(value));
+    if (typeof value === "bigint") return asDigits(value);
     return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
   }
   const write = (value) => stringify(value, asData) ?? "null";
@@ -46,20 +51,19 @@
     reject(Object.assign(error, { name: "ToolError", reason, message }));
   }
 
-  function named(name, first, options) {
-    if (first instanceof RegExp && name === "pattern") {
-      return { pattern: first.source, ignore_case: first.ignoreCase, ...options };
-    }
-    return first?.constructor === Object ? first : { ...options, [name]: first };
-  }
+  const named = (name, first, options) => (first?.constructor === Object ? first : { ...options, [name]: first });
   const snakeCase = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   const method = (name, parameter) => (first, options) => {
     const entries = Object.entries(named(parameter, first, options));
     return tool(name, Object.fromEntries(entries.map(([key, value]) => [snakeCase(key), value])));
   };
-  const [read, grep, bash, git] = [
+  const [read, search, bash, git] = [
     method("read", "path"), method("grep", "pattern"), method("bash", "command"), method("git", "command"),
   ];
+  const grep = (pattern, options) =>
+    pattern instanceof RegExp
+      ? search(pattern.source, { ignoreCase: pattern.ignoreCase, ...options })
+      : search(pattern, options);
   const ctx = {
     tool,
     read,
