@@ -1,6 +1,7 @@
 """How builtins take their arguments. Each function returns a native value of one kind, or raises."""
 
 import math
+import re
 import sys
 from collections.abc import Iterable
 from itertools import cycle
@@ -8,7 +9,7 @@ from typing import Any
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import ITEM, SMALL, collect, paced, spend
+from ptc_runtime.meter import ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.order import sorted_entries, sorted_members
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.printing import describe
@@ -16,6 +17,11 @@ from ptc_runtime.values import Set, Stream
 
 _FEW = 8
 _TURN = cycle([False] * (_FEW - 1) + [True])
+_MAY_JOIN = (
+    r"[^\x00-\u02ff\u0370-\u0482\u048a-\u052f\u1e00-\u1fff\u2010-\u20cf\u2100-\u2bff"
+    r"\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff\uff01-\uff9d]"
+)
+"""All but the letters and signs of Latin, Greek, Cyrillic, Chinese and Japanese, which stand alone."""
 
 
 def mismatch(expected: str, value: Any, hint: str | None = None) -> Fault:
@@ -124,13 +130,13 @@ def is_simple(string: str) -> bool:
     """Whether each code point is a character, so that Python's indexes are Lisp's."""
     if len(string) > SMALL * SMALL:
         spend()
-    return string.isascii() and "\r\n" not in string
+    return "\r\n" not in string and (string.isascii() or not re.search(_MAY_JOIN, string))
 
 
 def characters(string: str) -> list[str]:
     """What a reader takes for characters: grapheme clusters."""
     if is_simple(string):
-        spend(len(string) * 8)
+        spend(len(string) * (SLOT if string.isascii() else 2 * ITEM))
         return list(string)
     import regex
 
