@@ -1,5 +1,8 @@
 """ptcc compiles PTC-Lisp to guarded Python bytecode. Only the names here are public."""
 
+from ptcc import startup as _startup  # noqa: F401 (it must act before anything slow is imported)
+
+# isort: split
 from importlib import import_module
 from typing import TYPE_CHECKING
 

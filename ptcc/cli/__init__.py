@@ -9,11 +9,11 @@ from importlib import import_module
 from typing import Final, TextIO
 
 from ptc_runtime.report import failure
+from ptcc import startup
 from ptcc.cli.console import FAILED, MISUSED, OK, Misuse, complain, report_failure
 
 _COMMANDS: Final = ("run", "build", "check", "repl", "explain", "mcp", "ask", "plan", "trace")
-_INTERRUPTED: Final = 130  # as a shell reports SIGINT and SIGPIPE
-_PIPE_CLOSED: Final = 141
+_PIPE_CLOSED: Final = 141  # as a shell reports SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(str(misuse))
         return MISUSED
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return startup.INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return _PIPE_CLOSED
@@ -50,7 +50,9 @@ def _as_utf8(stream: TextIO | None) -> TextIO:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    from cyclopts import App, CycloptsError, Parameter
+    from cyclopts import App, Parameter
+
+    from ptcc.cli.usage import parse
 
     app = App(
         name="ptcc",
@@ -60,11 +62,9 @@ def _dispatch(arguments: Sequence[str]) -> int:
     )
     for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
         app.command(getattr(import_module(f"ptcc.cli.{name}"), name))
-    try:
-        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
-    except CycloptsError as error:
-        raise Misuse(str(error)) from None
-    return command(*bound.args, **bound.kwargs) or OK
+    command = parse(app, arguments)
+    startup.finish()
+    return command() or OK
 
 
 def _version() -> str:

@@ -53,7 +53,7 @@ def ask(
     if not question.strip():
         raise Misuse("the question is empty")
     if max_turns < 1:
-        raise Misuse("--max-turns must be at least 1")
+        raise Misuse(f"--max-turns must be at least 1, not {max_turns}")
     if save is not None:
         _require_free(save)
     require_one_reader(inputs.paths)

@@ -53,6 +53,8 @@ def build(
 def _by_target(files: list[str], directory: Path | None, emit: str) -> dict[Path, Source]:
     if STDIN in files:
         raise Misuse("a module is named after its file, so `ptcc build` cannot read standard input")
+    if directory and not directory.is_dir() and (directory.exists() or directory.suffix in (".py", ".pyc")):
+        raise Misuse(f"-o takes a directory, not the file {directory}: a module is named after its source")
     sources: dict[Path, Source] = {}
     claimed: dict[str, str] = {}
     for file in dict.fromkeys(files):

@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
-from ptcc.cli.files import read_source, require_one_reader
-from ptcc.cli.options import Files, Strict, Tools, load_tools
+from ptcc.cli.files import chosen_source, read_source, require_one_reader
+from ptcc.cli.options import Expression, Files, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
 from ptcc.cli.results import as_json
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
@@ -18,9 +18,10 @@ _FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_
 
 
 def check(
-    files: Files,
+    files: Annotated[Files | None, Parameter(show_default=False)] = None,
     /,
     *,
+    expr: Expression = None,
     tools: Tools = None,
     prelude: PreludeFiles = None,
     upstreams: UpstreamsFile = None,
@@ -28,9 +29,11 @@ def check(
     json: Annotated[bool, Parameter(show_default=False, help="Write one JSON array, for editors.")] = False,
 ) -> int:
     """Report errors and warnings, and run nothing."""
-    require_one_reader(files)
-    sources, toolbox = [read_source(path) for path in files], load_tools(tools)
-    attached = load_prelude(prelude)
+    require_one_reader(files := files or [])
+    sources = [read_source(path) for path in files]
+    if expr is not None or not files:
+        sources.append(chosen_source(None, expr))
+    toolbox, attached = load_tools(tools), load_prelude(prelude)
 
     def diagnose(text: str) -> list[Diagnostic]:
         if is_prelude(text):

@@ -15,6 +15,8 @@ MISUSED: Final = 2
 
 _MOST_QUOTED: Final = 40
 _STYLES: Final = {"error": "bold red", "warning": "bold yellow"}
+_EXCERPT: Final = re.compile(r"\n  at line \d+, column \d+\n.*\n +\^+")
+_NO_TOOLS: Final = "  hint: this run has no tools"
 _LIMIT_IN_HINT: Final = re.compile(r"Limits\((\w+)=\.\.\.\)$")
 
 
@@ -23,7 +25,9 @@ class Misuse(Exception):
 
 
 def complain(message: str) -> None:
-    _say(sys.stderr, "", "error", ": " + " ".join(message.splitlines()))
+    """On one line, so without the excerpt that the message of a bad signature has."""
+    line = " ".join(_EXCERPT.sub("", message).replace("\n  hint:", ":").splitlines())
+    _say(sys.stderr, "", "error", f": {line}")
 
 
 def warn(message: str) -> None:
@@ -34,6 +38,7 @@ def report_failure(fail: Failure, origin: str | None = None) -> None:
     """`origin` names the file of the source."""
     place = _place(origin, fail.details.get("line"), fail.details.get("column"))
     message = _LIMIT_IN_HINT.sub(lambda limit: flag_for(limit[1]), fail.message)
+    message = message.replace(_NO_TOOLS, f"{_NO_TOOLS}: give some with --tools module:attribute")
     _say(sys.stderr, place, "error", f"[{fail.reason}]: {message}")
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Final, NamedTuple, cast
 
 from ptc_runtime.source import LINE_BREAK
-from ptcc.cli.console import Misuse
+from ptcc.cli.console import Misuse, quoted
 from ptcc.encodings import BYTE_ORDER_MARKS
 
 STDIN: Final = "-"
+
+_DATA_SUFFIXES: Final = (".json", ".jsonl", ".csv", ".tsv")
 
 
 class Undecodable(Misuse):
@@ -39,6 +41,10 @@ def read_source(path: str) -> Source:
 def chosen_source(path: str | None, expression: str | None) -> Source:
     """For the commands that take a file or `-e`."""
     if path is not None and expression is None:
+        if path.startswith("(") and not os.path.exists(path):
+            raise Misuse(f"there is no file {quoted(path)}: put -e before a program's own text")
+        if path.lower().endswith(_DATA_SUFFIXES):
+            raise Misuse(f"{path} is not a program: data goes in --data NAME=FILE, and a plan to `ptcc plan`")
         return read_source(path)
     if path is not None or expression is None:
         raise Misuse("give one program: a FILE, `-` for standard input, or `-e EXPR`")

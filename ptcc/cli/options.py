@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 from cyclopts import Group, Parameter
 
 from ptc_runtime import Limits, Signature
+from ptc_runtime.errors import did_you_mean
 from ptc_runtime.limits import DEFAULT_LIMITS
 from ptc_runtime.tools import Toolbox, canonical
 from ptcc.cli.console import Misuse, flag_for
 from ptcc.cli.files import STDIN
+from ptcc.cli.usage import StrayOption
 
 if TYPE_CHECKING:
     from ptcc.llm import LLM
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 def _refuse_options(_: Any, given: str | list[str] | None) -> None:
     for path in [given] if isinstance(given, str) else given or ():
         if path.startswith("-") and path != STDIN:
-            raise Misuse(f"there is no option {path}: --help lists those that there are")
+            raise StrayOption(path)
 
 
 PATH: Final = Parameter(allow_leading_hyphen=True, validator=_refuse_options)
@@ -176,13 +178,17 @@ def load_tools(reference: str | None) -> Mapping[str, Any] | None:
     if reference is None:
         return None
     name, _, attribute = reference.partition(":")
-    if not all(part.isidentifier() for part in [*name.split("."), *attribute.split(".")]):
+    is_file = name.endswith(".py") and os.path.isfile(name)
+    if is_file or not all(part.isidentifier() for part in [*name.split("."), *attribute.split(".")]):
         raise Misuse(f"--tools takes module:attribute, as in shop:TOOLS for ./shop.py, not `{reference}`")
     module = _import(name)
     try:
         tools = reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        raise Misuse(f"--tools: the module `{name}` has no `{attribute}`") from None
+        hint = did_you_mean(attribute, vars(module))
+        raise Misuse(
+            f"--tools: the module `{name}` has no `{attribute}`" + f": {hint}" * bool(hint)
+        ) from None
     if not isinstance(tools, Mapping):
         raise Misuse(f'--tools: `{reference}` must map names to functions, as in {{"get-user": get_user}}')
     try:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Signature, Step
@@ -76,6 +77,10 @@ def run(
                 step = job if isinstance(job, Step) else execute(job)
     for line in step.prints:
         print(line, file=sys.stderr)
+    if step.fail is not None and not context and step.fail.message.startswith("the inputs do not fit"):
+        step.fail = replace(
+            step.fail, message=f"{step.fail.message}\n  hint: give inputs with --data NAME=FILE"
+        )
     return conclude(step, source.origin, format)
 
 

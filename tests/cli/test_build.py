@@ -67,7 +67,7 @@ def test_a_file_that_ptcc_did_not_write_is_kept(ptcc, emit, mine):
 def test_builds_that_cannot_be_carried_out(ptcc):
     files = {"a-b.lisp": "1", "a_b.lisp": "2", "plain": ""}
     assert ptcc("build", "a-b.lisp", "a_b.lisp", files=files).is_misuse("would both be built as a_b.py")
-    assert ptcc("build", "a-b.lisp", "-o", "plain").is_misuse("cannot write")
+    assert ptcc("build", "a-b.lisp", "-o", "plain/in").is_misuse("cannot write")
     assert ptcc("build", "-").is_misuse("standard input")
     assert sorted(os.listdir()) == sorted(files)
 

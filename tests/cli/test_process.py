@@ -37,6 +37,31 @@ def test_an_interrupt_is_quiet(tmp_path):
         assert (process.communicate(), process.returncode) == ((b"", b""), 130)
 
 
+@pytest.mark.parametrize("command", [["-m", "ptcc"], ["bin/ptcc"]])
+def test_an_interrupt_during_the_imports_is_quiet(command, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/ptcc").write_text("from ptcc.cli import main; main()")
+    assert interrupted_while_importing(command, tmp_path) == (130, "")
+
+
+def test_an_application_keeps_its_own_interrupts(tmp_path):
+    (tmp_path / "shop.py").write_text("import ptcc")
+    _, said = interrupted_while_importing(["-m", "shop", "ptcc"], tmp_path)
+    assert said.endswith("KeyboardInterrupt\n")
+
+
+def interrupted_while_importing(command, folder):
+    (folder / "parsimonious.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    ended = subprocess.run(
+        [sys.executable, *command, "run", "-e", "1"],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(folder)},
+        capture_output=True,
+        text=True,
+    )
+    return ended.returncode, ended.stderr
+
+
 def test_run_imports_nothing_that_it_does_not_need():
     script = "import sys; from ptcc.cli import main; main(['run', '-e', '1']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
