@@ -25,6 +25,11 @@ _NARROW: Final = 16
 _SMALL_BYTES: Final = 1024
 _ONE_OWNER: Final = max(map(sys.getrefcount, [object()])) + 1
 """The count of references to a value that is in a batch, and in one other place."""
+_WORTH_SAMPLING: Final = 2**23
+_SAMPLED_PARTS: Final = 512
+_MOST_SAMPLED: Final = 50_000
+_LEAST_GROWTH, _MOST_GROWTH = 0.85, 1.5
+"""What a byte held adds to the size of the process, given the allocator's rounding."""
 _PART_BYTES: Final = 96
 _SAMPLES: Final = (16, 8, 4, 2, 1, 1, 0)
 """How many parts `estimate` looks at, by depth."""
@@ -68,18 +73,26 @@ class Census:
         self._check_time = check_time
         self._callers = {id(inputs), *map(id, inputs.values())}
 
-    def count(self, roots: Iterable[Any], stacks: dict[int, FrameType], budget: int) -> int:
-        """The bytes held, or some figure above `budget`."""
+    def count(self, roots: Iterable[Any], stacks: dict[int, FrameType], budget: int, growth: int = 0) -> int:
+        """The bytes held, or some figure above `budget`. The process has grown by `growth` in this run."""
         held = [*roots, *_frame_values(stacks)]
-        size = self._walk(held, set(self._callers), budget)
+        size = self._measure(held, budget, growth)
         if size > budget:
             # Only now is it worth a walk over all the input, to learn which inner parts are the caller's.
             callers = {id(self._inputs)}
             self._walk(list(self._inputs.values()), callers, sys.maxsize)
             if not callers <= self._callers:
                 self._callers = callers
-                size = self._walk(held, set(callers), budget)
+                size = self._measure(held, budget, growth)
         return size
+
+    def _measure(self, held: list[Any], budget: int, growth: int) -> int:
+        """A sample can miss a large value or make too much of one, so it stands only if `growth` agrees."""
+        if growth > _WORTH_SAMPLING:
+            size = _sampled(held, set(self._callers), self._check_time)
+            if size * _LEAST_GROWTH < growth < size * _MOST_GROWTH:
+                return size
+        return self._walk(held, set(self._callers), budget)
 
     def _walk(self, roots: list[Any], seen: set[int], budget: int) -> int:
         walk = _Walk(roots, seen)
@@ -87,6 +100,33 @@ class Census:
             self._check_time()
             walk.advance()
         return walk.size
+
+
+def _sampled(roots: list[Any], seen: set[int], check_time: Callable[[], object]) -> int:
+    """Reads only every so many parts of a large collection. Gives 0 if that still leaves too many."""
+    size, pending, left = 0.0, [(iter(roots), 1.0)], _MOST_SAMPLED
+    while pending:
+        check_time()
+        parts, stands_for = pending.pop()
+        batch = list(islice(parts, left))
+        if not (left := left - len(batch)):
+            return 0
+        for references, value in zip(list(map(sys.getrefcount, batch)), batch):
+            weight = stands_for
+            if references > _ONE_OWNER:
+                if id(value) in seen:
+                    continue
+                seen.add(id(value))
+                weight = max(weight / (references - _ONE_OWNER + 1), 1)  # its other owners have samples too
+            if type(value) in _LEAVES:
+                size += weight * value.__sizeof__()
+            elif (inner := parts_of(value)) is not None:
+                size += weight * sys.getsizeof(value)
+                count = len(value) if isinstance(value, (dict, *_SEQUENCES)) else 0
+                stride = int(count * min(weight, _NARROW) / _SAMPLED_PARTS) | 1
+                start = len(pending) % stride  # or a collection and its copy would give the same sample
+                pending.append((islice(inner, start, None, stride), weight * stride))
+    return int(size)
 
 
 class _Walk:
@@ -133,8 +173,10 @@ class _Walk:
             if kind in _LEAVES:
                 self.size += sum(map(kind.__sizeof__, values))
             elif (read := self._reader_for(kind)) is not None:
-                self.size += sum(map(sys.getsizeof, values))
-                self.pending.append(chain.from_iterable(map(read, values)))
+                header = sys.getsizeof(values[0]) - kind.__sizeof__(values[0])
+                self.size += sum(map(kind.__sizeof__, values)) + header * len(values)
+                readers = (dict.keys, dict.values) if read is _keys_and_values else (read,)
+                self.pending += [chain.from_iterable(map(reader, values)) for reader in readers]
 
 
 def _first_met(batch: list[Any], seen: set[int]) -> list[Any]:

@@ -8,6 +8,7 @@ when the estimates reach the budget, a census counts what the program really hol
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice, repeat
 from math import inf
@@ -46,6 +47,7 @@ class Meter:
 
     __slots__ = (
         "_census",
+        "_resident_at_first",
         "_resident_mark",
         "allowed",
         "crew",
@@ -87,7 +89,7 @@ class Meter:
         self.crew: Crew | None = None
         self.stopped: Stop | None = None
         self._census: Census | None = None
-        self._resident_mark = inf
+        self._resident_at_first = self._resident_mark = inf
 
     @property
     def deadline(self) -> float:
@@ -151,6 +153,8 @@ class Meter:
 
     def _process_grew(self) -> bool:
         resident = resident_bytes()
+        if self._resident_at_first == inf:
+            self._resident_at_first = resident
         if self._resident_mark == inf:
             self._resident_mark = resident + self.limits.max_memory
         return resident > self._resident_mark
@@ -160,7 +164,8 @@ class Meter:
         held = 0
         if size <= budget:
             self._census = self._census or Census(self.inputs, self.check_time)
-            held = self._census.count(self.roots, self.stacks, budget - size)
+            growth = int(max(resident_bytes() - self._resident_at_first, 0))
+            held = self._census.count(self.roots, self.stacks, budget - size, growth)
         self.held = max(self.held, held)
         if held + size > budget:
             raise LimitExceeded(
@@ -194,6 +199,16 @@ def spend(size: int = 0) -> None:
     meter.room = room = meter.room - size
     if room < 0 or monotonic() > meter.next_check:
         meter.check(size)
+
+
+@contextmanager
+def untimed() -> Iterator[None]:
+    """For work of ours that only the first run in a process does, such as a slow import."""
+    meter, began = current_meter(), monotonic()
+    try:
+        yield
+    finally:
+        meter.allowed += monotonic() - began
 
 
 def spend_on_text(size: int) -> None:

@@ -134,3 +134,31 @@ def cyclic():
 def test_the_census_counts_each_value_exactly_once(make):
     value = make()
     assert Census({}, lambda: None).count([value], {}, 2**40) == size_by_definition(value, set())
+
+
+def count_in_a_process_that_grew_to_fit(value):
+    """The census's figure, and the true one."""
+    size = size_by_definition(value, set())
+    return Census({}, lambda: None).count([value], {}, 2**40, growth=size), size
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: list(range(1000, 301_000)),
+        lambda: [numbers := list(range(1000, 301_000)), numbers[:], dict.fromkeys(numbers[:9999])],
+        lambda: [{"id": number * 1000, "tags": [str(number)]} for number in range(30_000)],
+    ],
+)
+def test_large_collections_are_counted_from_a_sample(make, monkeypatch):
+    monkeypatch.delattr("ptc_runtime.census._Walk")
+    found, size = count_in_a_process_that_grew_to_fit(make())
+    assert found == pytest.approx(size, rel=0.1)
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_one_large_value_among_small_ones_counts_once(place):
+    value = list(range(1000, 2500))  # every third is sampled
+    value[place] = "a" * (2**23 + place)
+    found, size = count_in_a_process_that_grew_to_fit(value)
+    assert found == size

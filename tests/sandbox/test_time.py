@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -160,3 +161,19 @@ def test_the_hosts_settings_are_the_same_during_a_run_and_after_it():
     step = ptcc.run(source, {"n": 10**5000}, {"look": lambda: during.append(host_settings())})
     assert step.value == 8001
     assert [*during, host_settings()] == [before, before]
+
+
+def test_preparing_a_signature_is_not_the_programs_time(monkeypatch):
+    from ptc_runtime.signatures import checks
+
+    delay, check_for = [0], checks.check_for
+
+    def slow_check_for(*arguments):
+        delay[0] += 1000
+        return check_for(*arguments)
+
+    monkeypatch.setattr(checks, "check_for", slow_check_for)
+    monkeypatch.setattr("ptc_runtime.meter.monotonic", lambda: time.monotonic() + delay[0])
+    program = ptcc.compile("(count (range data/only-here))", "(only-here :int) -> :int")
+    assert program.run({"only-here": 100}, limits=ptcc.Limits(timeout=100)).unwrap() == 100
+    assert delay[0]

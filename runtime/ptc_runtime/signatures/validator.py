@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ptc_runtime.meter import untimed
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Role
 from ptc_runtime.signatures.types import Type
@@ -21,15 +22,17 @@ class Validator:
 
     @cached_property
     def _check(self) -> "Check":
-        from ptc_runtime.signatures.checks import check_for
+        with untimed():
+            from ptc_runtime.signatures.checks import check_for
 
-        return check_for(self.shape, self._role)
+            return check_for(self.shape, self._role)
 
     @cached_property
     def _maker(self) -> "Maker":
-        from ptc_runtime.signatures.instances import Maker
+        with untimed():
+            from ptc_runtime.signatures.instances import Maker
 
-        return Maker(self.annotation)
+            return Maker(self.annotation)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Validator, (self.shape, self._role, self.annotation)  # what it has cached does not pickle
