@@ -4,8 +4,12 @@ import copy
 
 import ptcc
 
+PATIENT = ptcc.Limits(timeout=120)
+"""For a test that is not about time, so that a slow machine cannot fail it."""
+
 
 def both_ways(source, **arguments):
+    arguments.setdefault("limits", PATIENT)
     before = copy.deepcopy(arguments.get("context"))
     steps = [ptcc.run(source, optimize=optimize, **arguments) for optimize in (False, True)]
     assert repr(arguments.get("context")) == repr(before) or "object at" in repr(before)

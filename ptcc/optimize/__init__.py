@@ -17,9 +17,10 @@ from ptcc.optimize.tidy import tidy
 
 def optimize(program: ir.Node, remembered: Collection[str], *, exporting: bool) -> ir.Node:
     """With `exporting`, the result is plain Python that shares nothing with the program."""
-    inliner = Inliner(Facts(program, remembered, keeps_result=not exporting))
-    program = tidy(inliner.program(program))
-    program, has_split = split_variables(program)
+    inliner = Inliner(facts := Facts(program, remembered, keeps_result=not exporting))
+    program, has_split = inliner.program(program), False
+    if not facts.hides_effects:  # these two move reads, or drop them
+        program, has_split = split_variables(tidy(program))
     if inliner.has_accumulators or has_split:
         program = change_in_place(program)
-    return push_export(program, inliner.appends) if exporting else program
+    return push_export(program, inliner.appends, facts) if exporting else program

@@ -9,6 +9,8 @@ from ptc_runtime.registry import Builtin
 from ptcc import ir
 from ptcc.ir import Node, Var
 
+CUSTOM_ORDERS: Final = frozenset({"sorted-map-by", "sorted-set-by"})
+"""Their collections keep a comparator, and call it whenever they are read or changed."""
 _STOPPING: Final = frozenset({"reduced", "ensure-reduced", "halt-when"})
 _STOPPING_TRANSDUCERS: Final = frozenset({"take", "take-while"})
 _MAKE_CALLABLES: Final = frozenset(
@@ -25,6 +27,7 @@ class Facts:
         self.meets_earlier_code = False
         """Reads a value from an earlier run, which could be any function or stream."""
         self.makes_streams = self.makes_reduced = self.catches = False
+        self._orders = self._has_effects = False
         self.functions_escape = keeps_result
         """A function of this program may be called by a later one."""
         for node in ir.walk(program):
@@ -41,6 +44,12 @@ class Facts:
             elif type(node) is ir.Def:
                 self.definitions[node.name] += 1
                 self.functions_escape = True
+        self.hides_effects = (self.makes_streams or self._orders) and _has_effectful_function(program)
+        """Merely reading a stream or a sorted collection may print, or call a tool."""
+
+    def is_silent(self, node: Node) -> bool:
+        """Whether it can do nothing but give a value or fail."""
+        return not (self._has_effects or self.meets_earlier_code) or is_pure(node, lambda _: False)
 
     def _note(self, builtin: Builtin, call: ir.Prim | None) -> None:
         name = builtin.name
@@ -48,9 +57,27 @@ class Facts:
         self.makes_reduced |= name in _STOPPING or (
             name in _STOPPING_TRANSDUCERS and not (call and call.args[1:])
         )
+        self._orders |= name in CUSTOM_ORDERS
+        self._has_effects |= _is_effect(builtin)
         self.catches |= name == "#catch"
         self.meets_earlier_code |= name in ("#history", "#task", "#prelude")
         self.functions_escape |= name == "#task"
+
+
+def _is_effect(builtin: Builtin) -> bool:
+    return not builtin.pure and builtin.name != "#input"
+
+
+def _has_effectful_function(program: Node) -> bool:
+    pending = [(program, False)]
+    while pending:
+        node, in_function = pending.pop()
+        if type(node) is ir.Ref and isinstance(node.record, Builtin) and _is_effect(node.record):
+            return True
+        if in_function and (type(node) is ir.Def or (type(node) is ir.Prim and _is_effect(node.builtin))):
+            return True
+        pending += [(child, in_function or type(node) is ir.Fn) for child in node.children()]
+    return False
 
 
 def is_finite(node: Node) -> bool:
@@ -108,7 +135,7 @@ def is_pure(root: Node, is_pure_name: Callable[[Node], bool]) -> bool:
     inner_functions: set[Var] = set()
     for node in ir.walk(root):
         if type(node) is ir.Prim:
-            if not node.builtin.pure and node.builtin.name != "#input":
+            if _is_effect(node.builtin):
                 return False
             called = [node.args[index] for index in called_operands(node)]
         elif type(node) is ir.Call:

@@ -80,7 +80,12 @@ def collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> 
             inliner.appends[results] = step = prim(at, "#conj!", Local(at, results), item)
             return step
 
-        return loop(append)
+        each = statement = loop(append)
+        while type(each) is ir.Let:
+            each = each.body
+        if not inliner.facts.is_silent(each.body if type(each) is ir.Each else each):
+            inliner.appends.pop(results, None)
+        return statement
 
     return _filling(at, prim(at, "vector"), "results", appending)
 
@@ -161,6 +166,8 @@ def _walks_words(loop: ir.Each) -> bool:
 def _group_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     if (key := known_function(inliner, node.args[0], scope)) is None:
         return None
+    if may_be_endless(inliner, node.args[1]) and (inliner.facts.hides_effects or not key.is_pure()):
+        return None  # the builtin reads a stream to its end before it takes any key
     at = node.at
 
     def fill(groups: Var) -> Node:

@@ -23,21 +23,19 @@ def _name(function: Node) -> str | None:
 
 def _apply(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     name, is_seeded = _name(node.args[0]), len(node.args) == 3
-    if len(node.args) > 3 or inliner.may_be_caught:
+    if len(node.args) > 3 or inliner.order_shows:
         return None
     reduction = prim(node.at, "reduce", *node.args)
-    if name in ("+", "*"):  # the outer call refuses a lone item that is no number
-        return inliner.visit(prim(node.at, name, reduction), scope)
-    # With no seed, the builtin is quicker than a loop.
-    if name in ("max", "min") and is_seeded and not inliner.may_meet_reduced:
-        return inliner.visit(reduction, scope)
+    # With no seed, `max` and `min` are quicker than a loop.
+    if name in ("+", "*") or (name in ("max", "min") and is_seeded and not inliner.may_meet_reduced):
+        return inliner.visit(prim(node.at, name, reduction), scope)  # `reduce` makes no call on a lone item
     return None
 
 
 def _staged(inliner: "Inliner", transducer: Node, source: Node, scope: "Scope") -> Node | None:
     """A transducer takes each item through all its stages, which is invisible if they are pure."""
     stages = list(transducer.children()) if ir.prim_name(transducer) == "comp" else [transducer]
-    if inliner.may_be_caught or inliner.may_meet_reduced or len(stages) > _MOST_TRANSDUCERS:
+    if inliner.order_shows or inliner.may_meet_reduced or len(stages) > _MOST_TRANSDUCERS:
         return None
     for stage in stages:
         if type(stage) is not ir.Prim or stage.builtin.name not in STAGE_NAMES or len(stage.args) != 1:

@@ -21,7 +21,7 @@ from ptcc import ir
 from ptcc.diagnostics import Span
 from ptcc.ir import Binding, Const, Local, Node, Var, prim
 from ptcc.optimize import fusion, idioms, sorting, updates  # noqa: F401 (sorting declares sinks)
-from ptcc.optimize.facts import Facts, called_operands, declared_result, is_pure
+from ptcc.optimize.facts import CUSTOM_ORDERS, Facts, called_operands, declared_result, is_pure
 from ptcc.optimize.functions import Known, constant_function, known_function, lookup_in
 
 _SMALL_FUNCTION: Final = 80
@@ -67,14 +67,14 @@ class Inliner:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.closed = not facts.meets_earlier_code
-        self.may_be_caught = False
-        """Whether a `catch` might tell one fault from another here."""
+        self.order_shows = facts.hides_effects
+        """Whether even pure code must run in order here: a `catch` can tell one fault from another."""
         self.loop_depth = 0
         self.has_accumulators = False
         self.keyed: set[Var | Node] = set()
         """Variables and nodes of the new tree whose values are certainly maps or sets."""
         self.appends: dict[Var, ir.Prim] = {}
-        """For the vector that a fused loop collects, the one place that adds to it."""
+        """For the vector that a fused loop with no effects collects, the one place that adds to it."""
         self._settled: dict[str, Node | Delayed] = {}
         """Definitions that have been set, and are never set again."""
         self._inputs: dict[str, tuple[Var, Node]] = {}
@@ -144,8 +144,8 @@ class Inliner:
         for table in (idioms.REWRITES, fusion.SINKS, updates.REWRITES):
             if name in table and (rewritten := table[name](self, node, scope)) is not None:
                 return rewritten
-        # A builtin is done with a function when it returns, unless it returns a function or a stream.
-        keeps = self.facts.makes_streams or "fn" in declared_result(node)
+        # A builtin is done with a function when it returns, unless its result holds on to it.
+        keeps = self.facts.makes_streams or "fn" in declared_result(node) or name in CUSTOM_ORDERS
         args = [
             self._function(arg, scope, escapes=keeps or index not in called_operands(node))
             if type(arg) is ir.Fn
@@ -293,15 +293,15 @@ class Inliner:
             return ir.Loop(node.at, bindings, self.visit(node.body, scope))
 
     def _function(self, fn: ir.Fn, outer: Scope, *, escapes: bool) -> ir.Fn:
-        saved = self.closed, self.may_be_caught, self.loop_depth
+        saved = self.closed, self.order_shows, self.loop_depth
         if escapes:
             self.closed &= not self.facts.functions_escape
-        self.may_be_caught, self.loop_depth = self.facts.catches, 0
+        self.order_shows, self.loop_depth = self.facts.catches or self.facts.hides_effects, 0
         scope = Scope(outer)
         params = [Var(param.name) for param in fn.binds()]
         scope.update((old, Local(fn.at, new)) for old, new in zip(fn.binds(), params))
         body = self.visit(fn.body, scope)
-        self.closed, self.may_be_caught, self.loop_depth = saved
+        self.closed, self.order_shows, self.loop_depth = saved
         rest = params.pop() if fn.rest else None
         return ir.Fn(fn.at, fn.name, params, rest, body, fn.written)
 

@@ -42,7 +42,7 @@ def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         return prim(at, name, Local(at, among), keys, Const(at, descending), Const(at, most))
 
     item, whole_key = _applied(inliner, key, at)
-    if most and _is_a_simple_vector(whole_key) and key.is_pure():
+    if most and _is_a_simple_vector(whole_key) and key.is_pure() and not inliner.order_shows:
         leading = _for_each(inliner, item, values, prim(at, "first", whole_key))
         bindings.append((contenders := Var("contenders"), choose("#contenders", values, leading)))
         values, (item, whole_key) = contenders, _applied(inliner, key, at)

@@ -96,7 +96,7 @@ def feed(
     `alone` says that `consume` cannot fail and has no effect, so that even an impure stage may join it.
     """
     function = stage_function(inliner, node, scope) if room else None
-    if function is None or not (alone or (not inliner.may_be_caught and function.is_pure())):
+    if function is None or not (alone or (not inliner.order_shows and function.is_pure())):
         return _loop(inliner, node, scope, consume)
     assert type(node) is ir.Prim
     if len(node.args) > 2:
@@ -105,7 +105,7 @@ def feed(
             inliner, columns, len(node.args) - 1, lambda row: consume(function.apply(row, node.at))
         )
     (written, source), name, at = node.args, node.builtin.name, node.at
-    room = 0 if inliner.may_be_caught or (alone and not function.is_pure()) else min(room, _MOST_STAGES) - 1
+    room = 0 if inliner.order_shows or (alone and not function.is_pure()) else min(room, _MOST_STAGES) - 1
     if (stage := _STAGES[name]) is None:
         assert type(written) is ir.Fn
         return _comprehension(inliner, written, source, scope, consume, room)

@@ -66,7 +66,7 @@ def _assoc_in(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 def _one_at_a_time(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     width = 2 if node.builtin.name == "assoc" else 1
     steps = [node.args[start : start + width] for start in range(1, len(node.args), width)]
-    if not 1 < len(steps) <= _LONGEST_PATH or len(steps[-1]) < width or inliner.may_be_caught:
+    if not 1 < len(steps) <= _LONGEST_PATH or len(steps[-1]) < width or inliner.order_shows:
         return None
     # The first change now comes before the later operands, and it can fail.
     if not all(inliner.is_pure(operand, scope) for step in steps[1:] for operand in step):
@@ -139,7 +139,7 @@ def recur(inliner: "Inliner", node: ir.Recur, scope: "Scope") -> Node:
         for index in range(first, len(args))
         if type(args[index]) is ir.Prim and not is_change(args[index])
     ]
-    if not late or inliner.may_be_caught or not all(inliner.is_pure(arg, scope) for arg in node.args):
+    if not late or inliner.order_shows or not all(inliner.is_pure(arg, scope) for arg in node.args):
         return ir.Recur(node.at, args)
     bindings: list[Binding] = []
     for index in late:

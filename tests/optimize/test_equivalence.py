@@ -2,6 +2,7 @@
 
 import copy
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +15,9 @@ SPENT = ("timeout", "memory_exceeded")
 
 
 def outcome(source, data, optimize):
-    step = ptcc.run(source, data, TOOLS, optimize=optimize, limits=ptcc.Limits(timeout=2, max_output=2**24))
+    # Only the plain run can be a runaway, since the other is then left out.
+    limits = ptcc.Limits(timeout=120 if optimize else 2, max_output=2**24)
+    step = ptcc.run(source, data, TOOLS, optimize=optimize, limits=limits)
     assert step.ok or step.fail.reason != "internal_error", step.fail.details
     memory = {name: repr(value) for name, value in step.memory.items()}
     return step, (
@@ -29,9 +32,10 @@ def outcome(source, data, optimize):
 def compare(source, data):
     """Returns whether the program succeeded."""
     before = copy.deepcopy(data)
-    (plain, expected), (_, found) = outcome(source, data, False), outcome(source, data, True)
+    plain, expected = outcome(source, data, False)
+    if plain.ok or plain.fail.reason not in SPENT:
+        assert outcome(source, data, True)[1] == expected
     assert data == before
-    assert found == expected or (not plain.ok and plain.fail.reason in SPENT)
     return plain.ok
 
 
@@ -40,3 +44,32 @@ def compare(source, data):
 def test_generated_programs_behave_alike(random):
     generator = Generator(random.choice)
     compare(generator.program(), generator.data())
+
+
+LOUD_STREAM = "(defn from [n] (lazy-seq (println :made n) (when (< n 3) (cons n (from (inc n))))))"
+LOUD_MAP = "(sorted-map-by (fn [a b] (println a b) (compare a b)) 1 1)"
+TWO_KEYS_IN_ONE = "(assoc {} (= 0 data/n) 1 0 2)"
+
+
+@pytest.mark.parametrize(
+    ("source", "succeeds"),
+    [
+        (f"(let [m {LOUD_MAP} unused (get m 2)] 0)", True),
+        (f"(let [m {LOUD_MAP}] (count (map #(get m (or % 7)) (map #(get m %) [5 6]))))", True),
+        (f"(let [m {LOUD_MAP}] (take 1 (sort-by (fn [x] [x (get m x)]) (range 40))))", True),
+        (
+            """(let [a (map #(tool/echo {:a %}) (range)) b (map #(:b (tool/echo {:b %})) (range))]
+                 (mapv #(nth a %) (mapv #(nth b %) [0 1])))""",
+            True,
+        ),
+        (f"{LOUD_STREAM} (group-by println (from 0))", True),
+        (f"{LOUD_STREAM} [(from 1) (println 9)]", True),
+        (f"{LOUD_STREAM} (mapv (fn [x] (println x) [(from 2)]) [1 2])", True),
+        (f"(mapv (fn [x] (when (= x 2) (return 7)) [{TWO_KEYS_IN_ONE}]) [1 2])", True),
+        (f"[{TWO_KEYS_IN_ONE} (return 7)]", True),
+        (f"{{:a {TWO_KEYS_IN_ONE} :b (tool/echo {{:a 1}})}}", False),
+        ("(apply max (sorted-set-by > 1 2 3) [])", True),
+    ],
+)
+def test_effects_keep_their_order_where_they_are_hard_to_see(source, succeeds):
+    assert compare(source, {"n": 1}) == succeeds

@@ -63,3 +63,8 @@ def test_a_recursive_definition_can_use_a_name_that_is_defined_after_it():
 @pytest.mark.parametrize("sink", ["frequencies", "set", "vec", "count", "sum", "reduce +", "group-by odd?"])
 def test_a_loop_whose_body_is_never_reached(sink):
     assert not ptcc.run(f"({sink} (for [x data/xs :when nil] x))", DATA).unwrap()
+
+
+def test_a_stored_comparator_reads_later_definitions_in_a_later_run():
+    first = ptcc.run("(def sign 1) (def ranked (sorted-set-by #(compare (* sign %1) (* sign %2))))")
+    assert ptcc.run("(def sign -1) (into ranked [1 2 3])", memory=first.memory).value == [3, 2, 1]
