@@ -114,7 +114,9 @@ class Compilation:
 
     def __init__(self, request: Request, timeout: float = LONGEST_COMPILE) -> None:
         self.request = request
-        self._seconds_left = max(timeout, _SHORTEST_COMPILE)
+        # Up to twice the time for a long source, so that the default limits admit what `max_source` does.
+        length = min(len(request.source) / DEFAULT_LIMITS.max_source, 1)
+        self._seconds_left = max(timeout * (1 + length), _SHORTEST_COMPILE)
 
     @contextmanager
     def _stage(self) -> Iterator[None]:

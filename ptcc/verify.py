@@ -8,6 +8,7 @@ and every function that can be part of a cycle of calls opens with a beat.
 import opcode
 from bisect import bisect_right
 from collections.abc import Iterator
+from copy import copy
 from graphlib import CycleError, TopologicalSorter
 from types import CodeType
 from typing import Any, Final
@@ -15,7 +16,7 @@ from typing import Any, Final
 from bytecode import CompilerFlags, ConcreteBytecode
 
 from ptc_runtime.abi import GRANTS
-from ptc_runtime.meter import paced
+from ptc_runtime.meter import paced, spend
 from ptcc.lower.emitter import ENTRY
 from ptcc.policy import ATTRIBUTES, UnsafeCode
 
@@ -56,6 +57,7 @@ def verify(module: CodeType) -> None:
     if stolen := defined & GRANTS.keys():
         raise UnsafeCode(f"rebinds the granted name {min(stolen)}")
     readable = GRANTS.keys() | (defined - {ENTRY})
+    decoded: dict[tuple[bytes, bytes], _Code] = {}
     pending = [top]
     while pending:
         code = pending.pop()
@@ -63,7 +65,17 @@ def verify(module: CodeType) -> None:
         code.check_loops()
         if code is not top and not (code.name == ENTRY and code.source in module.co_consts):
             code.check_beat()
-        pending += [_Code(inner) for inner in code.source.co_consts if type(inner) is CodeType]
+        pending += [_read(inner, decoded) for inner in code.source.co_consts if type(inner) is CodeType]
+
+
+def _read(source: CodeType, decoded: "dict[tuple[bytes, bytes], _Code]") -> "_Code":
+    """Decoding is the slow part, and functions often differ only in their names and constants."""
+    if (key := (source.co_code, source.co_exceptiontable)) not in decoded:
+        decoded[key] = _Code(source)
+    spend()
+    code = copy(decoded[key])
+    code.source, code.name = source, source.co_name
+    return code
 
 
 class _Code:

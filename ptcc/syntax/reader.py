@@ -9,6 +9,7 @@ from typing import Any, Final
 
 from parsimonious.expressions import Expression, OneOf
 from parsimonious.grammar import Grammar
+from parsimonious.nodes import Node
 
 from ptc_runtime import tokens
 from ptc_runtime.source import LINE_BREAK
@@ -23,6 +24,9 @@ _COLLECTIONS: Final[dict[str, tuple[type[Collection], str]]] = {
     "(": (List, ")"), "#(": (List, ")"), "[": (Vector, "]"), "{": (Map, "}"), "#{": (Set, "}"),
 }  # fmt: skip
 _WRAPPERS: Final = {"'": "quote", "#'": "var", "#inst": "java.util.Date.", "#uuid": "clojure.core/str"}
+_RULE_STARTING_WITH: Final = {
+    "(": "collection", "[": "collection", "{": "collection", '"': "string", ")": "", "]": "", "}": "",
+}  # fmt: skip
 _SHORT_PARAM: Final = re.compile(r"%([1-9][0-9]*|&)?")
 _OPEN_STRING: Final = re.compile(r'#?"')
 _PREFIXES: Final = re.compile(r"(?:(?:'|\^|#[_']|#inst\b|#uuid\b)(?:[\s,]++|;[^\r\n]*+)*+)++")
@@ -48,7 +52,10 @@ class _TooDeep(Exception):
 
 
 class _NestedForm(OneOf):
-    """The grammar's `form` rule. Parsimonious recurses several frames for each level of nesting."""
+    """The grammar's `form` rule. Parsimonious recurses several frames for each level of nesting.
+
+    No place is tried twice, so its members skip the packrat cache, and the first character rules most out.
+    """
 
     def _uncached_match(self, text: str, pos: int, cache: Any, error: Any) -> Any:
         if next(BEAT) and strained():
@@ -57,9 +64,15 @@ class _NestedForm(OneOf):
         if depth[0] > MAX_NESTING:
             raise _TooDeep(pos)
         depth[0] += 1
-        node = super()._uncached_match(text, pos, cache, error)  # type: ignore[misc]
+        node, only = None, _RULE_STARTING_WITH.get(text[pos : pos + 1])
+        members: Any = self.members
+        for rule in members:
+            if (only is None or rule.name == only) and (
+                node := rule._uncached_match(text, pos, cache, error)
+            ):
+                break
         depth[0] -= 1
-        return node
+        return node and Node(self, text, pos, node.end, [node])
 
 
 @cache
