@@ -14,6 +14,7 @@ from prompt_toolkit.layout.processors import HighlightMatchingBracketProcessor
 
 from ptc_runtime.registry import FORMS, NAMESPACE_ALIASES, REGISTRY, Builtin
 
+_GREETING: Final = 'PTC-Lisp. Tab completes, (doc name) explains, (apropos "word") searches, Ctrl-D leaves.'
 _NAME: Final = re.compile(r"""[^\s,()\[\]{}";'#]+""")
 
 
@@ -39,13 +40,20 @@ def typed_entries(own_names: Callable[[], list[str]], is_finished: Callable[[str
         complete_while_typing=False,
         input_processors=[HighlightMatchingBracketProcessor()],
     )
-    print("PTC-Lisp. Tab completes, (doc name) explains, Ctrl-D leaves.")
+    print(_GREETING)
     while True:
         try:
-            yield session.prompt()
+            entry = session.prompt()
         except KeyboardInterrupt:
             continue
         except EOFError:
+            return
+        word = entry.strip("() \n")
+        if word not in ("help", "exit", "quit") or word in own_names():
+            yield entry
+        elif word == "help":
+            print(_GREETING)
+        else:
             return
 
 

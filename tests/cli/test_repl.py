@@ -42,16 +42,23 @@ def test_unfinished_entries(entry):
     assert not is_finished(entry)
 
 
-def typed(keys):
+def typed(keys, defined=()):
     with create_pipe_input() as keyboard, create_app_session(keyboard, DummyOutput()):
         keyboard.send_text(keys + "\x04")
-        return list(typed_entries(list, is_finished))
+        return list(typed_entries(lambda: defined, is_finished))
 
 
 def test_enter_waits_for_the_closing_bracket_and_history_outlives_the_session(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     assert typed("(+ 1\r2)\rdropped\x033\r") == ["(+ 1\n2)", "3"]
     assert "+(+ 1\n+2)\n" in (tmp_path / "ptcc/history").read_text()
+
+
+def test_the_words_that_newcomers_try(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    assert typed("help\r1\r(exit)\r2\r") == ["1"]
+    assert capsys.readouterr().out.count("Ctrl-D leaves") == 2
+    assert typed("(quit)\r", defined=["quit"]) == ["(quit)"]
 
 
 @pytest.mark.parametrize(
