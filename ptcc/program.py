@@ -25,6 +25,8 @@ class Program:
     __slots__ = ("_declared", "_plain", "_request", "_runtime", "_tools", "_unit")
 
     def __init__(self, request: Request, runtime: Runtime | None = None) -> None:
+        if not isinstance(request, Request):
+            raise TypeError("a program must be made by ptcc.compile(source)")
         self._request, self._runtime = request, runtime
         self._tools = Toolbox.of(request.tools)
         self._declared = tools_declared_in(request.source)

@@ -65,7 +65,7 @@ async def compile_agent(
 
 def _completed(sample: Any, options: Options) -> dict[str, Any]:
     """With a value of the right type for each input that the sample lacks."""
-    given = as_inputs(sample)
+    given = as_inputs(sample, "sample")
     present = {canonical(name) for name in given if isinstance(name, str)}
     params = options.contract.signature.params if options.contract else ()
     return {name: _stand_in(kind) for name, kind in params if canonical(name) not in present} | dict(given)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ptc_runtime import Limits, Signature
-from ptc_runtime.errors import did_you_mean
 from ptc_runtime.execute import as_limits
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import STRING
@@ -19,6 +18,7 @@ from ptcc.agent.language_spec import spec_text
 from ptcc.agent.templates import Template
 from ptcc.api import as_prelude
 from ptcc.llm import LLMRetry, check_llm
+from ptcc.problems import place_of, problem, requirement
 
 if TYPE_CHECKING:
     from ptcc.agent.schemas import Schema
@@ -30,6 +30,7 @@ Function = Callable[..., Any]
 
 _USUAL_TURN_BUDGET: Final = 20
 _WORD: Final = 8
+_MEANT: Final = {"model": "did you mean `llm`?", "context": "give the context to `run`"}
 _PARTS: Final = ("prefix", "suffix", "language_spec", "output_format")
 
 
@@ -314,11 +315,11 @@ _INNER_NAMES: Final = [
 
 
 def explained(error: Any) -> str:
-    name = ".".join(map(str, error["loc"]))
+    name = place_of(error)
     if error["type"] == "extra_forbidden":
-        hint = did_you_mean(name, [*OPTION_NAMES, *_INNER_NAMES])
-        return f"there is no option `{name}`" + (f" ({hint})" if hint else "")
+        if name in _MEANT:
+            return f"there is no option `{name}`: {_MEANT[name]}"
+        return problem(error, "option", [*OPTION_NAMES, *_INNER_NAMES])
     if error["type"] == "value_error":
         return f"{name}: {error['ctx']['error']}"
-    wanted = error["msg"].removeprefix("Input should").partition(" or instance of")[0]
-    return f"{name} must{wanted}, not {error['input']!r:.60}" if wanted[0] == " " else f"{name}: {wanted}"
+    return f"{name} {requirement(error)}, not {error['input']!r:.60}"

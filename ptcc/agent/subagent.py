@@ -106,6 +106,8 @@ class SubAgent:
     async def _chat(
         self, message: str, messages: Sequence[Message], context: Any, options: dict[str, Any], driver: Driver
     ) -> ChatStep:
+        if not isinstance(message, str):
+            raise TypeError(f"message must be a string, not {type(message).__name__}")
         for each in messages:
             if not (isinstance(each, Mapping) and each.get("role") in _ROLES and "content" in each):
                 raise TypeError(f"a message must be a dict with a role and content, not {each!r:.80}")

@@ -18,6 +18,7 @@ from ptc_runtime.upstreams import Runtime
 from ptcc import api
 from ptcc.diagnostics import CompileError, Diagnostic
 from ptcc.pipeline import check_size
+from ptcc.problems import problem
 from ptcc.server import arguments, replies
 from ptcc.server.admission import Admission
 from ptcc.server.caps import Caps, Refusal
@@ -102,7 +103,7 @@ class CodeMode:
         try:
             return kind.model_validate(call.arguments or {})
         except ValidationError as error:
-            problems = [f"`{'.'.join(map(str, found['loc']))}`: {found['msg']}" for found in error.errors()]
+            problems = [problem(found, "argument", kind.model_fields) for found in error.errors()]
             raise Refusal("args_error", "; ".join(problems)) from None
 
     async def _reply_to(self, run: Awaitable[Step]) -> types.CallToolResult:

@@ -13,6 +13,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 import httpx2
 from pydantic import ValidationError
 
+from ptcc.problems import problem
 from ptcc.upstream.http import is_loopback
 from ptcc.upstream.secrets import Secrets
 from ptcc.upstream.settings import Auth, Credential, Document, Entry, Http, McpHttp, OpenApi, Section, Stdio
@@ -109,11 +110,7 @@ def _parse(kind: type[_Section], raw: dict[str, Any], *, lenient: bool) -> _Sect
     try:
         return kind.model_validate(raw, extra="ignore" if lenient else None)
     except ValidationError as error:
-        problems = [
-            f"`{'.'.join(map(str, found['loc']))}`: "
-            + ("there is no such setting" if found["type"] == "extra_forbidden" else found["msg"].lower())
-            for found in error.errors()
-        ]
+        problems = [problem(found, "setting", kind.model_fields) for found in error.errors()]
     raise ValueError("; ".join(problems))
 
 

@@ -50,7 +50,7 @@ def javascript_job(source: str, inputs: Any, tools: Toolbox, limits: Limits) -> 
         return Step(None, as_failure(refused))
     return Job(
         Unit(Script(source), source, False, None),
-        as_inputs(inputs),
+        as_inputs(inputs, "inputs"),
         tools,
         replace(limits, isolation="process"),
     )

@@ -55,12 +55,13 @@ class Reported(Exception):
         self.failure = failure
 
 
-def as_inputs(context: Any) -> Mapping[str, Any]:
+def as_inputs(context: Any, name: str = "context") -> Mapping[str, Any]:
     if context is None:
         return {}
-    if type(context) is dict or type(context := adopt(context)) is dict:
-        return context
-    raise TypeError("context must be a mapping from names to values, a dataclass or a pydantic model")
+    if type(inputs := context) is dict or type(inputs := adopt(context)) is dict:
+        return inputs
+    wanted = "a mapping from names to values, a dataclass or a pydantic model"
+    raise TypeError(f"{name} must be {wanted}, not {type(context).__name__}")
 
 
 def as_limits(limits: Limits | None) -> Limits:

@@ -32,6 +32,8 @@ class Tool:
         private: bool = False,
         expose: Literal["native", "ptc_lisp", "both"] = "native",
     ) -> None:
+        if isinstance(fn, str) and callable(signature) and not isinstance(signature, type):
+            raise TypeError("Tool takes the function first: a tool's name is its key in `tools`")
         if signature is None and isinstance(fn, str | Signature):
             fn, signature = None, fn
         if not (callable(fn) or (fn is None and signature is not None)):
@@ -91,7 +93,8 @@ def _named(name: str, given: Any) -> Tool:
         tool = Tool(given)
     else:
         kind = type(given).__name__
-        raise TypeError(f"the tool `{name}` must be a function, a ptcc.Tool or a signature, not {kind}")
+        hint = ": pass its `as_tool()`" if hasattr(given, "as_tool") else ""
+        raise TypeError(f"the tool `{name}` must be a function, a ptcc.Tool or a signature, not {kind}{hint}")
     tool._name = name
     return tool
 
@@ -110,8 +113,10 @@ class ToolMismatch(ValueError):
 def by_name(tools: Any) -> Mapping[Any, Any]:
     if isinstance(tools, Mapping):
         return tools
-    if isinstance(tools, list | tuple) and all(isinstance(p, list | tuple) and len(p) == 2 for p in tools):
-        return dict(tools)
+    if isinstance(tools, list | tuple):
+        if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in tools):
+            return dict(tools)
+        raise TypeError('tools must be a mapping, which gives each a name, as in {"get-user": get_user}')
     kind = type(tools).__name__
     raise TypeError(f"tools must be a mapping from names to functions, or a list of such pairs, not {kind}")
 

@@ -10,7 +10,10 @@ from ptcc import SubAgent
     ("options", "mentions"),
     [
         ({"max_turns": 0}, "max_turns"),
-        ({"max_turns": "3"}, "max_turns"),
+        ({"max_turns": "3"}, "max_turns must be an integer, not '3'"),
+        ({"limits": {}}, "limits must be a Limits, not {}"),
+        ({"model": "haiku"}, "did you mean `llm`"),
+        ({"context": {}}, "give the context to `run`"),
         ({"max_turns": True}, "max_turns"),
         ({"retry_turns": -1}, "retry_turns"),
         ({"max_turn": 3}, "did you mean `max_turns`"),
@@ -62,6 +65,10 @@ def test_options_for_a_run_are_checked_and_leave_the_agent_as_it_was():
         agent.run(max_turns=0)
     with pytest.raises(TypeError, match="context"):
         agent.run([1])
+    with pytest.raises(TypeError, match="sample must be a mapping"):
+        agent.compile(sample=[1])
+    with pytest.raises(TypeError, match="message must be a string"):
+        agent.chat(1)
 
 
 def test_a_function_as_the_model_needs_no_provider_library():

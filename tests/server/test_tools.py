@@ -115,7 +115,7 @@ def test_checking_runs_nothing():
 @pytest.mark.parametrize(
     ("tool", "arguments", "reason", "message"),
     [
-        ("lisp_eval", {}, "args_error", "`program`: Field required"),
+        ("lisp_eval", {}, "args_error", "the argument `program` is missing"),
         ("lisp_eval", {"program": "1", "context": [1]}, "args_error", "`context`"),
         ("lisp_eval", {"program": "1", "signature": ":int"}, "args_error", "`signature`"),
         ("lisp_evl", {}, "unknown_tool", "did you mean `lisp_eval`?"),
