@@ -289,6 +289,14 @@ def let(bindings: list[Binding], body: Node) -> Node:
     return Let(body.at, bindings, body) if bindings else body
 
 
+def as_one_fn(function: Node, name: str) -> Fn:
+    """A function of several arities is not a `Fn`, so it goes inside one that passes its arguments on."""
+    if type(function) is Fn:
+        return function
+    at, arguments = function.at, Var("arguments")
+    return Fn(at, name, [], arguments, prim(at, "apply", function, Local(at, arguments)), "& arguments")
+
+
 def walk(root: Node) -> Iterator[Node]:
     """Every node, parents first."""
     pending = [root]

@@ -1,6 +1,7 @@
-"""A Step's value, in a form that `json` can write."""
+"""What the `json` module lacks: a way to write any Step's value, and to refuse a repeated key."""
 
 import json
+from collections import Counter
 from datetime import timedelta
 from math import isfinite
 from typing import Any
@@ -8,6 +9,18 @@ from typing import Any
 from ptc_runtime.errors import Fault
 from ptc_runtime.printing import text
 from ptc_runtime.values import PLAIN_SCALARS
+
+
+class RepeatedKey(ValueError):
+    """Its text follows the name of the document: "has the key ... twice in one object"."""
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`, since `json` would keep the last value and say nothing."""
+    if len(entries := dict(pairs)) < len(pairs):
+        key = next(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        raise RepeatedKey(f"has the key {json.dumps(key, ensure_ascii=False)} twice in one object")
+    return entries
 
 
 def writable(value: Any) -> Any:

@@ -13,7 +13,7 @@ from ptc_runtime.limits import Limits
 from ptc_runtime.meter import METER, Meter
 from ptc_runtime.printing import show
 from ptc_runtime.values import Keyword, Set, Stream
-from ptcc.tracing.secrets import without_keys
+from ptcc.tracing import without_keys
 
 _TAG: Final = "untrusted_ptc_output"
 _LIKE_THE_TAG: Final = re.compile(r"<(?=[\W_]{0,100}+untrusted)", re.IGNORECASE)

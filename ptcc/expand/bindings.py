@@ -56,7 +56,7 @@ def fn(expander: Expander, use: Use) -> Node:
         return function(expander, use, "fn", use.args)
     with expander.scope():
         itself = expander.names.bind(plain_name(use.args[0]))
-        recursive = _as_one_fn(function(expander, use, itself.name, use.args[1:]), itself.name)
+        recursive = ir.as_one_fn(function(expander, use, itself.name, use.args[1:]), itself.name)
         return ir.LetFn(use.at, [(itself, recursive)], Local(use.at, itself))
 
 
@@ -70,7 +70,7 @@ def letfn(expander: Expander, use: Use) -> Node:
     with expander.scope():
         variables = [expander.names.bind(plain_name(items[0])) for items in written]
         functions = [
-            (var, _as_one_fn(function(expander, use, var.name, items[1:]), var.name))
+            (var, ir.as_one_fn(function(expander, use, var.name, items[1:]), var.name))
             for var, items in zip(variables, written)
         ]
         return ir.LetFn(use.at, functions, expander.body(use.args[1:], use.at, use.tail))
@@ -89,13 +89,6 @@ def function(expander: Expander, use: Use, name: str, parts: list[Form]) -> Node
         raise use.malformed("has two arities that take the same number of arguments")
     arities.sort(key=lambda arity: arity.rest is not None)
     return arities[0] if len(arities) == 1 else prim(use.at, "#arities", *arities)
-
-
-def _as_one_fn(function: Node, name: str) -> ir.Fn:
-    if type(function) is ir.Fn:
-        return function
-    at, arguments = function.at, Var("arguments")
-    return ir.Fn(at, name, [], arguments, prim(at, "apply", function, Local(at, arguments)), "& arguments")
 
 
 def _arity(expander: Expander, use: Use, name: str, params: Vector, body: list[Form]) -> ir.Fn:

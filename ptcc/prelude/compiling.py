@@ -14,7 +14,7 @@ from ptc_runtime.library import Export
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Stream
 from ptcc import ir
 from ptcc.diagnostics import START, CompileError, Diagnostic, Span, error
-from ptcc.ir import Const, Local, Node, Var, prim
+from ptcc.ir import Const, Local, Node
 from ptcc.pipeline import Compilation, Request, check_size
 from ptcc.prelude.checking import check_alone, mark_foreign
 from ptcc.prelude.declarations import Namespace, read_namespaces
@@ -106,17 +106,9 @@ def _as_program(definitions: list[Definition]) -> Node:
             bindings.append((each.var, each.node))
         elif each not in placed:
             placed.update(cycle := in_order(other for other in each.reach if each in other.reach))
-            functions = [(other.var, _as_one_fn(other)) for other in cycle]
+            functions = [(other.var, ir.as_one_fn(other.node, other.declared.ref)) for other in cycle]
             program, bindings = ir.LetFn(START, functions, ir.let(bindings[::-1], program)), []
     return ir.let(bindings[::-1], program)
-
-
-def _as_one_fn(definition: Definition) -> ir.Fn:
-    if type(node := definition.node) is ir.Fn:
-        return node
-    at, arguments = node.at, Var("arguments")
-    body = prim(at, "apply", node, Local(at, arguments))
-    return ir.Fn(at, definition.declared.ref, [], arguments, body, "& arguments")
 
 
 def _trust(root: Node) -> None:

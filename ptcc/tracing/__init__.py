@@ -1,11 +1,12 @@
 """What agents did: spans for OpenTelemetry, a trace file and the terminal. Only `ptcc.trace` is public."""
 
 from ptcc.tracing.recording import trace
-from ptcc.tracing.secrets import keep_secret, redact
+from ptcc.tracing.secrets import REDACTED, keep_secret, redact, without_keys
 from ptcc.tracing.spans import Span, model_span, run_span, span, tool_span, turn_span
 from ptcc.tracing.tools import traced
 
 __all__ = [
+    "REDACTED",
     "Span",
     "keep_secret",
     "model_span",
@@ -16,4 +17,5 @@ __all__ = [
     "trace",
     "traced",
     "turn_span",
+    "without_keys",
 ]

@@ -7,7 +7,7 @@ from functools import partial
 from threading import Lock
 from typing import Final
 
-HIDDEN: Final = "[redacted]"
+REDACTED: Final = "[REDACTED]"
 
 # Local servers take stand-ins such as "none" for a key, and SORT_KEY may hold an ordinary word.
 _SHORTEST: Final = 8
@@ -74,10 +74,10 @@ def _secrets() -> list[str]:
 
 
 def _without(secrets: list[str], text: str) -> str:
-    return _NAMED_VALUE.sub(rf"\1{HIDDEN}", _without_keys(secrets, text))
+    return _NAMED_VALUE.sub(rf"\1{REDACTED}", _without_keys(secrets, text))
 
 
 def _without_keys(secrets: list[str], text: str) -> str:
     for secret in secrets:
-        text = text.replace(secret, HIDDEN)
-    return _KEY_SHAPES.sub(HIDDEN, text)
+        text = text.replace(secret, REDACTED)
+    return _KEY_SHAPES.sub(REDACTED, text)

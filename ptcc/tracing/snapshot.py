@@ -10,7 +10,7 @@ from math import isfinite
 from typing import Any, Final
 from uuid import UUID
 
-from ptcc.tracing.secrets import HIDDEN, is_secret_name, redactor
+from ptcc.tracing.secrets import REDACTED, is_secret_name, redactor
 
 _CHARACTERS: Final = 32_000
 _PER_VALUE: Final = 16
@@ -69,7 +69,7 @@ class _Copier:
         copied, seen = {}, 0
         for key, item in self._first(entries.items()):
             name = str(self._copy(key, depth))
-            copied[name] = HIDDEN if is_secret_name(name) else self._copy(item, depth)
+            copied[name] = REDACTED if is_secret_name(name) else self._copy(item, depth)
             seen += 1
         return copied if seen == len(entries) else copied | {"...": f"{len(entries) - seen} more"}
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 import httpx2
 from pydantic import ValidationError
 
+from ptcc.json_text import RepeatedKey, without_repeats
 from ptcc.problems import problem
 from ptcc.upstream.http import is_loopback
 from ptcc.upstream.secrets import Secrets
@@ -47,7 +47,7 @@ def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     elif isinstance(given, str | os.PathLike):
         if os.fspath(given).lstrip().startswith("{"):
             raise ValueError("the configuration must be a path or a dict: parse JSON text with json.loads")
-        raw, folder = read_json(Path(given), _without_repeats), Path(given).absolute().parent
+        raw, folder = read_json(Path(given), without_repeats), Path(given).absolute().parent
         if (path := os.path.realpath(given)) in opened:
             raise ValueError(f"{path} lists a server that opens the same file, which would never end")
         opened.append(path)
@@ -86,17 +86,13 @@ def within(place: str) -> Iterator[None]:
 def read_json(path: Path, as_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
     try:
         return json.loads(_read(path), object_pairs_hook=as_object)
+    except RepeatedKey as repeated:
+        raise ValueError(f"{path} {repeated}") from None
     except json.JSONDecodeError as error:
         rule = "JSON has no comments, trailing commas, single quotes or Markdown fences"
         raise ValueError(f"{path} is not JSON: {error}. {rule}") from None
     except (UnicodeDecodeError, RecursionError):
         raise ValueError(f"{path} is not JSON in UTF-8, or is nested too deeply") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise ValueError(f"the configuration has the key `{repeated[0]}` twice in one object")
-    return dict(pairs)
 
 
 def _read(path: Path) -> bytes:

@@ -8,9 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Final
 from urllib.parse import quote, unquote
 
-from ptcc.tracing import keep_secret
-
-REDACTED: Final = "[REDACTED]"
+from ptcc.tracing import REDACTED, keep_secret
 
 _REFERENCE: Final = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}")
 _SECRET_NAME: Final = re.compile(

@@ -28,6 +28,7 @@ class Credential(Section):
     path: Text | None = None
     value: Text | None = Field(None, repr=False)
     scheme_hint: str | None = None
+    """ptc_runner's files can have it. It changes nothing."""
 
 
 class Auth(Section):

@@ -238,4 +238,4 @@ def test_the_model_reads_a_field_named_like_a_secret_but_no_key(monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "dummy-shop-key")
     tools = {"riddle": lambda: {"secret": "swordfish", "used": "dummy-shop-key"}}
     step = SubAgent.run("Go", output="text", tools=tools, llm=ScriptedLLM(LLMToolCall("riddle"), "Done"))
-    assert '{"secret": "swordfish", "used": "[redacted]"}' in step.turns[0].feedback
+    assert '{"secret": "swordfish", "used": "[REDACTED]"}' in step.turns[0].feedback

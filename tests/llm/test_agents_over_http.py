@@ -85,4 +85,4 @@ def test_a_refused_key_ends_the_run_and_appears_nowhere(server, llm, tmp_path, c
         step = SubAgent("One?").run(llm=llm)
     assert (step.fail.details["cause"], len(server.requests)) == ("key_refused", 1)
     for written in (repr(step), (tmp_path / "trace.jsonl").read_text(), capsys.readouterr().err):
-        assert "bad key [redacted]" in written and KEY not in written
+        assert "bad key [REDACTED]" in written and KEY not in written

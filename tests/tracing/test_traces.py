@@ -155,10 +155,10 @@ def test_no_key_is_recorded(path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ('{:api-key "a\\"b" :n 1}', '{:api-key "[redacted]" :n 1}'),
-        ("{'X-Api-Key': 'ab', 'n': 'c'}", "{'X-Api-Key': '[redacted]', 'n': 'c'}"),
-        ("GET /a?access_token=ab&n=1", "GET /a?access_token=[redacted]&n=1"),
-        ("Authorization: Bearer abcdefgh12345678", "Authorization: Bearer [redacted]"),
+        ('{:api-key "a\\"b" :n 1}', '{:api-key "[REDACTED]" :n 1}'),
+        ("{'X-Api-Key': 'ab', 'n': 'c'}", "{'X-Api-Key': '[REDACTED]', 'n': 'c'}"),
+        ("GET /a?access_token=ab&n=1", "GET /a?access_token=[REDACTED]&n=1"),
+        ("Authorization: Bearer abcdefgh12345678", "Authorization: Bearer [REDACTED]"),
         ("(:password user) has a secret sort key, task-list and max_tokens=5", None),
     ],
 )

@@ -65,7 +65,7 @@ def test_a_mistake_is_named_and_no_secret_is(config, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "the key `a` twice"),
+        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', 'the key "a" twice'),
         (f'{{"mcpServers": {{}}\n// {TOKEN}\n}}', "line 2 column 1.*no comments"),
     ],
 )

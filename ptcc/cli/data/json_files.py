@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from ptcc.cli.console import Misuse
 from ptcc.cli.results import any_integer
+from ptcc.json_text import RepeatedKey, without_repeats
 
 _TRAILING_COMMA: Final = re.compile(r",\s*[\]}]")
 _CAUSES: Final = [
@@ -34,9 +35,9 @@ def parse_json(content: str, origin: str, line: int | None = None) -> Any:
             return _DECODER.decode(content)
     except RecursionError:
         raise Misuse(f"{origin} is nested too deeply to read") from None
-    except _RepeatedKey as repeated:
+    except RepeatedKey as repeated:
         place = origin if line is None else f"{origin}, line {line},"
-        raise Misuse(f"{place} has the key {json.dumps(repeated.args[0])} twice in one object") from None
+        raise Misuse(f"{place} {repeated}") from None
     except json.JSONDecodeError as error:
         if not content.strip():
             raise Misuse(f"{origin} is empty") from None
@@ -62,18 +63,4 @@ def _cause(error: json.JSONDecodeError) -> str:
     return next((cause for sign, cause in _CAUSES if sign.match(content, at)), f"did not expect {found}")
 
 
-class _RepeatedKey(Exception):
-    pass
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(entries := dict(pairs)) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise _RepeatedKey(key)
-            seen.add(key)
-    return entries
-
-
-_DECODER: Final = json.JSONDecoder(object_pairs_hook=_object)
+_DECODER: Final = json.JSONDecoder(object_pairs_hook=without_repeats)
