@@ -16,8 +16,8 @@ from ptc_runtime.report import failure
 from ptcc.agent.options import OptionError
 from ptcc.builder.outputs import replace
 from ptcc.cli.console import FAILED, OK, Misuse, flag_for
-from ptcc.cli.files import origin_of, read_text
-from ptcc.cli.options import PATH, LimitOptions, Strict, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.files import origin_of, read_text, require_one_reader
+from ptcc.cli.options import PATH, InputOptions, LimitOptions, Strict, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.plan_progress import progress
 from ptcc.cli.results import as_json
 from ptcc.llm import Model
@@ -137,17 +137,20 @@ def run(
     ] = False,
     trace_file: _Trace = None,
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress.")] = False,
+    inputs: InputOptions = InputOptions(),  # noqa: B008
     decisions: _Decisions = _Decisions(),
     budgets: _Budgets = _Budgets(),
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
     """Run a plan, or resume a saved run, and write the results as JSON."""
+    require_one_reader([file, *inputs.paths])
     toolbox = workspace.added_to(load_tools(tools))
     try:
         state = _read(file, toolbox)
     except PlanError as refused:
         return _refuse(refused, file, sys.stderr)
+    context = inputs.read()
     with _running(trace_file) as stack:
         if not quiet:
             _report(state.plan.warnings, file, sys.stderr)
@@ -155,6 +158,7 @@ def run(
             mission,
             llm=None if llm is None else Model(llm),
             tools=toolbox,
+            context=context,
             state=state.as_document(),
             checkpoint=checkpoint,
             reviews=decisions.by_id(),
@@ -176,15 +180,17 @@ def new(
     constraints: Annotated[str | None, Parameter(help="Rules that the plan must keep to.")] = None,
     save: Annotated[Path | None, Parameter(help="A new file for the plan, in place of stdout.")] = None,
     trace_file: _Trace = None,
+    inputs: InputOptions = InputOptions(),  # noqa: B008
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
 ) -> int:
     """Have a model write a valid plan for a mission. No tool is called."""
     if save is not None and os.path.lexists(save):
         raise Misuse(f"--save would replace {save}")
-    toolbox = workspace.added_to(load_tools(tools))
+    require_one_reader(inputs.paths)
+    toolbox, context = workspace.added_to(load_tools(tools)), inputs.read()
     with _running(trace_file):
         try:
-            written = Planner(Model(llm), toolbox, constraints=constraints).plan(mission)
+            written = Planner(Model(llm), toolbox, context=context, constraints=constraints).plan(mission)
         except PlanError as refused:
             return _refuse(refused, "<plan>", sys.stderr)
     _report(written.warnings, "<plan>", sys.stderr)
@@ -245,11 +251,8 @@ def _conclude(result: PlanResult, path: str, *, is_saved: bool) -> int:
     except Fault as unwritable:
         fail = failure(unwritable)
     if fail is not None:
-        _report(
-            [PlanIssue("error", fail.reason, fail.message.replace("pass llm=", "pass --llm"))],
-            path,
-            sys.stderr,
-        )
+        message = fail.message.replace("pass llm=", "pass --llm")
+        _report(fail.details.get("issues") or [PlanIssue("error", fail.reason, message)], path, sys.stderr)
         return FAILED
     for review in result.pending:
         _report(

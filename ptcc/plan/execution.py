@@ -3,15 +3,16 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, astuple, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ptc_runtime import Failure
 from ptc_runtime.export import export
 from ptc_runtime.tools import Toolbox
+from ptcc.agent import AgentUsage
 from ptcc.agent.lineage import Lineage, descend
+from ptcc.plan.checkpoint import Checkpoint
 from ptcc.plan.issues import PlanError, errors_in
 from ptcc.plan.options import RunOptions
 from ptcc.plan.outcomes import PendingReview, TaskOutcome
@@ -21,7 +22,7 @@ from ptcc.plan.results import PlanResult
 from ptcc.plan.scheduler import Pass, Setback, outcomes_in, plan_failure
 from ptcc.plan.schema import needs_model
 from ptcc.plan.setting import Setting
-from ptcc.plan.state import Replan, State, is_storable
+from ptcc.plan.state import Replan, Spent, State, is_storable
 from ptcc.plan.validation import issues_of
 from ptcc.plan.wording import shortened
 from ptcc.tracing import span
@@ -30,26 +31,36 @@ if TYPE_CHECKING:
     from ptcc.plan.plan import Plan
 
 
-async def execute(plan: "Plan | None", mission: str | None, options: RunOptions) -> PlanResult:
-    """With neither a plan nor a mission, the options name a state to resume."""
+async def execute(
+    plan: "Plan | None", mission: str | None, options: RunOptions, *, may_plan: bool = False
+) -> PlanResult:
+    """With no plan, it is in the state that the options name, or else a model `may_plan` the mission."""
     given = {name: _as_data(name, getattr(options, name)) for name in ("reviews", "initial_results")}
     options = options.model_copy(update=given)
-    state = await asyncio.to_thread(_starting_state, plan, mission, options)
-    mission = state.plan.mission if state else mission
+    checkpoint = None if options.checkpoint is None else Checkpoint(options.checkpoint)
+    state = await asyncio.to_thread(_starting_state, plan, options, checkpoint)
+    if state is None and not may_plan:
+        raise ValueError("there is nothing to resume: give a state, or a checkpoint that exists")
+    if state is not None:
+        if may_plan and mission != state.plan.mission:
+            raise ValueError(f"{checkpoint or 'the state'} is of another mission")
+        mission = mission or state.plan.mission
+        state.plan = replace(state.plan, mission=mission)
     with (
         entered(options, options.toolbox()) as (setting, lineage),
         span("plan", "run", prompt=mission) as traced,
     ):
-        run = _Execution(state, mission, setting, has_model=lineage.llm is not None)
+        run = _Execution(state, mission, setting, lineage, checkpoint)
         fail = await run.until_done()
         status: Literal["ok", "error", "waiting"] = "error" if fail else "waiting" if run.pending else "ok"
         if fail is not None:
             traced.fail(fail.reason, fail.message)
         setting.tell("execution_finished", status=status)
-        usage = replace(lineage.budget.usage, tool_calls=run.tool_calls, tool_time=run.tool_time)
     results = run.state.results if run.state else {}
     in_order = {task_id: results[task_id] for task_id in run.outcomes if task_id in results} | results
-    return PlanResult(status, in_order, fail, run.pending, run.outcomes, usage, traced.trace_id, run.state)
+    return PlanResult(
+        status, in_order, fail, run.pending, run.outcomes, run.usage, traced.trace_id, run.state
+    )
 
 
 @contextmanager
@@ -71,12 +82,29 @@ async def planned(mission: str, setting: Setting) -> "Plan | Failure":
 
 class _Execution:
     def __init__(
-        self, state: State | None, mission: str | None, setting: Setting, *, has_model: bool
+        self,
+        state: State | None,
+        mission: str | None,
+        setting: Setting,
+        lineage: Lineage,
+        checkpoint: Checkpoint | None,
     ) -> None:
-        self.state, self._mission, self._setting, self._has_model = state, mission, setting, has_model
+        self.state, self._mission, self._setting, self._checkpoint = state, mission, setting, checkpoint
+        self._has_model, self._budget = lineage.llm is not None, lineage.budget
+        self._spent_before = state.spent if state else Spent()
+        self._budget._carry_on(*astuple(self._spent_before))
         self.outcomes: dict[str, TaskOutcome] = outcomes_in(state) if state else {}
         self.pending: list[PendingReview] = []
-        self.tool_calls, self.tool_time = 0, 0.0
+        self._tool_calls, self._tool_time = 0, 0.0
+
+    @property
+    def usage(self) -> AgentUsage:
+        """Of this call alone, so that those of a run and its resumes add up."""
+        whole = self._budget.usage
+        own = {name: getattr(whole, name) - count for name, count in asdict(self._spent_before).items()}
+        return replace(
+            whole, **own, llm_requests=own["turns"], tool_calls=self._tool_calls, tool_time=self._tool_time
+        )
 
     async def until_done(self) -> Failure | None:
         setting = self._setting
@@ -85,14 +113,25 @@ class _Execution:
             if isinstance(plan := await planned(self._mission, setting), Failure):
                 return plan
             self.state = State(plan, dict(setting.options.initial_results))
-        state = self.state
+            self.outcomes = outcomes_in(self.state)
+            self._take_stock()
+        # A plan that cannot start leaves no checkpoint, which would refuse the mended plan as another's.
+        if (obstacle := await asyncio.to_thread(self._obstacle, self.state)) is not None:
+            return obstacle
+        try:
+            return await self._passes(self.state)
+        finally:
+            # Not awaited, so that a cancelled run too leaves nothing unwritten, and no thread writing.
+            self._take_stock()
+            if self._checkpoint is not None:
+                self._checkpoint.write()
+
+    async def _passes(self, state: State) -> Failure | None:
+        setting = self._setting
         while True:
-            finished = {task_id: each for task_id, each in self.outcomes.items() if each.ok}
-            self.outcomes = {
-                task_id: finished.get(task_id, each) for task_id, each in outcomes_in(state).items()
-            }
-            if (obstacle := await asyncio.to_thread(self._obstacle, state) or self._save()) is not None:
-                return obstacle
+            finished = {task_id for task_id, each in self.outcomes.items() if each.ok}
+            if (unsaved := await self._save()) is not None:
+                return unsaved
             setting.tell(
                 "execution_started", plan=state.plan, statuses={n: o.status for n, o in self.outcomes.items()}
             )
@@ -104,18 +143,23 @@ class _Execution:
                 if task_id not in finished
                 for step in each.steps
             ]
-            self.tool_calls += sum(step.usage.tool_calls for step in steps)
-            self.tool_time += sum(step.usage.tool_time for step in steps)
+            self._tool_calls += sum(step.usage.tool_calls for step in steps)
+            self._tool_time += sum(step.usage.tool_time for step in steps)
             if fail is not None or not this_pass.setbacks:
                 return fail
             if (fail := await self._repair(state, this_pass.setbacks)) is not None:
                 return fail
+            self.outcomes = {
+                task_id: self.outcomes[task_id] if each.ok and task_id in self.outcomes else each
+                for task_id, each in outcomes_in(state).items()
+            }
+            if (obstacle := await asyncio.to_thread(self._obstacle, state)) is not None:
+                return obstacle
 
     def _obstacle(self, state: State) -> Failure | None:
         """What would fail later, found before any task has had effects."""
-        if errors := errors_in(
-            issues_of(state.plan.tasks, state.plan.agents, self._setting.tools, compile_issues)
-        ):
+        means = self._setting.means(finished=state.results)
+        if errors := errors_in(issues_of(state.plan.tasks, state.plan.agents, means, compile_issues)):
             return Failure("invalid_plan", str(PlanError(errors)), {"issues": errors})
         for task in state.plan.tasks:
             if not self._has_model and needs_model(task) and self.outcomes[task.id].status == "not_run":
@@ -124,13 +168,16 @@ class _Execution:
                 )
         return None
 
-    def _save(self) -> Failure | None:
-        if (path := self._setting.options.checkpoint) is not None and self.state is not None:
-            try:
-                self.state.save(Path(path))
-            except OSError as error:
-                return Failure("checkpoint_error", f"cannot write the checkpoint {path}: {error.strerror}")
-        return None
+    def _take_stock(self) -> None:
+        assert self.state is not None
+        whole = self._budget.usage
+        self.state.spent = Spent(whole.turns, whole.input_tokens, whole.output_tokens, whole.cached_tokens)
+        if self._checkpoint is not None:
+            self._checkpoint.offer(self.state)
+
+    async def _save(self) -> Failure | None:
+        self._take_stock()
+        return None if self._checkpoint is None else await asyncio.to_thread(self._checkpoint.write)
 
     async def _repair(self, state: State, setbacks: list[Setback]) -> Failure | None:
         setting, first = self._setting, setbacks[0]
@@ -182,29 +229,23 @@ def _as_data(option: str, given: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _starting_state(plan: "Plan | None", mission: str | None, options: RunOptions) -> State | None:
+def _starting_state(plan: "Plan | None", options: RunOptions, checkpoint: Checkpoint | None) -> State | None:
     """None if there is no plan yet. Raises `ValueError` for a state that is not this run's."""
     state = None if options.state is None else State.read(options.state)
     # The checkpoint goes first: it has all that has finished since the state was handed out.
-    if options.checkpoint is not None and (saved := State.load(Path(options.checkpoint))) is not None:
+    if checkpoint is not None and (saved := checkpoint.load()) is not None:
         if state is not None and not saved.continues(state.plan):
-            raise ValueError(f"the checkpoint {options.checkpoint} is of another plan")
+            raise ValueError(f"{checkpoint} is of another plan")
         saved.results = (state.results if state else {}) | saved.results
-        state, origin = saved, f"the checkpoint {options.checkpoint}"
+        state, origin = saved, str(checkpoint)
     else:
         origin = "the state"
-    if state is None and plan is None:
-        if mission is None:
-            raise ValueError("there is nothing to resume: give a state, or a checkpoint that exists")
-        return None
     if state is None:
-        assert plan is not None
+        if plan is None:
+            return None
         state = State(plan)
     elif plan is not None and not state.continues(plan):
         raise ValueError(f"{origin} is of another plan")
-    elif plan is None and mission not in (None, state.plan.mission):
-        raise ValueError(f"{origin} is of another mission")
-    state.plan = replace(state.plan, mission=mission or state.plan.mission)
     state.results = dict(options.initial_results) | state.results
     _admit_reviews(state, options.reviews)
     return state

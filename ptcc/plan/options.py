@@ -11,12 +11,14 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from ptc_runtime import Tool
 from ptc_runtime.errors import did_you_mean
+from ptc_runtime.execute import as_inputs
 from ptc_runtime.signatures.types import canonical
 from ptc_runtime.tools import Toolbox
 from ptcc.agent.composition import toolbox_for
 from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, Strict, explained
 from ptcc.llm import check_llm
 from ptcc.plan.issues import hinted
+from ptcc.plan.programs import RESULTS
 
 _OF_EACH_TASK: Final = ("max_turns", "limits", "timeout", "pmap_timeout", "pmap_max_concurrency", "cache")
 _OF_THE_WHOLE: Final = (
@@ -33,6 +35,7 @@ class RunOptions(Strict):
     whole: Options
     """The plan as if it were an agent, which hands its model and its budgets down to its tasks."""
 
+    context: Annotated[Any, BeforeValidator(as_inputs)] = Field(default_factory=dict)
     max_concurrency: Positive = 10
     task_timeout: Seconds | None = 600
     retry_delay: Annotated[float, Field(ge=0)] = 0.1
@@ -75,6 +78,10 @@ class RunOptions(Strict):
         check_llm(self.planner_llm)
         if not isinstance(self.checkpoint, str | PathLike | None):
             raise OptionError(f"checkpoint must be a path, not {type(self.checkpoint).__name__}")
+        if RESULTS in self.context:
+            raise OptionError(
+                f"the context cannot hold `{RESULTS}`, which is the name of earlier tasks' results"
+            )
         if iscoroutinefunction(self.on_event):
             raise OptionError("on_event is not awaited, so it must be a plain function")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ptc_runtime.tools import Toolbox, Tools
+from ptc_runtime.tools import Tools
 from ptcc.agent.drivers import block_on
 from ptcc.plan.critic import Critique, critique
 from ptcc.plan.drawing import mermaid
@@ -17,7 +17,7 @@ from ptcc.plan.options import RunOptions
 from ptcc.plan.reading import Document, Draft, read
 from ptcc.plan.results import PlanResult
 from ptcc.plan.schema import PlanAgent, PlanTask
-from ptcc.plan.validation import issues_of
+from ptcc.plan.validation import Means, issues_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Plan:
     @staticmethod
     def parse(source: Document, tools: Tools | None = None) -> "Plan":
         """Raises `PlanError` with every fault. Without `tools`, their names are checked when it runs."""
-        return Plan._of(read(source), None if tools is None else RunOptions.of({"tools": tools}).toolbox())
+        toolbox = None if tools is None else RunOptions.of({"tools": tools}).toolbox()
+        return Plan._of(read(source), Means(toolbox))
 
     def run(self, mission: str | None = None, **options: Any) -> PlanResult:
         """A fault of a task, a tool or the model gives the status "error", never an exception."""
@@ -46,13 +47,17 @@ class Plan:
         )
 
     @staticmethod
-    def resume(state: Any = None, **options: Any) -> PlanResult:
+    def resume(state: Any = None, *, mission: str | None = None, **options: Any) -> PlanResult:
         """Carries on from a result's `state` or from `checkpoint=`, either of which holds the plan."""
-        return block_on(lambda driver: driver.wait(Plan.aresume(state, **options)))
+        return block_on(lambda driver: driver.wait(Plan.aresume(state, mission=mission, **options)))
 
     @staticmethod
-    async def aresume(state: Any = None, **options: Any) -> PlanResult:
-        return await execute(None, None, RunOptions.of(options | {"state": state}))
+    async def aresume(state: Any = None, *, mission: str | None = None, **options: Any) -> PlanResult:
+        return await execute(
+            None,
+            mission if mission is None else checked_mission(mission),
+            RunOptions.of(options | {"state": state}),
+        )
 
     def critique(self) -> Critique:
         """What is unwise in its shape. No model is asked."""
@@ -76,8 +81,8 @@ class Plan:
         return Graph(self.tasks)
 
     @staticmethod
-    def _of(draft: Draft, tools: Toolbox | None) -> "Plan":
-        issues = [*draft.issues, *issues_of(draft.tasks, draft.agents, tools)]
+    def _of(draft: Draft, means: Means) -> "Plan":
+        issues = [*draft.issues, *issues_of(draft.tasks, draft.agents, means)]
         if errors_in(issues):
             raise PlanError(issues)
         return Plan(tuple(draft.tasks), draft.agents, draft.mission, tuple(issues))

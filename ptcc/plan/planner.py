@@ -27,7 +27,7 @@ class Planner:
         return block_on(lambda driver: driver.wait(self.arun(mission, **options)))
 
     async def arun(self, mission: str, **options: Any) -> PlanResult:
-        return await execute(None, checked_mission(mission), self._options(options))
+        return await execute(None, checked_mission(mission), self._options(options), may_plan=True)
 
     def plan(self, mission: str, **options: Any) -> Plan:
         """The plan alone: no tool is called. Raises `PlanError` if the model gives no valid one."""

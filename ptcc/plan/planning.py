@@ -1,16 +1,15 @@
 """Asks a model for a plan, or for the repair of one, until what it writes is valid."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Final
 
 from ptc_runtime import Failure
-from ptcc.agent.inventory import tool_inventory
+from ptcc.agent.inventory import data_inventory, tool_inventory
 from ptcc.agent.language_spec import prompt_file
 from ptcc.llm import Message
-from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanError, PlanIssue
 from ptcc.plan.reading import Draft, read
+from ptcc.plan.reviews import bypasses
 from ptcc.plan.scheduler import Setback
 from ptcc.plan.setting import Setting
 from ptcc.plan.state import State
@@ -62,6 +61,7 @@ def _brief(mission: str, setting: Setting) -> str:
     )
     return joined(
         tool_inventory(setting.tools.public) or "## Tools\n\nThere are none.",
+        data_inventory(setting.options.context, None, {}),
         rules and f"## Constraints\n\n{rules}",
         f"## Mission\n\n{mission}",
     )
@@ -101,7 +101,9 @@ async def _negotiate(request: str, mission: str, setting: Setting, state: State 
             if (refusal := next((task for task in draft.tasks if task.id == _GIVING_UP), None)) is not None:
                 return Failure(_GIVING_UP, refusal.input or "the planner gave up")
             draft.mission = mission
-            return Plan._of(draft if state is None else _merged(draft, state), setting.tools)
+            if state is None:
+                return Plan._of(draft, setting.means())
+            return Plan._of(_merged(draft, state), setting.means(finished=state.results))
         except PlanError as refused:
             issues = sorted(refused.issues, key=lambda issue: issue.severity != "error")
     message = f"the planner wrote no valid plan in {attempts} attempts. The last had:\n{PlanError(issues)}"
@@ -124,20 +126,5 @@ def _merged(draft: Draft, state: State) -> Draft:
     draft.agents = {
         task.agent: old.agents[task.agent] for task in draft.tasks if task.agent in old.agents
     } | draft.agents
-    draft.issues += _bypassed_reviews(old._graph, Graph(draft.tasks), state)
+    draft.issues += bypasses(draft, state)
     return draft
-
-
-def _bypassed_reviews(old: Graph, new: Graph, state: State) -> Iterator[PlanIssue]:
-    for review in old.tasks.values():
-        if review.type != "human_review" or review.id in state.results:
-            continue
-        if review.id not in new.tasks or new.tasks[review.id].type != "human_review":
-            yield PlanIssue("error", "review_removed", "a repair must keep this `human_review`", review.id)
-            continue
-        for task_id in old.tasks:
-            was_behind = (
-                task_id in new.tasks and task_id not in state.results and review.id in old.ancestors(task_id)
-            )
-            if was_behind and review.id not in new.ancestors(task_id):
-                yield PlanIssue("error", "review_removed", f"it must still wait for `{review.id}`", task_id)

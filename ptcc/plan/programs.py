@@ -1,19 +1,53 @@
 """The PTC-Lisp in a plan: predicates and `direct` tasks, typed by the signatures of what they read."""
 
 from collections.abc import Iterator
-from typing import Final
+from functools import lru_cache
+from typing import Final, NamedTuple
 
 from ptc_runtime import Signature
-from ptc_runtime.signatures.types import ANY, BOOL, STRING, Record, Type
+from ptc_runtime.registry import Builtin
+from ptc_runtime.signatures.types import ANY, BOOL, STRING, Record, Type, canonical
 from ptc_runtime.tools import Toolbox
-from ptcc import api
+from ptcc import api, ir
 from ptcc.diagnostics import CompileError, Diagnostic
+from ptcc.pipeline import Compilation, Request, check_size, tool_called
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue
 from ptcc.plan.schema import PlanTask, is_program, result_type
 from ptcc.program import Program
 
+RESULTS: Final = "results"
 _WRONG_RESULT: Final = "wrong_result"
+_UNDECLARED: Final = "undeclared_input"
+
+
+class Names(NamedTuple):
+    """What a program needs from outside its plan, in canonical spelling."""
+
+    tools: frozenset[str]
+    inputs: frozenset[str]
+
+
+@lru_cache(maxsize=256)
+def names_in(source: str) -> Names:
+    """There are none in a program that does not compile, since it never runs."""
+    try:
+        check_size(source)
+        nodes = list(ir.walk(Compilation(Request(source)).core))
+    except CompileError:
+        nodes = []
+    tools, inputs = (
+        frozenset(canonical(name) for name in map(named, nodes) if name is not None)
+        for named in (tool_called, _input_read)
+    )
+    return Names(tools, inputs - {RESULTS})
+
+
+def _input_read(node: ir.Node) -> str | None:
+    match node:
+        case ir.Prim(builtin=Builtin(name="#input"), args=[ir.Const(value=str(name)), *_]):
+            return name
+    return None
 
 
 def predicate_of(task: PlanTask, graph: Graph) -> Program | None:
@@ -29,7 +63,11 @@ def program_of(task: PlanTask, graph: Graph, tools: Toolbox) -> Program | None:
 def program_issues(task: PlanTask, graph: Graph, tools: Toolbox | None) -> Iterator[PlanIssue]:
     if is_program(task):
         found = api.check(task.input, _program_signature(task, graph), None if tools is None else tools.tools)
-        yield from (_issue("invalid_direct_input", each, task.input, task) for each in found)
+        yield from (
+            _issue("invalid_direct_input", each, task.input, task)
+            for each in found
+            if each.code != _UNDECLARED
+        )
     if (source := task.verification) is None:
         return
     found = api.check(source, _predicate_signature(task, graph, BOOL), {})
@@ -57,8 +95,8 @@ def _misfits(found: list[Diagnostic]) -> bool:
 
 
 def _issue(category: str, found: Diagnostic, source: str, task: PlanTask) -> PlanIssue:
-    # Unlike a caller, a plan never passes more inputs than the signature names.
-    severity = "error" if found.code == "undeclared_input" else found.severity
+    # Unlike a caller, a plan never passes a predicate more inputs than the signature names.
+    severity = "error" if found.code == _UNDECLARED else found.severity
     return PlanIssue(severity, category, found.render(source), task.id)
 
 
@@ -69,7 +107,8 @@ def _predicate_signature(task: PlanTask, graph: Graph, verdict: Type) -> Signatu
 
 
 def _program_signature(task: PlanTask, graph: Graph) -> Signature:
-    return Signature((("results", _upstream(task, graph)),), result_type(task))
+    inputs = [(name, ANY) for name in sorted(names_in(task.input).inputs)]
+    return Signature(((RESULTS, _upstream(task, graph)), *inputs), result_type(task))
 
 
 def _upstream(task: PlanTask, graph: Graph) -> Record:

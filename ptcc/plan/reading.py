@@ -53,13 +53,15 @@ def read(source: Document) -> Draft:
 
 
 def _decoded(source: str | bytes) -> Any:
-    """A model's fence or prose may stand around the object."""
+    """A model's fence or prose may stand around it."""
     try:
         text = source.decode(json.detect_encoding(source)) if isinstance(source, bytes) else source
         text = text.removeprefix("\ufeff")
         if not text.lstrip().startswith(("{", "[")):
             for value in json_in(text):
-                if isinstance(value, dict):
+                if isinstance(value, dict) or (
+                    isinstance(value, list) and any(isinstance(entry, dict) for entry in value)
+                ):
                     return value
         return json.loads(text, object_pairs_hook=_object, strict=False)
     except json.JSONDecodeError as error:

@@ -1,7 +1,7 @@
 """One pass over a plan. Each task starts when its own dependencies have finished."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Final
 
@@ -35,7 +35,7 @@ class Pass:
         state: State,
         setting: Setting,
         outcomes: dict[str, TaskOutcome],
-        save: Callable[[], Failure | None],
+        save: Callable[[], Awaitable[Failure | None]],
     ) -> None:
         self._state, self._setting, self._save = state, setting, save
         self._graph = state.plan._graph
@@ -49,9 +49,12 @@ class Pass:
     async def run(self) -> Failure | None:
         """Why the plan cannot succeed, if it cannot."""
         tasks = self._graph.tasks
-        async with asyncio.TaskGroup() as group:
-            for task in tasks.values():
-                self._running[task.id] = group.create_task(self._see_to(task))
+        try:
+            async with asyncio.TaskGroup() as group:
+                for task in tasks.values():
+                    self._running[task.id] = group.create_task(self._see_to(task))
+        except ExceptionGroup as raised:  # the caller's misuse, such as a faulty `budget` function
+            raise raised.exceptions[0] from None
         self.pending.sort(key=lambda review: list(tasks).index(review.task_id))
         return self._stop or self._rejection()
 
@@ -82,7 +85,7 @@ class Pass:
                 traced.set(value=outcome.value)
                 if outcome.fail is not None:
                     traced.fail(outcome.fail.reason, outcome.fail.message)
-            self._settle(task, outcome, policy)
+            await self._settle(task, outcome, policy)
 
     async def _work_on(self, task: PlanTask, outcome: TaskOutcome) -> Policy:
         """What to do if it has failed."""
@@ -129,8 +132,8 @@ class Pass:
             if self._stop is not None:
                 return "stop"
 
-    def _settle(self, task: PlanTask, outcome: TaskOutcome, policy: Policy) -> None:
-        """It never waits, so nothing can come between a task's end and its checkpoint."""
+    async def _settle(self, task: PlanTask, outcome: TaskOutcome, policy: Policy) -> None:
+        """Its dependents and the listener hear of a task's end only when the checkpoint has it."""
         state, fail = self._state, outcome.fail
         if outcome.status == "waiting":
             self._setting.tell("task_waiting", task.id)
@@ -148,7 +151,7 @@ class Pass:
             outcome.status, state.given_up[task.id] = "skipped", fail
         else:
             outcome.status, self._stop = "failed", self._stop or plan_failure("task_failed", task.id, fail)
-        unsaved = self._save()
+        unsaved = await self._save()
         self._stop = self._stop or unsaved
         if fail is None:
             self._setting.tell("task_succeeded", task.id, value=outcome.value)

@@ -1,6 +1,7 @@
 """What all the parts of one run share."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -10,6 +11,7 @@ from ptcc.agent import SubAgent
 from ptcc.agent.budget import Budgets
 from ptcc.plan.options import RunOptions
 from ptcc.plan.outcomes import PlanEvent
+from ptcc.plan.validation import Means
 from ptcc.tracing import redact
 
 _OF_A_BUDGET: Final = frozenset({"budget_callback_exceeded", "turn_budget_exhausted", "mission_timeout"})
@@ -23,6 +25,9 @@ class Setting:
 
     def agent(self, prompt: str, **options: Any) -> SubAgent:
         return SubAgent(prompt, **self.options.for_agents | options)
+
+    def means(self, finished: Collection[str] = ()) -> Means:
+        return Means(self.tools, [name for name in self.options.context if isinstance(name, str)], finished)
 
     def is_overspent(self, fail: Failure) -> bool:
         """Whether it is the plan's budget that ran out, which no retry, skip or repair can help."""

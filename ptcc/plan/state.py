@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from pathlib import Path
+from dataclasses import asdict, dataclass, field, fields
+from operator import index
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Failure
 from ptcc.agent.journal import from_stored, to_stored
-from ptcc.builder.outputs import replace
 from ptcc.plan.issues import PlanError
 
 if TYPE_CHECKING:
@@ -33,6 +32,16 @@ class Replan:
     """The one that failed."""
 
 
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """What counts against a plan's `turn_budget` and `token_limit`."""
+
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+
 @dataclass(slots=True)
 class State:
     plan: "Plan"
@@ -40,10 +49,15 @@ class State:
     given_up: dict[str, Failure] = field(default_factory=dict)
     """Tasks that failed and were skipped, and rejected reviews. They too are not run again."""
     history: list[Replan] = field(default_factory=list)
+    spent: Spent = Spent()
+
+    @property
+    def plans(self) -> list["Plan"]:
+        """The plan, and those that it has replaced."""
+        return [self.plan, *(replan.plan for replan in self.history)]
 
     def continues(self, plan: "Plan") -> bool:
-        versions = [self.plan, *(replan.plan for replan in self.history)]
-        return any((plan.tasks, plan.agents) == (each.tasks, each.agents) for each in versions)
+        return any((plan.tasks, plan.agents) == (each.tasks, each.agents) for each in self.plans)
 
     def as_document(self) -> dict[str, Any]:
         return {
@@ -59,10 +73,11 @@ class State:
                 | {"plan": replan.plan.to_dict()}
                 for replan in self.history
             ],
+            "spent": asdict(self.spent),
         }
 
-    def save(self, path: Path) -> None:
-        replace(path, json.dumps(self.as_document()).encode() + b"\n")
+    def copy(self) -> "State":
+        return State(self.plan, dict(self.results), dict(self.given_up), list(self.history), self.spent)
 
     @staticmethod
     def read(source: Any, origin: str = "the state") -> "State":
@@ -83,23 +98,13 @@ class State:
                         for task_id, fail in document["given_up"].items()
                     },
                     [Replan(**each | {"plan": Plan.parse(each["plan"])}) for each in document["history"]],
+                    Spent(**{name: index(count) for name, count in document["spent"].items()}),
                 )
         except PlanError as refused:
             raise ValueError(f"{origin} holds a plan that is not valid: {refused}") from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
             raise ValueError(f"{origin} is damaged, or is not the state of a plan's run") from None
         raise ValueError(f"{origin} has version {version!r} of the format, not {VERSION}: upgrade ptcc")
-
-    @staticmethod
-    def load(path: Path) -> "State | None":
-        """None if nothing has been saved there yet."""
-        try:
-            content = path.read_bytes()
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise ValueError(f"cannot read the checkpoint {path}: {error.strerror}") from None
-        return State.read(content, f"the checkpoint {path}") if content else None
 
 
 def is_storable(value: Any) -> bool:

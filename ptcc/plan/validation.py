@@ -1,6 +1,7 @@
 """Everything that can be known to be wrong before a task runs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from ptc_runtime import Signature
 from ptc_runtime.errors import did_you_mean
@@ -8,18 +9,27 @@ from ptc_runtime.signatures.types import canonical
 from ptc_runtime.tools import Toolbox
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue, hinted
-from ptcc.plan.programs import program_issues
+from ptcc.plan.programs import RESULTS, names_in, program_issues
 from ptcc.plan.references import references_in, type_at
 from ptcc.plan.schema import DEFAULT, DIRECT, PlanAgent, PlanTask, is_program, needs_model, result_type
+
+
+@dataclass(frozen=True, slots=True)
+class Means:
+    """What a plan will be run with. Where that is None, it is not yet known, and any name will do."""
+
+    tools: Toolbox | None = None
+    inputs: Collection[str] | None = None
+    finished: Collection[str] = ()
+    """These tasks need nothing any more."""
 
 
 def issues_of(
     tasks: Sequence[PlanTask],
     agents: Mapping[str, PlanAgent],
-    tools: Toolbox | None,
+    means: Means,
     of_programs: Callable[[PlanTask, Graph, Toolbox | None], Iterator[PlanIssue]] = program_issues,
 ) -> Iterator[PlanIssue]:
-    """With `tools` None, any name will do for a tool."""
     if not tasks:
         yield PlanIssue("error", "empty_plan", "the plan has no tasks: list them under `tasks`")
     yield from _duplicates(tasks)
@@ -28,15 +38,17 @@ def issues_of(
         yield from _of_names(task, graph, agents)
         yield from _of_fields(task)
         yield from _of_references(task, graph)
-        yield from of_programs(task, graph, tools)
+        if task.id not in means.finished:
+            yield from _of_inputs(task, graph, means.inputs)
+            yield from of_programs(task, graph, means.tools)
     for cycle in graph.cycles():
         yield PlanIssue("error", "cycle_detected", f"it waits for itself: {' -> '.join(cycle)}", cycle[0])
     if DIRECT in agents:
         yield PlanIssue(
             "warning", "unused_agent", f"the agent `{DIRECT}` is built in, so this one is ignored"
         )
-    if tools is not None:
-        yield from _of_tools(tasks, agents, tools)
+    if means.tools is not None:
+        yield from _of_tools([task for task in tasks if task.id not in means.finished], agents, means.tools)
 
 
 def _duplicates(tasks: Sequence[PlanTask]) -> Iterator[PlanIssue]:
@@ -86,6 +98,18 @@ def _of_references(task: PlanTask, graph: Graph) -> Iterator[PlanIssue]:
         else:
             continue
         yield PlanIssue("warning", "unresolved_reference", message, task.id)
+
+
+def _of_inputs(task: PlanTask, graph: Graph, given: Collection[str] | None) -> Iterator[PlanIssue]:
+    known = set(map(canonical, given or ()))
+    for name in sorted(names_in(task.input).inputs - known) if is_program(task) else ():
+        if name in map(canonical, graph.tasks):
+            hint: str | None = f"that task's result is in `data/{RESULTS}`"
+        else:
+            hint = did_you_mean(name, [RESULTS, *(given or ())])
+        if given is not None or hint:
+            message = hinted(f"it reads `data/{name}`, which is not in the run's context", hint)
+            yield PlanIssue("warning" if given is None else "error", "missing_input", message, task.id)
 
 
 def _of_tools(

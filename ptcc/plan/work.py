@@ -14,7 +14,7 @@ from ptc_runtime.report import failure
 from ptc_runtime.signatures.contract import Contract
 from ptcc.agent.extraction import json_in
 from ptcc.plan.graph import Graph
-from ptcc.plan.programs import predicate_of, program_of
+from ptcc.plan.programs import RESULTS, predicate_of, program_of
 from ptcc.plan.references import expanded
 from ptcc.plan.reviews import is_rejection
 from ptcc.plan.schema import PlanAgent, PlanTask, is_program, needs_model, result_type
@@ -124,7 +124,7 @@ class Work:
 
     async def objection_in(self, decision: Any) -> Failure | None:
         """For a review. To fail its predicate is a rejection too."""
-        if is_rejection(decision):
+        if is_rejection(decision, is_typed=self._task.signature is not None):
             return Failure(REJECTED, f"the decision was {shortened(decision, 500)}")
         try:
             Contract.of(str(result_type(self._task))).result(decision)
@@ -138,7 +138,8 @@ class Work:
         if self._program is None:
             return await self._ask(last)
         limits = setting.options.whole.program_limits
-        step = await self._program.arun({"results": self.upstream}, traced(setting.tools).tools, limits)
+        inputs = {**setting.options.context, RESULTS: self.upstream}
+        step = await self._program.arun(inputs, traced(setting.tools).tools, limits)
         if step.fail is not None:  # a client's exception may quote its key
             step.fail = replace(step.fail, message=redact(step.fail.message))
         return step
@@ -168,8 +169,8 @@ class Work:
             options |= {"max_turns": 1, "retry_turns": setting.options.whole.max_turns - 1}
         if self.upstream or last:
             options["system_prompt"] = {"suffix": prompt("quoted")}
-        context = {"results": self._visible} if self._visible and not is_text else None
-        step = await setting.agent(mission or task.id, **options).arun(context)
+        inputs = {**setting.options.context, **({RESULTS: self._visible} if self._visible else {})}
+        step = await setting.agent(mission or task.id, **options).arun(None if is_text else inputs)
         if step.ok and is_text and task.signature is None:
             step.value = _data_or_text(step.value)
         return step

@@ -62,6 +62,14 @@ def test_a_run_resumes_from_its_output(ptcc):
     assert "error[review_rejected]" in refused.err
 
 
+def test_a_run_reads_data(ptcc):
+    files = {"p.json": written(direct("n", "(map :item data/orders)")), "o.csv": "item\ntea\njam\n"}
+    done = ptcc("plan", "run", "p.json", "--data", "orders=o.csv", files=files)
+    assert json.loads(done.out)["results"] == {"n": ["tea", "jam"]}
+    assert ptcc("plan", "run", "p.json").err.startswith("p.json: error[missing_input]: task `n`")
+    assert ptcc("plan", "run", "-", "--data", "orders=-").is_misuse("only once")
+
+
 def test_progress_on_a_terminal(ptcc, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):

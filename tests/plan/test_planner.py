@@ -1,3 +1,4 @@
+import json
 import re
 from importlib.resources import files
 
@@ -106,6 +107,66 @@ def test_a_repair_cannot_drop_a_review():
     result = ptcc.Planner(llm, ledger.tools).run("Send")
     assert (statuses(result), ledger.calls) == ({"ok": "waiting", "send": "not_run"}, [])
     assert "must keep this `human_review`" in asked(llm, 2) and "must still wait for `ok`" in asked(llm, 3)
+
+
+STUCK = direct("a", '(fail "stuck")', on_failure="replan")
+SEND = "(tool/send-mail {})"
+GUARDED = [STUCK, review("ok", "a"), direct("send", SEND, "ok")]
+
+
+@pytest.mark.parametrize(
+    "plans",
+    [
+        [GUARDED, [review("ok"), direct("other", SEND)]],
+        [GUARDED, [review("ok"), direct("other", "(map tool/send_mail [{}])")]],
+        [GUARDED, [review("ok"), {"id": "other", "agent": "mailer", "input": "Send"}]],
+        [GUARDED, [review("ok"), review("yes"), direct("other", SEND, "yes")]],
+        [GUARDED, [review("ok"), STUCK], [review("ok"), direct("other", SEND)]],
+        [
+            [review("yes"), direct("first", SEND, "yes"), STUCK | {"depends_on": "first"}, *GUARDED[1:]],
+            [review("ok"), direct("other", SEND, "yes")],
+        ],
+        [
+            [review("no", critical=False), STUCK, direct("send", SEND, "no")],
+            [review("no", critical=False), direct("other", SEND)],
+        ],
+    ],
+    ids=["new id", "as a value", "an agent", "another review", "in two steps", "used approval", "rejected"],
+)
+def test_a_repair_cannot_call_a_tool_that_waited_for_a_review(plans):
+    llm = ptcc.ScriptedLLM([written(*tasks, mailer={"tools": ["send_mail"]}) for tasks in plans])
+    result = ptcc.Planner(llm, {"send-mail": lambda: 1}, max_plan_attempts=1).run(
+        "Send", reviews={"yes": True, "no": False}
+    )
+    assert "other" not in result.results
+    assert re.search("it can call `send_mail`, so it must wait for `(ok|no)`", result.fail.message)
+
+
+def test_a_repair_can_use_a_tool_that_needed_no_review_and_try_an_approved_action_again():
+    ledger = Ledger(send=1)
+    llm = ptcc.ScriptedLLM(
+        written(doing("look"), STUCK, review("ok", "a"), doing("send", "ok")),
+        written(doing("again"), review("ok", "again"), doing("send", "ok", on_failure="replan")),
+        written(doing("resend", "ok")),
+    )
+    result = ptcc.Planner(llm, ledger.tools).run("Send", reviews={"ok": True})
+    assert (result.status, ledger.calls[-3:]) == ("ok", ["again", "send", "resend"])
+
+
+def test_the_planner_is_shown_the_context_and_held_to_it():
+    llm = ptcc.ScriptedLLM([written(direct("n", f"(count data/{name})")) for name in ("ordres", "orders")])
+    assert ptcc.Planner(llm, context={"orders": [{"amount": 2}]}).run("Count").results == {"n": 1}
+    assert "data/orders [{amount :int}]" in asked(llm, 0) and "did you mean `orders`?" in asked(llm, 1)
+
+
+def test_a_run_that_asked_for_a_new_plan_resumes_with_a_mission():
+    ledger = Ledger()
+    stuck = ptcc.Plan.parse([doing("first"), STUCK | {"depends_on": "first"}]).run(tools=ledger.tools)
+    llm = ptcc.ScriptedLLM(f"As in [1]:\n```json\n{json.dumps([doing('b')])}\n```")
+    done = ptcc.Plan.resume(stuck.state, mission="Chores", llm=llm, tools=ledger.tools)
+    assert (stuck.fail.reason, done.status, ledger.calls) == ("replan_required", "ok", ["first", "b"])
+    with pytest.raises(ValueError, match="nothing to resume"):
+        ptcc.Plan.resume(mission="Chores", llm=llm)
 
 
 def test_a_repair_that_stays_invalid_keeps_the_results():

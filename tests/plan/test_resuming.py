@@ -1,4 +1,6 @@
+import asyncio
 import json
+import os
 import subprocess
 import sys
 from datetime import date
@@ -53,6 +55,16 @@ def test_a_resume_from_initial_results():
         {"approved": None},
         {"approved": "false"},
         {"decision": "reject"},
+        {"Approved": False},
+        {"ok": False},
+        {"verdict": "No, too dear"},
+        "No, don't send it",
+        "not approved",
+        "Rejected: too dear",
+        "n",
+        " ",
+        0,
+        {},
     ],
 )
 def test_a_rejection_halts_its_dependents_and_is_never_replanned(decision):
@@ -62,6 +74,91 @@ def test_a_rejection_halts_its_dependents_and_is_never_replanned(decision):
     )
     assert statuses(result) == {"draft": "ok", "ok": "rejected", "send": "skipped", "aside": "ok"}
     assert (result.fail.reason, planner.requests) == ("review_rejected", [])
+
+
+@pytest.mark.parametrize(
+    ("signature", "decision"),
+    [
+        (None, "Notify them"),
+        (None, "Yes, and no later than noon"),
+        (None, {"approved": "OK", "note": "no"}),
+        (":int", 0),
+        (":string", "No sugar"),
+        ("[:int]", []),
+    ],
+)
+def test_an_answer_that_only_looks_like_a_no(signature, decision):
+    result = guarded(signature=signature).run(tools=Ledger().tools, reviews={"ok": decision})
+    assert (result.results["ok"], result.results["send"]) == (decision, 1)
+
+
+def test_a_resume_needs_only_what_the_unfinished_tasks_need():
+    plan = plan_of(
+        direct("a", "(tool/look {:at data/place})"),
+        {"id": "b", "agent": "scout", "input": "Look"},
+        review("ok", "a", "b"),
+        doing("send", "ok"),
+        scout={"tools": ["look"]},
+    )
+    tools = Ledger().tools
+    paused = plan.run(llm=lambda _: "(return 1)", tools=tools | {"look": lambda at: at}, context={"place": 1})
+    assert ptcc.Plan.resume(paused.state, tools=tools, reviews={"ok": True}).results["send"] == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "tight", "ample", "reason"),
+    [("token_limit", 60, 120, "budget_callback_exceeded"), ("turn_budget", 1, 2, "turn_budget_exhausted")],
+)
+def test_a_budget_outlasts_a_pause(tmp_path, option, tight, ample, reason):
+    plan = plan_of({"id": "a", "input": "Say"}, review("ok", "a"), {"id": "b", "input": "Say", "after": "ok"})
+    options = {"llm": lambda _: ptcc.LLMResponse("Hi", output_tokens=60), "checkpoint": tmp_path / "run.json"}
+    assert plan.run(**options, **{option: tight}).status == "waiting"
+    assert plan.run(**options, **{option: tight}, reviews={"ok": True}).fail.reason == reason
+    done = plan.run(**options, **{option: ample})
+    assert (done.status, done.usage.total_tokens, done.usage.llm_requests) == ("ok", 60, 1)
+    assert done.state["spent"]["output_tokens"] == 120
+
+
+def test_a_task_is_on_the_disk_before_its_dependent_starts(tmp_path, monkeypatch):
+    path, synced, fsync = tmp_path / "run.json", [], os.fsync
+    path.touch(0o600)
+    mode = path.stat().st_mode
+    monkeypatch.setattr(os, "fsync", lambda file: (fsync(file), synced.append(os.fstat(file).st_ino)))
+    tools = {"look": lambda: [json.loads(path.read_bytes())["results"], path.stat().st_ino in synced]}
+    result = plan_of(direct("a", "1"), direct("b", "(tool/look {})", "a")).run(tools=tools, checkpoint=path)
+    assert (result.results["b"], path.stat().st_mode) == ([{"a": 1}, True], mode)
+
+
+def test_a_plan_that_cannot_start_leaves_no_checkpoint(tmp_path):
+    result = plan_of(doing("a")).run(checkpoint=tmp_path / "run.json")
+    assert (result.fail.reason, list(tmp_path.iterdir())) == ("invalid_plan", [])
+
+
+def test_a_cancelled_run_stops_its_tools_and_resumes(tmp_path):
+    ledger, path = Ledger(), tmp_path / "run.json"
+    plan = plan_of(doing("a"), direct("b", "(tool/wait {})", "a"), doing("c", "b"))
+
+    async def interrupted():
+        started, stopped = asyncio.Event(), asyncio.Event()
+
+        async def wait():
+            started.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                stopped.set()
+
+        run = asyncio.create_task(plan.arun(tools=ledger.tools | {"wait": wait}, checkpoint=path))
+        await started.wait()
+        run.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await run
+        await stopped.wait()
+
+    asyncio.run(asyncio.wait_for(interrupted(), 60))
+    assert ledger.calls == ["a"]
+    assert plan.run(tools=ledger.tools | {"wait": lambda: 1}, checkpoint=path).ok
+    assert ledger.calls == ["a", "c"]
 
 
 def test_a_rejection_stands_until_it_is_decided_anew():
@@ -90,6 +187,7 @@ def test_the_first_version_of_the_format_resumes():
     assert (result.status, ledger.calls) == ("ok", ["send"])
     assert result.results["due"] == {"on": date(2030, 1, 31), "by_shop": {7: "Zürich"}}
     assert result.results["later"] == date(2030, 2, 1)
+    assert result.state["spent"]["turns"] == 1
     assert "extra is down" in result.skipped["extra"].message
     assert [(each.task_id, each.plan.tasks[0].id) for each in result.replan_history] == [("guess", "guess")]
 

@@ -98,6 +98,25 @@ def test_arun_awaits_tools_on_the_callers_loop_and_run_works_inside_one():
     assert asyncio.run(main()) == ({"a": True}, {"a": False})
 
 
+def test_programs_read_the_context():
+    plan = plan_of(
+        direct("sum", "(reduce + data/unit-prices)"),
+        {"id": "mean", "input": "Average", "output": "ptc_lisp", "after": "sum"},
+    )
+    llm = ptcc.ScriptedLLM("(return (/ (:sum data/results) (count data/unit_prices)))")
+    result = plan.run(llm=llm, context={"unit_prices": [1, 5]})
+    assert result.results == {"sum": 6, "mean": 3.0}
+    assert "`data/unit_prices`, which is not in the run's context" in plan.run(llm=llm).fail.message
+    with pytest.raises(ValueError, match="cannot hold `results`"):
+        plan.run(context={"results": 1})
+
+
+@pytest.mark.parametrize(("name", "words"), [("result", "did you mean `results`?"), ("a", "`data/results`")])
+def test_an_input_that_was_meant_as_a_result_is_noticed_early(name, words):
+    [warning] = plan_of(direct("a", "1"), direct("b", f"data/{name}", "a")).warnings
+    assert (warning.category, words in warning.message) == ("missing_input", True)
+
+
 def test_references():
     source = direct(
         "a.1",
@@ -210,6 +229,11 @@ def test_a_budget_covers_all_the_tasks_and_overrules_their_policies(budget, reas
         reason,
         ["ok", "ok", "failed", "not_run"],
     )
+
+
+def test_a_faulty_budget_function_raises_as_it_does_in_an_agent():
+    with pytest.raises(ValueError, match="the budget function must return"):
+        plan_of("One", "Two").run(llm=lambda _: "Hi", budget=lambda _: "maybe")
 
 
 def test_a_plan_may_take_more_turns_than_one_agent():

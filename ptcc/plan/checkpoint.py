@@ -1,0 +1,46 @@
+"""A run's state as a file."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from threading import Lock
+
+from ptc_runtime import Failure
+from ptcc.builder.outputs import replace
+from ptcc.plan.state import State
+
+
+class Checkpoint:
+    """The run offers states on its event loop, and any thread writes the latest, so that no task waits."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self._path, self._writing = Path(path), Lock()
+        self._offered: State | None = None
+        self._written: State | None = None
+
+    def __str__(self) -> str:
+        return f"the checkpoint {self._path}"
+
+    def load(self) -> State | None:
+        """None if nothing has been saved there yet."""
+        try:
+            content = self._path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise ValueError(f"cannot read {self}: {error.strerror}") from None
+        return State.read(content, str(self)) if content else None
+
+    def offer(self, state: State) -> None:
+        self._offered = state.copy()
+
+    def write(self) -> Failure | None:
+        with self._writing:
+            if (state := self._offered) is None or state == self._written:
+                return None
+            try:
+                replace(self._path, json.dumps(state.as_document()).encode() + b"\n", durable=True)
+            except OSError as error:
+                return Failure("checkpoint_error", f"cannot write {self}: {error.strerror}")
+            self._written = state
+            return None
