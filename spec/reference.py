@@ -18,7 +18,7 @@ A parameter is `name:type`, or a bare name if it takes anything. `& name` takes 
 | Type | Meaning |
 |---|---|
 | `nil`, `bool`, `int`, `float`, `num`, `str`, `kw`, `regex` | A value of that kind |
-| `time` | A date, an instant or a duration |
+| `time` | A date, an instant, a time of day or a duration |
 | `vec(T)`, `set(T)`, `map(K,V)` | A collection |
 | `seq(T)` | A vector, set, map, string, endless sequence or nil |
 | `fn(A)->R` | Anything that can be called |

@@ -7,8 +7,9 @@ from ptcc import ir
 from ptcc.diagnostics import Refusal
 from ptcc.expand.bindings import function
 from ptcc.expand.expander import Expander, Use, special
+from ptcc.expand.names import constructors_of
 from ptcc.expand.patterns import plain_name
-from ptcc.ir import Const, Node
+from ptcc.ir import Const, Node, prim
 from ptcc.syntax.forms import Collection, Form, List, Literal, Map, Name, Vector, head_of, keyword_of, write
 
 _JSON_LIBRARIES = ("cheshire.core", "clojure.data.json")
@@ -45,6 +46,47 @@ def defn(expander: Expander, use: Use) -> Node:
     if itself in expander.names.used and type(made) is ir.Fn:
         made = ir.LetFn(use.at, [(itself, made)], ir.Local(use.at, itself))
     return ir.Def(use.at, made, name)
+
+
+@special("defmulti", 2)
+def defmulti(expander: Expander, use: Use) -> Node:
+    name, parts = plain_name(use.args[0]), use.args[1:]
+    while len(parts) > 1 and (_is_docstring(parts[0]) or type(parts[0]) is Map):
+        parts = parts[1:]
+    dispatch, *options = parts
+    if options and (len(options) != 2 or keyword_of(options[0]) != "default"):
+        raise use.malformed("takes only the option `:default`", options[0].at)
+    default = expander.expand(options[1]) if options else Const(use.at, values.Keyword("default"))
+    made = prim(use.at, "#multimethod", Const(use.at, name), expander.expand(dispatch), default)
+    return ir.Def(use.at, made, name)
+
+
+@special("defmethod", 3)
+def defmethod(expander: Expander, use: Use) -> Node:
+    name, value = plain_name(use.args[0]), expander.expand(use.args[1])
+    method = function(expander, use, name, use.args[2:])
+    return ir.Def(use.at, prim(use.at, "#with-method", expander.expand(use.args[0]), value, method), name)
+
+
+@special("defrecord", 2)
+def defrecord(expander: Expander, use: Use) -> Node:
+    at, (name, fields, *protocols) = use.at, use.args
+    if protocols:
+        hint = "write its methods as functions, with `defn` or `defmulti`"
+        raise Refusal("invalid_form", "a record cannot implement a protocol", protocols[0].at, hint)
+    if type(fields) is not Vector:
+        raise use.malformed("needs a vector of fields", fields.at)
+    keys = [Literal(field.at, values.Keyword(plain_name(field))) for field in fields.items]
+    filled = Map(at, [part for entry in zip(keys, fields.items) for part in entry])
+    blank = Map(at, [part for key in keys for part in (key, Literal(at, None))])
+    given = Name(at, "fields")
+    positional: list[Form] = [fields, filled]
+    from_map: list[Form] = [Vector(at, [given]), List(at, [Name(at, "clojure.core/merge"), blank, given])]
+    definitions: list[ir.Binding] = [
+        (None, ir.Def(at, function(expander, use, constructor, parts), constructor))
+        for constructor, parts in zip(constructors_of(plain_name(name)), (positional, positional, from_map))
+    ]
+    return ir.let(definitions, Const(at, None))
 
 
 @special("declare import")

@@ -13,7 +13,7 @@ from ptcc.ir import Const, Node, Var, prim
 from ptcc.syntax import forms
 from ptcc.syntax.forms import Form, Name
 
-_DEFINING: Final = frozenset({"def", "defn", "defn-", "defonce", "declare"})
+_DEFINING: Final = frozenset({"def", "defn", "defn-", "defonce", "defmulti", "defmethod", "declare"})
 _HISTORY: Final = {"*1": 1, "*2": 2, "*3": 3}
 _MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
 
@@ -116,7 +116,8 @@ class Names:
             )
         self._suggestions += 1
         reason = "unsupported_method" if name.startswith(".") else "unbound_var"
-        if advice := advice_on(name):
+        namespace, bare = split_name(name)
+        if advice := advice_on(f"{self.aliases[namespace]}/{bare}" if namespace in self.aliases else name):
             own = self._own_like(name)
             return reason, f"`{name}` is not supported", f"{own} If not, {advice}" if own else advice
         if name.startswith("%"):
@@ -157,6 +158,11 @@ def _look_it_up(name: str) -> str:
     return f'only the listed {what} exist; `(apropos "word")` finds them'
 
 
+def constructors_of(record: str) -> tuple[str, str, str]:
+    """The names that `defrecord` sets."""
+    return f"->{record}", f"{record}.", f"map->{record}"
+
+
 def _defined_in(program: list[Form]) -> Counter[str]:
     """Every name that any `def` may set, wherever it stands."""
     defined, pending = Counter[str](), list(program)
@@ -167,6 +173,8 @@ def _defined_in(program: list[Form]) -> Counter[str]:
             if head in _DEFINING:
                 named = form.items[1:] if head == "declare" else form.items[1:2]
                 defined.update(name.name for name in named if type(name) is Name)
+            elif head == "defrecord" and form.items[1:] and type(record := form.items[1]) is Name:
+                defined.update(constructors_of(record.name))
             if head != "comment" and head != "quote":
                 pending += form.items
     return defined

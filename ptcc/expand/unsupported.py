@@ -30,13 +30,13 @@ _ADVICE: Final = {
         tap> add-tap remove-tap print-method print-dup print-ctor print-simple
         clojure.pprint/print-table clojure.pprint/cl-format clojure.walk/postwalk-demo
         clojure.walk/prewalk-demo char-escape-string char-name-string""",
-    "dispatch with `case` or `cond`": """
-        defmulti defmethod find-protocol-method get-method prefer-method remove-method methods prefers
+    "dispatch with `case`, `cond` or `defmulti`": """
+        find-protocol-method get-method prefer-method remove-method methods prefers
         remove-all-methods defprotocol definterface extend extend-protocol extend-type extends?
         extenders satisfies? find-protocol-impl reify proxy proxy-call-with-super proxy-mappings
         proxy-name proxy-super construct-proxy init-proxy update-proxy get-proxy-class gen-class
         gen-interface derive underive isa? make-hierarchy parents ancestors descendants""",
-    "use a plain map": "defrecord deftype defstruct create-struct struct struct-map accessor bean HashMap.",
+    "use a plain map": "deftype defstruct create-struct struct struct-map accessor bean HashMap.",
     "pass the value as an argument, or bind it with `let`": """
         binding with-redefs with-redefs-fn with-bindings with-bindings* alter-var-root bound-fn
         bound-fn* get-thread-bindings pop-thread-bindings push-thread-bindings""",
@@ -49,7 +49,7 @@ _ADVICE: Final = {
     "end the program with `return` or `fail`": "System/exit",
     "use `type`, or a predicate such as `string?`": """
         String Long Integer Double Number Boolean class? cast bases supers uri? simple-symbol?
-        qualified-symbol?""",
+        qualified-symbol? .getClass .getSimpleName""",
     "build the text with `str` or `str/join`": "StringBuilder. StringBuffer. .append",
     "it must stand directly inside `try`": "catch finally",
     "write `(require '[clojure.string :as str])`, or use `str/` as it is": """
@@ -64,12 +64,14 @@ _ADVICE: Final = {
     "use `seq`, `first` and `rest`": """
         chunk chunk-append chunk-buffer chunk-cons chunk-first chunk-next chunk-rest chunked-seq?
         enumeration-seq iterator-seq""",
-    "use `re-seq`, which gives the groups of every match": "re-matcher re-groups .matcher .group",
+    "use `re-find`, `re-matches` or `re-seq`, which give every group by its position, named or not": """
+        re-matcher re-groups .matcher .group .find""",
     "there are no ratios: `/` gives a float, and `quot` and `rem` divide integers": """
         numerator denominator rationalize""",
     'round with `.setScale`, or write the digits with `(format "%,.2f" x)`': """
-        with-precision DecimalFormat. NumberFormat/ MathContext.""",
-    "decimals are floats: use `+`, `-`, `*` and `/`": ".add .subtract .multiply .divide",
+        with-precision MathContext. .toPlainString .stripTrailingZeros .setRoundingMode .setGroupingUsed
+        .setMaximumFractionDigits .setMinimumFractionDigits""",
+    "use `URI/create`": "URL.",
     "use the value itself, since any value can be a key": """
         hash hash-ordered-coll hash-unordered-coll hash-combine mix-collection-hash .hashCode""",
     "use `+`, `-`, `*`, `quot`, `rem` or `int`": """
@@ -79,7 +81,6 @@ _ADVICE: Final = {
     "use `ex-message`, `ex-data` and `ex-cause`": "Throwable->map StackTraceElement->vec .printStackTrace",
     "use `>`, or `#(compare %2 %1)` for other values than numbers": "Comparator/ Collections/reverseOrder",
     "use `LocalDate`, or `Instant` for a date with a time": "Calendar/",
-    'give the time a date, as in `(LocalDateTime/parse (str "2000-01-01T" text))`': "LocalTime/",
     "use `repeat`": "replicate",
     "use `keyword`": "find-keyword",
     "use `inst-ms`": "inst-ms*",

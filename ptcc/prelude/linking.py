@@ -15,6 +15,8 @@ from ptcc.syntax.forms import Form, List, Name, head_of, keyword_of, write
 Exports = Mapping[str, Mapping[str, Var]]
 """By namespace and name, the variable that stands for each."""
 
+_DEFINING = ("def", "defn", "defn-", "defonce", "defmulti", "defmethod")
+
 
 class LinkedNames(Names):
     def __init__(self, program: list[Form], remembered: Collection[str], exports: Exports) -> None:
@@ -62,7 +64,7 @@ class Linker(Expander):
                 form = self._without_preludes(form)
             elif head == "ns":
                 form = List(form.at, [self._ns_clause(clause) for clause in form.items])
-            elif head in ("def", "defn", "defn-", "defonce") and self._is_protected(form.items[:2][-1]):
+            elif head in _DEFINING and self._is_protected(form.items[:2][-1]):
                 return Const(form.at, None)
         return super().expand(form, tail)
 

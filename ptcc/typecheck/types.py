@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Final
 
+from ptc_runtime.temporal import LocalTime
 from ptc_runtime.values import TIMES, Keyword
 
 if TYPE_CHECKING:
@@ -143,7 +144,7 @@ def of_constant(value: Any) -> Type:
         return Type(kind, value)
     if value is None or type(value) is bool:
         return NOTHING if value is None else YES if value else NO
-    return Type(TIME if type(value) in TIMES else OTHER)
+    return Type(TIME if type(value) in TIMES or type(value) is LocalTime else OTHER)
 
 
 def collection(kinds: int, item: Type) -> Type:

@@ -13,7 +13,9 @@ from ptc_runtime.temporal import (
     MONTH_NAMES,
     OFFSET,
     REGION,
+    EPOCH,
     Labelled,
+    LocalTime,
     in_zone,
     length_of_month,
     parse_iso,
@@ -89,6 +91,14 @@ class Formatter(Labelled):
             return time_text(day)  # an instant has its fraction in groups of three digits
         return "".join(self._field(day, *token) if token[1] else token[0] for token in tokens(self.name))
 
+    def write_time(self, time: LocalTime) -> str:
+        for letter, width in tokens(self.name):
+            if width and letter not in _TIME_LETTERS:
+                raise Fault(
+                    "runtime_error", f"the pattern has `{letter}`, but a time of day has no date or zone"
+                )
+        return self.write(time.moment)
+
     def _field(self, t: Any, letter: str, width: int) -> str:
         if self.iso and letter == "X" and (type(t) is date or t.tzinfo is None):
             return ""
@@ -113,7 +123,16 @@ class Formatter(Labelled):
         """A date or a datetime, or None if the text does not fit. A missing day or month is the first."""
         if self.iso:
             return parse_iso(string)
-        fields: dict[str, Any] = {}
+        return self._read(string, {})
+
+    def read_time(self, string: str) -> LocalTime | None:
+        if self.iso:
+            moment = parse_iso(string if "y" in self.name else f"{EPOCH.date()}T{string[:_LONGEST_PATTERN]}")
+        else:
+            moment = self._read(string, {"y": EPOCH.year})
+        return LocalTime(moment) if type(moment) is datetime else None
+
+    def _read(self, string: str, fields: dict[str, Any]) -> Any:
         position = 0
         for token, width in tokens(self.name):
             if not (found := _reader(token, width).match(string, position)):

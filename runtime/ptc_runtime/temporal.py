@@ -73,6 +73,28 @@ class YearMonth(Labelled):
         self.name, self.first = f"{day.year:04}-{day.month:02}", date(day.year, day.month, 1)
 
 
+class LocalTime(Labelled):
+    """A time of day. It is kept as a moment of one fixed date, so that what works on moments works on it."""
+
+    __slots__ = ("moment",)
+    kind = "local-time"
+
+    def __init__(self, moment: datetime) -> None:
+        self.moment = datetime.combine(EPOCH, moment.time()).replace(fold=0)
+        finest = "milliseconds" if moment.microsecond else "seconds" if moment.second else "minutes"
+        self.name = moment.time().isoformat("microseconds" if moment.microsecond % 1000 else finest)
+
+    def show(self) -> str:
+        return (
+            f"#{self.kind}[{self.moment.time().isoformat('microseconds')}]"  # such values sort by this text
+        )
+
+
+class Locale(Labelled):
+    __slots__ = ()
+    kind = "locale"
+
+
 class Period(Labelled):
     __slots__ = ("days", "months", "years")
     kind = "period"
@@ -162,6 +184,13 @@ def as_month(value: Any) -> Any:
 
 def as_moment(value: Any) -> datetime:
     moment: datetime = expect(value, "a date with a time", datetime)
+    return moment
+
+
+def as_clock(value: Any) -> datetime:
+    """A date with a time, or a time of day on its fixed date."""
+    value = expect(value, "a time of day, or a date with a time", datetime, LocalTime)
+    moment: datetime = value.moment if type(value) is LocalTime else value
     return moment
 
 
@@ -267,9 +296,13 @@ def _unsupported(unit: Unit, what: str) -> Fault:
 
 
 def shift(value: Any, amount: int, unit: Unit) -> Any:
-    """A date, year-month or duration, moved by a number of units."""
-    value = expect(value, "a date or a duration", date, datetime, timedelta, YearMonth)
+    """A date, year-month, time of day or duration, moved by a number of units."""
+    value = expect(value, "a date or a duration", date, datetime, timedelta, YearMonth, LocalTime)
     kind = type(value)
+    if kind is LocalTime:
+        if unit.is_calendar:
+            raise _unsupported(unit, "a time of day")
+        return LocalTime(value.moment + duration_of(amount * unit.nanos % _DAY, UNITS["Nanos"]))
     if kind is YearMonth:
         if not unit.months:
             raise _unsupported(unit, "a year-month")
@@ -298,7 +331,11 @@ def _add_months(day: date, months: int) -> date:
 
 def between(start: Any, end: Any, unit: Unit) -> int:
     """The whole units from `start` to `end`, which is taken as the same kind of value."""
-    start = expect(start, "a date", date, datetime, YearMonth)
+    start = expect(start, "a date", date, datetime, YearMonth, LocalTime)
+    if type(start) is LocalTime:
+        if unit.is_calendar:
+            raise _unsupported(unit, "a time of day")
+        return whole_units(LocalTime(as_clock(end)).moment - start.moment, unit)
     if type(start) is YearMonth:
         if not unit.months:
             raise _unsupported(unit, "a year-month")

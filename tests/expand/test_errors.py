@@ -53,7 +53,8 @@ HINTS = [
     ("(clojure.core/swap! 1 inc)", "`reduce` or `loop`"),
     ("(defmacro m [])", "`defn`"),
     ('(clojure.java.io/reader "")', "`data/` inputs"),
-    ('(java.text.DecimalFormat. "")', "format"),
+    ("(java.math.MathContext. 2)", "format"),
+    ("(require '[clojure.pprint :as pp]) (pp/cl-format nil 1)", "`format`"),
     ("*out*", "no dynamic vars"),
 ]
 

@@ -32,7 +32,7 @@ MADE = r"""
     (sorted-set-by > 1 2) (str (.repeat "a" 2100) "b") (bit-shift-left 1 2000) (reduced 1) (map inc) (take 1)
     (ex-info "no" {:a 1}) (fn [& xs] (throw (Exception. "no"))) (constantly nil) (def v 1) (Duration/ofDays 99999)
     (Period/of 1 2 3) (LocalDate/of 9999 12 31) (LocalDateTime/of 1 1 1 0 0) (ZoneId/of "+02:00") (YearMonth/of 2024 2)
-    (DateTimeFormatter/ofPattern "d MMM yy HH:mm XXX")
+    (DateTimeFormatter/ofPattern "d MMM yy HH:mm XXX") (DecimalFormat. "#,##0.0#%") (URI. "s://u@h:1/p%20?q#f")
 """
 OTHERS = [(1, "a"), frozenset({1}), {True: 1}, {(1, 2): 3}, b"a", object(), Row(1, "a"), Status.PAID]
 
@@ -47,7 +47,7 @@ RANDOMS = st.randoms(use_true_random=True)
 # The types of value that get past a parameter's first check.
 FITTING = {
     "int": "int", "float": "float", "num": "int float", "str": "str Rope", "kw": "Keyword", "regex": "Regex",
-    "time": "date datetime timedelta", "vec": "list VectorVersion", "map": "dict MapVersion Sorted", "set": "Set",
+    "time": "date datetime timedelta LocalTime", "vec": "list VectorVersion", "map": "dict MapVersion Sorted", "set": "Set",
     "seq": "list dict Set str Stream VectorVersion MapVersion Sorted", "fn": "Function Builtin Keyword",
 }  # fmt: skip
 

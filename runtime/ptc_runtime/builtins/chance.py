@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from ptc_runtime import access
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.conversions import double
-from ptc_runtime.coerce import as_index, items
+from ptc_runtime.coerce import as_index, as_string, items
+from ptc_runtime.errors import Fault
+from ptc_runtime.printing import describe
 from ptc_runtime.meter import ITEM, paced
 from ptc_runtime.order import sort_by_keys
 from ptc_runtime.registry import builtin
@@ -86,3 +88,11 @@ def parse_uuid(s: Any) -> str | None:
     """A string that spells a UUID, in lower case, or else nil."""
     s = adopt(s)
     return s.lower() if type(s) is str and re.fullmatch(_UUID, s) else None
+
+
+@builtin("UUID/fromString", "s:str -> str")
+def uuid_from_string(s: Any) -> str:
+    """Like `parse-uuid`, but fails for a string that spells no UUID."""
+    if (parsed := parse_uuid(as_string(s))) is None:
+        raise Fault("runtime_error", f"{describe(s)} is not a UUID")
+    return parsed

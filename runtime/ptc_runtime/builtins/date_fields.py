@@ -17,10 +17,12 @@ from ptc_runtime.temporal import (
     UNITS,
     WEEKDAYS,
     Labelled,
+    LocalTime,
     Month,
     Numbered,
     Weekday,
     as_day,
+    as_clock,
     as_moment,
     as_month,
     checked,
@@ -92,26 +94,26 @@ def day_of_week(day: Any) -> Any:
 @builtin(".getHour", "moment:time -> int")
 def hour(moment: Any) -> int:
     """The hour of the day, from 0 to 23."""
-    return as_moment(moment).hour
+    return as_clock(moment).hour
 
 
 @builtin(".getMinute", "moment:time -> int")
 def minute(moment: Any) -> int:
     """The minute of the hour."""
-    return as_moment(moment).minute
+    return as_clock(moment).minute
 
 
 @builtin(".getSecond", "moment:time -> int")
 def second(moment: Any) -> int:
     """The second of the minute."""
-    return as_moment(moment).second
+    return as_clock(moment).second
 
 
 @builtin(".getNano", "t:time -> int")
 def nano(t: Any) -> Any:
     """The nanoseconds beyond the last whole second. Times are exact to the microsecond."""
-    t = expect(t, "a date with a time, or a duration", datetime, timedelta)
-    return 1000 * (t.microsecond if type(t) is datetime else t.microseconds)
+    t = expect(t, "a time or a duration", datetime, LocalTime, timedelta)
+    return 1000 * (t.microseconds if type(t) is timedelta else as_clock(t).microsecond)
 
 
 @builtin(".lengthOfMonth", "day -> int")
@@ -236,7 +238,8 @@ def with_day_of_year(day: Any, n: Any) -> Any:
 
 def _declare_setter(method: str, part: str, scale: int = 1) -> None:
     def setter(moment: Any, n: Any) -> Any:
-        return _replaced(as_moment(moment), **{part: as_index(n) // scale})
+        changed = _replaced(as_clock(moment), **{part: as_index(n) // scale})
+        return LocalTime(changed) if type(moment) is LocalTime else changed
 
     setter.__doc__ = f"The same date and time with another {method.lower()}."
     builtin(f".with{method}", "moment:time n:num -> time")(setter)
@@ -281,7 +284,11 @@ for _rule in _RULES:
 
 @builtin(".with", "day:time adjuster -> time")
 def adjust(day: Any, adjuster: Any) -> Any:
-    """A date moved by one of `TemporalAdjusters`, to a month, or to a day of its week from Monday."""
+    """A date moved by one of `TemporalAdjusters`, to a month, to a day of its week from Monday, or to a time of day."""
+    if type(adjuster) is LocalTime:
+        time = adjuster.moment
+        parts = {"hour": time.hour, "minute": time.minute, "second": time.second}
+        return _replaced(as_moment(day), **parts, microsecond=time.microsecond)
     day = as_day(day)
     adjuster = expect(
         adjuster, "one of `TemporalAdjusters`, a month or a day of the week", Adjuster, Weekday, Month

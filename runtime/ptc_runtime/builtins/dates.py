@@ -4,6 +4,7 @@ import time
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from ptc_runtime.builtins.number_formats import NumberFormat
 from ptc_runtime.coerce import as_index, as_string
 from ptc_runtime.date_patterns import Formatter, offset_text, tokens, zone_text
 from ptc_runtime.errors import Fault
@@ -12,7 +13,10 @@ from ptc_runtime.registry import builtin, constant
 from ptc_runtime.temporal import (
     EPOCH,
     UNITS,
+    Locale,
+    LocalTime,
     Month,
+    as_clock,
     YearMonth,
     Zone,
     as_day,
@@ -57,7 +61,7 @@ for _names, _formatter, _example in (
     constant(_qualified, _formatter, f"The formatter for text such as {_example}.")
 constant(
     "Locale/US Locale/ENGLISH Locale/ROOT java.util.Locale/US java.util.Locale/ENGLISH java.util.Locale/ROOT",
-    "en_US",
+    Locale("en_US"),
     "US English, the only locale.",
 )
 
@@ -98,7 +102,7 @@ def this_month(zone: Any = _UTC) -> YearMonth:
     return YearMonth(now(zone))
 
 
-def _as_formatter(value: Any) -> Formatter:
+def as_formatter(value: Any) -> Formatter:
     formatter: Formatter = expect(value, "a formatter, as from `DateTimeFormatter/ofPattern`", Formatter)
     return formatter
 
@@ -106,7 +110,7 @@ def _as_formatter(value: Any) -> Formatter:
 def _read(s: Any, formatter: Any = MISSING) -> Any:
     string = as_string(s)
     if formatter is not MISSING:
-        if (parsed := _as_formatter(formatter).read(string)) is None:
+        if (parsed := as_formatter(formatter).read(string)) is None:
             raise _unreadable(string, f"the pattern is {formatter.name}")
     elif (parsed := parse_iso(string)) is None:
         hint = "write 2024-03-09 or 2024-03-09T14:30:00Z, or pass a `DateTimeFormatter/ofPattern` as well"
@@ -198,18 +202,20 @@ def year_month_of(year: Any, month: Any) -> YearMonth:
 
 @builtin(
     "LocalDateTime/of",
+    "day:time time:time -> time",
     "year:num month day:num hour:num minute:num -> time",
     "year:num month day:num hour:num minute:num second:num -> time",
     "year:num month day:num hour:num minute:num second:num nano:num -> time",
 )
-def local_of(year: Any, month: Any, day: Any, *clock: Any) -> Any:
+def local_of(*parts: Any) -> Any:
     """This date and time of day, with no zone."""
-    return at_time(date_of(year, month, day), *clock)
+    return at_time(*parts) if len(parts) == 2 else at_time(date_of(*parts[:3]), *parts[3:])
 
 
 @builtin(
     "ZonedDateTime/of OffsetDateTime/of",
     "local:time zone -> time",
+    "day:time time:time zone -> time",
     "year:num month day:num hour:num minute:num second:num nano:num zone -> time",
 )
 def zoned_of(*parts: Any) -> datetime:
@@ -219,12 +225,15 @@ def zoned_of(*parts: Any) -> datetime:
 
 @builtin(
     ".atTime",
+    "day:time time:time -> time",
     "day:time hour:num minute:num -> time",
     "day:time hour:num minute:num second:num -> time",
     "day:time hour:num minute:num second:num nano:num -> time",
 )
-def at_time(day: Any, hour: Any, minute: Any, second: Any = 0, nano: Any = 0) -> Any:
+def at_time(day: Any, hour: Any, minute: Any = MISSING, second: Any = 0, nano: Any = 0) -> Any:
     """A date with this time of day."""
+    if minute is MISSING:
+        return datetime.combine(as_day(day), as_clock(hour).time())
     day, clock = as_day(day), map(as_index, (hour, minute, second))
     return checked(datetime, day.year, day.month, day.day, *clock, as_index(nano) // 1000)
 
@@ -295,13 +304,6 @@ def to_local_date(moment: Any) -> date:
 def to_local(moment: Any) -> datetime:
     """The date and the time of day, without the zone."""
     return as_moment(moment).replace(tzinfo=None)
-
-
-@builtin(".toLocalTime", "moment:time -> str")
-def to_local_time(moment: Any) -> str:
-    """The time of day as text, such as 14:30 or 14:30:15."""
-    clock = as_moment(moment).time()
-    return clock.isoformat("auto" if clock.second or clock.microsecond else "minutes")
 
 
 @builtin(".toOffsetDateTime .toZonedDateTime ZonedDateTime/from", "moment:time -> time")
@@ -402,13 +404,17 @@ def of_pattern(pattern: Any, locale: Any = None) -> Formatter:
 @builtin(".withZone", "formatter zone -> any")
 def with_zone(formatter: Any, zone: Any) -> Formatter:
     """A formatter that writes and reads instants on the clocks of a zone."""
-    formatter = _as_formatter(formatter)
+    formatter = as_formatter(formatter)
     return Formatter(formatter.name, as_zone(zone), iso=formatter.iso)
 
 
 @builtin(".format", "day formatter -> str")
 def format_date(day: Any, formatter: Any) -> str:
-    """A date as text. The formatter can also come first."""
+    """A date or a time as text. The formatter can also come first, as a `DecimalFormat` of a number does."""
+    if type(day) is NumberFormat:
+        return day.write(formatter)
     if type(day) is Formatter:
         day, formatter = formatter, day
-    return _as_formatter(formatter).write(as_month(day))
+    if type(day) is LocalTime:
+        return as_formatter(formatter).write_time(day)
+    return as_formatter(formatter).write(as_month(day))

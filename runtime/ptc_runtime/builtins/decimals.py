@@ -1,4 +1,4 @@
-"""Rounding to decimal places, as Java's BigDecimal does."""
+"""Arithmetic on decimal digits, and rounding to decimal places, as Java's BigDecimal does."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ from ptc_runtime.builtins.conversions import bigdec, double
 from ptc_runtime.coerce import as_index, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
+from ptc_runtime.values import MISSING
 
 _MODES = {
     "UP": "away from zero",
@@ -18,10 +19,13 @@ _MODES = {
     "HALF_DOWN": "to the nearest, with halves going toward zero",
     "HALF_EVEN": "to the nearest, with halves going to the even digit",
 }
+_WORKING_DIGITS = 40  # enough for the exact product of two floats as they are written
 _MOST_PLACES = 400  # more than any float has on either side of its point
 
 for _mode, _meaning in _MODES.items():
     constant(f"RoundingMode/{_mode} BigDecimal/ROUND_{_mode}", _mode, f"Rounds {_meaning}.")
+for _name, _number in (("ZERO", 0.0), ("ONE", 1.0), ("TEN", 10.0)):
+    constant(f"BigDecimal/{_name}", _number, f"The number {_number}.")
 
 
 @builtin("BigDecimal. java.math.BigDecimal. BigDecimal/valueOf", "x:num|str -> float")
@@ -45,3 +49,32 @@ def set_scale(x: Any, places: Any, mode: Any = None) -> float:
     if mode is None and rounded != number:
         raise Fault("arithmetic_error", "this would lose digits", hint="pass `RoundingMode/HALF_UP` as well")
     return rounded
+
+
+def _on_digits(operation: str, x: Any, y: Any) -> float:
+    from decimal import Context, Decimal
+
+    context = Context(prec=_WORKING_DIGITS, traps=[])
+    return float(getattr(context, operation)(Decimal(repr(double(x))), Decimal(repr(double(y))))) + 0.0
+
+
+def _declare_operation(operation: str, result: str) -> None:
+    def operate(x: Any, y: Any) -> float:
+        return _on_digits(operation, x, y)
+
+    operate.__doc__ = f"The {result} of the decimals that x and y are written as, to the nearest float."
+    builtin(f".{operation}", "x:num y:num -> float")(operate)
+
+
+_declare_operation("add", "sum")
+_declare_operation("subtract", "difference")
+_declare_operation("multiply", "product")
+
+
+@builtin(".divide", "x:num y:num -> float", "x:num y:num places:num mode:str -> float")
+def divide(x: Any, y: Any, places: Any = MISSING, mode: Any = None) -> float:
+    """The quotient of the decimals that x and y are written as, rounded as by `.setScale` if asked."""
+    if double(y) == 0:
+        raise Fault("arithmetic_error", "division by zero")
+    quotient = _on_digits("divide", x, y)
+    return quotient if places is MISSING else set_scale(quotient, places, mode)

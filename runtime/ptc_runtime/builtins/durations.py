@@ -13,7 +13,9 @@ from ptc_runtime.registry import builtin, constant
 from ptc_runtime.temporal import (
     MICROSECOND,
     UNITS,
+    LocalTime,
     Period,
+    as_clock,
     Unit,
     YearMonth,
     as_duration,
@@ -122,8 +124,10 @@ def until(start: Any, end: Any, unit: Any = MISSING) -> Any:
 
 
 @builtin(".truncatedTo", "moment:time unit -> time")
-def truncated_to(moment: Any, unit: Any) -> datetime:
+def truncated_to(moment: Any, unit: Any) -> Any:
     """A time without its parts below a unit, which can be days at most."""
+    if type(moment) is LocalTime:
+        return LocalTime(truncated_to(moment.moment, unit))
     moment, unit = as_moment(moment), as_unit(unit)
     if unit.is_calendar and unit != _DAYS:
         hint = "`(.withDayOfMonth day 1)` starts a month, and `(.with day DayOfWeek/MONDAY)` a week"
@@ -134,7 +138,7 @@ def truncated_to(moment: Any, unit: Any) -> datetime:
 
 
 def _order(a: Any, b: Any) -> int:
-    a, b = (expect(t, "a date", date, datetime, YearMonth) for t in (a, b))
+    a, b = (expect(t, "a date", date, datetime, YearMonth, LocalTime) for t in (a, b))
     if type(a) is not type(b):
         hint = "`.toLocalDate` takes the date alone, and `.atStartOfDay` gives a date a time"
         raise Fault("type_error", f"cannot compare a {kind_name(a)} with a {kind_name(b)}", hint=hint)
@@ -161,7 +165,9 @@ def is_equal(a: Any, b: Any) -> bool:
 
 @builtin("Duration/between", "start:time end:time -> time")
 def duration_between(start: Any, end: Any) -> timedelta:
-    """The duration from one instant to another, negative if the second is earlier."""
+    """The duration from one instant or time of day to another, negative if the second is earlier."""
+    if type(start) is LocalTime:
+        return LocalTime(as_clock(end)).moment - start.moment
     return -since_epoch(as_moment(start)) + since_epoch(as_moment(end))
 
 

@@ -19,6 +19,7 @@ from ptc_runtime.regexes import operations
 from ptc_runtime.regexes.operations import as_regex
 from ptc_runtime.registry import builtin
 from ptc_runtime.substrings import WHITESPACE, length_of, make_room
+from ptc_runtime.temporal import Locale
 from ptc_runtime.values import MISSING, Set, Stream
 
 _CONTROLS_AND_SPACE: Final = "".join(map(chr, range(33)))
@@ -231,9 +232,11 @@ def join(separator: Any, *parts: Any) -> str:
     return concatenate(list(map(as_string, paced(parts))), as_string(separator))
 
 
-@builtin("String/format .formatted", "template:str &args -> str")
+@builtin("String/format .formatted", "template &args -> str")
 def format_(template: Any, *args: Any) -> str:
-    """Like `format`. A lone vector stands for the arguments, as an array does in Java."""
+    """Like `format`. A lone vector stands for the arguments, as an array does in Java. A locale can come first."""
+    if type(template) is Locale and args:
+        template, args = args[0], args[1:]
     return strings.format_(template, *(items(args[0]) if len(args) == 1 and shape(args[0]) is list else args))
 
 

@@ -8,6 +8,12 @@ _TOPICS = {
         ("(defonce name value)", "Like `def`, unless the name has a value already."),
         ("(defn name doc? [params] body...)", "Defines a function. Takes several arities, as `fn` does."),
         ("(defn- name doc? [params] body...)", "The same as `defn`."),
+        ("(defmulti name doc? dispatch options...)", "Defines a function that picks a method by `dispatch`."),
+        (
+            "(defmethod name value [params] body...)",
+            "Gives a `defmulti` its method for a value, or `:default`.",
+        ),
+        ("(defrecord Name [fields])", "Defines `->Name`, `Name.` and `map->Name`, which make plain maps."),
         ("(declare names...)", "Does nothing: a function can use a name that is defined after it."),
         ("(var name)", "The value of a name. Also written `#'name`."),
         ("(ns name clauses...)", "Takes the aliases from its `:require` clauses."),
