@@ -5,6 +5,7 @@ import re
 from typing import Any, Final
 
 from ptc_runtime.coerce import characters
+from ptc_runtime.meter import ITEM, paced, spend
 
 LONGEST_NUMBER: Final = 600
 CONSTANTS: Final[dict[str, Any]] = {
@@ -49,7 +50,12 @@ def string(text: str) -> str:
     """An unknown escape keeps its backslash, since it is nearly always meant for a regex."""
     if "\\" not in text:
         return text[1:-1]
-    unescaped = _ESCAPE.sub(_unescape, text[1:-1])
+    spend(4 * len(text))
+    parts, start = [], 1
+    for match in paced(_ESCAPE.finditer(text, 1, len(text) - 1), 2 * ITEM):
+        parts += text[start : match.start()], _unescape(match)
+        start = match.end()
+    unescaped = "".join(parts) + text[start:-1]
     # Java spells a character outside the first plane as two escapes.
     return unescaped.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 

@@ -74,6 +74,7 @@ RUNAWAYS = [
     '(run! #(count (re-seq #"a" %)) data/texts)',
     '(re-find #"(x+x+)+y" (.repeat "x" 5000))',
     '(loop [] (json/parse-string (str "[" (.repeat "[]," 1000000) "1]")) (recur))',
+    r'(read-string (str \" (.repeat "\\n" 200000) \"))',
 ]
 
 
