@@ -22,6 +22,8 @@ InlineForm = Callable[["Lowering", ir.Prim], Value | None]
 INLINE_FORMS: Final[dict[str, InlineForm]] = {}
 
 _MOST_OPERANDS: Final = 64
+_MOST_NODES: Final = 30_000
+"""An inline form can be thirty times the size of a call, so a module this large gets no more of them."""
 _LITERALS: Final = frozenset({"vector", "hash-map", "hash-set", "re-pattern"})
 _RESULT_BYTES: Final = 64
 
@@ -45,6 +47,8 @@ def lower_prim(lowering: "Lowering", node: ir.Prim) -> Value:
 def afresh(lowering: "Lowering", node: ir.Prim) -> Value:
     """Evaluated each time, even if it is constant."""
     form = INLINE_FORMS.get(node.builtin.name) if len(node.args) <= _MOST_OPERANDS else None
+    if lowering.py.size > _MOST_NODES and not (node.builtin.hidden or node.builtin.name in _LITERALS):
+        form = None
     return (form and form(lowering, node)) or call(lowering, node, lowering.operands(node.args))
 
 

@@ -25,10 +25,13 @@ _FUNCTION_EXTRAS: Final[dict[str, Any]] = (
 
 class Py:
     def __init__(self) -> None:
+        self.size = 0
+        """How many nodes have been made."""
         self.at: Span = START
         self._names: dict[str, ast.Name] = {}
 
     def placed(self, node: N) -> N:
+        self.size += 1
         located: Any = node
         located.lineno = located.end_lineno = self.at.line
         located.col_offset = located.end_col_offset = self.at.column - 1

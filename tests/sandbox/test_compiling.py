@@ -2,10 +2,13 @@
 
 import itertools
 import sys
+import time
 
 import pytest
 
 import ptcc
+from ptc_runtime.meter import spend
+from ptcc.syntax.reader import read
 
 PATIENT = ptcc.Limits(timeout=60)
 
@@ -108,3 +111,27 @@ def test_the_work_grows_in_line_with_the_source(whole, part):
         for count in (1, 6, 24)
     )
     assert long < 5 * short
+
+
+def test_inline_forms_stop_once_the_module_is_large(monkeypatch):
+    monkeypatch.setattr("ptcc.lower.prims._MOST_NODES", 1000)
+    source = "(let [n data/n] [" + ("(str " + "n " * 16 + ")") * 20 + "])"
+    program = ptcc.compile(source)
+    assert program.run({"n": 1}, limits=PATIENT).value == ["1" * 16] * 20
+    assert 0 < program.python.count("piece(") < 100
+
+
+def test_a_long_source_is_given_longer(monkeypatch):
+    delay = [0]
+
+    def slow_read(source):
+        delay[0] += 700
+        spend()
+        return read(source)
+
+    monkeypatch.setattr("ptcc.pipeline.read", slow_read)
+    monkeypatch.setattr("ptc_runtime.meter.monotonic", lambda: time.monotonic() + delay[0])
+    monkeypatch.setattr("ptcc.pipeline.monotonic", lambda: time.monotonic() + delay[0])
+    short, limits = "(count [:given :longer])", ptcc.Limits(timeout=500)
+    assert ptcc.run(short, limits=limits).fail.reason == "timeout"
+    assert ptcc.run(short + " " * 250_000, limits=limits).value == 2
