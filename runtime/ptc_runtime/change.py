@@ -9,10 +9,11 @@ from ptc_runtime.keys import from_key, key_in
 from ptc_runtime.meter import SMALL, paced
 from ptc_runtime.ordered import Sorted
 from ptc_runtime.printing import describe
+from ptc_runtime.queues import Queue
 from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.versions import MapVersion, VectorVersion
 
-_AS_THEY_ARE = frozenset({MapVersion, VectorVersion, Sorted})
+_AS_THEY_ARE = frozenset({MapVersion, VectorVersion, Sorted, Queue})
 
 _COPIES_PER_PUT = 32
 
@@ -64,6 +65,8 @@ def conj(collection: Any, item: Any) -> Any:
         return [*(collection or ()), item]
     if kind is VectorVersion:
         return conj(collection, item)
+    if kind is Queue:
+        return Queue(conj(collection.contents, item))
     if kind is Set:
         return conj_in_place(Set(collection), item)
     if kind is MapVersion and collection.is_set:
