@@ -12,7 +12,7 @@ from typing import Any, Final
 from ptc_runtime.signatures.types import canonical
 from ptc_runtime.tools import Toolbox
 from ptcc.agent.options import Options
-from ptcc.builder.outputs import replace
+from ptcc.storage import NewerFormat, replace, require_format
 
 FORMAT: Final = 1
 
@@ -34,15 +34,13 @@ class CacheEntry:
         """The source and its metadata. None if the entry is missing or damaged."""
         try:
             entry = json.loads(self._path.read_bytes())
-            version = entry["format"]
-            if not (type(version) is int and version > FORMAT):
-                source, metadata = entry["source"], entry["metadata"]
-                return (
-                    (source, metadata) if entry["check"] == _digest([self._key, source, metadata]) else None
-                )
+            require_format(self._path, entry["format"], FORMAT)
+            source, metadata = entry["source"], entry["metadata"]
+            return (source, metadata) if entry["check"] == _digest([self._key, source, metadata]) else None
+        except NewerFormat as newer:
+            raise NewerFormat(f"{newer}, or delete the file") from None
         except (OSError, ValueError, LookupError, TypeError, RecursionError):
             return None
-        raise ValueError(f"{self._path} is of format {version}, from a newer ptcc: upgrade, or delete it")
 
     def write(self, source: str, metadata: dict[str, Any]) -> None:
         check = _digest([self._key, source, metadata])

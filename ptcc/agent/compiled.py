@@ -15,10 +15,11 @@ from ptcc.agent.lineage import descend
 from ptcc.agent.options import Options
 from ptcc.api import static_request
 from ptcc.builder.module import module_text
-from ptcc.builder.outputs import is_replaceable, replace
+from ptcc.builder.outputs import is_replaceable
 from ptcc.llm import LLM
 from ptcc.pipeline import Compilation
 from ptcc.program import Program
+from ptcc.storage import replace
 
 _OF_THE_PROGRAM: Final = (
     "prompt",

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta
-from math import isfinite
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
 from ptc_runtime.export import export
-from ptcc.builder.outputs import replace
+from ptcc.storage import NewerFormat, from_stored, replace, require_format, to_stored
 
 FORMAT: Final = 1
 
@@ -33,54 +31,14 @@ class JournalFile:
     def _read(self) -> tuple[dict[str, Any], dict[str, str]]:
         try:
             document = json.loads(self.path.read_bytes())
-            if (version := document["format"]) == FORMAT:
-                tasks = {identifier: from_stored(result) for identifier, result in document["tasks"].items()}
-                return tasks, {identifier: str(note) for identifier, note in document["summaries"].items()}
+            require_format(self.path, document["format"], FORMAT)
+            tasks = {identifier: from_stored(result) for identifier, result in document["tasks"].items()}
+            return tasks, {identifier: str(note) for identifier, note in document["summaries"].items()}
         except FileNotFoundError:
             return {}, {}
+        except OSError as error:
+            raise ValueError(f"cannot read the journal {self.path}: {error.strerror}") from None
+        except NewerFormat:
+            raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
             raise ValueError(f"{self.path} is damaged or is not a journal, and was left as it is") from None
-        raise ValueError(f"{self.path} is a journal of format {version!r}, not {FORMAT}: upgrade ptcc")
-
-
-def to_stored(value: Any) -> Any:
-    """What JSON lacks is an object with one key, which starts with `$`."""
-    match value:
-        case float() if not isfinite(value):
-            return {"$float": repr(value)}
-        case None | int() | float() | str():
-            return value
-        case list():
-            return list(map(to_stored, value))
-        case tuple():
-            return {"$tuple": list(map(to_stored, value))}
-        case dict() if all(type(key) is str and not key.startswith("$") for key in value):
-            return {key: to_stored(item) for key, item in value.items()}
-        case dict():
-            return {"$map": [[to_stored(key), to_stored(item)] for key, item in value.items()]}
-        case date():
-            return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
-        case timedelta():
-            return {"$microseconds": value // timedelta.resolution}
-    raise ValueError(f"a task's result holds a {type(value).__name__}, which JSON cannot store")
-
-
-def from_stored(stored: Any) -> Any:
-    match stored:
-        case list():
-            return list(map(from_stored, stored))
-        case {"$float": spelt}:
-            return float(spelt)
-        case {"$tuple": items}:
-            return tuple(map(from_stored, items))
-        case {"$map": entries}:
-            return {from_stored(key): from_stored(item) for key, item in entries}
-        case {"$datetime": spelt}:
-            return datetime.fromisoformat(spelt)
-        case {"$date": spelt}:
-            return date.fromisoformat(spelt)
-        case {"$microseconds": count}:
-            return count * timedelta.resolution
-        case dict():
-            return {key: from_stored(item) for key, item in stored.items()}
-    return stored

@@ -1,14 +1,12 @@
-"""Names and writes the files of built modules."""
+"""The files of built modules: their names, their bytecode, and telling them from the user's own."""
 
 import keyword
 import marshal
 import os
 import re
 import sys
-from contextlib import suppress
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
-from stat import S_IMODE
 from typing import Final
 from unicodedata import normalize
 
@@ -45,44 +43,3 @@ def is_replaceable(path: Path) -> bool:
     except OSError:
         return False
     return opening == FIRST_LINE.encode() or opening.startswith(_PYC_STAMP, len(MAGIC_NUMBER))
-
-
-def replace(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """In one step, so that a reader or a crash meets the old file or the new one, with the old permissions.
-
-    A `durable` file is on the disk when this returns.
-    """
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".ptcc-{os.urandom(8).hex()}")
-    try:
-        with draft.open("xb") as file:
-            with suppress(OSError):  # there is no old file, or this file system has no modes
-                draft.chmod(S_IMODE(path.stat().st_mode))
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        if path.exists():
-            _outdate_cache(path.stat(), draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if durable:
-        _sync_directory(path.parent)
-
-
-def _sync_directory(path: Path) -> None:
-    with suppress(OSError):  # Windows and some file systems cannot
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _outdate_cache(old: os.stat_result, draft: Path) -> None:
-    """Python keeps to `__pycache__` for a source with the same size and the same second of change."""
-    new = draft.stat()
-    if new.st_size == old.st_size and int(new.st_mtime) <= int(old.st_mtime):
-        os.utime(draft, (new.st_atime, int(old.st_mtime) + 1))

@@ -1,7 +1,7 @@
 """`ptcc ask`."""
 
 import sys
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 from threading import Lock
 from typing import Annotated, Any, Final, TextIO
@@ -11,16 +11,16 @@ from cyclopts import Parameter
 from ptc_runtime import Limits, Signature
 from ptcc import api
 from ptcc.agent import SubAgent, Turn
-from ptcc.builder.outputs import replace
 from ptcc.cli.console import Misuse, warn
-from ptcc.cli.files import require_one_reader
-from ptcc.cli.options import InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.files import require_one_reader, write_file, writing
+from ptcc.cli.options import MODEL, InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
+from ptcc.cli.recording import TraceFile, record_to
 from ptcc.cli.results import Format
 from ptcc.cli.run import conclude
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.llm import Model
-from ptcc.tracing import terminal, trace
+from ptcc.tracing import terminal
 from ptcc.tracing.spans import Record, listening
 from ptcc.tracing.tree import Forest, Node
 
@@ -35,10 +35,10 @@ def ask(
     question: Annotated[str, Parameter(help="What to find out from the data.")],
     /,
     *,
-    llm: Annotated[str, Parameter(env_var="PTCC_LLM", help="An alias such as `haiku`, or `provider:model`.")],
+    llm: Annotated[str, MODEL],
     signature: Annotated[str | None, Parameter(help="The answer's type, such as `{total :float}`.")] = None,
     save: Annotated[Path | None, Parameter(help="Keep the program in this file, for `ptcc run`.")] = None,
-    trace_file: Annotated[Path | None, Parameter(name="--trace", help="Add the run to this trace.")] = None,
+    trace_file: TraceFile = None,
     max_turns: Annotated[int, Parameter(help="Programs that the model may try.")] = 5,
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress and no program.")] = False,
     format: Format = "json",
@@ -73,12 +73,9 @@ def ask(
                 completion_mode="implicit" if max_turns == 1 else "explicit",
                 **granted,
             )
-            if trace_file is not None:
-                stack.enter_context(trace(trace_file))
         except ValueError as error:
             raise Misuse(str(error)) from None
-        except OSError as error:
-            raise Misuse(f"cannot write {trace_file}: {error.strerror}") from None
+        record_to(trace_file, stack)
         if not quiet:
             stack.enter_context(listening(_Progress(sys.stderr)))
         with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
@@ -86,7 +83,7 @@ def ask(
         status = conclude(step, None, format)
         if save is not None and step.ok:
             source = _header(question, signature) + _program(step.turns, granted)
-            _write(save, source)
+            write_file(save, source.encode(errors="backslashreplace"))
             if not _stands_alone(source, step.value, context, granted, budgets):
                 warn(f"{save} does not give this answer when it runs alone: read it before you use it")
     return status
@@ -116,21 +113,9 @@ def _parsed(signature: str | None) -> Signature | None:
 
 
 def _require_free(path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            if file.read(len(_OPENING)) not in (b"", _OPENING.encode()):
-                raise Misuse(f"--save would replace {path}, which `ptcc ask` did not write")
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        raise Misuse(f"cannot write {path}: {error.strerror}") from None
-
-
-def _write(path: Path, source: str) -> None:
-    try:
-        replace(path, source.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise Misuse(f"cannot write {path}: {error.strerror}") from None
+    with writing(path), suppress(FileNotFoundError), path.open("rb") as file:
+        if file.read(len(_OPENING)) not in (b"", _OPENING.encode()):
+            raise Misuse(f"--save would replace {path}, which `ptcc ask` did not write")
 
 
 def _header(question: str, signature: str | None) -> str:

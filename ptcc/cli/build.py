@@ -8,9 +8,9 @@ from cyclopts import Parameter
 
 from ptcc.api import as_prelude, static_request
 from ptcc.builder.module import module_text
-from ptcc.builder.outputs import as_pyc, is_replaceable, module_name, replace
+from ptcc.builder.outputs import as_pyc, is_replaceable, module_name
 from ptcc.cli.console import FAILED, OK, Misuse, passes, report_diagnostics, warn
-from ptcc.cli.files import STDIN, Source, read_source
+from ptcc.cli.files import STDIN, Source, read_source, write_file
 from ptcc.cli.options import Files, Optimize, Strict
 from ptcc.cli.preludes import PreludeFiles, is_prelude, load_prelude
 from ptcc.diagnostics import CompileError
@@ -39,10 +39,7 @@ def build(
     if len(modules) < len(texts):
         return FAILED
     for target, text in modules.items():
-        try:
-            replace(target, as_pyc(text) if emit == "pyc" else text.encode())
-        except OSError as error:
-            raise Misuse(f"cannot write {target}: {error.strerror}") from None
+        write_file(target, as_pyc(text) if emit == "pyc" else text.encode())
     for target, source in sources.items():
         print(f"{source.origin} -> {target} (import {target.stem})")
         if emit == "pyc" and (shadow := target.with_suffix(".py")).exists():

@@ -1,9 +1,10 @@
-"""The one place where the user's files become text."""
+"""The one place where the user's files become text, and where results become files."""
 
 import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import Final, NamedTuple, cast
@@ -11,6 +12,7 @@ from typing import Final, NamedTuple, cast
 from ptc_runtime.source import LINE_BREAK
 from ptcc.cli.console import Misuse, quoted
 from ptcc.encodings import BYTE_ORDER_MARKS
+from ptcc.storage import replace
 
 STDIN: Final = "-"
 
@@ -69,6 +71,19 @@ def read_bytes(path: str) -> bytes:
         return _stdin().read() if path == STDIN else Path(path).read_bytes()
     except OSError as error:
         raise Misuse(f"cannot read {origin_of(path)}: {error.strerror}") from None
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with writing(path):
+        replace(path, content)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Misuse(f"cannot write {path}: {error.strerror}") from None
 
 
 def stdin_lines() -> Iterator[str]:

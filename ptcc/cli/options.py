@@ -44,6 +44,7 @@ Tools = Annotated[
 Optimize = Annotated[
     bool, Parameter(negative="--no-optimize", show_default=False, help="Whether to run the optimiser.")
 ]
+MODEL: Final = Parameter(env_var="PTCC_LLM", help="An alias such as `haiku`, or `provider:model`.")
 Strict = Annotated[bool, Parameter(show_default=False, help="Fail on warnings too.")]
 
 

@@ -14,11 +14,20 @@ from cyclopts import App, Group, Parameter
 from ptc_runtime.errors import Fault
 from ptc_runtime.report import failure
 from ptcc.agent.options import OptionError
-from ptcc.builder.outputs import replace
 from ptcc.cli.console import FAILED, OK, Misuse, flag_for
-from ptcc.cli.files import origin_of, read_text, require_one_reader
-from ptcc.cli.options import PATH, InputOptions, LimitOptions, Strict, Tools, WorkspaceOptions, load_tools
+from ptcc.cli.files import origin_of, read_text, require_one_reader, write_file
+from ptcc.cli.options import (
+    MODEL,
+    PATH,
+    InputOptions,
+    LimitOptions,
+    Strict,
+    Tools,
+    WorkspaceOptions,
+    load_tools,
+)
 from ptcc.cli.plan_progress import progress
+from ptcc.cli.recording import TraceFile, record_to
 from ptcc.cli.results import as_json
 from ptcc.llm import Model
 from ptcc.plan import Plan, PlanError, PlanIssue, Planner, PlanResult
@@ -26,7 +35,7 @@ from ptcc.plan.drawing import mermaid as as_mermaid
 from ptcc.plan.drawing import outline
 from ptcc.plan.scheduler import outcomes_in
 from ptcc.plan.state import VERSION_KEY, State
-from ptcc.tracing import terminal, trace
+from ptcc.tracing import terminal
 
 plan: Final = App(name="plan", help="Check, draw, run and write plans for several agents.")
 
@@ -34,8 +43,6 @@ _WAITING: Final = 3
 _STYLES: Final = {"error": "red", "critical": "red", "warning": "yellow"}
 
 _File = Annotated[str, PATH, Parameter(help="A plan or a saved run, as JSON, or `-` for standard input.")]
-_LLM = Parameter(env_var="PTCC_LLM", help="An alias such as `haiku`, or `provider:model`.")
-_Trace = Annotated[Path | None, Parameter(name="--trace", help="Add the run to this trace.")]
 _Repeated = Annotated[list[str], Parameter(show_default=False)]
 
 
@@ -126,7 +133,7 @@ def run(
     file: _File,
     /,
     *,
-    llm: Annotated[str | None, _LLM] = None,
+    llm: Annotated[str | None, MODEL] = None,
     tools: Tools = None,
     mission: Annotated[
         str | None, Parameter(help="What the plan is for, so that it can be repaired.")
@@ -135,7 +142,7 @@ def run(
     quality_gate: Annotated[
         bool, Parameter(show_default=False, help="Judge data before it is used.")
     ] = False,
-    trace_file: _Trace = None,
+    trace_file: TraceFile = None,
     quiet: Annotated[bool, Parameter(show_default=False, help="Show no progress.")] = False,
     inputs: InputOptions = InputOptions(),  # noqa: B008
     decisions: _Decisions = _Decisions(),
@@ -175,11 +182,11 @@ def new(
     mission: Annotated[str, Parameter(help="What is to be done.")],
     /,
     *,
-    llm: Annotated[str, _LLM],
+    llm: Annotated[str, MODEL],
     tools: Tools = None,
     constraints: Annotated[str | None, Parameter(help="Rules that the plan must keep to.")] = None,
     save: Annotated[Path | None, Parameter(help="A new file for the plan, in place of stdout.")] = None,
-    trace_file: _Trace = None,
+    trace_file: TraceFile = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
 ) -> int:
@@ -198,10 +205,10 @@ def new(
         print(written.to_json())
         return OK
     try:
-        replace(save, written.to_json().encode(errors="backslashreplace") + b"\n")
-    except OSError as error:
+        write_file(save, written.to_json().encode(errors="backslashreplace") + b"\n")
+    except Misuse:
         print(written.to_json())  # it has been paid for
-        raise Misuse(f"cannot write {save}: {error.strerror}") from None
+        raise
     return OK
 
 
@@ -222,12 +229,8 @@ def _read(path: str, tools: Any = None) -> State:
 @contextmanager
 def _running(trace_file: Path | None) -> Iterator[ExitStack]:
     with ExitStack() as stack:
+        record_to(trace_file, stack)
         try:
-            if trace_file is not None:
-                try:
-                    stack.enter_context(trace(trace_file))
-                except OSError as error:
-                    raise Misuse(f"cannot write {trace_file}: {error.strerror}") from None
             stack.enter_context(redirect_stdout(sys.stderr))  # what a tool prints is no part of the result
             yield stack
         except OptionError as error:

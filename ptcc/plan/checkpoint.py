@@ -6,8 +6,8 @@ from pathlib import Path
 from threading import Lock
 
 from ptc_runtime import Failure
-from ptcc.builder.outputs import replace
 from ptcc.plan.state import State
+from ptcc.storage import replace
 
 
 class Checkpoint:

@@ -14,11 +14,14 @@ from pydantic import AliasChoices, BaseModel, ValidationError
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import canonical
 from ptcc.agent.extraction import json_in
+from ptcc.json_text import RepeatedKey, without_repeats
 from ptcc.plan.issues import PlanError, PlanIssue, hinted
 from ptcc.plan.schema import PlanAgent, PlanTask, as_names
+from ptcc.problems import requirement
 
 _TASK_LISTS: Final = ("tasks", "steps", "workflow", "phases")
 _AGENT_LISTS: Final = ("agents", "workers")
+_FILE_NAME: Final = re.compile(r"[^\s{\[]{1,200}\.json")
 _HUMP: Final = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _DEEPEST: Final = 16
 
@@ -63,13 +66,17 @@ def _decoded(source: str | bytes) -> Any:
                     isinstance(value, list) and any(isinstance(entry, dict) for entry in value)
                 ):
                     return value
-        return json.loads(text, object_pairs_hook=_object, strict=False)
+        if _FILE_NAME.fullmatch(text):
+            raise ValueError(f"give the text of {text}, not its name")
+        return json.loads(text, object_pairs_hook=without_repeats, strict=False)
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}, column {error.colno}: {error.msg}" if text.strip() else "it is empty"
     except UnicodeDecodeError as error:
         cause = f"it is not {error.encoding.upper()} text"
     except RecursionError:
         cause = "it is nested too deeply"
+    except RepeatedKey as repeated:
+        cause = f"it {repeated}"
     except ValueError as error:
         cause = str(error)
     raise _refusal("invalid_json", f"the plan cannot be read as JSON: {cause}")
@@ -159,9 +166,7 @@ def _validated(
     except ValidationError as invalid:
         for error in invalid.errors():
             name = str(error["loc"][0])
-            wanted = (
-                re.sub(r"^\w+ should", "must", error["msg"]).replace("tuple", "list").split(", unable")[0]
-            )
+            wanted = requirement(error)
             issues.append(
                 PlanIssue("error", "invalid_field", f"`{name}` {wanted}, not {error['input']!r:.60}")
             )
@@ -214,15 +219,6 @@ def _first(fields: Mapping[str, Any], names: tuple[str, ...] | list[str]) -> Any
 
 def _depending_on(task: PlanTask, ids: list[str]) -> PlanTask:
     return task.model_copy(update={"depends_on": tuple(dict.fromkeys(ids))})
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in entries:
-            raise ValueError(f"one object has the key {json.dumps(key, ensure_ascii=False)} twice")
-        entries[key] = value
-    return entries
 
 
 def _refusal(category: str, message: str) -> PlanError:

@@ -7,8 +7,8 @@ from operator import index
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Failure
-from ptcc.agent.journal import from_stored, to_stored
 from ptcc.plan.issues import PlanError
+from ptcc.storage import NewerFormat, from_stored, require_format, to_stored
 
 if TYPE_CHECKING:
     from ptcc.plan.plan import Plan
@@ -89,22 +89,23 @@ class State:
         try:
             source = source.removeprefix("\ufeff") if isinstance(source, str) else source
             document = source if isinstance(source, Mapping) else json.loads(source)
-            if (version := document[VERSION_KEY]) == VERSION:
-                return State(
-                    Plan.parse(document["plan"]),
-                    {task_id: from_stored(value) for task_id, value in document["results"].items()},
-                    {
-                        task_id: Failure(str(fail["reason"]), str(fail["message"]))
-                        for task_id, fail in document["given_up"].items()
-                    },
-                    [Replan(**each | {"plan": Plan.parse(each["plan"])}) for each in document["history"]],
-                    Spent(**{name: index(count) for name, count in document["spent"].items()}),
-                )
+            require_format(origin, document[VERSION_KEY], VERSION)
+            return State(
+                Plan.parse(document["plan"]),
+                {task_id: from_stored(value) for task_id, value in document["results"].items()},
+                {
+                    task_id: Failure(str(fail["reason"]), str(fail["message"]))
+                    for task_id, fail in document["given_up"].items()
+                },
+                [Replan(**each | {"plan": Plan.parse(each["plan"])}) for each in document["history"]],
+                Spent(**{name: index(count) for name, count in document["spent"].items()}),
+            )
+        except NewerFormat:
+            raise
         except PlanError as refused:
             raise ValueError(f"{origin} holds a plan that is not valid: {refused}") from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
             raise ValueError(f"{origin} is damaged, or is not the state of a plan's run") from None
-        raise ValueError(f"{origin} has version {version!r} of the format, not {VERSION}: upgrade ptcc")
 
 
 def is_storable(value: Any) -> bool:

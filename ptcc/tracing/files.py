@@ -8,6 +8,7 @@ from threading import Lock
 from types import NoneType
 from typing import Any, Final, NamedTuple
 
+from ptcc.storage import require_format
 from ptcc.tracing.spans import VERSION, Record
 from ptcc.tracing.tree import Forest, Node
 
@@ -86,12 +87,9 @@ def _record(line: str, origin: str) -> Record | None:
         record = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    if not isinstance(record, dict) or type(version := record.get("ptcc_trace")) is not int:
+    if not isinstance(record, dict) or type(version := record.get("ptcc_trace")) is not int or version < 1:
         return None
-    if version > VERSION:
-        raise ValueError(
-            f"{origin} is a trace of version {version}, and this ptcc reads up to {VERSION}: upgrade it"
-        )
+    require_format(origin, version, VERSION)
     shape = _SHAPES.get(str(record.get("event")))
     whole = shape and all(isinstance(record.get(key, ...), kinds) for key, kinds in shape.items())
     return record if whole else None

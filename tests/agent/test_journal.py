@@ -64,6 +64,11 @@ def test_a_file_that_cannot_be_read_is_refused_and_kept(tmp_path, content, menti
     assert path.read_text() == content
 
 
+def test_a_folder_is_no_journal(tmp_path):
+    with pytest.raises(ValueError, match="cannot read the journal"):
+        SubAgent.run("Go", journal=tmp_path, llm=ScriptedLLM())
+
+
 def test_a_result_that_cannot_be_stored_stops_further_effects(tmp_path):
     sent = []
     tools = {"open": lambda: object(), "send": lambda: sent.append(1)}

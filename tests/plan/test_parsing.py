@@ -121,6 +121,7 @@ def test_every_fault_is_reported_at_once():
         (b'{"tasks": ["caf\xe9"]}', "not UTF-8"),
         ("7", "a JSON object"),
         ({"jobs": ["a"]}, "no tasks"),
+        ("plan.json", "give the text of plan.json, not its name"),
         ({"tasks": "a"}, "must be a list"),
         ({"tasks": [7]}, "not 7"),
         ({"tasks": ["a"], "agents": 3}, "`agents` must be"),
@@ -129,7 +130,7 @@ def test_every_fault_is_reported_at_once():
         ([{"input": "x", "output": "xml"}], "not 'xml'"),
         ([{"input": "x", "on_verification_failure": "fail"}], "not 'fail'"),
         ([{"input": "x", "max_retries": -1}], "`max_retries` must be greater"),
-        ([{"input": {"a": 1}}], "`input` must be a valid string"),
+        ([{"input": {"a": 1}}], "`input` must be a string"),
         ([{"id": "a-b", "input": "x"}, {"id": "a_b", "input": "x"}], "hyphens and underscores"),
         (
             [direct("a", "{:n 1}", signature="{n :int}", verification="(count (:n data/result))")],
