@@ -41,7 +41,7 @@ class Diagnostic:
 
     def __str__(self) -> str:
         hint = f" ({self.hint})" if self.hint else ""
-        return f"{self.line}:{self.column}: {self.severity}: {self.message}{hint} [{self.code}]"
+        return f"{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}{hint}"
 
 
 def error(

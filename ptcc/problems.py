@@ -1,7 +1,7 @@
-"""What pydantic refuses in options, settings and arguments, in the words of our other messages."""
+"""Faults in options, settings and arguments, in our words and not pydantic's or Python's."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Final
 
 from ptc_runtime.errors import did_you_mean
@@ -16,6 +16,13 @@ _WANTED: Final = {
     "valid tuple": "a list",
 }
 _JARGON: Final = re.compile(r"an? (valid \w+)(?:, unable.*| or instance of.*)?|an instance of (\w+)")
+
+
+def require_known(options: Iterable[Any], known: Collection[str], owner: str) -> None:
+    for name in options:
+        if name not in known:
+            hint = did_you_mean(str(name), known) or f"it takes {', '.join(known)}"
+            raise TypeError(f"{owner} has no option `{name}`: {hint}")
 
 
 def place_of(error: Mapping[str, Any]) -> str:

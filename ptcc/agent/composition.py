@@ -1,5 +1,6 @@
 """An agent's tools: the caller's, other agents, itself, and the built-in ones."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -14,6 +15,7 @@ from ptcc.agent.loop import Mission, carry_out
 from ptcc.agent.options import OptionError, Options
 from ptcc.agent.replies import LISP_EVAL
 from ptcc.agent.results import AgentStep
+from ptcc.problems import require_known
 
 _SELF: Final = ("self", ":self")
 _OF_ONE_RUN: Final = {"journal": None, "memory": None, "on_chunk": None, "debug": False}
@@ -54,6 +56,7 @@ def _as_tool(name: str, given: Any, options: Options) -> Any:
             about = options.description or "This same agent, for a smaller part of the mission."
             return agent_tool(options.model_copy(update=_OF_ONE_RUN), about)
         case (fn, Mapping() as more) if callable(fn):
+            require_known(more, list(inspect.signature(Tool).parameters)[1:], f"the tool `{name}`")
             return Tool(fn, **more)
         case (fn, signature) if callable(fn):
             return Tool(fn, signature)

@@ -1,11 +1,12 @@
 """When to ask a model again."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from random import Random
 from typing import Any, Final, Literal
 
 from ptcc.llm.errors import TRANSIENT, Cause, LLMError
+from ptcc.problems import require_known
 
 _RETRYABLE: Final = TRANSIENT | {"empty_reply", "bad_reply", "exception"}
 _JITTER: Final = Random()
@@ -46,6 +47,7 @@ class LLMRetry:
         if isinstance(given, int):
             return cls(max_attempts=given)
         if isinstance(given, Mapping):
+            require_known(given, [each.name for each in fields(cls)], "llm_retry")
             return cls(**given)
         raise TypeError(f"llm_retry must be a ptcc.LLMRetry, a dict or a number, not {type(given).__name__}")
 

@@ -120,6 +120,7 @@ class Boundary:
             hint = f'write `(tool/call {{:server "{server}" :tool "{tool}" :args {{...}}}})`'
             raise Problem("unknown_tool", f"`{name}` cannot be called by that name now", hint)
         names = [known for known in tools.public if not is_upstream(known)]
+        names = names or list(tools.public)
         hint = f"the tools are {wording.listing(names)}" if names else "this run has no tools"
         raise Problem("unknown_tool", f"there is no tool `{name}`", hint, misspelt=(name, names))
 

@@ -128,6 +128,8 @@ def _read_credential(credential: Credential, folder: Path) -> str:
 
 def _server(entry: dict[str, Any], common: bool, secrets: Secrets, folder: Path) -> Entry:
     key, kinds = ("type", _TYPES) if common else ("transport", _TRANSPORTS)
+    if common and not entry.keys() & {key, "command", "url"}:
+        raise ValueError("it needs a `command` or a `url`")
     implied = None if not common else "stdio" if "command" in entry else "http"
     if (kind := kinds.get(str(entry.pop(key, implied)))) is None:
         raise ValueError(f"`{key}` must be one of {', '.join(kinds)}")

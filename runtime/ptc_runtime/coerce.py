@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
-from ptc_runtime.adopt import adopt
+from ptc_runtime.adopt import HostObject, adopt
 from ptc_runtime.errors import Fault
 from ptc_runtime.meter import ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.order import sorted_entries, sorted_members
@@ -23,8 +23,12 @@ _MAY_JOIN = (
 )
 """All but the letters and signs of Latin, Greek, Cyrillic, Chinese and Japanese, which stand alone."""
 
+_NOT_YET_LISTS = ("generator", "map", "filter", "zip", "dict_keys", "dict_values", "dict_items")
+
 
 def mismatch(expected: str, value: Any, hint: str | None = None) -> Fault:
+    if type(value) is HostObject and type(value.original).__name__ in _NOT_YET_LISTS:
+        hint = "the Python code that supplies it must make a list of it"
     return Fault("type_error", f"expected {expected}, got {describe(value)}", hint=hint)
 
 

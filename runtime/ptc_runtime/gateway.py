@@ -36,7 +36,7 @@ def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True, trus
         return _call_or_reuse(run, name, arguments)
     if (fn := tool.fn) is None:
         message = f"the tool `{name}` is only declared: no function was given for it"
-        hint = "pass one in `tools` when the program is run"
+        hint = "pass one to `run`, in `tools`"
         raise Fault("unknown_tool", message, tool=name, hint=hint, blame=False)
 
     # A tool may change the collections that it is given, so the log has copies of its own.

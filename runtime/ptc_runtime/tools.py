@@ -67,10 +67,6 @@ class Tool:
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         """What to call `fn` with, given the program's exported arguments. It never changes them."""
-        if self.fn is None:
-            message = f"the tool `{self._name}` has a signature, but no function"
-            hint = "pass one in `tools` when the program is run"
-            raise Fault("unknown_tool", message, tool=self._name, hint=hint, blame=False)
         return self._binding.keywords(arguments, self._name)
 
     def __repr__(self) -> str:

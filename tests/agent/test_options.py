@@ -56,6 +56,15 @@ def test_wrong_types_are_type_errors(options):
         SubAgent("Go", **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "meant"),
+    [({"llm_retry": {"attempts": 2}}, "max_attempts"), ({"tools": {"t": (print, {"cach": True})}}, "cache")],
+)
+def test_a_misspelt_key_in_a_dict_of_options(options, meant):
+    with pytest.raises(TypeError, match=f"has no option .* did you mean `{meant}`"):
+        SubAgent("Go", **options)
+
+
 def test_options_for_a_run_are_checked_and_leave_the_agent_as_it_was():
     agent = SubAgent("Go", max_turns=1, llm=lambda _: "(tool/t)")
     assert agent.run(tools={"t": lambda: 1}, signature=":int").value == 1

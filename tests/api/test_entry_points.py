@@ -50,6 +50,24 @@ def test_misuse_raises(misuse, error, mentions):
 
 
 @pytest.mark.parametrize(
+    ("source", "arguments", "hint"),
+    [
+        ("(count data/xs)", {"context": {"xs": (n for n in [1])}}, "make a list of it"),
+        ("(first (tool/t))", {"tools": {"t": lambda: {}.values()}}, "make a list of it"),
+        ("(tool/t)", {"tools": {"t": ":int"}}, "pass one to `run`, in `tools`"),
+        ("(tool/t)", {"tools": {"tool/t": list}}, "tool/t`"),
+    ],
+)
+def test_a_slip_of_the_host_gets_a_hint(source, arguments, hint):
+    assert hint in ptcc.run(source, **arguments).fail.message.partition("hint:")[2]
+
+
+def test_records_print_as_the_manual_and_the_command_write_them():
+    assert repr(ptcc.Signature.parse("(a :int) -> [:int]")) == "Signature.parse('(a :int) -> [:int]')"
+    assert str(ptcc.check("(inc)")[0]).startswith("1:1: error[wrong_arity]: ")
+
+
+@pytest.mark.parametrize(
     ("source", "reason"),
     [
         ("(+ 1", "parse_error"),

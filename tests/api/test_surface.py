@@ -15,6 +15,7 @@ import pytest
 
 import ptc_runtime
 import ptcc
+import ptcc.agent
 from ptc_runtime import abi, built
 from ptc_runtime.registry import REGISTRY
 from ptcc.cli import main
@@ -23,6 +24,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 FLAG = re.compile(r"--[a-z][a-z-]+")
 COMMANDS = "run, build, check, repl, explain, mcp, ask, trace, plan check, plan show, plan run, plan new"
 MADE_BY_PTCC = {"AgentStep", "CompiledAgent", "Plan", "PlanResult", "Prelude", "Program", "WorkspaceStep"}
+MADE_BY_PTCC |= {"AgentUsage", "ChatStep", "PromptContext", "PromptPreview", "Turn"}
 """Their constructors are private."""
 
 
@@ -59,6 +61,9 @@ def python_surface():
             lines |= {f"ptcc.{name}", *(f"ptcc.{name}.{member}" for member in members(thing))}
         else:
             lines.add(f"ptcc.{name}{parameters(thing)}")
+    for name in set(ptcc.agent.__all__) - set(ptcc.__all__):
+        kind = getattr(ptcc.agent, name)
+        lines |= {f"ptcc.agent.{name}", *(f"ptcc.agent.{name}.{member}" for member in members(kind))}
     return sorted(lines)
 
 

@@ -42,6 +42,7 @@ def one(entry, credential=None):
         (one(HTTP | {"auth": [{"scheme": "api_key", "binding": "key"}]}), "needs a `header`"),
         (one(HTTP | {"auth": [{"scheme": "basic", "binding": "key"}]}), "USER:PASSWORD"),
         (one(HTTP | {"static_headers": {"Mcp-Session-Id": "1"}}), "reserved"),
+        ({"mcpServers": {"a": {"comand": "x"}}}, "needs a `command` or a `url`"),
         (one(HTTP | BEARER | {"static_headers": {"Authorization": "x"}}), "set twice"),
         (one(HTTP | BEARER, {"source": "literal", "value": f"{TOKEN}\r\nX: y"}), "one line of ASCII"),
         (one(HTTP, {"source": "env", "var": "PTCC_UNSET"}), "PTCC_UNSET is not set"),

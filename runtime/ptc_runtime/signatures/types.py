@@ -131,6 +131,9 @@ class Signature:
 
         return schema_of(Record(self.params, closed=not self.open))
 
+    def __repr__(self) -> str:
+        return f"Signature.parse({str(self)!r})"
+
     def __str__(self) -> str:
         if not self.declares_inputs:
             return str(self.result)
