@@ -51,7 +51,7 @@ def string(text: str) -> str:
     if "\\" not in text:
         return text[1:-1]
     spend(4 * len(text))
-    parts, start = [], 1
+    parts, start = list[str](), 1
     for match in paced(_ESCAPE.finditer(text, 1, len(text) - 1), 2 * ITEM):
         parts += text[start : match.start()], _unescape(match)
         start = match.end()
