@@ -71,7 +71,7 @@ class CommandTools:
     ) -> Finished:
         if not timeout > 0:
             raise ValueError(f"timeout must be a number of seconds above 0, not {timeout:g}")
-        transport, output = await asyncio.get_running_loop().subprocess_exec(
+        start = asyncio.get_running_loop().subprocess_exec(
             _Output,
             *words,
             stdin=subprocess.DEVNULL,
@@ -79,9 +79,13 @@ class CommandTools:
             env=environment,
             start_new_session=True,
         )
+        # Cancelled as it starts, asyncio would kill the shell alone and leave its children.
+        starting = asyncio.create_task(start)
         try:
+            _, output = await asyncio.shield(starting)
             ended, _ = await asyncio.wait([output.exited], timeout=timeout)
         finally:
+            transport, output = await starting
             # Also after an ordinary end, since the command may have left others in the background.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(transport.get_pid(), signal.SIGKILL)

@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -53,11 +54,17 @@ def test_nothing_is_left_in_the_background(root):
 
 
 @needs_proc
-def test_cancelling_kills_the_whole_process_group(root):
+@pytest.mark.parametrize("stall", [0, 0.1], ids=["once it runs", "while its pipes are being connected"])
+def test_cancelling_kills_the_whole_process_group(root, stall):
     async def main():
-        task = asyncio.create_task(ptcc.Workspace(root, GRANT).atool("bash", {"command": f"{LINGER}; wait"}))
+        workspace, args = ptcc.Workspace(root, GRANT), {"command": f"{LINGER}; wait"}
+        # Called directly, the tool hears of a cancellation at the very next turn of the loop.
+        task = asyncio.create_task(
+            workspace.tools["bash"].fn(**args) if stall else workspace.atool("bash", args)
+        )
         while not (root / "pid").exists() and not task.done():
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0 if stall else 0.01)
+            time.sleep(stall)
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
