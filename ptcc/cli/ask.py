@@ -25,6 +25,7 @@ from ptcc.tracing.spans import Record, listening
 from ptcc.tracing.tree import Forest, Node
 
 _OPENING: Final = ";; Written by a model for `ptcc ask`: "
+_NEVER_SENT: Final = ("missing_key", "missing_extra")
 _TO_BE_KEPT: Final = (
     "The program that returns the answer will be kept, and run again on other data. "
     "So it must work the answer out from the inputs, and define everything that it uses."
@@ -101,6 +102,8 @@ class _Progress:
                 case Node(kind="model", depth=2, duration=None, name=name, fields=fields):
                     again = " again" * (fields["attempt"] > 1)
                     terminal.write([[(f"asking {name}{again}...", "dim")]], self._stream)
+                case Node(kind="turn", depth=1, children=[Node(error={"reason": why})]) if why in _NEVER_SENT:
+                    pass  # there is nothing to show but what the run's failure says
                 case Node(kind="turn", depth=1, duration=float()) as turn:
                     terminal.write(terminal.outline(turn, full=False), self._stream)
 

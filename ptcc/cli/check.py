@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
 from ptcc.cli.files import chosen_source, read_source, require_one_reader
-from ptcc.cli.options import Expression, Files, Strict, Tools, load_tools
+from ptcc.cli.options import PATH, Expression, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
 from ptcc.cli.results import as_json
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
@@ -18,7 +18,7 @@ _FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_
 
 
 def check(
-    files: Annotated[Files | None, Parameter(show_default=False)] = None,
+    files: Annotated[list[str] | None, PATH, Parameter(name="FILE...", help="PTC-Lisp files.")] = None,
     /,
     *,
     expr: Expression = None,

@@ -154,7 +154,7 @@ def run(
     require_one_reader([file, *inputs.paths])
     toolbox = workspace.added_to(load_tools(tools))
     try:
-        state = _read(file, toolbox)
+        state = _read(file, toolbox or {})
     except PlanError as refused:
         return _refuse(refused, file, sys.stderr)
     context = inputs.read()

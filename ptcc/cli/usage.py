@@ -39,8 +39,8 @@ def _explained(error: Exception, command: str, app: App) -> str:
             return f"`{command}` has no command `{word}`: {hint}"
         case exceptions.UnusedCliTokensError(unused_tokens=[word, *_]):
             return f"`{command}` did not expect `{word}`: {see_help}"
-        case exceptions.MissingArgumentError(keyword=str(keyword)):
-            return f"{keyword} needs a value"
+        case exceptions.MissingArgumentError(argument=argument) if argument and not argument.required:
+            return f"{argument.name} needs a value"
         case exceptions.MissingArgumentError(argument=argument) if argument is not None:
             variables = "".join(f" or ${name}" for name in argument.parameter.env_var or ())
             return f"`{command}` needs {argument.name.rstrip('.')}{variables}: {see_help}"

@@ -23,6 +23,12 @@ def no_model_from_the_environment(monkeypatch):
     monkeypatch.delenv("PTCC_LLM", raising=False)
 
 
+def test_a_forgotten_tools_option_is_reported_once(ptcc):
+    status, out, err = ptcc("plan", "run", "-", stdin=written(direct("a", "(tool/find {})")))
+    assert (status, out, err.count("error[")) == (1, "", 1)
+    assert "there is no tool `find`" in err
+
+
 def test_check(ptcc):
     bad = written(direct("a", "(inc 1", "b"), {"input": "x", "on_failure": "\x1b[2J"})
     refused = ptcc("plan", "check", "p.json", files={"p.json": bad})

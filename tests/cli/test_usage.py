@@ -21,7 +21,7 @@ FILES = {"one.lisp": "1", "orders.json": "[]", "shop.py": "TOOLS = {}"}
         ("build", "`ptcc build` needs FILE: see"),
         ("check", "give one program"),
         ("ask why", "`ptcc ask` needs --llm or $PTCC_LLM"),
-        ("run -e", "-e needs a value"),
+        ("run -e", "--expr needs a value"),
         ("run -e 1 --timeout 1 --timeout 2", "--timeout is given twice"),
         ("run -e 1 --timeout 5s", "--timeout takes a number, not `5s`"),
         ("run -e 1 --max-tool-calls few", "--max-tool-calls takes a whole number, not `few`"),

@@ -109,7 +109,7 @@ def test_the_model_is_named_by_a_flag_or_the_environment(command, monkeypatch):
     assert command("ask", "One?", "--llm", "hiaku").is_misuse("did you mean `haiku`")
     monkeypatch.setenv("PTCC_LLM", "gpt")
     status, _, err = command("ask", "One?")
-    assert status == 1 and "set OPENAI_API_KEY" in err
+    assert status == 1 and err.count("set OPENAI_API_KEY") == 1
 
 
 def test_a_prelude_is_listed_and_serves_the_saved_program(ask, command, server):
