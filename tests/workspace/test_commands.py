@@ -66,11 +66,12 @@ def test_cancelling_kills_the_whole_process_group(root, stall):
             await asyncio.sleep(0 if stall else 0.01)
             time.sleep(stall)
         task.cancel()
+        # Awaiting the task first would wait for the child to end by itself.
+        assert await asyncio.to_thread(ends, int((root / "pid").read_text()))
         with pytest.raises(asyncio.CancelledError):
             await task
 
     asyncio.run(main())
-    assert ends(int((root / "pid").read_text()))
 
 
 @pytest.fixture
