@@ -186,7 +186,9 @@ class Expander:
         if isinstance(record, Builtin) and record.arities >> len(values) & 1:
             is_java_parser = record.name in _PARSERS and type(head) is Name and not head.name.islower()
             call = ir.Prim(at, values, record)
-            return _throwing(call) if is_java_parser and self.catching else call
+            if is_java_parser and (self.catching or self.names.has_catch):
+                return _throwing(call, "#parsed" if self.catching else "#parsed-if-awaited")
+            return call
         return ir.Call(at, [function, *values])
 
     def _special(self, use: Use) -> Node:
@@ -197,11 +199,11 @@ class Expander:
         return expansion(self, use)
 
 
-def _throwing(parse: ir.Prim) -> Node:
+def _throwing(parse: ir.Prim, check: str) -> Node:
     """Java's parsers give nil for bad text, except where the program is waiting to catch an exception."""
     at, text = parse.at, ir.Var("text")
     given, parse.args[0] = parse.args[0], ir.Local(at, text)
-    return ir.Let(at, [(text, given)], prim(at, "#parsed", parse, ir.Local(at, text)))
+    return ir.Let(at, [(text, given)], prim(at, check, parse, ir.Local(at, text)))
 
 
 def _refuse_duplicates(form: forms.Collection) -> None:

@@ -1,7 +1,7 @@
 """What a name means: a local, then a definition, then a builtin."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Final
 
 from ptc_runtime.errors import did_you_mean
@@ -21,8 +21,10 @@ _MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
 class Names:
     def __init__(self, program: list[Form], remembered: Collection[str]) -> None:
         self.locals: dict[str, Var] = {}
-        self.definitions = _defined_in(program)
+        collections = list(_collections_in(program))
+        self.definitions = _defined_in(collections)
         """How many forms of the program set each name."""
+        self.has_catch = any(head == "catch" for head, _ in collections)
         self.defined = {*self.definitions, *remembered}
         self.used: set[Var] = set()
         self.aliases: dict[str, str] = {}
@@ -140,7 +142,12 @@ class Names:
             siblings = [
                 f"{namespace}/{known.removeprefix(prefix)}" for known in public if known.startswith(prefix)
             ]
-            candidates = siblings or [*public, f"data/{bare}", f"tool/{bare}"]
+            inputs = (
+                []
+                if is_java_shaped(name) and namespace.lower() not in ("data", "tool")
+                else [f"data/{bare}", f"tool/{bare}"]
+            )
+            candidates = siblings or [*public, *inputs]
             return did_you_mean(name, candidates) or _look_it_up(name)
         if is_java_shaped(name):
             return did_you_mean(name, public) or _look_it_up(name)
@@ -163,18 +170,23 @@ def constructors_of(record: str) -> tuple[str, str, str]:
     return f"->{record}", f"{record}.", f"map->{record}"
 
 
-def _defined_in(program: list[Form]) -> Counter[str]:
+def _defined_in(collections: list[tuple[str, forms.Collection]]) -> Counter[str]:
     """Every name that any `def` may set, wherever it stands."""
-    defined, pending = Counter[str](), list(program)
+    defined = Counter[str]()
+    for head, form in collections:
+        if head in _DEFINING:
+            named = form.items[1:] if head == "declare" else form.items[1:2]
+            defined.update(name.name for name in named if type(name) is Name)
+        elif head == "defrecord" and form.items[1:] and type(record := form.items[1]) is Name:
+            defined.update(constructors_of(record.name))
+    return defined
+
+
+def _collections_in(program: list[Form]) -> Iterator[tuple[str, forms.Collection]]:
+    """Each one that can run, with the bare name at its head."""
+    pending = list(program)
     while pending:
-        form = pending.pop()
-        if isinstance(form, forms.Collection):
-            head = (forms.head_of(form) or "").rpartition("/")[2]
-            if head in _DEFINING:
-                named = form.items[1:] if head == "declare" else form.items[1:2]
-                defined.update(name.name for name in named if type(name) is Name)
-            elif head == "defrecord" and form.items[1:] and type(record := form.items[1]) is Name:
-                defined.update(constructors_of(record.name))
+        if isinstance(form := pending.pop(), forms.Collection):
+            yield (head := (forms.head_of(form) or "").rpartition("/")[2]), form
             if head != "comment" and head != "quote":
                 pending += form.items
-    return defined

@@ -49,7 +49,7 @@ _ADVICE: Final = {
     "end the program with `return` or `fail`": "System/exit",
     "use `type`, or a predicate such as `string?`": """
         String Long Integer Double Number Boolean class? cast bases supers uri? simple-symbol?
-        qualified-symbol? .getClass .getSimpleName""",
+        qualified-symbol? .getClass .getName .getSimpleName""",
     "build the text with `str` or `str/join`": "StringBuilder. StringBuffer. .append",
     "it must stand directly inside `try`": "catch finally",
     "write `(require '[clojure.string :as str])`, or use `str/` as it is": """
@@ -60,10 +60,9 @@ _ADVICE: Final = {
         object-array short-array to-array-2d aget aset aset-boolean aset-byte aset-char aset-double
         aset-float aset-int aset-long aset-short aclone alength amap areduce booleans bytes chars
         doubles floats ints longs shorts vector-of ArrayList.""",
-    "use a vector as the queue, with `conj`, `first` and `rest`": "clojure.lang.PersistentQueue/EMPTY",
     "use `seq`, `first` and `rest`": """
         chunk chunk-append chunk-buffer chunk-cons chunk-first chunk-next chunk-rest chunked-seq?
-        enumeration-seq iterator-seq""",
+        enumeration-seq""",
     "use `re-find`, `re-matches` or `re-seq`, which give every group by its position, named or not": """
         re-matcher re-groups .matcher .group .find""",
     "there are no ratios: `/` gives a float, and `quot` and `rem` divide integers": """
@@ -81,6 +80,7 @@ _ADVICE: Final = {
     "use `ex-message`, `ex-data` and `ex-cause`": "Throwable->map StackTraceElement->vec .printStackTrace",
     "use `>`, or `#(compare %2 %1)` for other values than numbers": "Comparator/ Collections/reverseOrder",
     "use `LocalDate`, or `Instant` for a date with a time": "Calendar/",
+    "a formatter works in UTC, unless `.withZone` gives it another zone": ".setTimeZone TimeZone/",
     "use `repeat`": "replicate",
     "use `keyword`": "find-keyword",
     "use `inst-ms`": "inst-ms*",

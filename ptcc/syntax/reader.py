@@ -14,6 +14,7 @@ from parsimonious.nodes import Node
 from ptc_runtime import tokens
 from ptc_runtime.source import LINE_BREAK
 from ptc_runtime.stack import BEAT, on_new_stack, strained
+from ptc_runtime.values import Keyword
 from ptcc.diagnostics import Refusal, Span
 from ptcc.syntax import atoms
 from ptcc.syntax.forms import Collection, Form, List, Literal, Map, Name, Pattern, Set, Vector
@@ -34,7 +35,7 @@ _UNREADABLE: Final = [
     (re.compile(r"[)\]}]"), "this bracket closes nothing", "remove it, or look for a missing opening one"),
     (re.compile("@"), "`@` is not supported: there are no atoms", "carry the state with `reduce` or `loop`"),
     (re.compile("[`~]"), "macro syntax is not supported", "write a function, or quote data with `'`"),
-    (re.compile("#:"), "namespaced map syntax is not supported", "write each key in full, as in `:user/id`"),
+    (re.compile("#:"), "`#:` needs a namespace and a map", "write it as `#:user{:id 1}`"),
     (re.compile(r"#\?"), "reader conditionals are not supported", "keep the `:clj` form alone"),
     (re.compile(r"(?s)."), "this cannot start a form", "remove it"),
 ]
@@ -198,6 +199,20 @@ class _Reader:
         form = self.form(node.children[1].children[0])
         start = self.span(node.start, node.start)
         at = Span(start.line, start.column, form.at.end_line, form.at.end_column)
+        if prefix.startswith("#:"):
+            return _in_namespace(prefix[2:], form, at)
         if prefix not in _WRAPPERS:
             raise Refusal("parse_error", f"`{prefix}` cannot stand here", at, "remove it")
         return List(at, [Name(at, _WRAPPERS[prefix]), form])
+
+
+def _in_namespace(namespace: str, form: Form, at: Span) -> Map:
+    """`#:a{:b 1 :_/c 2}` is `{:a/b 1 :c 2}`."""
+    if type(form) is not Map:
+        raise Refusal("parse_error", "`#:` needs a namespace and a map", at, "write it as `#:user{:id 1}`")
+    items = list(form.items)
+    for index in range(0, len(items), 2):
+        if type(key := items[index]) is Literal and type(key.value) is Keyword:
+            name = key.value.removeprefix("_/") if "/" in key.value else f"{namespace}/{key.value}"
+            items[index] = atoms.token(f":{name}", key.at)
+    return Map(at, items)

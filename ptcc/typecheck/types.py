@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Final
 
+from ptc_runtime.queues import Queue
 from ptc_runtime.temporal import LocalTime
 from ptc_runtime.values import TIMES, Keyword
 
@@ -144,6 +145,8 @@ def of_constant(value: Any) -> Type:
         return Type(kind, value)
     if value is None or type(value) is bool:
         return NOTHING if value is None else YES if value else NO
+    if type(value) is Queue:
+        return collection(VEC, NEVER)
     return Type(TIME if type(value) in TIMES or type(value) is LocalTime else OTHER)
 
 

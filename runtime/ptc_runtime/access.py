@@ -7,6 +7,7 @@ from ptc_runtime.coerce import characters, is_simple, items, mismatch, whole_num
 from ptc_runtime.keys import key_in
 from ptc_runtime.meter import SMALL, paced
 from ptc_runtime.ordered import Sorted
+from ptc_runtime.queues import Queue
 from ptc_runtime.remembering import remembering
 from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.versions import MapVersion, VectorVersion
@@ -41,6 +42,8 @@ def item_at(sequence: Any, index: int, default: Any = None) -> Any:
     kind = type(sequence)
     if kind is VectorVersion:
         return sequence.at(index) if 0 <= index < sequence.size else default
+    if kind is Queue:
+        return item_at(sequence.contents, index, default)
     if kind is Stream:
         found = (item for position, item in enumerate(paced(sequence.start())) if position == index)
         return next(found, default) if index >= 0 else default
@@ -57,7 +60,7 @@ def size(collection: Any) -> int:
         return len(collection if is_simple(collection) else characters(collection))
     if kind is VectorVersion or kind is MapVersion:
         return int(collection.size)
-    if kind is Sorted:
+    if kind is Sorted or kind is Queue:
         return size(collection.contents)
     if kind is Stream:
         return sum(1 for _ in paced(collection.start()))

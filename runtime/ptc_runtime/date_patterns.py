@@ -10,10 +10,10 @@ from ptc_runtime.errors import Fault
 from ptc_runtime.printing import describe, time_text
 from ptc_runtime.temporal import (
     DAY_NAMES,
+    EPOCH,
     MONTH_NAMES,
     OFFSET,
     REGION,
-    EPOCH,
     Labelled,
     LocalTime,
     in_zone,
@@ -22,8 +22,13 @@ from ptc_runtime.temporal import (
     zone_named,
 )
 
+Section = list[tuple[str, int]]
+"""Each is a letter and how often it repeats, or literal text and 0."""
+
+RFC_1123: Final = "[EEE, ]d MMM yyyy HH:mm[:ss] xx"
+
 _LONGEST_PATTERN: Final = 200
-_TOKEN: Final = r"([A-Za-z])\1*|'((?:[^']|'')*+)'|[^'\[\]{}#]"
+_TOKEN: Final = r"([A-Za-z])\1*|'((?:[^']|'')*+)'|[^'{}#]"
 _TIME_LETTERS: Final = "HhkKmsSa"
 _ZONE_LETTERS: Final = "XxZzV"
 
@@ -89,15 +94,25 @@ class Formatter(Labelled):
             day = in_zone(day, self.zone)
         if self.iso and self.zone is UTC and type(day) is datetime and self.name.endswith("'Z'"):
             return time_text(day)  # an instant has its fraction in groups of three digits
-        return "".join(self._field(day, *token) if token[1] else token[0] for token in tokens(self.name))
+        written = self._write(day, "")
+        return written.replace("+0000", "GMT") if self.name == RFC_1123 else written
 
     def write_time(self, time: LocalTime) -> str:
-        for letter, width in tokens(self.name):
-            if width and letter not in _TIME_LETTERS:
-                raise Fault(
-                    "runtime_error", f"the pattern has `{letter}`, but a time of day has no date or zone"
-                )
-        return self.write(time.moment)
+        return self._write(time.moment, "".join(_LETTERS - set(_TIME_LETTERS)))
+
+    def _write(self, day: date, absent: str) -> str:
+        """`absent` has the letters of fields that the value only seems to have."""
+        parts = []
+        for optional, section in sections(self.name):
+            letters = {letter for letter, width in section if width}
+            unknown = _TIME_LETTERS + _ZONE_LETTERS if type(day) is date else absent
+            if optional and letters & set(unknown + _ZONE_LETTERS * (not getattr(day, "tzinfo", None))):
+                continue
+            if lacking := letters & set(absent):
+                message = f"the pattern has `{min(lacking)}`, but a time of day has no date or zone"
+                raise Fault("runtime_error", message)
+            parts += [self._field(day, *token) if token[1] else token[0] for token in section]
+        return "".join(parts)
 
     def _field(self, t: Any, letter: str, width: int) -> str:
         if self.iso and letter == "X" and (type(t) is date or t.tzinfo is None):
@@ -123,7 +138,9 @@ class Formatter(Labelled):
         """A date or a datetime, or None if the text does not fit. A missing day or month is the first."""
         if self.iso:
             return parse_iso(string)
-        return self._read(string, {})
+        return self._read(
+            string[:_LONGEST_PATTERN].replace("GMT", "+0000") if self.name == RFC_1123 else string, {}
+        )
 
     def read_time(self, string: str) -> LocalTime | None:
         if self.iso:
@@ -134,39 +151,55 @@ class Formatter(Labelled):
 
     def _read(self, string: str, fields: dict[str, Any]) -> Any:
         position = 0
-        for token, width in tokens(self.name):
-            if not (found := _reader(token, width).match(string, position)):
+        for optional, section in sections(self.name):
+            if (found := _read_section(section, string, position)) is not None:
+                position = found[0]
+                fields |= found[1]
+            elif not optional:
                 return None
-            position = found.end()
-            if width:
-                fields[{"u": "y", "L": "M"}.get(token, token)] = _field_value(token, width, found[0])
         try:
             return _assemble(fields, self.zone) if position == len(string) else None
         except (ValueError, OverflowError):
             return None
 
 
-def tokens(pattern: str) -> list[tuple[str, int]]:
-    """Each is a letter and how often it repeats, or literal text and 0."""
+def _read_section(section: Section, string: str, position: int) -> tuple[int, Any] | None:
+    """Where it ends, and its fields."""
+    fields = {}
+    for token, width in section:
+        if not (found := _reader(token, width).match(string, position)):
+            return None
+        position = found.end()
+        if width:
+            fields[{"u": "y", "L": "M"}.get(token, token)] = _field_value(token, width, found[0])
+    return position, fields
+
+
+def sections(pattern: str) -> list[tuple[bool, Section]]:
+    """The runs of a pattern, each with whether brackets make it optional."""
     if len(pattern) > _LONGEST_PATTERN:
         raise Fault("runtime_error", f"a date pattern can have at most {_LONGEST_PATTERN} characters")
-    return _tokens(pattern)
+    return _sections(pattern)
 
 
 @lru_cache(maxsize=64)
-def _tokens(pattern: str) -> list[tuple[str, int]]:
-    found, position = [], 0
+def _sections(pattern: str) -> list[tuple[bool, Section]]:
+    found: Section = []
+    runs, position = [(False, found)], 0
     while position < len(pattern):
         token = re.compile(_TOKEN).match(pattern, position)
-        if token is None or (token[1] and token[1] not in _LETTERS):
+        misplaced = "[" if runs[-1][0] else "]"
+        if token is None or token[0] == misplaced or (token[1] and token[1] not in _LETTERS):
             hint = "put literal text in single quotes, as in `yyyy-MM-dd'T'HH:mm`"
             raise Fault("runtime_error", f"a date pattern cannot have `{pattern[position]}` here", hint=hint)
         if token[1]:
             found.append((token[1], len(token[0])))
+        elif token[0] in ("[", "]"):
+            runs.append((token[0] == "[", found := []))
         else:
             found.append((token[0] if token[2] is None else token[2].replace("''", "'") or "'", 0))
         position = token.end()
-    return found
+    return runs
 
 
 def _names(letter: str, width: int) -> list[str] | None:

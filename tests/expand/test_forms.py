@@ -1,5 +1,6 @@
 import pytest
 
+import ptcc
 from ptc_runtime.registry import FORMS
 from ptcc.expand.expander import SPECIAL
 from support import check_failure, check_value
@@ -78,6 +79,9 @@ VALUES = [
     ('(map #(try (Double. %) (catch Exception e (Long/parseLong %))) ["1" "x"])', [1.0, None]),
     ('(try (Long/parseLong "x") (finally))', None),
     ("(with-out-str (println 1) (pmap print [2 3]) (pr (with-out-str (prn :a))))", '1\n23":a\\n"'),
+    ("(defmulti f count) (defmethod f 0 [_] 1) (defmethod f 0 [_] 2) (f [])", 2),
+    ("(defmulti f (fn [x & _] x)) (defmethod f nil ([_] 1) ([_ y] y)) [(f nil) (f nil 2)]", [1, 2]),
+    ("(defrecord P [x y]) [(P. 1 2) (map->P {:z 3})]", [{"x": 1, "y": 2}, {"x": None, "y": None, "z": 3}]),
 ]
 
 FAILURES = [
@@ -117,6 +121,10 @@ FAILURES = [
     ('#"("', "invalid_regex", None),
     ("(map if [1])", "unbound_var", "is syntax, not a value"),
     ("(-> 1" + " inc" * 2001 + ")", "source_limit_exceeded", "2,000 levels"),
+    ("(defmulti f :k) (f {:k 1})", "runtime_error", "`f` has no method for"),
+    ("(defn f [x] x) (defmethod f 1 [x] x)", "type_error", "`defmulti`"),
+    ("(defmulti f :k :hierarchy 1)", "invalid_form", "only the option `:default`"),
+    ("(defrecord P [x] Object (toString [_] x))", "invalid_form", "protocol"),
 ]
 
 
@@ -139,3 +147,12 @@ def test_every_form_has_a_record_and_a_case():
 @pytest.mark.parametrize("name", [name for name, (_, least, _) in SPECIAL.items() if least])
 def test_a_form_with_too_few_parts_shows_its_usage(name):
     check_failure(f"({name})", "invalid_arity", FORMS[name.rstrip("*")].usage)
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+def test_a_later_run_adds_a_method_unless_it_fails(isolation):
+    session = ptcc.Session(limits=ptcc.Limits(timeout=120, isolation=isolation))
+    session.eval("(defmulti size map?) (defmethod size true [m] (reduce + (map size (vals m))))").unwrap()
+    session.eval("(defmethod size false [_] 1)").unwrap()
+    assert not session.eval("(defmethod size false [_] 5) (fail 0)").ok
+    assert session.eval("(size {:a 0 :b {:c 0}})").unwrap() == 2

@@ -29,6 +29,7 @@ NAMES = ["x", "x", "y", "data/x", "&", "%", "[x y]", "[x data/x]"]
 MADE = r"""
     (range) (repeat nil) (iterate inc 0) (take-while #(< % 2) (range)) (lazy-seq nil) (lazy-seq [1 :a]) (range 70)
     (conj (range 70) 1) (assoc (zipmap (range 70) (range)) :a 1) (conj (set (range 70)) :a) (sorted-map 1 2)
+    (conj PersistentQueue/EMPTY 1 2)
     (sorted-set-by > 1 2) (str (.repeat "a" 2100) "b") (bit-shift-left 1 2000) (reduced 1) (map inc) (take 1)
     (ex-info "no" {:a 1}) (fn [& xs] (throw (Exception. "no"))) (constantly nil) (def v 1) (Duration/ofDays 99999)
     (Period/of 1 2 3) (LocalDate/of 9999 12 31) (LocalDateTime/of 1 1 1 0 0) (ZoneId/of "+02:00") (YearMonth/of 2024 2)
@@ -47,7 +48,7 @@ RANDOMS = st.randoms(use_true_random=True)
 # The types of value that get past a parameter's first check.
 FITTING = {
     "int": "int", "float": "float", "num": "int float", "str": "str Rope", "kw": "Keyword", "regex": "Regex",
-    "time": "date datetime timedelta LocalTime", "vec": "list VectorVersion", "map": "dict MapVersion Sorted", "set": "Set",
+    "time": "date datetime timedelta LocalTime", "vec": "list VectorVersion Queue", "map": "dict MapVersion Sorted", "set": "Set",
     "seq": "list dict Set str Stream VectorVersion MapVersion Sorted", "fn": "Function Builtin Keyword",
 }  # fmt: skip
 

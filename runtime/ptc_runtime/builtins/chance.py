@@ -10,9 +10,9 @@ from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.conversions import double
 from ptc_runtime.coerce import as_index, as_string, items
 from ptc_runtime.errors import Fault
-from ptc_runtime.printing import describe
 from ptc_runtime.meter import ITEM, paced
 from ptc_runtime.order import sort_by_keys
+from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
 from ptc_runtime.stages import Stage, staged
 from ptc_runtime.values import MISSING

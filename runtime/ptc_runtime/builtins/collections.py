@@ -12,15 +12,18 @@ from ptc_runtime.links import Link
 from ptc_runtime.meter import ENTRY, SLOT, SMALL, paced, spend
 from ptc_runtime.order import equal
 from ptc_runtime.ordered import Sorted
-from ptc_runtime.registry import builtin
+from ptc_runtime.queues import Queue
+from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.versions import MapVersion, VectorVersion
+
+constant("clojure.lang.PersistentQueue/EMPTY PersistentQueue/EMPTY", Queue([]), "The empty queue.")
 
 
 def shape(collection: Any) -> type:
     """The native type that a value has or stands for, found without building it."""
     kind = type(collection)
-    if kind is VectorVersion:
+    if kind is VectorVersion or kind is Queue:
         return list
     if kind is MapVersion:
         return Set if collection.is_set else dict
@@ -71,6 +74,7 @@ def seq(coll: Any) -> Any:
     """The items as a vector, or nil if there are none."""
     if access.is_empty(coll):
         return None
+    coll = coll.contents if type(coll) is Queue else coll
     return coll if type(coll) is VectorVersion or type(coll) is Stream else items(coll)
 
 
@@ -125,13 +129,15 @@ def nthnext(coll: Any, n: Any) -> Any:
 
 @builtin("peek", "coll:vec(a)? -> a?")
 def peek(coll: Any) -> Any:
-    """The last item of a vector, or nil."""
-    return last(_stack(coll))
+    """The last item of a vector, the first of a queue, or nil."""
+    return first(coll) if type(coll) is Queue else last(_stack(coll))
 
 
 @builtin("pop", "coll:vec(a)? -> vec(a)?")
 def pop(coll: Any) -> Any:
-    """A vector without its last item, or nil if it is empty."""
+    """A vector without its last item, or nil if it is empty. A queue without its first."""
+    if type(coll) is Queue:
+        return Queue(rest(coll.contents))
     if access.is_empty(_stack(coll)):
         return None
     stack = change.changeable(coll)
@@ -254,6 +260,8 @@ def pour(to: Any, source: Any) -> Any:
     new = items(source)
     if not new:
         return to
+    if type(to) is Queue:
+        return Queue(pour(to.contents, new))
     if type(to) is Sorted and to.comparator is None:
         return to.holding(pour(to.contents, new))
     if to is not None and shape(to) not in (list, dict, Set, Stream):

@@ -1,5 +1,6 @@
 """Leaving a program, and exceptions."""
 
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from ptc_runtime.calling import callee
@@ -29,8 +30,14 @@ _CAUGHT_BY = {
         "DateTimeException",
         "DateTimeParseException",
         "PatternSyntaxException",
+        "ParseException",
+        "URISyntaxException",
     },
 }
+_CATCH_BAD_NUMBERS = _CATCH_ALL | {"NumberFormatException", "IllegalArgumentException"}
+
+AWAITS_BAD_NUMBER = ContextVar("ptc_awaits_bad_number", default=False)
+"""Whether a `try` is under way that would catch the exception of one of Java's number parsers."""
 
 
 class Thrown(Opaque):
@@ -120,7 +127,7 @@ def ex_cause(exception: Any) -> Any:
 def catch(body: Any, *clauses: Any) -> Any:
     """`try` with `catch`. The clauses are class names and handlers in turn."""
     try:
-        return callee(body, 0)()
+        return _attempt(body, clauses[::2])
     except (Fault, OverflowError) as error:
         if isinstance(error, Fault) and error.reason in _MISTAKES_IN_SOURCE:
             raise
@@ -132,6 +139,16 @@ def catch(body: Any, *clauses: Any) -> Any:
         else:
             raise
     return callee(chosen, 1)(thrown)
+
+
+def _attempt(body: Any, classes: tuple[str, ...]) -> Any:
+    if _CATCH_BAD_NUMBERS.isdisjoint(classes):
+        return callee(body, 0)()
+    token = AWAITS_BAD_NUMBER.set(True)
+    try:
+        return callee(body, 0)()
+    finally:
+        AWAITS_BAD_NUMBER.reset(token)
 
 
 def _as_value(error: Exception) -> Thrown:

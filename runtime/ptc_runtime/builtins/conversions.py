@@ -8,6 +8,7 @@ from typing import Any
 
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimum
+from ptc_runtime.builtins.control import AWAITS_BAD_NUMBER
 from ptc_runtime.coerce import as_int, as_number, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.order import compare
@@ -232,6 +233,12 @@ def parsed(number: Any, given: Any) -> Any:
     if number is None:
         raise _not_a_number(given)
     return number
+
+
+@builtin("#parsed-if-awaited", "number:a text -> a", hidden=True, pure=False)
+def parsed_if_awaited(number: Any, given: Any) -> Any:
+    """`#parsed` in a function, which may or may not have been called from inside `try`."""
+    return parsed(number, given) if number is None and AWAITS_BAD_NUMBER.get() else number
 
 
 @builtin("Long/toString Integer/toString", "n:int -> str", "n:int radix:int -> str")

@@ -21,9 +21,8 @@ from ptc_runtime.temporal import (
     Month,
     Numbered,
     Weekday,
-    as_day,
     as_clock,
-    as_moment,
+    as_day,
     as_month,
     checked,
     expect,
@@ -36,15 +35,6 @@ from ptc_runtime.temporal import (
 class Field(Labelled):
     __slots__ = ()
     kind = "date-field"
-
-
-class Adjuster(Labelled):
-    __slots__ = ("rule", "weekday")
-    kind = "date-adjuster"
-
-    def __init__(self, rule: str, weekday: int = 0) -> None:
-        self.name = f"{rule} {WEEKDAYS[weekday - 1].name}" if weekday else rule
-        self.rule, self.weekday = rule, weekday
 
 
 for _weekday in WEEKDAYS:
@@ -183,6 +173,32 @@ def month_of(n: Any) -> Any:
     return _numbered(MONTHS, n)
 
 
+def _declare_enumeration(name: str, noun: str, choices: Sequence[Numbered]) -> None:
+    def named(s: Any) -> Any:
+        string = as_string(s)
+        for choice in choices:
+            if choice.name == string:
+                return choice
+        raise Fault("runtime_error", f"{describe(s)} names no {noun}", hint=f'write "{choices[0].name}"')
+
+    def every() -> Any:
+        return list(choices)
+
+    named.__doc__, every.__doc__ = f"The {noun} with this name, in capitals.", f"Each {noun}, in order."
+    builtin(f"{name}/valueOf", "s:str -> any")(named)
+    builtin(f"{name}/values", "-> vec")(every)
+
+
+_declare_enumeration("DayOfWeek", "day of the week", WEEKDAYS)
+_declare_enumeration("Month", "month", MONTHS)
+
+
+@builtin("Year/isLeap", "year:num -> bool")
+def is_leap(year: Any) -> bool:
+    """Whether the year with this number has 366 days."""
+    return is_leap_year(date(2000 + as_index(year) % 400, 1, 1))
+
+
 _FIELDS: dict[str, Callable[[Any], int]] = {
     "ChronoField/YEAR": year,
     "ChronoField/MONTH_OF_YEAR": month_value,
@@ -201,13 +217,33 @@ for _field in _FIELDS:
     constant(_field, Field(_field), f"For `.get`: the {_words} of a date.")
 
 
+constant(
+    "WeekFields/ISO", _ISO_WEEKS := Field("WeekFields/ISO"), "Weeks that start on Monday, as in ISO 8601."
+)
+
+
+def _declare_week_field(method: str, field: str) -> None:
+    def of(weeks: Any) -> Field:
+        if type(weeks) is not Field or weeks != _ISO_WEEKS:
+            raise mismatch("`WeekFields/ISO`", weeks)
+        return Field(field)
+
+    of.__doc__ = f"Of `WeekFields/ISO`, the same as `{field}`."
+    builtin(method, "weeks -> any")(of)
+
+
+_declare_week_field(".weekOfWeekBasedYear", "IsoFields/WEEK_OF_WEEK_BASED_YEAR")
+_declare_week_field(".weekBasedYear", "IsoFields/WEEK_BASED_YEAR")
+_declare_week_field(".dayOfWeek", "ChronoField/DAY_OF_WEEK")
+
+
 @builtin(".get", "x field -> any")
 def get_field(x: Any, field: Any) -> Any:
     """A part of a date, such as `IsoFields/QUARTER_OF_YEAR`. For a collection, the same as `get`."""
-    return _FIELDS[field.name](x) if type(field) is Field else access.get(x, field)
+    return _FIELDS[field.name](x) if type(field) is Field and field != _ISO_WEEKS else access.get(x, field)
 
 
-def _replaced(t: Any, **parts: int) -> Any:
+def replaced(t: Any, **parts: int) -> Any:
     changed = checked(t.replace, **parts)
     return in_zone(changed, t.tzinfo) if type(t) is datetime and t.tzinfo else changed
 
@@ -227,7 +263,7 @@ def with_month(day: Any, number: Any) -> Any:
 @builtin(".withDayOfMonth", "day:time n:num -> time")
 def with_day_of_month(day: Any, n: Any) -> Any:
     """Another day of the same month."""
-    return _replaced(as_day(day), day=as_index(n))
+    return replaced(as_day(day), day=as_index(n))
 
 
 @builtin(".withDayOfYear", "day:time n:num -> time")
@@ -238,7 +274,7 @@ def with_day_of_year(day: Any, n: Any) -> Any:
 
 def _declare_setter(method: str, part: str, scale: int = 1) -> None:
     def setter(moment: Any, n: Any) -> Any:
-        changed = _replaced(as_clock(moment), **{part: as_index(n) // scale})
+        changed = replaced(as_clock(moment), **{part: as_index(n) // scale})
         return LocalTime(changed) if type(moment) is LocalTime else changed
 
     setter.__doc__ = f"The same date and time with another {method.lower()}."
@@ -249,52 +285,3 @@ _declare_setter("Hour", "hour")
 _declare_setter("Minute", "minute")
 _declare_setter("Second", "second")
 _declare_setter("Nano", "microsecond", 1000)
-
-# Each rule gives the days to move by, from a date and the number of a day of the week.
-_CALENDAR_RULES: dict[str, Callable[[Any, int], int]] = {
-    "firstDayOfMonth": lambda day, _: 1 - day.day,
-    "lastDayOfMonth": lambda day, _: length_of_month(day) - day.day,
-    "firstDayOfNextMonth": lambda day, _: length_of_month(day) - day.day + 1,
-    "firstDayOfYear": lambda day, _: 1 - day_of_year(day),
-    "lastDayOfYear": lambda day, _: year_length(day) - day_of_year(day),
-    "firstDayOfNextYear": lambda day, _: year_length(day) - day_of_year(day) + 1,
-}
-_WEEKDAY_RULES: dict[str, Callable[[Any, int], int]] = {
-    "next": lambda day, wanted: (wanted - day.isoweekday()) % 7 or 7,
-    "nextOrSame": lambda day, wanted: (wanted - day.isoweekday()) % 7,
-    "previous": lambda day, wanted: -((day.isoweekday() - wanted) % 7 or 7),
-    "previousOrSame": lambda day, wanted: -((day.isoweekday() - wanted) % 7),
-}
-_RULES = _CALENDAR_RULES | _WEEKDAY_RULES
-
-
-def _declare_adjuster(rule: str) -> None:
-    def adjuster(*weekday: Any) -> Adjuster:
-        return Adjuster(rule, *(expect(day, "a day of the week", Weekday).number for day in weekday))
-
-    words = "".join(f" {letter.lower()}" if letter.isupper() else letter for letter in rule)
-    on_weekday = rule in _WEEKDAY_RULES
-    adjuster.__doc__ = f"For `.with`: the {words}{' date on this day of the week' * on_weekday}."
-    builtin(f"TemporalAdjusters/{rule}", "weekday -> any" if on_weekday else "-> any")(adjuster)
-
-
-for _rule in _RULES:
-    _declare_adjuster(_rule)
-
-
-@builtin(".with", "day:time adjuster -> time")
-def adjust(day: Any, adjuster: Any) -> Any:
-    """A date moved by one of `TemporalAdjusters`, to a month, to a day of its week from Monday, or to a time of day."""
-    if type(adjuster) is LocalTime:
-        time = adjuster.moment
-        parts = {"hour": time.hour, "minute": time.minute, "second": time.second}
-        return _replaced(as_moment(day), **parts, microsecond=time.microsecond)
-    day = as_day(day)
-    adjuster = expect(
-        adjuster, "one of `TemporalAdjusters`, a month or a day of the week", Adjuster, Weekday, Month
-    )
-    if type(adjuster) is Month:
-        return with_month(day, adjuster.number)
-    if type(adjuster) is Weekday:
-        return shift(day, adjuster.number - day.isoweekday(), UNITS["Days"])
-    return shift(day, _RULES[adjuster.rule](day, adjuster.weekday), UNITS["Days"])

@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ptc_runtime.builtins.number_formats import NumberFormat
-from ptc_runtime.coerce import as_index, as_string
-from ptc_runtime.date_patterns import Formatter, offset_text, tokens, zone_text
+from ptc_runtime.coerce import as_index, as_string, mismatch
+from ptc_runtime.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text
 from ptc_runtime.errors import Fault
 from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin, constant
@@ -16,9 +16,9 @@ from ptc_runtime.temporal import (
     Locale,
     LocalTime,
     Month,
-    as_clock,
     YearMonth,
     Zone,
+    as_clock,
     as_day,
     as_moment,
     as_month,
@@ -55,6 +55,7 @@ for _names, _formatter, _example in (
         Formatter(f"{_DATE}'T'{_TIME}XXX", iso=True),
         "2024-03-09T14:30:00+01:00",
     ),
+    ("RFC_1123_DATE_TIME", Formatter(RFC_1123), "Sat, 9 Mar 2024 14:30:00 GMT"),
     ("ISO_INSTANT", Formatter(f"{_DATE}'T'{_TIME}'Z'", UTC, iso=True), "2024-03-09T13:30:00Z"),
 ):
     _qualified = " ".join(f"DateTimeFormatter/{name}" for name in _names.split())
@@ -390,6 +391,20 @@ def offset_of(moment: Any) -> Zone:
     return zone_by_name(offset_text(moment)) if moment.utcoffset() else _UTC
 
 
+@builtin(".getId", "zone -> str")
+def zone_id(zone: Any) -> Any:
+    """The name of a time zone."""
+    return expect(zone, "a time zone", Zone).name
+
+
+@builtin(".getTotalSeconds", "offset -> int")
+def total_seconds(offset: Any) -> int:
+    """The seconds by which an offset is ahead of UTC."""
+    if (ahead := as_zone(offset).utcoffset(None)) is None:
+        raise mismatch("an offset", offset, "`.getOffset` gives the offset of an instant")
+    return ahead // timedelta(seconds=1)
+
+
 @builtin(
     "DateTimeFormatter/ofPattern SimpleDateFormat. java.text.SimpleDateFormat.",
     "pattern:str -> any",
@@ -397,7 +412,7 @@ def offset_of(moment: Any) -> Zone:
 )
 def of_pattern(pattern: Any, locale: Any = None) -> Formatter:
     """A formatter for a pattern such as "dd/MM/yyyy HH:mm". Names are in English."""
-    tokens(string := as_string(pattern))
+    sections(string := as_string(pattern))
     return Formatter(string)
 
 

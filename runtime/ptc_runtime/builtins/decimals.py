@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from ptc_runtime.adopt import adopt
+from ptc_runtime.builtins.arithmetic import subtract
 from ptc_runtime.builtins.conversions import bigdec, double
-from ptc_runtime.coerce import as_index, mismatch
+from ptc_runtime.coerce import as_index, as_number, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values import MISSING
@@ -78,3 +79,16 @@ def divide(x: Any, y: Any, places: Any = MISSING, mode: Any = None) -> float:
         raise Fault("arithmetic_error", "division by zero")
     quotient = _on_digits("divide", x, y)
     return quotient if places is MISSING else set_scale(quotient, places, mode)
+
+
+@builtin(".negate", "x:num -> num")
+def negate(x: Any) -> Any:
+    """A number with the other sign."""
+    return subtract(0, x)
+
+
+@builtin(".signum", "x:num -> int")
+def signum(x: Any) -> int:
+    """-1, 0 or 1, by the sign of x."""
+    number = as_number(x)
+    return int(number > 0) - int(number < 0)

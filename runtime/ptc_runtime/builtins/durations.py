@@ -4,20 +4,26 @@ import re
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from ptc_runtime.builtins import conversions
 from ptc_runtime.builtins.arithmetic import quot
 from ptc_runtime.coerce import as_index, as_string, mismatch
 from ptc_runtime.errors import Fault
+from ptc_runtime.meter import ITEM, collect, paced
 from ptc_runtime.order import compare
 from ptc_runtime.printing import describe, kind_name
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.temporal import (
     MICROSECOND,
+    MONTHS,
     UNITS,
+    WEEKDAYS,
     LocalTime,
+    Month,
     Period,
-    as_clock,
     Unit,
+    Weekday,
     YearMonth,
+    as_clock,
     as_duration,
     as_moment,
     as_unit,
@@ -34,6 +40,7 @@ from ptc_runtime.temporal import (
 from ptc_runtime.values import MISSING
 
 _MICROS, _DAYS, _MONTHS = UNITS["Micros"], UNITS["Days"], UNITS["Months"]
+_TO_UNITS = ("duration:time -> int", "unit n:num -> int")
 _AMOUNT = r"([+-]?\d{1,18})"
 _CLOCK = rf"T(?=.)(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}(?:[.,](\d{{0,9}}))?S)?"
 _ISO_DURATION = rf"([+-]?)P(?=.)(?:{_AMOUNT}D)?(?:{_CLOCK})?"
@@ -41,6 +48,18 @@ _ISO_DURATION = rf"([+-]?)P(?=.)(?:{_AMOUNT}D)?(?:{_CLOCK})?"
 constant("Duration/ZERO", timedelta(), "The duration of no time.")
 for _unit in UNITS.values():
     constant(f"ChronoUnit/{_unit.name.upper()}", _unit, f"The unit of {_unit.name.lower()}.")
+
+
+for _alias, _name in (
+    ("NANOSECONDS", "Nanos"), ("MICROSECONDS", "Micros"), ("MILLISECONDS", "Millis"), ("SECONDS", "Seconds"),
+    ("MINUTES", "Minutes"), ("HOURS", "Hours"), ("DAYS", "Days"),
+):  # fmt: skip
+    constant(f"TimeUnit/{_alias}", UNITS[_name], f"The unit of {_name.lower()}.")
+
+
+def _span(duration: Any, n: Any) -> timedelta:
+    """A duration, or n of a unit."""
+    return as_duration(duration) if n is MISSING else duration_of(as_index(n), as_unit(duration))
 
 
 def _declare_shift(method: str, sign: int, unit: Unit) -> None:
@@ -56,14 +75,14 @@ def _declare_conversions(unit: Unit) -> None:
     def of(n: Any) -> timedelta:
         return duration_of(as_index(n), unit)
 
-    def to(duration: Any) -> int:
-        return whole_units(as_duration(duration), unit)
+    def to(duration: Any, n: Any = MISSING) -> int:
+        return whole_units(_span(duration, n), unit)
 
     of.__doc__ = f"A duration of n {unit.name.lower()}."
     builtin(f"Duration/of{unit.name}", "n:num -> time")(of)
     if unit.name != "Seconds":
-        to.__doc__ = f"The whole {unit.name.lower()} in a duration."
-        builtin(f".to{unit.name}{' .toDaysPart' * (unit is _DAYS)}", "duration:time -> int")(to)
+        to.__doc__ = f"The whole {unit.name.lower()} in a duration, or in n of a `TimeUnit`."
+        builtin(f".to{unit.name}{' .toDaysPart' * (unit is _DAYS)}", *_TO_UNITS)(to)
 
 
 def _declare_part(unit: Unit, larger: Unit) -> None:
@@ -92,6 +111,9 @@ for _name, _larger in (
 def _move(t: Any, sign: int, amount: Any, unit: Any) -> Any:
     if unit is not MISSING:
         return shift(t, sign * as_index(amount), as_unit(unit))
+    if type(t) is Weekday or type(t) is Month:
+        cycle = WEEKDAYS if type(t) is Weekday else MONTHS
+        return cycle[(t.number - 1 + sign * as_index(amount)) % len(cycle)]
     amount = expect(amount, "a duration or a period", timedelta, Period)
     if type(amount) is timedelta:
         return shift(t, sign * (amount // MICROSECOND), _MICROS)
@@ -101,7 +123,7 @@ def _move(t: Any, sign: int, amount: Any, unit: Any) -> Any:
 
 @builtin(".plus", "t amount -> any", "t n:num unit -> any")
 def plus(t: Any, amount: Any, unit: Any = MISSING) -> Any:
-    """A date or a duration plus a duration, a period, or n of a `ChronoUnit`."""
+    """A date or a duration plus a duration, a period, or n of a `ChronoUnit`; a weekday or month plus n."""
     return _move(t, 1, amount, unit)
 
 
@@ -121,6 +143,15 @@ def units_between(unit: Any, start: Any, end: Any) -> int:
 def until(start: Any, end: Any, unit: Any = MISSING) -> Any:
     """How many whole units lie from start to end, or with no unit the period."""
     return period_between(start, end) if unit is MISSING else units_between(unit, start, end)
+
+
+@builtin(".datesUntil", "start:time end:time -> vec(time)")
+def dates_until(start: Any, end: Any) -> Any:
+    """The dates from start up to, but without, end."""
+    first, last = (expect(day, "a date without a time", date).toordinal() for day in (start, end))
+    if last < first:
+        raise Fault("runtime_error", "the end is before the start")
+    return collect(map(date.fromordinal, paced(range(first, last), ITEM)))
 
 
 @builtin(".truncatedTo", "moment:time unit -> time")
@@ -188,10 +219,10 @@ def parse_duration(s: Any) -> timedelta:
     return duration_of(-nanos if sign == "-" else nanos, UNITS["Nanos"])
 
 
-@builtin(".getSeconds .toSeconds", "duration:time -> int")
-def seconds_in(duration: Any) -> int:
-    """The seconds in a duration, rounded down."""
-    return as_duration(duration) // timedelta(seconds=1)
+@builtin(".getSeconds .toSeconds", *_TO_UNITS)
+def seconds_in(duration: Any, n: Any = MISSING) -> int:
+    """The seconds in a duration, or in n of a `TimeUnit`, rounded down."""
+    return _span(duration, n) // timedelta(seconds=1)
 
 
 def _micros(duration: Any) -> int:
@@ -210,10 +241,11 @@ def is_zero(duration: Any) -> bool:
     return _micros(duration) == 0
 
 
-@builtin(".abs", "duration:time -> time")
-def absolute(duration: Any) -> timedelta:
-    """A duration without its sign."""
-    return duration_of(abs(_micros(duration)), _MICROS)
+@builtin(".abs", "x:time|num -> time|num")
+def absolute(x: Any) -> Any:
+    """A duration or a number without its sign."""
+    x = expect(x, "a duration or a number", timedelta, int, float)
+    return duration_of(abs(_micros(x)), _MICROS) if type(x) is timedelta else conversions.absolute(x)
 
 
 @builtin(".negated", "duration:time -> time")

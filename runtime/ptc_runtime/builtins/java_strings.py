@@ -7,7 +7,7 @@ from unicodedata import category
 from ptc_runtime import access, substrings
 from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins import strings
-from ptc_runtime.builtins.collections import contains, shape
+from ptc_runtime.builtins.collections import contains, seq, shape
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.builtins.symbols import char
 from ptc_runtime.coerce import as_index, as_string, characters, each, items, mismatch
@@ -123,14 +123,14 @@ def ends_with(s: Any, suffix: Any) -> bool:
     return strings.ends_with(as_string(s), suffix)
 
 
-@builtin(".toUpperCase", "s:str -> str")
-def to_upper_case(s: Any) -> str:
+@builtin(".toUpperCase", "s:str -> str", "s:str locale -> str")
+def to_upper_case(s: Any, locale: Any = None) -> str:
     """The string in upper case."""
     return strings.upper_case(as_string(s))
 
 
-@builtin(".toLowerCase", "s:str -> str")
-def to_lower_case(s: Any) -> str:
+@builtin(".toLowerCase", "s:str -> str", "s:str locale -> str")
+def to_lower_case(s: Any, locale: Any = None) -> str:
     """The string in lower case."""
     return strings.lower_case(as_string(s))
 
@@ -224,6 +224,18 @@ def value_of(x: Any) -> str:
     return "null" if adopt(x) is None else text(x)
 
 
+@builtin("iterator-seq", "coll:seq(a) -> vec(a)?")
+def iterator_seq(coll: Any) -> Any:
+    """As `seq`."""
+    return seq(coll)
+
+
+@builtin(".iterator .toList .toArray", "coll:seq(a) -> vec(a)")
+def to_list(coll: Any) -> Any:
+    """The items, as a vector."""
+    return items(_receiver(coll))
+
+
 @builtin("String/join", "separator:str coll:seq(a) -> str", "separator:str s:str other:str &more:str -> str")
 def join(separator: Any, *parts: Any) -> str:
     """The strings, or the items of a collection, with the separator between them."""
@@ -234,7 +246,7 @@ def join(separator: Any, *parts: Any) -> str:
 
 @builtin("String/format .formatted", "template &args -> str")
 def format_(template: Any, *args: Any) -> str:
-    """Like `format`. A lone vector stands for the arguments, as an array does in Java. A locale can come first."""
+    """Like `format`. A locale can come first. A lone vector stands for the arguments, as in Java."""
     if type(template) is Locale and args:
         template, args = args[0], args[1:]
     return strings.format_(template, *(items(args[0]) if len(args) == 1 and shape(args[0]) is list else args))

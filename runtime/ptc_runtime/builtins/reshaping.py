@@ -12,6 +12,7 @@ from ptc_runtime.keys import to_keys
 from ptc_runtime.meter import ENTRY, ITEM, paced
 from ptc_runtime.order import equal
 from ptc_runtime.ordered import Sorted
+from ptc_runtime.queues import Queue
 from ptc_runtime.registry import builtin
 from ptc_runtime.stages import LAZY_FROM_HERE, joined
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, truthy
@@ -51,6 +52,8 @@ def list_star(*arguments: Any) -> Any:
 @builtin("empty", "coll -> vec(never)|set(never)|map(never,never)?")
 def empty(coll: Any) -> Any:
     """An empty collection of the same kind, or nil for any other value."""
+    if type(coll) is Queue:
+        return Queue([])
     if type(coll) is Sorted:
         return coll.holding(empty(coll.contents))
     kind = shape(coll)

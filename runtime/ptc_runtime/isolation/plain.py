@@ -19,6 +19,7 @@ from ptc_runtime.isolation import portable
 from ptc_runtime.isolation.portable import Bundle, Record, Sealed, StandIn, Table
 from ptc_runtime.meter import current_meter
 from ptc_runtime.ordered import Sorted
+from ptc_runtime.queues import Queue
 from ptc_runtime.regexes import Regex, compile_regex
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.values import MISSING, NATIVE, Keyword, Opaque, Set
@@ -138,7 +139,7 @@ class _Writer:
             return ["singleton", portable.SINGLETON_NUMBERS[id(value)]]
         if isinstance(value, StandIn):
             return ["host", *value.key, kind.__name__]
-        if isinstance(value, Opaque | Sorted):
+        if isinstance(value, Opaque | Sorted | Queue):
             fields = [getattr(value, name, MISSING) for name in _fields(kind)]
             return ["opaque", _name_of(kind), *self._values(fields)]
         self.code.append(value)
@@ -189,8 +190,8 @@ class _Reader:
             case "sealed", [int(index)] if self._bundle is not None:
                 return Sealed(self._bundle, index)
             case "opaque", [str(name), *fields]:
-                kind = next(kind for kind in (Sorted, *NATIVE) if _name_of(kind) == name)
-                if issubclass(kind, Opaque | Sorted) and kind not in _IMMUTABLE_TAGS:
+                kind = next(kind for kind in (Sorted, Queue, *NATIVE) if _name_of(kind) == name)
+                if issubclass(kind, Opaque | Sorted | Queue) and kind not in _IMMUTABLE_TAGS:
                     return _with_fields(kind, fields)
         raise ValueError(tag)
 
