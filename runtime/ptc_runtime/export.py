@@ -16,7 +16,7 @@ from ptc_runtime.values import PLAIN_SCALARS, TIMES, Keyword, Opaque, Set, Strea
 
 _DEEPEST: Final = 500  # the host's `repr`, `==` and `json.dumps` give up at about twice this
 _all_plain_keys: Final = frozenset({str, int}).issuperset
-_all_maps: Final = frozenset({dict}).issuperset
+_all_names: Final = frozenset({str, Keyword}).issuperset
 _all_scalars: Final = PLAIN_SCALARS.issuperset
 
 
@@ -66,14 +66,23 @@ def _vector(vector: list[Any], depth: int, opaque: Callable[[Opaque], Any]) -> l
 
 
 def _flat_rows(rows: list[Any]) -> list[Any] | None:
-    """Copies of small maps of names to scalars, if that is all they are. This is most results."""
-    if not _all_maps(map(type, rows)) or (entries := sum(map(len, rows))) > SMALL * SMALL:
+    """Copies of small maps or vectors of scalars, if that is all they are. This is most results."""
+    kinds = {*map(type, rows)}
+    if kinds not in ({dict}, {list}) or (size := sum(map(len, rows))) > SMALL * SMALL:
         return None
-    keys, values = chain.from_iterable(rows), chain.from_iterable(map(dict.values, rows))
-    if not (_all_plain_keys(map(type, keys)) and _all_scalars(map(type, values))):
+    if not _all_scalars(map(type, chain.from_iterable(rows if list in kinds else map(dict.values, rows)))):
         return None
-    spend(len(rows) * 2 * ENTRY + entries * 3 * SLOT)
-    return list(map(dict.copy, rows))
+    if list in kinds:
+        spend(len(rows) * 64 + size * SLOT)
+        return list(map(list.copy, rows))
+    spend(len(rows) * 2 * ENTRY + size * 3 * SLOT)
+    keys = [*chain.from_iterable(rows)]
+    if _all_plain_keys(map(type, keys)):
+        return list(map(dict.copy, rows))
+    if not _all_names(map(type, keys)) or keys != [*rows[0]] * len(rows):
+        return None
+    # A keyword equals its name, and `|` keeps the keys on its left.
+    return list(map(dict.fromkeys(map(str.__str__, rows[0])).__or__, rows))
 
 
 def _items(items: Any, depth: int, opaque: Callable[[Opaque], Any]) -> list[Any]:
@@ -87,8 +96,10 @@ def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Opaque], Any]) -
     entries: Any = mapping.items()
     if len(mapping) > 8:
         spend(len(mapping) * ENTRY)
-        if _all_plain_keys(map(type, mapping)) and _all_scalars(map(type, mapping.values())):
-            return mapping.copy()
+        if _all_plain_keys(map(type, mapping)):
+            if _all_scalars(map(type, mapping.values())):
+                return mapping.copy()
+            return dict(zip(mapping, _vector([*mapping.values()], depth, opaque)))
         entries = entries if len(mapping) <= SMALL else paced(entries)
     plain = {}
     for key, item in entries:

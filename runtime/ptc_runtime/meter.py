@@ -270,9 +270,9 @@ def _chunk_sizes(weight: int) -> Iterator[int]:
 def _slices(items: list[Any] | range, weight: int) -> Iterator[Iterable[Any]]:
     start = 0
     for size in _chunk_sizes(weight):
-        if not (chunk := items[start : start + size]):
+        if not items[start : start + 1]:
             return
-        yield chunk
+        yield items[start : start + size]  # under no name, so that it is freed before the next is made
         start += size
 
 

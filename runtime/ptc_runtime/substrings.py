@@ -85,7 +85,8 @@ def split_literal(string: str, separator: str, limit: int) -> list[str]:
     cuts = min(limit - 1, len(string)) if limit > 0 else -1
     if len(string) >= SHORT:
         count = string.count(separator)
-        make_room(string, len(string) + (count if cuts < 0 else min(count, cuts)) * (SLOT + _STRING_HEADER))
+        make_room(string)
+        spend((count if cuts < 0 else min(count, cuts)) * (SLOT + _STRING_HEADER))
     parts = string.split(separator, cuts)
     return parts if limit or parts[-1] else without_empty_end(parts)
 

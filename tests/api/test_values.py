@@ -102,3 +102,25 @@ def test_a_caller_who_changes_a_value_changes_no_later_run(source):
     program, context = ptcc.compile(source), {"x": {"a": [1]}}
     program.run(context).value["a"].clear()
     assert program.run(context).value == {"a": [1]}
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("{:a i :b 2}", lambda i: {"a": i, "b": 2}),
+        ("(if (odd? i) {:a i :b 2} {:b 2 :a i})", lambda i: {"a": i, "b": 2} if i % 2 else {"b": 2, "a": i}),
+        ("(if (odd? i) {:a i} {:b i})", lambda i: {"a" if i % 2 else "b": i}),
+        ("{:a :b}", lambda i: {"a": "b"}),
+        ("[i nil]", lambda i: [i, None]),
+        ("[i :a]", lambda i: [i, "a"]),
+    ],
+)
+def test_many_small_collections_come_out_plain_and_unshared(row, expected):
+    source = f"(def rows (for [i (range 150)] {row})) [(concat rows rows) (zipmap (range) rows)]"
+    rows = [expected(i) for i in range(150)]
+    for step in both_ways(source):
+        vector, mapping = step.value
+        made = [*vector, *mapping.values()]
+        assert repr(step.value) == repr([rows * 2, dict(enumerate(rows))])
+        assert {type(part) for item in made for part in item} <= {str, int, type(None)}
+        assert len(set(map(id, made))) == len(made)

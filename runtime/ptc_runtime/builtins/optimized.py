@@ -7,6 +7,7 @@ The optimiser has proved that nothing else holds it.
 import heapq
 from collections import Counter
 from itertools import compress, islice, repeat
+from math import isqrt
 from operator import ge, le
 from typing import Any, Final
 
@@ -203,7 +204,9 @@ def _in_contention(keys: list[Any], descending: bool, most: int) -> list[bool] |
     """For each key, whether it may be among the first `most`. None if it is quicker to sort them all."""
     if most > SMALL * SMALL or most * 16 >= len(keys) or not natively_ordered(keys, depth=0):
         return None
-    last = (heapq.nlargest if descending else heapq.nsmallest)(most, paced(keys))[-1]
+    # A sample gives a looser bound, which costs a few more contenders and saves most of a pass.
+    sample = keys[:: isqrt(len(keys) // (most * 32)) or 1]
+    last = (heapq.nlargest if descending else heapq.nsmallest)(most, paced(sample))[-1]
     return collect(map(ge if descending else le, paced(keys, SLOT), repeat(last)))
 
 
