@@ -9,6 +9,7 @@ from ptcc.lower import kinds
 from ptcc.lower.emitter import KEYED, PLAIN_KEY, Value
 from ptcc.lower.kinds import DICT, INT, LIST, NIL, SET, STR
 from ptcc.lower.prims import call, guarded, inline
+from ptcc.lower.text import group_found
 
 if TYPE_CHECKING:
     from ptcc.lower.lowering import Lowering
@@ -98,11 +99,26 @@ def _has_index(lowering: "Lowering", vector: Value, index: Value) -> ast.expr:
     return py.all_(lowering.is_kind(vector, LIST), lowering.is_kind(index, INT), in_range)
 
 
+def _position(node: ir.Prim) -> int | None:
+    """The constant index at which a call with no default reads."""
+    if len(node.args) == 1:
+        return int(node.builtin.name == "second")
+    index = node.args[1]
+    return (
+        index.value if len(node.args) == 2 and type(index) is ir.Const and type(index.value) is int else None
+    )
+
+
 @inline("nth first second")
 def nth(lowering: "Lowering", node: ir.Prim) -> Value:
+    position, source = _position(node), node.args[0]
+    if position is not None and (group := group_found(lowering, source, position)):
+        return group
     py, operands = lowering.py, lowering.atoms(node.args)
     vector = operands[0]
-    index = operands[1] if len(operands) > 1 else lowering.constant(int(node.builtin.name == "second"))
+    index = operands[1] if len(operands) > 1 else lowering.constant(position)
+    if position is not None and 0 <= position < lowering.widths.get(vector.expr, 0):
+        return Value(py.all_(vector.expr, py.item(vector.expr, index.expr)))
     slow = call(lowering, node, operands).expr
     if len(operands) < 3 and index.kind == INT:
         slow = py.choose(lowering.is_nil(vector), py.const(None), slow)

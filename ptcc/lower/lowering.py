@@ -51,6 +51,8 @@ class Lowering(Emitter):
         self.known: dict[Var, closures.Known] = {}
         self.rows: set[str] = set()
         """Locals that hold an item of a sequence or a parameter, and so are likely to be maps."""
+        self.widths: dict[ast.expr, int] = {}
+        """Locals that hold either nil or a vector of so many items."""
         self._looping: list[str] = []
         self._depth = 0
         self._deepest = 0

@@ -104,6 +104,11 @@ def _constant_regex(node: ir.Node) -> Regex | None:
 
 @inline("re-find re-matches")
 def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    return _search(lowering, node, None)
+
+
+def _search(lowering: "Lowering", node: ir.Prim, only: int | None) -> Value | None:
+    """With `only`, gives that item of the vector of groups, and makes no vector."""
     if (compiled := _constant_regex(node.args[0])) is None or (groups := compiled.groups) > _MOST_GROUPS:
         return None
     py, operands, whole = lowering.py, lowering.atoms(node.args), node.builtin.name == "re-matches"
@@ -116,8 +121,10 @@ def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
 
     matcher, limit = linked("#matcher", "search", py.const(whole)), linked("#match-limit", "search_limit")
     result, match = lowering.local("found"), lowering.local("match")
-    texts = [py.item(py.name(match), py.const(group)) for group in range(groups + 1)]
-    found = py.placed(ast.List(texts, ast.Load())) if groups else texts[0]
+    wanted = range(groups + 1) if only is None else [only]
+    texts = [py.item(py.name(match), py.const(group)) for group in wanted]
+    is_vector = groups and only is None
+    found = py.placed(ast.List(texts, ast.Load())) if is_vector else texts[0]
     quick = [
         py.assign(match, py.call(matcher, string.expr)),
         py.assign(result, py.all_(py.name(match), found)),
@@ -126,11 +133,21 @@ def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
         is_there = py.compare(py.const(compiled.required), "in", string.expr)
         quick = [py.if_(is_there, quick, [py.assign(result, py.const(None))])]
     lowering.weight += _STRING_BYTES * len(texts)
-    lowering.emit(
-        py.if_(
-            _is_short(lowering, string, limit),
-            quick,
-            [py.assign(result, call(lowering, node, operands).expr)],
-        )
-    )
-    return Value(py.name(result), kinds.NIL | (kinds.LIST if groups else STR))
+    slow = [py.assign(result, call(lowering, node, operands).expr)]
+    if only is not None:
+        slow.append(py.assign(result, py.all_(py.name(result), py.item(py.name(result), py.const(only)))))
+    lowering.emit(py.if_(_is_short(lowering, string, limit), quick, slow))
+    if is_vector:
+        lowering.widths[py.name(result)] = len(texts)
+    return Value(py.name(result), kinds.NIL | (kinds.LIST if is_vector else STR))
+
+
+def group_found(lowering: "Lowering", node: ir.Node, index: int) -> Value | None:
+    """An item of `node`, if that is a search with a group at `index`."""
+    if type(node) is not ir.Prim or node.builtin.name not in ("re-find", "re-matches"):
+        return None
+    regex = _constant_regex(node.args[0])
+    if regex is None or not regex.groups or not 0 <= index <= regex.groups:
+        return None
+    lowering.py.at = node.at
+    return _search(lowering, node, index)

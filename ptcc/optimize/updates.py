@@ -35,12 +35,21 @@ def literal_path(node: Node) -> list[Node] | None:
     return None
 
 
-def _along(target: Node, path: list[Node], innermost: Callable[[Node], Node], node: Node) -> Node:
+def _along(
+    target: Node, path: list[Node], innermost: Callable[[Node], Node], node: Node, default: object = None
+) -> Node:
+    """`default` is for the last key."""
     if not path:
         return innermost(target)
     old = Var("old")
-    value = _along(Local(node.at, old), path[1:], innermost, node)
-    return ir.Update(node.at, target, path[0], Const(node.at, None), old, value)
+    value = _along(Local(node.at, old), path[1:], innermost, node, default)
+    return ir.Update(node.at, target, path[0], Const(node.at, None if path[1:] else default), old, value)
+
+
+def _patch_of(function: Node) -> object:
+    """The constant of an `fnil`. As the lookup's default, it often proves the test for nil needless."""
+    operands = [*function.children()] if ir.prim_name(function) == "fnil" else []
+    return patch.value if operands[1:] and type(patch := operands[1]) is Const else None
 
 
 def _update(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
@@ -50,9 +59,11 @@ def _update(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         return None
     inliner.has_accumulators = True
     target, *path = [inliner.visit(operand, scope) for operand in (target, *path)]
-    return _along(
-        target, path, lambda old: known.apply([old, *[inliner.visit(a, scope) for a in args]], node.at), node
-    )
+
+    def changed(old: Node) -> Node:
+        return known.apply([old, *[inliner.visit(arg, scope) for arg in args]], node.at)
+
+    return _along(target, path, changed, node, _patch_of(function))
 
 
 def _assoc_in(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:

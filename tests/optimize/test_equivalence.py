@@ -73,3 +73,27 @@ TWO_KEYS_IN_ONE = "(assoc {} (= 0 data/n) 1 0 2)"
 )
 def test_effects_keep_their_order_where_they_are_hard_to_see(source, succeeds):
     assert compare(source, {"n": 1}) == succeeds
+
+
+@pytest.mark.parametrize("read", ["(first %s)", "(second %s)", "(nth %s 2)", "(nth %s 3)", "(nth %s -1)",
+                                  "(nth %s 1 :none)", "(let [[a b c d] %s] [a b c d])"])  # fmt: skip
+@pytest.mark.parametrize("search", ['re-find #"a(b*)(c)?"', 're-matches #"a(b*)(c)?"', 're-find #"ab*"'])
+def test_a_part_of_a_match(read, search):
+    texts = ["abc", "a", "x", "", "ab" + "c" * 100_000, "x" * 100_000]
+    assert compare(f"(mapv (fn [s] {read % f'({search} s)'}) data/texts)", {"texts": texts})
+
+
+@pytest.mark.parametrize("stored", ["(+ n x)", "(when (odd? x) (+ n x))", "[n]"])
+@pytest.mark.parametrize("change", ["update m (mod x 3)", "update-in m [:a (mod x 3)]"])
+@pytest.mark.parametrize("start", ["{}", "{0 nil :a {1 nil}}", "data/m"])
+def test_fnil_patches_a_stored_nil_too(stored, change, start):
+    source = f"(reduce (fn [m x] ({change} (fnil (fn [n] {stored}) 10))) {start} (range 9))"
+    assert compare(source, {"m": {2: None, "a": None}})
+
+
+@pytest.mark.parametrize("order", ["<", ">"])
+@pytest.mark.parametrize("key", [":k", "(fn [row] [(:k row) (- (:id row))])"])
+@pytest.mark.parametrize("period", [1, 7, 8, 4001])
+def test_the_first_few_of_many_sorted_rows(order, key, period):
+    rows = [{"id": n, "k": n * 1237 % period} for n in range(6000)]
+    assert compare(f"(take 3 (sort-by {key} {order} data/rows))", {"rows": rows})
