@@ -17,6 +17,7 @@ from ptc_runtime.gateway import private_tool
 from ptc_runtime.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.meter import METER, Meter
 from ptc_runtime.registry import Builtin
+from ptc_runtime.signatures.types import Scalar
 from ptc_runtime.tools import Toolbox, canonical
 from ptc_runtime.unit import Unit
 from ptc_runtime.upstreams import Runtime, with_upstreams
@@ -60,6 +61,10 @@ class Request:
     optimize: bool = True
     prelude: "Prelude | None" = field(default=None, compare=False)
     prelude_digest: bytes | None = None
+
+    def scalar_inputs(self) -> dict[str, str]:
+        params = self.contract.signature.params if self.contract else ()
+        return {name: declared.name for name, declared in params if type(declared) is Scalar}
 
     def with_runtime(self, runtime: Runtime | None) -> "Request":
         """With the tools that the upstream servers have now."""
@@ -178,10 +183,12 @@ class Compilation:
 
     @cached_property
     def optimized(self) -> ir.Node:
-        program = self.core
+        program, request = self.core, self.request
         with self._stage():
             if self._optimizes:
-                program = optimize(program, self.request.remembered, exporting=self.exports)
+                program = optimize(
+                    program, request.remembered, request.scalar_inputs(), exporting=self.exports
+                )
             return limit_loop_nesting(program)
 
     @cached_property

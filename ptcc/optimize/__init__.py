@@ -4,7 +4,7 @@ No rewrite changes a successful result, the prints or the order of tool calls, n
 into a success, except one from a spent limit. Of two faults in one pure pipeline, either may be reported.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ptcc import ir
 from ptcc.optimize.exports import push_export
@@ -15,9 +15,14 @@ from ptcc.optimize.splitting import split_variables
 from ptcc.optimize.tidy import tidy
 
 
-def optimize(program: ir.Node, remembered: Collection[str], *, exporting: bool) -> ir.Node:
-    """With `exporting`, the result is plain Python that shares nothing with the program."""
-    inliner = Inliner(facts := Facts(program, remembered, keeps_result=not exporting))
+def optimize(
+    program: ir.Node, remembered: Collection[str], validated: Mapping[str, str], *, exporting: bool
+) -> ir.Node:
+    """`validated` names the type of each scalar input that the signature checks before the program runs.
+
+    With `exporting`, the result is plain Python that shares nothing with the program.
+    """
+    inliner = Inliner(facts := Facts(program, remembered, keeps_result=not exporting), validated)
     program, has_split = inliner.program(program), False
     if not facts.hides_effects:  # these two move reads, or drop them
         program, has_split = split_variables(tidy(program))

@@ -65,7 +65,7 @@ class Facts:
 
 
 def _is_effect(builtin: Builtin) -> bool:
-    return not builtin.pure and builtin.name != "#input"
+    return not builtin.pure and not builtin.name.startswith("#input")
 
 
 def _has_effectful_function(program: Node) -> bool:

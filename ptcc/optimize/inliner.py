@@ -9,13 +9,14 @@ reads a definition from a local, and knows that no stream or `reduced` comes fro
 that may be stored and called by a later run can assume neither.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Final
 
 from ptc_runtime import values
+from ptc_runtime.registry import REGISTRY
 from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptcc import ir
 from ptcc.diagnostics import Span
@@ -64,8 +65,9 @@ class Delayed:
 
 
 class Inliner:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, validated: Mapping[str, str]) -> None:
         self.facts = facts
+        self._validated = validated
         self.closed = not facts.meets_earlier_code
         self.order_shows = facts.hides_effects
         """Whether even pure code must run in order here: a `catch` can tell one fault from another."""
@@ -139,6 +141,8 @@ class Inliner:
     def _prim(self, node: ir.Prim, scope: Scope) -> Node:
         name = node.builtin.name
         if name == "#input" and self.closed and type(key := node.args[0]) is Const:
+            if (typed := f"#input:{self._validated.get(key.value)}") in REGISTRY:
+                node = prim(node.at, typed, key)
             var, _ = self._inputs.setdefault(key.value, (Var(key.value), node))
             return Local(node.at, var)
         for table in (idioms.REWRITES, fusion.SINKS, updates.REWRITES):

@@ -1,10 +1,14 @@
 """What the optimiser is for: ordinary idioms run as plain loops, and give the same answers."""
 
 import sys
+from decimal import Decimal
+from http import HTTPMethod, HTTPStatus
+from uuid import UUID
 
 import pytest
 
 import ptcc
+from ptcc.cli import main
 
 DATA = {"xs": [3, 1, 2] * 100, "rows": [{"n": n % 7, "id": n} for n in range(300)], "text": "a b A " * 100}
 
@@ -68,3 +72,22 @@ def test_a_loop_whose_body_is_never_reached(sink):
 def test_a_stored_comparator_reads_later_definitions_in_a_later_run():
     first = ptcc.run("(def sign 1) (def ranked (sorted-set-by #(compare (* sign %1) (* sign %2))))")
     assert ptcc.run("(def sign -1) (into ranked [1 2 3])", memory=first.memory).value == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("declared", "body", "given", "expected"),
+    [
+        (":int", "(+ data/x 1)", HTTPStatus.OK, 201),
+        (":float", "(+ data/x 1)", Decimal("1.5"), 2.5),
+        (":float", "(+ data/x 1)", 1, 2),
+        (":string", '(= data/x "GET")', HTTPMethod.GET, True),
+        (":string", '(= data/x "GET")', UUID(int=0), False),
+        (":bool", "[data/x]", False, [False]),
+    ],
+)
+def test_a_validated_input_needs_no_guard(declared, body, given, expected, capsys):
+    source = f";; signature: (x {declared}) -> :any\n{body}"
+    assert repr(ptcc.run(source, {"x": given}).unwrap()) == repr(expected)
+    for text, is_guarded in [(source, False), (body, True)]:
+        assert main(["explain", "-e", text, "--stage", "python"]) == 0
+        assert ("type(x)" in capsys.readouterr().out) == is_guarded

@@ -27,6 +27,23 @@ def read_input(name: Keyword) -> Any:
     return adopt(inputs[name] if name in inputs else access.get(inputs, name))
 
 
+def _declare_validated_input(declared: str, result: str, *types: type) -> None:
+    def validated_input(name: Keyword) -> Any:
+        # Compiled code drops its guards on this word, so it does not rest on the validator alone.
+        if type(value := read_input(name)) not in types:
+            raise Fault("validation_error", f"the input `{name}` is {describe(value)}, not `:{declared}`")
+        return value
+
+    validated_input.__doc__ = f"`data/name`, where the signature says `:{declared}`."
+    builtin(f"#input:{declared}", f"name:kw -> {result}", hidden=True, pure=False)(validated_input)
+
+
+_declare_validated_input("int", "int", int)
+_declare_validated_input("float", "num", int, float)
+_declare_validated_input("string", "str", str)
+_declare_validated_input("bool", "bool", bool)
+
+
 @builtin("#history", "turns-ago:int -> any", hidden=True, pure=False)
 def history(turns_ago: int) -> Any:
     """`*1`, `*2` and `*3`."""
