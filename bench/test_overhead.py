@@ -10,7 +10,7 @@ import pytest
 
 import ptcc
 from jobs import JOBS
-from ptcc.pipeline import Compilation, Request
+from ptcc.compiler.pipeline import Compilation, CompileRequest
 
 CALLS = range(2000)
 SERIAL = itertools.count()
@@ -59,7 +59,7 @@ def test_compile(ratio_to, gate):
 def test_stage(stage, ratio_to, gate):
     """`core` is expanding and type checking, and `code` is the policy, CPython and the bytecode check."""
     rounds = 5
-    ready = [[Compilation(Request(job.lisp)) for job in JOBS.values()] for _ in range(rounds)]
+    ready = [[Compilation(CompileRequest(job.lisp)) for job in JOBS.values()] for _ in range(rounds)]
     for earlier, compilation in itertools.product(STAGES[: STAGES.index(stage)], itertools.chain(*ready)):
         getattr(compilation, earlier)
     batches = iter(ready)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ptc_runtime import Failure, Limits, Memory, ProgramError, Signature, Step, Tool, ToolCall, Usage
 from ptcc.api import arun, check, compile, run
-from ptcc.diagnostics import CompileError, Diagnostic
+from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.program import Program
 from ptcc.session import Session
 

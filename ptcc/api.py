@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Failure, Limits, Memory, Step
-from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptc_runtime.report import failure
-from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.upstreams import Runtime, with_upstreams
-from ptcc.cache import unit_for
-from ptcc.diagnostics import CompileError, Diagnostic, as_failure
-from ptcc.header import request_for
-from ptcc.pipeline import Compilation, Request, check_size
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
+from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptc_runtime.run.report import failure
+from ptcc.compiler.cache import unit_for
+from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
+from ptcc.compiler.header import request_for
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
 from ptcc.program import Program
 
 if TYPE_CHECKING:
@@ -150,7 +150,7 @@ def static_request(
     prelude: "Preludes | None",
     runtime: Runtime | None = None,
     optimize: bool = True,
-) -> Request:
+) -> CompileRequest:
     """For a program that is not run now. If `tools` is None, the prelude's needs for them wait till it is."""
     if prelude is None:
         return request_for(source, signature, tools, optimize=optimize)

@@ -7,8 +7,8 @@ from math import isfinite
 from typing import Any
 
 from ptc_runtime.errors import Fault
-from ptc_runtime.printing import text
 from ptc_runtime.values import PLAIN_SCALARS
+from ptc_runtime.values.printing import text
 
 
 class RepeatedKey(ValueError):

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Step
-from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptc_runtime.limits import DEFAULT_LIMITS
-from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.upstreams import Runtime, with_upstreams
-from ptcc.cache import unit_for
-from ptcc.header import tools_declared_in
-from ptcc.pipeline import Compilation, Request
+from ptc_runtime.budget.limits import DEFAULT_LIMITS
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
+from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptcc.compiler.cache import unit_for
+from ptcc.compiler.header import tools_declared_in
+from ptcc.compiler.pipeline import Compilation, CompileRequest
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -24,8 +24,8 @@ class Program:
 
     __slots__ = ("_declared", "_plain", "_request", "_runtime", "_tools", "_unit")
 
-    def __init__(self, request: Request, runtime: Runtime | None = None) -> None:
-        if not isinstance(request, Request):
+    def __init__(self, request: CompileRequest, runtime: Runtime | None = None) -> None:
+        if not isinstance(request, CompileRequest):
             raise TypeError("a program must be made by ptcc.compile(source)")
         self._request, self._runtime = request, runtime
         self._tools = Toolbox.of(request.tools)

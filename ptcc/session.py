@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Limits, Memory, Step
-from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.upstreams import Runtime, with_upstreams
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
+from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
 from ptcc.api import as_prelude, checked_names, prepare
 
 if TYPE_CHECKING:

@@ -2,11 +2,11 @@
 
 from itertools import islice
 
-from ptc_runtime.adopt import adopt
-from ptc_runtime.keys import from_key
 from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Function, Opaque, Set, Stream
-from ptcc.typecheck import fields, types
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.keys import from_key
+from ptcc.compiler.typecheck import fields, types
 
 
 def kind_of(value):

@@ -1,10 +1,10 @@
 import pytest
 
-from ptcc import ir
-from ptcc.diagnostics import START
-from ptcc.listing import list_forms, list_ir
-from ptcc.pipeline import Compilation, Request
-from ptcc.syntax.reader import read
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import START
+from ptcc.compiler.listing import list_forms, list_ir
+from ptcc.compiler.pipeline import Compilation, CompileRequest
+from ptcc.compiler.syntax.reader import read
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from ptcc.syntax.reader import read
     ],
 )
 def test_core_nodes(source, listing):
-    assert list_ir(Compilation(Request(source)).core) == listing
+    assert list_ir(Compilation(CompileRequest(source)).core) == listing
 
 
 def test_the_optimisers_nodes():
@@ -45,5 +45,5 @@ def test_long_forms_are_indented():
 
 
 def test_depth_is_no_obstacle():
-    listing = list_ir(Compilation(Request(f"(-> data/x {'inc ' * 1500})")).core)
+    listing = list_ir(Compilation(CompileRequest(f"(-> data/x {'inc ' * 1500})")).core)
     assert listing.count("(inc") == 1500

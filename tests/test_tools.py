@@ -15,7 +15,7 @@ import pytest
 from pydantic import BaseModel
 
 import ptcc
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.effects.tools import Toolbox
 from ptcc import Tool
 
 

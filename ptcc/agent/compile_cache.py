@@ -9,8 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
+from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.signatures.types import canonical
-from ptc_runtime.tools import Toolbox
 from ptcc.agent.options import Options
 from ptcc.storage import NewerFormat, replace, require_format
 

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any, Final
 
 from ptc_runtime import Limits, Signature, Step
-from ptc_runtime.execute import Job
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime, is_upstream
+from ptc_runtime.run.execute import Job
 from ptc_runtime.signatures.types import ANY
-from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.upstreams import Runtime, is_upstream
 from ptcc.agent.composition import AgentTool
 from ptcc.agent.lineage import descend
 from ptcc.agent.options import Options
 from ptcc.api import static_request
 from ptcc.builder.module import module_text
 from ptcc.builder.outputs import is_replaceable
+from ptcc.compiler.pipeline import Compilation
 from ptcc.llm import LLM
-from ptcc.pipeline import Compilation
 from ptcc.program import Program
 from ptcc.storage import replace
 

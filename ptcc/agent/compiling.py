@@ -6,16 +6,16 @@ from functools import partial
 from os import PathLike
 from typing import Any, Final
 
-from ptc_runtime.execute import as_inputs
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.run.execute import as_inputs
 from ptc_runtime.signatures.types import ListOf, Optional, Record, Type, canonical
-from ptc_runtime.tools import Toolbox
 from ptcc.agent.compile_cache import CacheEntry
 from ptcc.agent.compiled import CompiledAgent
 from ptcc.agent.drivers import Driver
 from ptcc.agent.loop import Mission, carry_out
 from ptcc.agent.options import Options
 from ptcc.agent.results import AgentStep
-from ptcc.diagnostics import CompileError
+from ptcc.compiler.diagnostics import CompileError
 from ptcc.llm import model_name
 
 _USUAL_REPAIRS: Final = 2

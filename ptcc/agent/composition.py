@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from ptc_runtime import Tool
+from ptc_runtime.effects.tools import Toolbox, by_name
+from ptc_runtime.effects.upstreams import with_upstreams
 from ptc_runtime.signatures.types import canonical
-from ptc_runtime.tools import Toolbox, by_name
-from ptc_runtime.upstreams import with_upstreams
 from ptcc.agent.drivers import Concurrent, Driver, block_on
 from ptcc.agent.grep import grep_tools
 from ptcc.agent.lineage import current_lineage

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 from ptc_runtime import Step
 from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
-from ptc_runtime.execute import Job, execute, execute_async
+from ptc_runtime.run.execute import Job, execute, execute_async
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, Final, NamedTuple, NoReturn
 
 from ptc_runtime import Failure
-from ptcc.diagnostics import CompileError
-from ptcc.header import declared_in
+from ptcc.compiler.diagnostics import CompileError
+from ptcc.compiler.header import declared_in
 
 _LISP: Final = "clojure|clj|cljs|ptc[-_]?lisp|ptc|lisp"
 _STRING: Final = r'"(?:[^"\\]++|\\.)*+"'

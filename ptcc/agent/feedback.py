@@ -10,7 +10,7 @@ from ptcc.agent.options import Options
 from ptcc.agent.previews import cut, preview, untrusted
 from ptcc.agent.templates import as_json
 from ptcc.agent.workbench import Attempt
-from ptcc.diagnostics import Diagnostic
+from ptcc.compiler.diagnostics import Diagnostic
 
 _MOST_DIAGNOSTICS: Final = 5
 _MOST_NAMES: Final = 50

@@ -5,9 +5,9 @@ from copy import copy
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any
 
-from ptc_runtime.export import export
-from ptc_runtime.keys import to_key
-from ptc_runtime.tools import Tool, Toolbox
+from ptc_runtime.effects.tools import Tool, Toolbox
+from ptc_runtime.values.export import export
+from ptc_runtime.values.keys import to_key
 from ptcc.tracing import traced
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, Final
 
-from ptc_runtime.adopt import adopt
-from ptc_runtime.keys import from_key
-from ptc_runtime.printing import kind_name
+from ptc_runtime.effects.tools import Tool
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY, FLOAT, MAP, ListOf, Optional, Record, Scalar, Type, canonical
-from ptc_runtime.tools import Tool
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.keys import from_key
+from ptc_runtime.values.printing import kind_name
 from ptcc.agent.previews import cut, preview, untrusted
 
 _SCALARS: Final = {

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
-from ptc_runtime.export import export
+from ptc_runtime.values.export import export
 from ptcc.storage import NewerFormat, from_stored, replace, require_format, to_stored
 
 FORMAT: Final = 1

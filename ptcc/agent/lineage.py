@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from ptc_runtime.meter import METER, UNMETERED
+from ptc_runtime.budget.meter import METER, UNMETERED
 from ptcc.agent.budget import Budget, Budgets
 from ptcc.agent.options import Options
 from ptcc.agent.results import AgentStep

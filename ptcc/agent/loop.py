@@ -8,11 +8,11 @@ from math import isfinite
 from typing import Any, Final
 
 from ptc_runtime import Failure, Step
+from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Stop
-from ptc_runtime.execute import as_inputs
-from ptc_runtime.report import failure
+from ptc_runtime.run.execute import as_inputs
+from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.types import ANY
-from ptc_runtime.tools import Toolbox
 from ptc_runtime.values import Keyword, Var
 from ptcc.agent.budget import says_stop
 from ptcc.agent.compaction import compacted

@@ -7,12 +7,12 @@ from itertools import islice
 from math import isfinite
 from typing import Any, Final
 
-from ptc_runtime.adopt import adopt
-from ptc_runtime.keys import from_key
-from ptc_runtime.limits import Limits
-from ptc_runtime.meter import METER, Meter
-from ptc_runtime.printing import show
+from ptc_runtime.budget.limits import Limits
+from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.values import Keyword, Set, Stream
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.keys import from_key
+from ptc_runtime.values.printing import show
 from ptcc.tracing import without_keys
 
 _TAG: Final = "untrusted_ptc_output"

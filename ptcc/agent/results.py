@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ptc_runtime import Failure, Memory, Signature, Step, ToolCall, Usage
-from ptcc.diagnostics import Diagnostic
+from ptcc.compiler.diagnostics import Diagnostic
 from ptcc.llm import Message
 
 Phase = Literal["normal", "must_return", "retry"]

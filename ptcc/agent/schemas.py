@@ -11,9 +11,9 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from ptc_runtime import Failure, Limits
+from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.errors import Stop
-from ptc_runtime.meter import METER, Meter
-from ptc_runtime.regexes import compile_regex
+from ptc_runtime.text.regexes import compile_regex
 from ptcc.agent.templates import as_json
 
 _MOST_PROBLEMS: Final = 10

@@ -7,16 +7,16 @@ from threading import Lock
 from typing import Any, Final
 
 from ptc_runtime import Failure, Limits, Memory, Signature, Step, Tool, ToolCall
-from ptc_runtime.census import Census
-from ptc_runtime.execute import Job
-from ptc_runtime.gateway import call_tool
-from ptc_runtime.report import failure
-from ptc_runtime.rounding import rounded
+from ptc_runtime.budget.census import Census
+from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
+from ptc_runtime.run.execute import Job
+from ptc_runtime.run.report import failure
+from ptc_runtime.run.state import current_run
+from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import ANY, canonical
-from ptc_runtime.state import current_run
-from ptc_runtime.tools import Toolbox
-from ptc_runtime.unit import Unit
-from ptc_runtime.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
+from ptc_runtime.values.rounding import rounded
 from ptcc.agent.budget import Budgets
 from ptcc.agent.drivers import Driver
 from ptcc.agent.instruments import instrumented
@@ -24,9 +24,9 @@ from ptcc.agent.journal import JournalFile
 from ptcc.agent.options import Options
 from ptcc.agent.previews import preview
 from ptcc.api import prepare
-from ptcc.diagnostics import CompileError, Diagnostic, as_failure
-from ptcc.header import request_for
-from ptcc.pipeline import Compilation
+from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
+from ptcc.compiler.header import request_for
+from ptcc.compiler.pipeline import Compilation
 from ptcc.tracing import redact
 
 _HISTORY: Final = 3

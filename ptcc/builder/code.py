@@ -8,7 +8,7 @@ from textwrap import wrap
 from ptcc.builder.layout import INDENT, WIDTH, Mark, Page, Part
 from ptcc.builder.literals import scalar
 from ptcc.builder.python_text import write_statements
-from ptcc.pipeline import Compilation
+from ptcc.compiler.pipeline import Compilation
 
 
 def text_of(*statements: Part) -> str:

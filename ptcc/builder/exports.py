@@ -6,18 +6,18 @@ from typing import Final
 from unicodedata import normalize
 
 from ptc_runtime.built import ARGUMENTS_INPUT, EXPORT_INPUT
-from ptc_runtime.library import Export
-from ptc_runtime.printing import show
+from ptc_runtime.run.library import Export
+from ptc_runtime.values.printing import show
 from ptcc.api import static_request
 from ptcc.builder.annotations import IMPORTS
 from ptcc.builder.code import text_of
 from ptcc.builder.layout import Group, Page, bracketed
 from ptcc.builder.literals import scalar
 from ptcc.builder.module import opening, program_sections
-from ptcc.diagnostics import CompileError, error
-from ptcc.pipeline import Compilation
+from ptcc.compiler.diagnostics import CompileError, error
+from ptcc.compiler.pipeline import Compilation
+from ptcc.compiler.syntax.forms import Name, Vector, is_name
 from ptcc.prelude import Prelude
-from ptcc.syntax.forms import Name, Vector, is_name
 
 _OPTIONS: Final = {
     "context": "Any",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
 
-from ptc_runtime.source import Position
+from ptc_runtime.text.source import Position
 
 WIDTH: Final = 110
 INDENT: Final = "    "

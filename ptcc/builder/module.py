@@ -9,8 +9,8 @@ from ptcc.builder.annotations import IMPORTS, Annotations
 from ptcc.builder.code import code_sections, string_named, text_of
 from ptcc.builder.layout import Group, Part, bracketed
 from ptcc.builder.literals import literal
-from ptcc.header import declared_in
-from ptcc.pipeline import Compilation
+from ptcc.compiler.header import declared_in
+from ptcc.compiler.pipeline import Compilation
 
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude

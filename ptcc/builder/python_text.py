@@ -8,7 +8,7 @@ import ast
 from collections.abc import Sequence
 from typing import Final, cast
 
-from ptc_runtime.source import Position
+from ptc_runtime.text.source import Position
 from ptcc.builder.layout import Gap, Group, Page, Part, Unbroken, bracketed, separated
 from ptcc.builder.literals import escaped, scalar
 

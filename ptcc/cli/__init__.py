@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Final, TextIO
 
-from ptc_runtime.report import failure
+from ptc_runtime.run.report import failure
 from ptcc import startup
 from ptcc.cli.console import FAILED, MISUSED, OK, Misuse, complain, report_failure
 

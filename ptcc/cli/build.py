@@ -13,8 +13,8 @@ from ptcc.cli.console import FAILED, OK, Misuse, passes, report_diagnostics, war
 from ptcc.cli.files import STDIN, Source, read_source, write_file
 from ptcc.cli.options import Files, Optimize, Strict
 from ptcc.cli.preludes import PreludeFiles, is_prelude, load_prelude
-from ptcc.diagnostics import CompileError
-from ptcc.pipeline import Compilation, check_size
+from ptcc.compiler.diagnostics import CompileError
+from ptcc.compiler.pipeline import Compilation, check_size
 
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude

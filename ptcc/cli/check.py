@@ -12,7 +12,7 @@ from ptcc.cli.options import PATH, Expression, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
 from ptcc.cli.results import as_json
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
-from ptcc.diagnostics import Diagnostic
+from ptcc.compiler.diagnostics import Diagnostic
 
 _FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_line", "end_column")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Final, TextIO
 
 from ptc_runtime import Failure
-from ptcc.diagnostics import Diagnostic
+from ptcc.compiler.diagnostics import Diagnostic
 
 OK: Final = 0
 FAILED: Final = 1

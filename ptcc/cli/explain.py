@@ -14,9 +14,9 @@ from ptcc.cli.console import FAILED, OK, report_diagnostics
 from ptcc.cli.files import chosen_source
 from ptcc.cli.options import Expression, File, Optimize
 from ptcc.cli.preludes import PreludeFiles, is_prelude, load_prelude
-from ptcc.diagnostics import CompileError
-from ptcc.listing import list_forms, list_ir
-from ptcc.pipeline import Compilation, check_size
+from ptcc.compiler.diagnostics import CompileError
+from ptcc.compiler.listing import list_forms, list_ir
+from ptcc.compiler.pipeline import Compilation, check_size
 
 Stage = Literal["forms", "ir", "optimized", "python", "bytecode"]
 

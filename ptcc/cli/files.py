@@ -9,7 +9,7 @@ from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import Final, NamedTuple, cast
 
-from ptc_runtime.source import LINE_BREAK
+from ptc_runtime.text.source import LINE_BREAK
 from ptcc.cli.console import Misuse, quoted
 from ptcc.encodings import BYTE_ORDER_MARKS
 from ptcc.storage import replace

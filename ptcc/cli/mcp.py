@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Final, Literal
 
 from cyclopts import Group, Parameter
 
-from ptc_runtime.limits import KIB
+from ptc_runtime.budget.limits import KIB
 from ptcc.cli.console import OK, Misuse, flag_for
 from ptcc.cli.files import read_text
 from ptcc.cli.options import LimitOptions, Tools, WorkspaceOptions, load_tools

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 from cyclopts import Group, Parameter
 
 from ptc_runtime import Limits, Signature
+from ptc_runtime.budget.limits import DEFAULT_LIMITS
+from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.limits import DEFAULT_LIMITS
-from ptc_runtime.tools import Toolbox, canonical
 from ptcc.cli.console import Misuse, flag_for
 from ptcc.cli.files import STDIN
 from ptcc.cli.usage import StrayOption

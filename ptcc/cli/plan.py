@@ -12,7 +12,7 @@ from typing import Annotated, Any, Final, TextIO
 from cyclopts import App, Group, Parameter
 
 from ptc_runtime.errors import Fault
-from ptc_runtime.report import failure
+from ptc_runtime.run.report import failure
 from ptcc.agent.options import OptionError
 from ptcc.cli.console import FAILED, OK, Misuse, flag_for
 from ptcc.cli.files import origin_of, read_text, require_one_reader, write_file

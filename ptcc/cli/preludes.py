@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Final
 
 from cyclopts import Parameter
 
-from ptc_runtime.upstreams import Runtime
+from ptc_runtime.effects.upstreams import Runtime
 from ptcc import api
 from ptcc.cli.console import Misuse, report_diagnostics
 from ptcc.cli.files import STDIN, read_source
-from ptcc.diagnostics import CompileError, Diagnostic
-from ptcc.header import declared_in
-from ptcc.pipeline import Compilation, Request, check_size
-from ptcc.syntax.forms import head_of
+from ptcc.compiler.diagnostics import CompileError, Diagnostic
+from ptcc.compiler.header import declared_in
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
+from ptcc.compiler.syntax.forms import head_of
 
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude
@@ -48,7 +48,7 @@ def is_prelude(source: str) -> bool:
         check_size(source)
         if declared_in(source).signature is not None:
             return False
-        heads = [head_of(form) for form in Compilation(Request(source)).forms]
+        heads = [head_of(form) for form in Compilation(CompileRequest(source)).forms]
     except CompileError:
         return False
     heads = [head for head in heads if head != "comment"]

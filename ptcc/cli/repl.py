@@ -4,16 +4,16 @@ import sys
 from collections.abc import Iterator
 from typing import Final
 
-from ptc_runtime.printing import show
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.values.printing import show
 from ptcc.cli.console import FAILED, OK, complain, report_failure
 from ptcc.cli.files import STDIN, require_one_reader, stdin_lines
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
-from ptcc.diagnostics import Refusal
+from ptcc.compiler.diagnostics import Refusal
+from ptcc.compiler.syntax.reader import Unfinished, read
 from ptcc.session import Session
-from ptcc.syntax.reader import Unfinished, read
 
 _MOST_SHOWN: Final = 4000
 """Characters of a value on a terminal."""

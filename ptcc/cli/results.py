@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from ptc_runtime import Step
 from ptc_runtime.errors import Stop
-from ptc_runtime.printing import show
+from ptc_runtime.values.printing import show
 from ptcc.json_text import writable
 
 Format = Annotated[

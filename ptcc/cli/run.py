@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.errors import Fault
-from ptc_runtime.execute import execute
-from ptc_runtime.report import failure
+from ptc_runtime.run.execute import execute
+from ptc_runtime.run.report import failure
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, Misuse, report_failure
 from ptcc.cli.files import Source, chosen_source, require_one_reader
@@ -25,9 +25,9 @@ from ptcc.cli.options import (
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.results import Format, write_result
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
-from ptcc.diagnostics import CompileError
+from ptcc.compiler.diagnostics import CompileError
+from ptcc.compiler.header import declared_in
 from ptcc.extras import MissingExtra
-from ptcc.header import declared_in
 
 if TYPE_CHECKING:
     from ptcc.workspace import Workspace

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ptc_runtime.tools import Tools
-from ptc_runtime.upstreams import Runtime, with_upstreams
+from ptc_runtime.effects.tools import Tools
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptcc.cli.console import Misuse
 from ptcc.extras import MissingExtra
 

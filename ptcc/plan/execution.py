@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from ptc_runtime import Failure
-from ptc_runtime.export import export
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.values.export import export
 from ptcc.agent import AgentUsage
 from ptcc.agent.lineage import Lineage, descend
 from ptcc.plan.checkpoint import Checkpoint
@@ -114,7 +114,7 @@ class _Execution:
                 return plan
             self.state = State(plan, dict(setting.options.initial_results))
             self.outcomes = outcomes_in(self.state)
-            self._take_stock()
+            self._review_progress()
         # A plan that cannot start leaves no checkpoint, which would refuse the mended plan as another's.
         if (obstacle := await asyncio.to_thread(self._obstacle, self.state)) is not None:
             return obstacle
@@ -122,7 +122,7 @@ class _Execution:
             return await self._passes(self.state)
         finally:
             # Not awaited, so that a cancelled run too leaves nothing unwritten, and no thread writing.
-            self._take_stock()
+            self._review_progress()
             if self._checkpoint is not None:
                 self._checkpoint.write()
 
@@ -168,7 +168,7 @@ class _Execution:
                 )
         return None
 
-    def _take_stock(self) -> None:
+    def _review_progress(self) -> None:
         assert self.state is not None
         whole = self._budget.usage
         self.state.spent = Spent(whole.turns, whole.input_tokens, whole.output_tokens, whole.cached_tokens)
@@ -176,7 +176,7 @@ class _Execution:
             self._checkpoint.offer(self.state)
 
     async def _save(self) -> Failure | None:
-        self._take_stock()
+        self._review_progress()
         return None if self._checkpoint is None else await asyncio.to_thread(self._checkpoint.write)
 
     async def _repair(self, state: State, setbacks: list[Setback]) -> Failure | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ptc_runtime.tools import Tools
+from ptc_runtime.effects.tools import Tools
 from ptcc.agent.drivers import block_on
 from ptcc.plan.critic import Critique, critique
 from ptcc.plan.drawing import mermaid

@@ -5,12 +5,13 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 from ptc_runtime import Signature
+from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.registry import Builtin
 from ptc_runtime.signatures.types import ANY, BOOL, STRING, Record, Type, canonical
-from ptc_runtime.tools import Toolbox
-from ptcc import api, ir
-from ptcc.diagnostics import CompileError, Diagnostic
-from ptcc.pipeline import Compilation, Request, check_size, tool_called
+from ptcc import api
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import CompileError, Diagnostic
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size, tool_called
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue
 from ptcc.plan.schema import PlanTask, is_program, result_type
@@ -33,7 +34,7 @@ def names_in(source: str) -> Names:
     """There are none in a program that does not compile, since it never runs."""
     try:
         check_size(source)
-        nodes = list(ir.walk(Compilation(Request(source)).core))
+        nodes = list(ir.walk(Compilation(CompileRequest(source)).core))
     except CompileError:
         nodes = []
     tools, inputs = (

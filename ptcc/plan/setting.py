@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from ptc_runtime import Failure
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.effects.tools import Toolbox
 from ptcc.agent import SubAgent
 from ptcc.agent.budget import Budgets
 from ptcc.plan.options import RunOptions

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ptc_runtime import Signature
+from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import canonical
-from ptc_runtime.tools import Toolbox
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue, hinted
 from ptcc.plan.programs import RESULTS, names_in, program_issues

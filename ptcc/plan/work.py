@@ -10,7 +10,7 @@ from typing import Any, Final
 
 from ptc_runtime import Failure, Step
 from ptc_runtime.errors import Stop
-from ptc_runtime.report import failure
+from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.contract import Contract
 from ptcc.agent.extraction import json_in
 from ptcc.plan.graph import Graph

@@ -5,7 +5,7 @@
 A program is checked together with the definitions that it uses, and finds their values when it runs.
 """
 
-from ptc_runtime.library import Export
+from ptc_runtime.run.library import Export
 from ptcc.prelude.context import AttachContext
 from ptcc.prelude.prelude import Prelude, Preludes
 

@@ -7,15 +7,15 @@ bound around that program, and a call of an export is checked as one of the prog
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from ptc_runtime.tools import Toolbox, canonical
-from ptc_runtime.upstreams import CALL
+from ptc_runtime.effects.tools import Toolbox, canonical
+from ptc_runtime.effects.upstreams import CALL
 from ptc_runtime.values import Keyword
-from ptcc import ir
-from ptcc.diagnostics import IN_PRELUDE, START, Diagnostic, Span, error
-from ptcc.ir import Binding, Const, Local, Node, prim
-from ptcc.pipeline import tool_called
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import IN_PRELUDE, START, Diagnostic, Span, error
+from ptcc.compiler.ir import Binding, Const, Local, Node, prim
+from ptcc.compiler.pipeline import tool_called
+from ptcc.compiler.typecheck import check_types
 from ptcc.prelude.definitions import Definition, in_order
-from ptcc.typecheck import check_types
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract

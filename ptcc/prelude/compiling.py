@@ -7,20 +7,20 @@ from types import FunctionType
 from typing import Any, Final
 
 from ptc_runtime import Limits
+from ptc_runtime.budget.census import parts_of
 from ptc_runtime.builtins.functions import memoize
-from ptc_runtime.census import parts_of
-from ptc_runtime.execute import Job, execute
-from ptc_runtime.library import Export
+from ptc_runtime.run.execute import Job, execute
+from ptc_runtime.run.library import Export
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Stream
-from ptcc import ir
-from ptcc.diagnostics import START, CompileError, Diagnostic, Span, error
-from ptcc.ir import Const, Local, Node
-from ptcc.pipeline import Compilation, Request, check_size
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
+from ptcc.compiler.ir import Const, Local, Node
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
+from ptcc.compiler.syntax.forms import Form
 from ptcc.prelude.checking import check_alone, mark_foreign
 from ptcc.prelude.declarations import Namespace, read_namespaces
 from ptcc.prelude.definitions import Definition, expand_definitions, in_order
 from ptcc.prelude.exports import describe_exports
-from ptcc.syntax.forms import Form
 
 _TOOL: Final = ir.record_of("#tool")
 _PRELUDE_TOOL: Final = ir.record_of("#prelude-tool")
@@ -46,7 +46,7 @@ class PreludeCompilation(Compilation):
     """Its unit defines each `namespace/name`."""
 
     def __init__(self, source: str, *, optimize: bool = True) -> None:
-        super().__init__(Request(source, keeps_result=True, optimize=optimize))
+        super().__init__(CompileRequest(source, keeps_result=True, optimize=optimize))
 
     @cached_property
     def namespaces(self) -> list[Namespace]:

@@ -1,9 +1,9 @@
 """What a host grants."""
 
+from ptc_runtime.effects.tools import Toolbox, Tools, by_name
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptc_runtime.errors import Fault
-from ptc_runtime.grants import TOOL, demand
-from ptc_runtime.tools import Toolbox, Tools, by_name
-from ptc_runtime.upstreams import Runtime, with_upstreams
+from ptc_runtime.run.grants import TOOL, demand
 
 
 class AttachContext:

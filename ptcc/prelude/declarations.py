@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Final, Literal
 
 from ptc_runtime.registry import CORE, full_namespace
-from ptc_runtime.source import LINE_BREAK
-from ptcc.diagnostics import START, Refusal, Span
-from ptcc.syntax import forms
-from ptcc.syntax.forms import Form, List, Map, Name, Vector, head_of, keyword_of, write
+from ptc_runtime.text.source import LINE_BREAK
+from ptcc.compiler.diagnostics import START, Refusal, Span
+from ptcc.compiler.syntax import forms
+from ptcc.compiler.syntax.forms import Form, List, Map, Name, Vector, head_of, keyword_of, write
 
 _RESERVED: Final = frozenset({"tool", "data", "budget", "mcp", "ptc.core", CORE})
 _DEFINING: Final = ("def", "defn", "defn-")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ptcc import ir
-from ptcc.diagnostics import Diagnostic, Refusal, error
-from ptcc.expand.bindings import function
-from ptcc.expand.expander import Use
-from ptcc.ir import Const, Node, Var
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import Diagnostic, Refusal, error
+from ptcc.compiler.expand.bindings import function
+from ptcc.compiler.expand.expander import Use
+from ptcc.compiler.ir import Const, Node, Var
 from ptcc.prelude.declarations import Declaration, Namespace
 from ptcc.prelude.linking import LinkedNames, Linker
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from ptc_runtime.grants import TOOL, UPSTREAM
-from ptc_runtime.library import Export
-from ptc_runtime.upstreams import CALL
+from ptc_runtime.effects.upstreams import CALL
+from ptc_runtime.run.grants import TOOL, UPSTREAM
+from ptc_runtime.run.library import Export
 from ptc_runtime.values import Function
-from ptcc import ir
-from ptcc.pipeline import tool_called
+from ptcc.compiler import ir
+from ptcc.compiler.pipeline import tool_called
+from ptcc.compiler.syntax.forms import write
 from ptcc.prelude.definitions import Definition
-from ptcc.syntax.forms import write
 
 
 def describe_exports(definitions: list[Definition], values: Mapping[str, Any]) -> dict[str, Export]:

@@ -3,7 +3,7 @@
 from textwrap import shorten
 from typing import Final
 
-from ptc_runtime.library import Export, Library
+from ptc_runtime.run.library import Export, Library
 
 _MOST_LISTED: Final = 5
 """For each namespace."""

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.registry import split_name
-from ptcc import ir
-from ptcc.diagnostics import error
-from ptcc.expand.expander import Expander, Target
-from ptcc.expand.names import Names
-from ptcc.ir import Const, Node, Var, prim
-from ptcc.syntax import forms
-from ptcc.syntax.forms import Form, List, Name, head_of, keyword_of, write
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import error
+from ptcc.compiler.expand.expander import Expander, Target
+from ptcc.compiler.expand.names import Names
+from ptcc.compiler.ir import Const, Node, Var, prim
+from ptcc.compiler.syntax import forms
+from ptcc.compiler.syntax.forms import Form, List, Name, head_of, keyword_of, write
 
 Exports = Mapping[str, Mapping[str, Var]]
 """By namespace and name, the variable that stands for each."""

@@ -8,14 +8,15 @@ from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from ptc_runtime import Failure, Limits, Step
-from ptc_runtime.execute import Job, as_limits
-from ptc_runtime.grants import TOOL, refusal, unmet
-from ptc_runtime.library import Export, Library
-from ptc_runtime.tools import Toolbox
-from ptcc import ir
-from ptcc.diagnostics import START, CompileError, Diagnostic, Span, error
-from ptcc.ir import Const, Node, Var, prim
-from ptcc.pipeline import Request
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.run.execute import Job, as_limits
+from ptc_runtime.run.grants import TOOL, refusal, unmet
+from ptc_runtime.run.library import Export, Library
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
+from ptcc.compiler.ir import Const, Node, Var, prim
+from ptcc.compiler.pipeline import CompileRequest
+from ptcc.compiler.syntax.forms import Form
 from ptcc.prelude.checking import check_with
 from ptcc.prelude.compiling import Part, PreludeCompilation, compile_part
 from ptcc.prelude.context import AttachContext
@@ -23,7 +24,6 @@ from ptcc.prelude.declarations import Declaration, repeated
 from ptcc.prelude.definitions import Definition
 from ptcc.prelude.inventory import inventory
 from ptcc.prelude.linking import LinkedNames, Linker
-from ptcc.syntax.forms import Form
 
 Preludes: TypeAlias = "Prelude | str | Sequence[Prelude | str]"
 
@@ -106,7 +106,7 @@ class Prelude:
         job.library = self._library
         return refusal(job) or job
 
-    def _check_ahead(self, request: Request, *, tools_given: bool) -> None:
+    def _check_ahead(self, request: CompileRequest, *, tools_given: bool) -> None:
         """Raises `CompileError` for a miss that is known before there is a run."""
         exports = [
             replace(
@@ -118,7 +118,7 @@ class Prelude:
             miss = error(fail.reason, fail.message.partition("\n")[0], START, fail.details.get("hint"))
             raise CompileError(request.source, [miss])
 
-    def _analyse(self, forms: list[Form], request: Request) -> tuple[Node, list[Diagnostic]]:
+    def _analyse(self, forms: list[Form], request: CompileRequest) -> tuple[Node, list[Diagnostic]]:
         """Expands and checks a program that may use the exports."""
         linker = Linker(LinkedNames(forms, request.remembered, self._variables))
         root = ir.Let(START, [], linker.body(forms, START))

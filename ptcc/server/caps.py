@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ptc_runtime.limits import KIB, MIB
+from ptc_runtime.budget.limits import KIB, MIB
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,13 +11,13 @@ from mcp.server import Server, ServerRequestContext
 from pydantic import ValidationError
 
 from ptc_runtime import Limits, Signature, Step
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.execute import execute_async
-from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.upstreams import Runtime
+from ptc_runtime.run.execute import execute_async
 from ptcc import api
-from ptcc.diagnostics import CompileError, Diagnostic
-from ptcc.pipeline import check_size
+from ptcc.compiler.diagnostics import CompileError, Diagnostic
+from ptcc.compiler.pipeline import check_size
 from ptcc.problems import problem
 from ptcc.server import arguments, replies
 from ptcc.server.admission import Admission

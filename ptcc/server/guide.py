@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Final
 
 from ptc_runtime import Limits
-from ptc_runtime.tools import Toolbox
-from ptc_runtime.upstreams import Runtime, dispatcher_in, with_upstreams
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.effects.upstreams import Runtime, dispatcher_in, with_upstreams
 
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude

@@ -8,11 +8,11 @@ from typing import Any, Final
 from mcp import types
 
 from ptc_runtime import Step
+from ptc_runtime.effects.upstreams import CALL, is_upstream
 from ptc_runtime.errors import Stop
-from ptc_runtime.json_writer import json_parts
-from ptc_runtime.printing import show
-from ptc_runtime.upstreams import CALL, is_upstream
-from ptcc.diagnostics import Diagnostic
+from ptc_runtime.text.json_writer import json_parts
+from ptc_runtime.values.printing import show
+from ptcc.compiler.diagnostics import Diagnostic
 
 _CUT: Final = "... (truncated)"
 _FRAMING: Final = 64

@@ -8,8 +8,8 @@ from time import monotonic
 from typing import Any
 
 from ptc_runtime import Failure, Step
-from ptc_runtime.census import Census
-from ptc_runtime.isolation import portable
+from ptc_runtime.budget.census import Census
+from ptc_runtime.run import portable
 from ptcc.server.caps import Caps, Refusal
 from ptcc.session import Session
 

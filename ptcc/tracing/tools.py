@@ -5,7 +5,7 @@ from copy import copy
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any
 
-from ptc_runtime.tools import Tool, Toolbox
+from ptc_runtime.effects.tools import Tool, Toolbox
 from ptcc.tracing.spans import Span, is_observed
 
 

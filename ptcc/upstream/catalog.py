@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar
 
+from ptc_runtime.effects.tools import Tool, Toolbox
+from ptc_runtime.effects.upstreams import CALL, SERVERS, Dispatcher
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, Signature, canonical
-from ptc_runtime.tools import Tool, Toolbox
-from ptc_runtime.upstreams import CALL, SERVERS, Dispatcher
 from ptcc.upstream import schemas
 from ptcc.upstream.link import Link, Listing
 

@@ -10,8 +10,8 @@ from threading import Lock, Thread
 from typing import Any, Final, TypeVar
 from weakref import WeakKeyDictionary
 
-from ptc_runtime.concurrency.crew import Crew, crew_of
-from ptc_runtime.state import current_run
+from ptc_runtime.concurrency.scheduler import Scheduler, scheduler_of
+from ptc_runtime.run.state import current_run
 from ptc_runtime.values import Keyword
 from ptcc.upstream.catalog import Catalog, Request
 from ptcc.upstream.config import Config, within
@@ -39,7 +39,7 @@ class Hub:
                 else:
                     self.links[name] = McpLink(settings, config.secrets)
         self.catalog = Catalog(self)
-        self._calls_made = WeakKeyDictionary[Crew, int]()
+        self._calls_made = WeakKeyDictionary[Scheduler, int]()
         self._lock = Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._closing = asyncio.Event()
@@ -100,8 +100,8 @@ class Hub:
 
         A request is not checked if the server's tools were not known when the program made it.
         """
-        crew = crew_of(current_run().meter)
-        count = self._calls_made[crew] = self._calls_made.get(crew, 0) + 1
+        scheduler = scheduler_of(current_run().meter)
+        count = self._calls_made[scheduler] = self._calls_made.get(scheduler, 0) + 1
         return {"request": request, "is_checked": is_checked, "within_cap": count <= self.max_calls}
 
     async def send(self, request: Request, is_checked: bool, within_cap: bool) -> dict[str, Any]:

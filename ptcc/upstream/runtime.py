@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.effects.tools import Toolbox
 from ptcc.upstream.config import load
 from ptcc.upstream.hub import Hub
 

@@ -6,9 +6,8 @@ from datetime import date
 from math import isfinite
 from typing import Any, Final
 
+from ptc_runtime.budget.meter import paced
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import paced
-from ptc_runtime.printing import describe, time_text
 from ptc_runtime.signatures.types import (
     ANY,
     BOOL,
@@ -22,6 +21,7 @@ from ptc_runtime.signatures.types import (
     Type,
     canonical,
 )
+from ptc_runtime.values.printing import describe, time_text
 from ptcc.upstream.link import Listing
 
 _LONGEST_DESCRIPTION: Final = 4000

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveInt
 
-from ptc_runtime.limits import MIB
+from ptc_runtime.budget.limits import MIB
 
 LARGEST_REPLY: Final = 2 * MIB
 

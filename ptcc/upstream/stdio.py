@@ -16,7 +16,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 
-from ptc_runtime.limits import MIB
+from ptc_runtime.budget.limits import MIB
 from ptcc.upstream.link import SizeCap, WorldFault, unavailable
 from ptcc.upstream.settings import Stdio
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Final
 
 from ptc_runtime import Limits
-from ptc_runtime.concurrency.crew import cancellation, is_cancelled
-from ptc_runtime.meter import METER, Meter
-from ptc_runtime.state import RUN
+from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.concurrency.scheduler import cancellation, is_cancelled
+from ptc_runtime.run.state import RUN
 
 _LONGEST_SEARCH: Final = 30
 """Seconds, in a run that has no `wall_timeout`."""

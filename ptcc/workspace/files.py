@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import BinaryIO, Final, Literal, TypedDict, TypeVar
 
-from ptc_runtime.meter import spend
-from ptc_runtime.regexes import Regex, compile_regex
+from ptc_runtime.budget.meter import spend
+from ptc_runtime.text.regexes import Regex, compile_regex
 from ptcc.workspace import globs
 from ptcc.workspace.clock import metered
 from ptcc.workspace.policy import Judge

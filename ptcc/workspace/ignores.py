@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from ptc_runtime.meter import spend
+from ptc_runtime.budget.meter import spend
 from ptcc.workspace import globs
 
 _WITHOUT_LAST_SPACES: Final = re.compile(r"(?: *+(?:\\.|[^\\ ]))*+")

@@ -6,16 +6,16 @@ from importlib.util import find_spec
 from typing import Any
 
 from ptc_runtime import Failure, Limits, Step
-from ptc_runtime.execute import Job, as_inputs
+from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.isolation.script import Script
-from ptc_runtime.tools import Toolbox, canonical
-from ptc_runtime.unit import Unit
+from ptc_runtime.run.execute import Job, as_inputs
+from ptc_runtime.run.unit import Unit
 from ptcc.api import prepare
-from ptcc.diagnostics import CompileError, as_failure, error
+from ptcc.compiler.diagnostics import CompileError, as_failure, error
+from ptcc.compiler.pipeline import check_size
+from ptcc.compiler.syntax.forms import Collection, Name
+from ptcc.compiler.syntax.reader import read
 from ptcc.extras import needs_extra
-from ptcc.pipeline import check_size
-from ptcc.syntax.forms import Collection, Name
-from ptcc.syntax.reader import read
 from ptcc.workspace.results import WorkspaceStep
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Final, Literal
 
 from ptc_runtime import Limits
-from ptc_runtime.limits import DEFAULT_LIMITS
+from ptc_runtime.budget.limits import DEFAULT_LIMITS
 
 Language = Literal["lisp", "javascript"]
 

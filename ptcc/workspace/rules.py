@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Final, Literal
 
-from ptc_runtime.tools import canonical
+from ptc_runtime.effects.tools import canonical
 from ptcc.workspace import globs
 from ptcc.workspace.commands import git_words
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from io import TextIOWrapper
 from typing import BinaryIO, Final, NamedTuple
 
-from ptc_runtime.meter import spend
+from ptc_runtime.budget.meter import spend
 from ptcc.encodings import BYTE_ORDER_MARKS, WESTERN, looks_western
 
 _BLOCK: Final = 2**20

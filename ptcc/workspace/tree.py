@@ -8,7 +8,7 @@ from math import inf
 from pathlib import Path
 from typing import BinaryIO, Final
 
-from ptc_runtime.meter import spend
+from ptc_runtime.budget.meter import spend
 from ptcc.workspace.ignores import IgnoreFile, parsed
 
 ROOT: Final = "."

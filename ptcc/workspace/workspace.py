@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Failure, Limits, Step, Tool
+from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.tools import Toolbox, Tools, canonical
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.execute import Job, execute, execute_async
-from ptc_runtime.gateway import call_tool
-from ptc_runtime.tools import Toolbox, Tools, canonical
-from ptc_runtime.unit import Unit
+from ptc_runtime.run.execute import Job, execute, execute_async
+from ptc_runtime.run.unit import Unit
 from ptcc.workspace.commands import CommandTools
 from ptcc.workspace.files import FileTools
 from ptcc.workspace.generating import ModelTools

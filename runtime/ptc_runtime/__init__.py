@@ -1,9 +1,10 @@
 """All that compiled PTC-Lisp needs at run time. Only the names here are public."""
 
 from ptc_runtime import builtins as _builtins  # noqa: F401 (declares them)
-from ptc_runtime.limits import Limits
+from ptc_runtime import moved as _moved  # noqa: F401 (lets old pickles find their classes)
+from ptc_runtime.budget.limits import Limits
+from ptc_runtime.effects.tools import Tool
+from ptc_runtime.run.step import Failure, Memory, ProgramError, Step, ToolCall, Usage
 from ptc_runtime.signatures.types import Signature
-from ptc_runtime.step import Failure, Memory, ProgramError, Step, ToolCall, Usage
-from ptc_runtime.tools import Tool
 
 __all__ = ["Failure", "Limits", "Memory", "ProgramError", "Signature", "Step", "Tool", "ToolCall", "Usage"]

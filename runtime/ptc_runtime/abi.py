@@ -6,22 +6,26 @@ Built modules import these, so a name that has been released keeps its meaning f
 from collections.abc import Callable
 from typing import Any, Final
 
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_number, each
-from ptc_runtime.export import export
-from ptc_runtime.keys import OWN_KEYS, key_in, to_key
-from ptc_runtime.meter import spend, spin
-from ptc_runtime.printing import text
+from ptc_runtime.budget.meter import spend, spin
+from ptc_runtime.budget.stack import CHECK_DUE, needs_new_stack, on_new_stack
 from ptc_runtime.registry import REGISTRY, Builtin
-from ptc_runtime.stack import BEAT, on_new_stack, strained
-from ptc_runtime.state import Definitions, current_run
+from ptc_runtime.run.state import Definitions, current_run
 from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_number, each
+from ptc_runtime.values.export import export
+from ptc_runtime.values.keys import OWN_KEYS, key_in, to_key
+from ptc_runtime.values.printing import text
 
 __all__ = [
     "BEAT", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol", "Var",
     "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field", "key_in",
     "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key",
 ]  # fmt: skip
+
+BEAT: Final = CHECK_DUE
+strained: Final = needs_new_stack
+"""The stack check, under the names that released modules know it by."""
 
 field: Final = dict.get
 """Raises TypeError for all but dicts, which makes it a guard and a lookup in one step."""

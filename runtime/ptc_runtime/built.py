@@ -8,19 +8,19 @@ from datetime import date
 from typing import Any, Final
 
 from ptc_runtime.abi import GRANTS
-from ptc_runtime.census import UNIT_GLOBAL
-from ptc_runtime.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptc_runtime.grants import refusal
-from ptc_runtime.library import Export, Library
-from ptc_runtime.limits import Limits
-from ptc_runtime.memory import Memory
+from ptc_runtime.budget.census import UNIT_GLOBAL
+from ptc_runtime.budget.limits import Limits
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
+from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptc_runtime.run.grants import refusal
+from ptc_runtime.run.library import Export, Library
+from ptc_runtime.run.memory import Memory
+from ptc_runtime.run.step import Step
+from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Signature, Type
-from ptc_runtime.source import Position
-from ptc_runtime.step import Step
-from ptc_runtime.tools import Toolbox, Tools
-from ptc_runtime.unit import Unit
-from ptc_runtime.upstreams import Runtime, with_upstreams
+from ptc_runtime.text.source import Position
 
 __all__ = ["Limits", "Program", "Step", "date", "prelude", "require_format"]
 

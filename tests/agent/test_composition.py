@@ -4,7 +4,7 @@ import threading
 import pytest
 
 import ptcc
-from ptc_runtime.tools import Toolbox
+from ptc_runtime.effects.tools import Toolbox
 from ptcc import ScriptedLLM, SubAgent, Tool
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 import ptcc
-from ptcc import api, cache, program
+from ptcc import api, program
+from ptcc.compiler import cache
 
 
 @pytest.fixture

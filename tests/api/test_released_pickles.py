@@ -57,8 +57,9 @@ def test_an_agents_step_is_whole():
 @pytest.mark.parametrize(
     ("source", "value"),
     [
-        ("[(:a (:tags (first rows))) (get (second rows) [1 2] 0) (get (second rows) true)]", ["a", None, 1.5]),
-        ("[(keys (assoc ranked :aa 0)) (vec (conj members 2)) (peek waiting)]", [["a", "aa", "b"], [1, 2, 3], 1]),
+        ("[(:a (:tags (first rows))) (map #(get (last rows) % 0) [[1 2] true])]", ["a", [None, 1.5]]),
+        ("[(keys (assoc ranked :aa 0)) (peek waiting)]", [["a", "aa", "b"], 1]),
+        ("(vec (conj members 2))", [1, 2, 3]),
         ('[(ex-data problem) (second (re-find pattern "abb")) (str sym)]', [{"code": 4}, "bb", "x"]),
         ("[(.plusDays day 1) (.format day fmt) (.toMinutes span)]", [date(2026, 3, 5), "04/03/2026", 90]),
         ("[(str month) (str clock) (.getHost link)]", ["2026-03", "09:30", "example.org"]),

@@ -3,8 +3,8 @@ from types import ModuleType
 import pytest
 
 from ptcc.builder.module import module_text
-from ptcc.header import request_for
-from ptcc.pipeline import Compilation
+from ptcc.compiler.header import request_for
+from ptcc.compiler.pipeline import Compilation
 
 
 @pytest.fixture(scope="session")

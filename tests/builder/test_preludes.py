@@ -10,7 +10,7 @@ import ptcc
 from ptcc.api import static_request
 from ptcc.builder.exports import exports_text
 from ptcc.builder.module import module_text
-from ptcc.pipeline import Compilation
+from ptcc.compiler.pipeline import Compilation
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TILL = (FIXTURES / "format_1_prelude.lisp").read_text("utf-8")

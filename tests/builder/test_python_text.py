@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from ptcc.builder.literals import scalar
 from ptcc.builder.python_text import write_statements
-from ptcc.lower.py import LOAD, Py
-from ptcc.policy import _CHILDREN
+from ptcc.compiler.lower.py import LOAD, Py
+from ptcc.compiler.policy import _CHILDREN
 
 py = Py()
 texts = st.text(st.characters() | st.sampled_from("'\"\\{}#\n\r\0\ud800\u202e"), max_size=6)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ptcc
-from ptc_runtime.regexes import Regex, compile_regex
+from ptc_runtime.text.regexes import Regex, compile_regex
 from support import check_failure, check_value
 
 
@@ -158,7 +158,7 @@ def test_the_quick_limit_follows_the_worst_case(pattern, least, most):
 
 def test_a_simple_pattern_does_not_import_the_regex_library():
     script = (
-        "import sys; from ptc_runtime.regexes import compile_regex;"
+        "import sys; from ptc_runtime.text.regexes import compile_regex;"
         r"assert compile_regex(r'(?i)\bid=(\w+)$').search('ID=7'); assert 'regex' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ptcc.diagnostics import START, warning
+from ptcc.compiler.diagnostics import START, warning
 
 FILES = {"good.lisp": "(inc 1)", "bad.lisp": "(inc 1)\n(mapp inc [1])\n(nope)"}
 
@@ -10,7 +10,9 @@ FILES = {"good.lisp": "(inc 1)", "bad.lisp": "(inc 1)\n(mapp inc [1])\n(nope)"}
 @pytest.fixture
 def doubtful(monkeypatch):
     """Makes the type checker warn about every program."""
-    monkeypatch.setattr("ptcc.pipeline.check_types", lambda *_: [warning("doubt", "are you sure?", START)])
+    monkeypatch.setattr(
+        "ptcc.compiler.pipeline.check_types", lambda *_: [warning("doubt", "are you sure?", START)]
+    )
 
 
 def test_every_error_is_reported(ptcc):

@@ -25,7 +25,7 @@ def test_a_fault_stops_only_the_stages_after_it(ptcc):
 
 
 def test_a_bug_of_ours_shows_no_traceback(ptcc, monkeypatch):
-    monkeypatch.setattr("ptcc.pipeline.lower", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("ptcc.compiler.pipeline.lower", lambda *_, **__: 1 / 0)
     status, _, err = ptcc("explain", "-e", "1")
     assert status == 1
     assert err.startswith("error[internal_error]: ptcc has a bug")

@@ -6,8 +6,10 @@ import time
 import pytest
 
 import ptcc
-from ptc_runtime import execute, gateway, meter
-from ptc_runtime.concurrency import turn
+from ptc_runtime.budget import meter
+from ptc_runtime.concurrency import run_lock as turn
+from ptc_runtime.effects import gateway
+from ptc_runtime.run import execute
 
 SPIN = "(loop [] (recur))"
 DEEP = "(defn f [n] (if (zero? n) {} (inc (f (dec n))))) (f 2000)"

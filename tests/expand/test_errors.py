@@ -6,7 +6,7 @@ import pytest
 
 import ptcc
 from ptc_runtime.registry import FORMS, REGISTRY, Builtin
-from ptcc.expand.unsupported import _BY_NAME
+from ptcc.compiler.expand.unsupported import _BY_NAME
 from support import both_ways
 
 # The checker knows nothing of an input, so these faults wait for the run.

@@ -2,7 +2,7 @@ import pytest
 
 import ptcc
 from ptc_runtime.registry import FORMS
-from ptcc.expand.expander import SPECIAL
+from ptcc.compiler.expand.expander import SPECIAL
 from support import check_failure, check_value
 
 VALUES = [

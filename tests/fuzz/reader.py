@@ -10,11 +10,11 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["parsimonious", "ptcc.syntax", "ptcc.expand"]):
-    from ptc_runtime.source import LINE_BREAK
-    from ptcc.diagnostics import Refusal
-    from ptcc.expand import expand
-    from ptcc.syntax.reader import read
+with atheris.instrument_imports(include=["parsimonious", "ptcc.compiler.syntax", "ptcc.compiler.expand"]):
+    from ptc_runtime.text.source import LINE_BREAK
+    from ptcc.compiler.diagnostics import Refusal
+    from ptcc.compiler.expand import expand
+    from ptcc.compiler.syntax.reader import read
 
 SEEDS = [
     '[nil true -1 0x1F 017 2r101 1/2 1e3M 7N ##Inf :a ::b/c "\\u00e9\\101\\n" \\a \\newline \\o101 \\u0041]',

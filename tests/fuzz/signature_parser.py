@@ -10,10 +10,10 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["parsimonious", "ptc_runtime.signatures", "ptcc.header"]):
+with atheris.instrument_imports(include=["parsimonious", "ptc_runtime.signatures", "ptcc.compiler.header"]):
     from ptc_runtime.signatures.parser import SignatureError
     from ptcc import CompileError, Signature
-    from ptcc.header import declared_in
+    from ptcc.compiler.header import declared_in
 
 SEEDS = [
     "(id :int, tags [:string]?, ...) -> {name :keyword, at :datetime?}!",

@@ -79,7 +79,9 @@ def test_a_dead_or_stuck_worker_fails_its_run_alone(monkeypatch, call, number, r
 
 
 def test_the_deadline_kill_does_not_count_waits_for_tools(monkeypatch):
-    from ptc_runtime import execute, gateway, meter
+    from ptc_runtime.budget import meter
+    from ptc_runtime.effects import gateway
+    from ptc_runtime.run import execute
 
     real, hours = meter.monotonic, []
     for module in (execute, gateway, meter, host):

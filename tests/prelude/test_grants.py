@@ -1,9 +1,9 @@
 import pytest
 
 import ptcc
+from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.effects.upstreams import Dispatcher
 from ptc_runtime.errors import Fault
-from ptc_runtime.tools import Toolbox
-from ptc_runtime.upstreams import Dispatcher
 from ptcc import AttachContext, Prelude, Tool
 
 PROCESS = ptcc.Limits(isolation="process", timeout=30)

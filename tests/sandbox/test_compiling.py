@@ -7,8 +7,8 @@ import time
 import pytest
 
 import ptcc
-from ptc_runtime.meter import spend
-from ptcc.syntax.reader import read
+from ptc_runtime.budget.meter import spend
+from ptcc.compiler.syntax.reader import read
 
 PATIENT = ptcc.Limits(timeout=60)
 
@@ -81,7 +81,7 @@ def test_folding_and_inlining_stop_early(source):
 
 
 def test_compiling_counts_as_time(monkeypatch):
-    monkeypatch.setattr("ptc_runtime.meter.monotonic", itertools.count().__next__)
+    monkeypatch.setattr("ptc_runtime.budget.meter.monotonic", itertools.count().__next__)
     failure = ptcc.run("(+ data/only-here 1) " * 100).fail
     assert (failure.reason, "compiling took too long" in failure.message) == ("timeout", True)
 
@@ -114,7 +114,7 @@ def test_the_work_grows_in_line_with_the_source(whole, part):
 
 
 def test_inline_forms_stop_once_the_module_is_large(monkeypatch):
-    monkeypatch.setattr("ptcc.lower.prims._MOST_NODES", 1000)
+    monkeypatch.setattr("ptcc.compiler.lower.prims._MOST_NODES", 1000)
     source = "(let [n data/n] [" + ("(str " + "n " * 16 + ")") * 20 + "])"
     program = ptcc.compile(source)
     assert program.run({"n": 1}, limits=PATIENT).value == ["1" * 16] * 20
@@ -129,9 +129,9 @@ def test_a_long_source_is_given_longer(monkeypatch):
         spend()
         return read(source)
 
-    monkeypatch.setattr("ptcc.pipeline.read", slow_read)
-    monkeypatch.setattr("ptc_runtime.meter.monotonic", lambda: time.monotonic() + delay[0])
-    monkeypatch.setattr("ptcc.pipeline.monotonic", lambda: time.monotonic() + delay[0])
+    monkeypatch.setattr("ptcc.compiler.pipeline.read", slow_read)
+    monkeypatch.setattr("ptc_runtime.budget.meter.monotonic", lambda: time.monotonic() + delay[0])
+    monkeypatch.setattr("ptcc.compiler.pipeline.monotonic", lambda: time.monotonic() + delay[0])
     short, limits = "(count [:given :longer])", ptcc.Limits(timeout=500)
     assert ptcc.run(short, limits=limits).fail.reason == "timeout"
     assert ptcc.run(short + " " * 250_000, limits=limits).value == 2

@@ -40,7 +40,7 @@ def test_a_failed_run_changes_no_memory_and_reports_its_effects(reason, monkeypa
     runaway, limits, _ = LIMITS[reason]
     memory, calls = ptcc.run("(def kept (conj (vec (range 99)) 99))").memory, []
     # The clock stands still until the effects are done, however slow the machine is.
-    monkeypatch.setattr("ptc_runtime.meter.monotonic", lambda: time.monotonic() if calls else began)
+    monkeypatch.setattr("ptc_runtime.budget.meter.monotonic", lambda: time.monotonic() if calls else began)
     began, tools = time.monotonic(), {"echo": lambda **args: calls.append(1) or args}
     source = f'(def kept (assoc kept 0 1)) (def more 1) (println "so far") (tool/echo {{:a 1}}) {runaway}'
     step = ptcc.run(source, tools=tools, memory=memory, limits=dataclasses.replace(PATIENT, **limits))

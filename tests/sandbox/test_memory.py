@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import ptcc
-from ptc_runtime.census import Census
+from ptc_runtime.budget.census import Census
 
 BUDGET = 2**18
 SMALL = ptcc.Limits(timeout=60, max_memory=BUDGET, max_output=2**40)
@@ -151,7 +151,7 @@ def count_in_a_process_that_grew_to_fit(value):
     ],
 )
 def test_large_collections_are_counted_from_a_sample(make, monkeypatch):
-    monkeypatch.delattr("ptc_runtime.census._Walk")
+    monkeypatch.delattr("ptc_runtime.budget.census._Walk")
     found, size = count_in_a_process_that_grew_to_fit(make())
     assert found == pytest.approx(size, rel=0.1)
 

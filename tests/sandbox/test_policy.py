@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ptcc.policy import UnsafeCode, compile_checked
+from ptcc.compiler.policy import UnsafeCode, compile_checked
 
 ALLOWED = """
 inc = builtin("inc")

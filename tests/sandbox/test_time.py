@@ -98,7 +98,7 @@ def test_a_tree_can_be_passed_around_and_named_in_an_error_without_being_walked(
 def test_a_loop_over_a_huge_string_or_integer_reads_the_meter_more_often(heavy, monkeypatch):
     """Compiled code compares and adds those unmetered, in what may have been a quick loop until then."""
     readings = []
-    monkeypatch.setattr("ptc_runtime.meter.monotonic", lambda: readings.append(1) or 0.0)
+    monkeypatch.setattr("ptc_runtime.budget.meter.monotonic", lambda: readings.append(1) or 0.0)
     assert ptcc.run(f"(def a {heavy}) (loop [i 0] (if (< i 50000) (recur (inc i)) i))").value == 50_000
     assert len(readings) > 50_000 / 32
 
@@ -174,7 +174,7 @@ def test_preparing_a_signature_is_not_the_programs_time(monkeypatch):
         return check_for(*arguments)
 
     monkeypatch.setattr(checks, "check_for", slow_check_for)
-    monkeypatch.setattr("ptc_runtime.meter.monotonic", lambda: time.monotonic() + delay[0])
+    monkeypatch.setattr("ptc_runtime.budget.meter.monotonic", lambda: time.monotonic() + delay[0])
     program = ptcc.compile("(count (range data/only-here))", "(only-here :int) -> :int")
     assert program.run({"only-here": 100}, limits=ptcc.Limits(timeout=100)).unwrap() == 100
     assert delay[0]

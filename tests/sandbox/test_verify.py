@@ -6,8 +6,8 @@ import pytest
 from bytecode import Bytecode, Instr, Label, TryBegin, TryEnd
 
 import ptcc
-from ptcc.policy import UnsafeCode
-from ptcc.verify import verify
+from ptcc.compiler.policy import UnsafeCode
+from ptcc.compiler.verify import verify
 
 BEAT = "if next(BEAT) and strained(): return on_new_stack(f)\n"
 UNMETERED = "has a loop that does not pass the meter"
@@ -117,7 +117,7 @@ def test_a_handler_that_leads_back_to_its_fault_is_a_loop():
 
 
 def test_a_compiler_that_forgot_the_meter_runs_nothing(monkeypatch):
-    from ptcc.lower.py import Py
+    from ptcc.compiler.lower.py import Py
 
     call = Py.call
     monkeypatch.setattr(

@@ -1,7 +1,7 @@
 import pytest
 
 import ptcc
-from ptcc.header import declared_in
+from ptcc.compiler.header import declared_in
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import pytest
 
 import ptcc
 from programs import Generator
-from ptc_runtime.printing import show
 from ptc_runtime.registry import FORMS, Builtin, find
-from ptcc.expand.unsupported import advice_on
+from ptc_runtime.values.printing import show
+from ptcc.compiler.expand.unsupported import advice_on
 from specification import CASES, QUERIES, QUERY_DATA, agrees, examples, with_data
 
 pytestmark = pytest.mark.skipif(not os.environ.get("PTCC_TEST_CLOJURE"), reason="set PTCC_TEST_CLOJURE=1")

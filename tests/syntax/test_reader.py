@@ -1,9 +1,9 @@
 import pytest
 
 import ptcc
-from ptcc.diagnostics import Refusal
-from ptcc.syntax.forms import write
-from ptcc.syntax.reader import MAX_NESTING, Unfinished, read
+from ptcc.compiler.diagnostics import Refusal
+from ptcc.compiler.syntax.forms import write
+from ptcc.compiler.syntax.reader import MAX_NESTING, Unfinished, read
 
 READ_AS = [
     ("", ""),

@@ -1,7 +1,7 @@
 import pytest
 
 import ptcc
-from ptcc import pipeline
+from ptcc.compiler import pipeline
 
 
 def pytest_addoption(parser):

@@ -77,9 +77,7 @@ def test_the_manual_the_snapshots_and_the_compiler_have_the_same_codes():
     written = set()
     for path in Path(ptcc.__file__).parent.rglob("*.py"):
         text = path.read_text(encoding="utf-8")
-        if re.search(
-            r"from ptcc\.(diagnostics|typecheck\.findings) import .*(error|warning|Refusal|Problem)", text
-        ):
+        if re.search(r"\.(diagnostics|typecheck\.findings) import .*(error|warning|Refusal|Problem)", text):
             for node in ast.walk(ast.parse(text)):
                 written.update(*map(literals, codes_given(node)))
     # The few that are missing from `written` are reasons of the runtime, which their snapshots bring out.

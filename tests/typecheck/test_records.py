@@ -11,17 +11,17 @@ import pytest
 import ptcc
 from membership import is_within, type_of
 from ptc_runtime.errors import Exit, Fault
-from ptc_runtime.printing import show
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.values import Function, Stream
-from ptc_runtime.versions import Rope
-from ptcc import ir
-from ptcc.diagnostics import START
-from ptcc.typecheck.calls import ALLOWANCE, Use, call_builtin
-from ptcc.typecheck.checker import Checker
-from ptcc.typecheck.findings import Problem
-from ptcc.typecheck.notation import scheme_for
-from ptcc.typecheck.types import CALLABLE
+from ptc_runtime.values.printing import show
+from ptc_runtime.values.versions import Rope
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import START
+from ptcc.compiler.typecheck.calls import ALLOWANCE, Use, call_builtin
+from ptcc.compiler.typecheck.checker import Checker
+from ptcc.compiler.typecheck.findings import Problem
+from ptcc.compiler.typecheck.notation import scheme_for
+from ptcc.compiler.typecheck.types import CALLABLE
 
 TRIES = int(os.environ.get("PTCC_TEST_TRIES", "12"))
 

@@ -8,12 +8,12 @@ import pytest
 
 import ptcc
 from membership import is_within
+from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.signatures.contract import Contract
-from ptc_runtime.tools import Toolbox
 from ptc_runtime.values import Function
-from ptcc.expand import expand
-from ptcc.syntax.reader import read
-from ptcc.typecheck.checker import Checker
+from ptcc.compiler.expand import expand
+from ptcc.compiler.syntax.reader import read
+from ptcc.compiler.typecheck.checker import Checker
 
 PROGRAMS = 8 * int(os.environ.get("PTCC_TEST_TRIES", "12"))
 SEED = int(os.environ.get("PTCC_TEST_SEED", "0"))
@@ -67,7 +67,7 @@ TOP = ["E", "E", "(def g E) E", "(def g E) (defn h [V] E) [(h E) E]", "(defn h [
 @pytest.fixture(autouse=True)
 def without_suggestions(monkeypatch):
     """Searching the builtins for a name like each undefined one would take half of the time."""
-    monkeypatch.setattr("ptcc.expand.names.did_you_mean", lambda *_: None)
+    monkeypatch.setattr("ptcc.compiler.expand.names.did_you_mean", lambda *_: None)
 
 
 def generate(chance, template, names=(), depth=3):

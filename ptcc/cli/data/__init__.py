@@ -4,8 +4,8 @@ import re
 from pathlib import PurePath
 from typing import Any, Final
 
-from ptc_runtime.printing import kind_name
 from ptc_runtime.signatures.types import MAP, STRING, ListOf, Record, Type
+from ptc_runtime.values.printing import kind_name
 from ptcc.cli.console import Misuse, warn
 from ptcc.cli.data.decoding import read_data_text
 from ptcc.cli.data.json_files import SeveralValues, parse_json, parse_json_lines

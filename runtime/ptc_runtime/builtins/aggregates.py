@@ -6,13 +6,13 @@ from itertools import compress
 from types import NoneType
 from typing import Any
 
+from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.coerce import as_number, each, items
-from ptc_runtime.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.meter import ITEM, SLOT, collect, paced
-from ptc_runtime.order import compare, natively_ordered
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import Set, Stream
+from ptc_runtime.values.coerce import as_number, each, items
+from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.values.order import compare, natively_ordered
 
 
 def _tally(values: Iterable[Any]) -> tuple[Any, int]:

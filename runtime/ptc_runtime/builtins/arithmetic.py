@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from ptc_runtime.adopt import adopt
-from ptc_runtime.coerce import as_number
+from ptc_runtime.budget.meter import SMALL, paced, spend_on_integer
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import SMALL, paced, spend_on_integer
-from ptc_runtime.order import compare, equal, natively_ordered
-from ptc_runtime.printing import MAX_INT_BITS
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import NUMBERS
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_number
+from ptc_runtime.values.order import compare, equal, natively_ordered
+from ptc_runtime.values.printing import MAX_INT_BITS
 
 _WORD = 2**62
 

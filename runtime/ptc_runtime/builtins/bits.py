@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+from ptc_runtime.budget.meter import SMALL, paced
 from ptc_runtime.builtins.arithmetic import check_int_size
 from ptc_runtime.builtins.conversions import narrowed
-from ptc_runtime.coerce import as_int, mismatch
-from ptc_runtime.meter import SMALL, paced
 from ptc_runtime.registry import builtin
+from ptc_runtime.values.coerce import as_int, mismatch
 
 _OPERANDS = "x:int y:int &more:int -> int"
 

@@ -2,20 +2,19 @@
 
 from typing import Any
 
-from ptc_runtime import access, change
-from ptc_runtime.adopt import adopt
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_count, as_index, each, items, mismatch
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.keys import key_in, to_key
-from ptc_runtime.links import Link
-from ptc_runtime.meter import ENTRY, SLOT, SMALL, paced, spend
-from ptc_runtime.order import equal
-from ptc_runtime.ordered import Sorted
-from ptc_runtime.queues import Queue
 from ptc_runtime.registry import builtin, constant
-from ptc_runtime.values import MISSING, Set, Stream
-from ptc_runtime.versions import MapVersion, VectorVersion
+from ptc_runtime.values import MISSING, Set, Stream, access, change
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_count, as_index, each, items, mismatch
+from ptc_runtime.values.keys import key_in, to_key
+from ptc_runtime.values.lazy_seqs import Link
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.queues import Queue
+from ptc_runtime.values.versions import MapVersion, VectorVersion
 
 constant("clojure.lang.PersistentQueue/EMPTY PersistentQueue/EMPTY", Queue([]), "The empty queue.")
 

@@ -3,14 +3,14 @@
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_map, mismatch
 from ptc_runtime.errors import Exit, Fault
-from ptc_runtime.export import export
-from ptc_runtime.printing import text
 from ptc_runtime.registry import builtin
-from ptc_runtime.report import in_lisp_terms
+from ptc_runtime.run.report import in_lisp_terms
 from ptc_runtime.values import Keyword, Opaque
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_map, mismatch
+from ptc_runtime.values.export import export
+from ptc_runtime.values.printing import text
 
 _CATCH_ALL = {"Exception", "Throwable", "RuntimeException", "Error", "Object", ":default"}
 _MISTAKES_IN_SOURCE = {"unbound_var", "unsupported_method"}

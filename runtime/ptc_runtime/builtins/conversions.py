@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimum
 from ptc_runtime.builtins.control import AWAITS_BAD_NUMBER
-from ptc_runtime.coerce import as_int, as_number, mismatch
 from ptc_runtime.errors import Fault
-from ptc_runtime.order import compare
-from ptc_runtime.printing import describe, parse_digits, text
 from ptc_runtime.registry import builtin, constant
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_int, as_number, mismatch
+from ptc_runtime.values.order import compare
+from ptc_runtime.values.printing import describe, parse_digits, text
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _LONGEST_NUMERAL = 2048  # the exact decimal expansion of any float is shorter

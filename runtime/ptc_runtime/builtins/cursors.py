@@ -5,12 +5,11 @@ Only an index into a list moves. Any other sequence is itself replaced at each s
 
 from typing import Any
 
-from ptc_runtime import access
-from ptc_runtime.coerce import items
-from ptc_runtime.meter import SLOT, spend
+from ptc_runtime.budget.meter import SLOT, spend
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import Stream
-from ptc_runtime.versions import VectorVersion
+from ptc_runtime.values import Stream, access
+from ptc_runtime.values.coerce import items
+from ptc_runtime.values.versions import VectorVersion
 
 
 def _skipped(sequence: Any, count: int) -> Any:

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ptc_runtime.builtins.date_fields import replaced, with_month, year_length
-from ptc_runtime.coerce import as_index
-from ptc_runtime.date_patterns import day_of_year
 from ptc_runtime.registry import builtin
-from ptc_runtime.temporal import (
+from ptc_runtime.time.date_patterns import day_of_year
+from ptc_runtime.time.temporal import (
     UNITS,
     WEEKDAYS,
     Labelled,
@@ -21,6 +20,7 @@ from ptc_runtime.temporal import (
     out_of_range,
     shift,
 )
+from ptc_runtime.values.coerce import as_index
 
 _MOST_WEEKS = 2**31
 

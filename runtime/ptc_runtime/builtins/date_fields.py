@@ -4,15 +4,12 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from ptc_runtime import access
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.maps import val
-from ptc_runtime.coerce import as_index, as_string, mismatch
-from ptc_runtime.date_patterns import day_of_year, quarter
 from ptc_runtime.errors import Fault
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin, constant
-from ptc_runtime.temporal import (
+from ptc_runtime.time.date_patterns import day_of_year, quarter
+from ptc_runtime.time.temporal import (
     MONTHS,
     UNITS,
     WEEKDAYS,
@@ -30,6 +27,9 @@ from ptc_runtime.temporal import (
     length_of_month,
     shift,
 )
+from ptc_runtime.values import access
+from ptc_runtime.values.coerce import as_index, as_string, mismatch
+from ptc_runtime.values.printing import describe
 
 
 class Field(Labelled):

@@ -5,12 +5,10 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ptc_runtime.builtins.number_formats import NumberFormat
-from ptc_runtime.coerce import as_index, as_string, mismatch
-from ptc_runtime.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text
 from ptc_runtime.errors import Fault
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin, constant
-from ptc_runtime.temporal import (
+from ptc_runtime.time.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text
+from ptc_runtime.time.temporal import (
     EPOCH,
     UNITS,
     Locale,
@@ -35,6 +33,8 @@ from ptc_runtime.temporal import (
     zone_named,
 )
 from ptc_runtime.values import MISSING
+from ptc_runtime.values.coerce import as_index, as_string, mismatch
+from ptc_runtime.values.printing import describe
 
 _UTC = Zone("Z", UTC)
 _LONGEST_DATE = 1000

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.arithmetic import subtract
 from ptc_runtime.builtins.conversions import bigdec, double
-from ptc_runtime.coerce import as_index, as_number, mismatch
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values import MISSING
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_index, as_number, mismatch
 
 _MODES = {
     "UP": "away from zero",

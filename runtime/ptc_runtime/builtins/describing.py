@@ -6,15 +6,14 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from ptc_runtime import access
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ITEM, collect, paced, spend
 from ptc_runtime.builtins.conversions import parse_double
-from ptc_runtime.keys import from_key
-from ptc_runtime.meter import ITEM, collect, paced, spend
-from ptc_runtime.order import sorted_keys
-from ptc_runtime.printing import kind_name, show
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Keyword, Set, Stream, truthy
+from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Keyword, Set, Stream, access, truthy
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.keys import from_key
+from ptc_runtime.values.order import sorted_keys
+from ptc_runtime.values.printing import kind_name, show
 
 _MOST_ITEMS = 1000
 _MOST_KEYS = 100

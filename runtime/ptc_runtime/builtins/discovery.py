@@ -5,22 +5,21 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ptc_runtime import access
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ENTRY, paced, spend
 from ptc_runtime.builtins.output import emit
-from ptc_runtime.coerce import as_map, as_string, mismatch
+from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.tools import canonical
+from ptc_runtime.effects.upstreams import SERVERS, is_upstream
 from ptc_runtime.errors import Fault, did_you_mean
-from ptc_runtime.gateway import call_tool
-from ptc_runtime.meter import ENTRY, paced, spend
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import CORE, FORMS, REGISTRY, Arity, Builtin, builtin, full_namespace, split_name
-from ptc_runtime.state import current_run
-from ptc_runtime.tools import canonical
-from ptc_runtime.upstreams import SERVERS, is_upstream
-from ptc_runtime.values import Keyword, Symbol, Var
+from ptc_runtime.run.state import current_run
+from ptc_runtime.values import Keyword, Symbol, Var, access
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_map, as_string, mismatch
+from ptc_runtime.values.printing import describe
 
 if TYPE_CHECKING:
-    from ptc_runtime.library import Export
+    from ptc_runtime.run.library import Export
 
 _TOOLS = "tool"
 _LIBRARIES = (CORE, "clojure.math", "clojure.set", "clojure.string", "clojure.walk", "json")

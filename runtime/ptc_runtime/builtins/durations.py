@@ -4,15 +4,12 @@ import re
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from ptc_runtime.budget.meter import ITEM, collect, paced
 from ptc_runtime.builtins import conversions
 from ptc_runtime.builtins.arithmetic import quot
-from ptc_runtime.coerce import as_index, as_string, mismatch
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import ITEM, collect, paced
-from ptc_runtime.order import compare
-from ptc_runtime.printing import describe, kind_name
 from ptc_runtime.registry import builtin, constant
-from ptc_runtime.temporal import (
+from ptc_runtime.time.temporal import (
     MICROSECOND,
     MONTHS,
     UNITS,
@@ -38,6 +35,9 @@ from ptc_runtime.temporal import (
     whole_units,
 )
 from ptc_runtime.values import MISSING
+from ptc_runtime.values.coerce import as_index, as_string, mismatch
+from ptc_runtime.values.order import compare
+from ptc_runtime.values.printing import describe, kind_name
 
 _MICROS, _DAYS, _MONTHS = UNITS["Micros"], UNITS["Days"], UNITS["Months"]
 _TO_UNITS = ("duration:time -> int", "unit n:num -> int")

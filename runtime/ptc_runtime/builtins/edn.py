@@ -3,19 +3,19 @@
 import re
 from typing import Any, Final
 
-from ptc_runtime import access, tokens
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, paced, spend
+from ptc_runtime.budget.stack import recursive
 from ptc_runtime.builtins.collections import hash_map, hash_set, shape, vector
 from ptc_runtime.builtins.sets import difference, intersection
-from ptc_runtime.coerce import as_string, each, items
 from ptc_runtime.errors import Fault
-from ptc_runtime.keys import to_key
-from ptc_runtime.meter import ENTRY, ITEM, SLOT, paced, spend
-from ptc_runtime.order import equal
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
-from ptc_runtime.stack import BEAT, on_new_stack, strained
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, Symbol
+from ptc_runtime.text import tokens
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, Symbol, access
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_string, each, items
+from ptc_runtime.values.keys import to_key
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.printing import describe
 
 _TOKEN: Final = re.compile(
     r"""[\s,]++|;[^\r\n]*+|("(?:[^"\\]++|\\.)*+"|\#\{|\\?[^\s,()\[\]{}";\\]++|\\?.)""", re.DOTALL
@@ -75,10 +75,9 @@ def _unreadable(source: str, problem: str) -> Fault:
 
 
 @builtin("clojure.data/diff", "a b -> vec")
+@recursive
 def diff(a: Any, b: Any) -> list[Any]:
     """What is only in a, only in b, and in both. Looks inside maps, vectors and sets."""
-    if next(BEAT) and strained():
-        return on_new_stack(diff, a, b)
     if equal(a, b):
         return [None, None, a]
     kinds = {shape(a), shape(b)}

@@ -3,12 +3,12 @@
 import re
 from typing import Any, Final
 
-from ptc_runtime.adopt import adopt
-from ptc_runtime.coerce import as_int, as_string, each, mismatch
+from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import ITEM, SLOT, collect, paced, spend
-from ptc_runtime.printing import concatenate, describe
 from ptc_runtime.registry import builtin, constant
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_int, as_string, each, mismatch
+from ptc_runtime.values.printing import concatenate, describe
 
 _CHARSETS: Final = {"UTF-8": "utf-8", "UTF8": "utf-8", "ISO-8859-1": "latin-1", "US-ASCII": "ascii"}
 _UNRESERVED: Final = re.compile(r"[A-Za-z0-9.*_-]")

@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from ptc_runtime import access
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ITEM, spend
 from ptc_runtime.builtins.collections import hash_map, shape
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import each, items, mismatch
+from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.errors import Fault
-from ptc_runtime.gateway import call_tool
-from ptc_runtime.links import Link
-from ptc_runtime.meter import ITEM, spend
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
-from ptc_runtime.remembering import remembering
-from ptc_runtime.state import current_run
-from ptc_runtime.values import MISSING, Function, Keyword, Stream
-from ptc_runtime.versions import VectorVersion
+from ptc_runtime.run.state import current_run
+from ptc_runtime.values import MISSING, Function, Keyword, Stream, access
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import each, items, mismatch
+from ptc_runtime.values.lazy_seqs import Link
+from ptc_runtime.values.printing import describe
+from ptc_runtime.values.versions import VectorVersion
 
 
 @builtin("#input", "name:kw -> any", hidden=True, pure=False)
@@ -122,7 +121,7 @@ def comprehend(step: Any, coll: Any) -> Any:
     """One binding of `for`. For each item, `step` gives a sequence of results, or nil to stop."""
     call = callee(step, 1)
     if type(coll) is Stream:
-        return remembering(_results(call, iter(each(coll)), ()))
+        return cached_stream(_results(call, iter(each(coll)), ()))
     results: list[Any] = []
     remaining = iter(each(coll))
     for item in remaining:
@@ -130,7 +129,7 @@ def comprehend(step: Any, coll: Any) -> Any:
         if part is None:
             break
         if type(part) is Stream:
-            return remembering(_results(call, remaining, (results, part)))
+            return cached_stream(_results(call, remaining, (results, part)))
         spend(len(part := items(part)) * ITEM)
         results += part
     return results

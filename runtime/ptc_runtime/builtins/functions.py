@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ptc_runtime.calling import as_function, callee
-from ptc_runtime.coerce import items
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, collect, paced, paced_if_many, spend, spin
+from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
-from ptc_runtime.keys import OWN_KEYS, to_key
-from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, paced_if_many, spend, spin
-from ptc_runtime.order import equal
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import REGISTRY, builtin
-from ptc_runtime.stack import BEAT, on_new_stack, strained
 from ptc_runtime.values import Function, Stream, arity_mask, truthy
+from ptc_runtime.values.calling import as_function, callee
+from ptc_runtime.values.coerce import items
+from ptc_runtime.values.keys import OWN_KEYS, to_key
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.printing import describe
 
 _CLOSURE = 4 * ENTRY
 
@@ -50,10 +50,9 @@ def constantly(x: Any) -> Function:
 
 
 @builtin("apply", "f:fn arg &args -> any")
+@recursive
 def apply(f: Any, *args: Any) -> Any:
     """Calls f with the arguments, of which the last is a collection of further ones."""
-    if next(BEAT) and strained():
-        return on_new_stack(apply, f, *args)
     last = items(args[-1])
     return _spread(f, last if len(args) == 1 else [*args[:-1], *last])
 
@@ -68,9 +67,8 @@ def comp(*fs: Any) -> Any:
         return fs[0]
     first, steps = callee(innermost, 1), _unary(others)
 
+    @recursive
     def composed(*args: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(composed, *args)
         value = first(args[0]) if len(args) == 1 else _spread(innermost, args)
         for step in paced_if_many(steps):
             value = step(value)
@@ -84,9 +82,8 @@ def partial(f: Any, *leading: Any) -> Function:
     """A function that calls f with these arguments and then its own."""
     function = _function(f)
 
+    @recursive
     def filled(*args: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(filled, *args)
         return _spread(function, leading + args)
 
     return Function(filled)
@@ -98,9 +95,8 @@ def juxt(*fs: Any) -> Function:
     functions = _functions(fs)
     unary = _unary(functions)
 
+    @recursive
     def side_by_side(*args: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(side_by_side, *args)
         results = []
         if len(args) == 1:
             for call in paced_if_many(unary):
@@ -119,9 +115,8 @@ def complement(f: Any) -> Function:
     function = _function(f)
     unary = callee(function, 1)
 
+    @recursive
     def opposite(*args: Any) -> bool:
-        if next(BEAT) and strained():
-            return on_new_stack(opposite, *args)
         result = unary(args[0]) if len(args) == 1 else _spread(function, args)
         return result is None or result is False
 
@@ -133,9 +128,8 @@ def fnil(f: Any, *defaults: Any) -> Function:
     """A function that calls f, with these defaults for those of its first arguments that are nil."""
     function = _function(f)
 
+    @recursive
     def patched(*args: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(patched, *args)
         filled = list(args)
         for index, default in enumerate(defaults[: len(args)]):
             if filled[index] is None:
@@ -150,9 +144,8 @@ def every_pred(*preds: Any) -> Function:
     """A function that tells whether all the predicates hold for all its arguments."""
     tests = _unary(_functions(preds))
 
+    @recursive
     def all_hold(*args: Any) -> bool:
-        if next(BEAT) and strained():
-            return on_new_stack(all_hold, *args)
         for test in paced_if_many(tests):
             for arg in paced_if_many(args):
                 if (result := test(arg)) is None or result is False:
@@ -167,9 +160,8 @@ def some_fn(*fs: Any) -> Function:
     """A function that gives the first truthy result of any of these for any of its arguments."""
     tests = _unary(_functions(fs))
 
+    @recursive
     def first_truthy(*args: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(first_truthy, *args)
         result = None
         for test in paced_if_many(tests):
             for arg in paced_if_many(args):
@@ -186,9 +178,8 @@ def memoize(f: Any) -> Function:
     function = _function(f)
     calls: dict[Any, list[tuple[list[Any], Any]]] = {}
 
-    def remembering(*args: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(remembering, *args)
+    @recursive
+    def memoized(*args: Any) -> Any:
         # As keys, `:a` is "a" and 1 is 1.0. The types tell those apart, and `equal` does inside collections.
         given, kinds = list(args), tuple(map(type, args))
         scalars = OWN_KEYS.issuperset(kinds)
@@ -205,14 +196,13 @@ def memoize(f: Any) -> Function:
         calls.setdefault((kinds, key), []).append((given, result))
         return result
 
-    return Function(remembering)
+    return Function(memoized)
 
 
 @builtin("trampoline", "f:fn &args -> any")
+@recursive
 def trampoline(f: Any, *args: Any) -> Any:
     """Calls f with the arguments, and then each result for as long as that is a function."""
-    if next(BEAT) and strained():
-        return on_new_stack(trampoline, f, *args)
     result = _spread(f, args)
     for _ in spin():
         if not isinstance(result, Function):
@@ -226,9 +216,8 @@ def comparator(pred: Any) -> Function:
     """A function that gives -1, 0 or 1, from a predicate such as `<`."""
     precedes = callee(_function(pred), 2)
 
+    @recursive
     def three_way(a: Any, b: Any) -> int:
-        if next(BEAT) and strained():
-            return on_new_stack(three_way, a, b)
         return -1 if truthy(precedes(a, b)) else int(truthy(precedes(b, a)))
 
     return Function(three_way, arity_mask(2), params="x y")

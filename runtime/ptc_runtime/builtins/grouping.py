@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ENTRY, SLOT, collect, paced, spend
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_index, items, mismatch
-from ptc_runtime.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.keys import OWN_KEYS, to_key, to_keys
-from ptc_runtime.meter import ENTRY, SLOT, collect, paced, spend
-from ptc_runtime.order import equal
 from ptc_runtime.registry import builtin
-from ptc_runtime.stages import Stage, staged
 from ptc_runtime.values import MISSING, Keyword
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_index, items, mismatch
+from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.values.keys import OWN_KEYS, to_key, to_keys
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.stages import Stage, staged
 
 
 @builtin("group-by", f"{KEY} coll:seq(a) -> map(any,vec(a))")

@@ -4,23 +4,23 @@ from collections.abc import Callable
 from typing import Any, Final
 from unicodedata import category
 
-from ptc_runtime import access, substrings
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import paced
 from ptc_runtime.builtins import strings
 from ptc_runtime.builtins.collections import contains, seq, shape
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.builtins.symbols import char
-from ptc_runtime.coerce import as_index, as_string, characters, each, items, mismatch
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import paced
-from ptc_runtime.order import compare, equal
-from ptc_runtime.printing import concatenate, show, text
-from ptc_runtime.regexes import operations
-from ptc_runtime.regexes.operations import as_regex
 from ptc_runtime.registry import builtin
-from ptc_runtime.substrings import WHITESPACE, length_of, make_room
-from ptc_runtime.temporal import Locale
-from ptc_runtime.values import MISSING, Set, Stream
+from ptc_runtime.text import substrings
+from ptc_runtime.text.regexes import operations
+from ptc_runtime.text.regexes.operations import as_regex
+from ptc_runtime.text.substrings import WHITESPACE, length_of, make_room
+from ptc_runtime.time.temporal import Locale
+from ptc_runtime.values import MISSING, Set, Stream, access
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_index, as_string, characters, each, items, mismatch
+from ptc_runtime.values.order import compare, equal
+from ptc_runtime.values.printing import concatenate, show, text
 
 _CONTROLS_AND_SPACE: Final = "".join(map(chr, range(33)))
 

@@ -2,24 +2,24 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ITEM, collect, paced
 from ptc_runtime.builtins.collections import pairs
 from ptc_runtime.builtins.strings import to_copy
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_map, mismatch
-from ptc_runtime.keys import to_key
-from ptc_runtime.meter import ITEM, collect, paced
-from ptc_runtime.printing import concatenate
 from ptc_runtime.registry import builtin
-from ptc_runtime.substrings import split_literal
+from ptc_runtime.text.substrings import split_literal
 from ptc_runtime.values import Function, Keyword, truthy
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_map, mismatch
+from ptc_runtime.values.keys import to_key
+from ptc_runtime.values.printing import concatenate
 
 if TYPE_CHECKING:
-    from ptc_runtime.json_reader import Reader
+    from ptc_runtime.text.json_reader import Reader
 
 
 def _reader(key_fn: Any) -> "Reader":
-    from ptc_runtime.json_reader import Reader
+    from ptc_runtime.text.json_reader import Reader
 
     key_fn = adopt(key_fn)
     if not truthy(key_fn):
@@ -73,7 +73,7 @@ def parse_lines(s: Any, key_fn: Any = None) -> list[Any] | None:
 )
 def generate_string(x: Any, *options: Any) -> str | None:
     """The value as JSON, or nil if it holds a function, NaN or the like. `{:pretty true}` indents it."""
-    from ptc_runtime.json_writer import json_parts
+    from ptc_runtime.text.json_writer import json_parts
 
     chosen = _options(options)
     parts = json_parts(x, pretty=truthy(chosen.get("pretty")) or truthy(chosen.get("indent")))

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ptc_runtime import access, change
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, paced_if_many, spend
 from ptc_runtime.builtins.collections import hash_map, hash_set, pairs, pour, shape
-from ptc_runtime.calling import callee, comparator
-from ptc_runtime.change import dwarfs
-from ptc_runtime.coerce import as_map, each, items, mismatch
-from ptc_runtime.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
-from ptc_runtime.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, paced_if_many, spend
-from ptc_runtime.order import compare, sorted_keys
-from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, truthy
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import callee, comparator
+from ptc_runtime.values.change import dwarfs
+from ptc_runtime.values.coerce import as_map, each, items, mismatch
+from ptc_runtime.values.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
+from ptc_runtime.values.order import compare, sorted_keys
+from ptc_runtime.values.ordered import Sorted
 
 
 def _keys_in_order(m: Any) -> tuple[dict[Any, Any], list[Any]]:

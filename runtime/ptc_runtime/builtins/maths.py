@@ -7,9 +7,9 @@ from typing import Any
 
 from ptc_runtime.builtins.arithmetic import add, dec, inc, mod, multiply, quot, subtract
 from ptc_runtime.builtins.conversions import double, fits, long, narrowed, within
-from ptc_runtime.coerce import as_int, as_number
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
+from ptc_runtime.values.coerce import as_int, as_number
 
 constant("clojure.math/PI Math/PI", math.pi, "The ratio of a circle's circumference to its diameter.")
 constant("clojure.math/E Math/E", math.e, "The base of natural logarithms.")

@@ -5,13 +5,12 @@ A multimethod is a value like any other: `defmethod` defines its name again, wit
 
 from typing import Any
 
-from ptc_runtime import access, change
 from ptc_runtime.builtins.functions import apply
-from ptc_runtime.coerce import mismatch
 from ptc_runtime.errors import Fault
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import Function, Opaque
+from ptc_runtime.values import Function, Opaque, access, change
+from ptc_runtime.values.coerce import mismatch
+from ptc_runtime.values.printing import describe
 
 
 class Dispatcher(Opaque):

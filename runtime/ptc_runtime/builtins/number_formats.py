@@ -5,11 +5,11 @@ import re
 from typing import Any, Final
 
 from ptc_runtime.builtins.conversions import double
-from ptc_runtime.coerce import as_number, as_string
 from ptc_runtime.errors import Fault
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
-from ptc_runtime.temporal import Labelled
+from ptc_runtime.time.temporal import Labelled
+from ptc_runtime.values.coerce import as_number, as_string
+from ptc_runtime.values.printing import describe
 
 _LONGEST_PATTERN: Final = 100
 _MOST_DIGITS: Final = 309 + _LONGEST_PATTERN  # of the largest float, and then its decimal places

@@ -11,21 +11,20 @@ from math import isqrt
 from operator import ge, le
 from typing import Any, Final
 
-from ptc_runtime import change
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.builtins import collections
 from ptc_runtime.builtins.partitions import partition
 from ptc_runtime.builtins.sequences import splice
 from ptc_runtime.builtins.streams import range_
 from ptc_runtime.builtins.strings import join
-from ptc_runtime.coerce import as_number, items
-from ptc_runtime.export import export
-from ptc_runtime.keys import key_in, to_key
-from ptc_runtime.meter import ENTRY, SLOT, SMALL, collect, paced, spend
-from ptc_runtime.order import natively_ordered, sort_by_keys
-from ptc_runtime.regexes import Regex
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import Set, Stream
+from ptc_runtime.text.regexes import Regex
+from ptc_runtime.values import Set, Stream, change
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_number, items
+from ptc_runtime.values.export import export
+from ptc_runtime.values.keys import key_in, to_key
+from ptc_runtime.values.order import natively_ordered, sort_by_keys
 
 _OWNABLE: Final = frozenset({list, dict, Set})
 _MOST_DRAFTS: Final = 2**16

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ITEM, SMALL, collect, paced, spend
 from ptc_runtime.builtins.forms import step_id
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import mismatch
 from ptc_runtime.errors import LimitExceeded
-from ptc_runtime.meter import ITEM, SMALL, collect, paced, spend
-from ptc_runtime.printing import concatenate, show, text
 from ptc_runtime.registry import builtin
-from ptc_runtime.state import current_run
-from ptc_runtime.versions import LONG_TEXT, Rope
+from ptc_runtime.run.state import current_run
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import mismatch
+from ptc_runtime.values.printing import concatenate, show, text
+from ptc_runtime.values.versions import LONG_TEXT, Rope
 
 _LONGEST_PRINT = 2000
 

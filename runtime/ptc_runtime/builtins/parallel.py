@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import items
-from ptc_runtime.concurrency.branches import in_parallel
-from ptc_runtime.meter import collect, current_meter
+from ptc_runtime.budget.meter import collect, current_meter
 from ptc_runtime.registry import builtin
-from ptc_runtime.remembering import remembering
-from ptc_runtime.stages import all_streams, side_by_side
+from ptc_runtime.run.branches import in_parallel
+from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import items
+from ptc_runtime.values.stages import all_streams, side_by_side
 
 
 @builtin(
@@ -27,7 +27,7 @@ def pmap(f: Any, *colls: Any) -> Any:
         return in_parallel(call, items(colls[0]))
     rows = zip(*side_by_side(colls))
     if lazy:
-        return remembering(_in_batches(lambda row: call(*row), rows))
+        return cached_stream(_in_batches(lambda row: call(*row), rows))
     return in_parallel(lambda row: call(*row), collect(rows))
 
 

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any
 
-from ptc_runtime import access
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_count, each
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import ENTRY, ITEM, SLOT, spend
-from ptc_runtime.order import equal
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
-from ptc_runtime.stages import Stage, staged
-from ptc_runtime.values import MISSING
+from ptc_runtime.values import MISSING, access
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_count, each
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.printing import describe
+from ptc_runtime.values.stages import Stage, staged
 
 
 def _stride(n: Any, coll: Any) -> int:

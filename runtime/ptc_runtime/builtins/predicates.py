@@ -4,16 +4,26 @@ import math
 from datetime import datetime
 from typing import Any
 
-from ptc_runtime import access
-from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.calling import as_function
-from ptc_runtime.order import equal
-from ptc_runtime.ordered import Sorted
-from ptc_runtime.printing import kind_name
 from ptc_runtime.registry import builtin, split_name
-from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Function, Keyword, Opaque, Set, Stream, Symbol, Var
-from ptc_runtime.versions import Rope
+from ptc_runtime.values import (
+    NUMBERS,
+    PLAIN_SCALARS,
+    Function,
+    Keyword,
+    Opaque,
+    Set,
+    Stream,
+    Symbol,
+    Var,
+    access,
+)
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import as_function
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.printing import kind_name
+from ptc_runtime.values.versions import Rope
 
 _LONGEST_CHARACTER = 256  # code points; a cluster of combining marks has no natural limit
 _TYPE_NAMES = {

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ptc_runtime.budget.meter import ENTRY, ITEM
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import each, mismatch
-from ptc_runtime.itemwise import mapper
-from ptc_runtime.meter import ENTRY, ITEM
 from ptc_runtime.registry import builtin
-from ptc_runtime.stages import fold, sequence_of
 from ptc_runtime.values import MISSING, Reduced, Stream
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import each, mismatch
+from ptc_runtime.values.itemwise import mapper
+from ptc_runtime.values.stages import fold, sequence_of
 
 
 @builtin("reduce", "f:fn(any,a)->b coll:seq(a) -> any", "f:fn(any,a)->b init coll:seq(a) -> any")

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ptc_runtime.builtins.conversions import parse_long
-from ptc_runtime.coerce import as_index, as_string
-from ptc_runtime.regexes import Regex, operations
-from ptc_runtime.regexes.operations import as_regex, groups_of
 from ptc_runtime.registry import builtin
-from ptc_runtime.substrings import replace_literal
+from ptc_runtime.text.regexes import Regex, operations
+from ptc_runtime.text.regexes.operations import as_regex, groups_of
+from ptc_runtime.text.substrings import replace_literal
+from ptc_runtime.values.coerce import as_index, as_string
 
 _MATCH = "str|vec(str?)"
 

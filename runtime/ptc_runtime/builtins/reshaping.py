@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from typing import Any, Final
 
-from ptc_runtime import access
+from ptc_runtime.budget.meter import ENTRY, ITEM, paced
 from ptc_runtime.builtins.collections import seq, shape
 from ptc_runtime.builtins.sequences import concat
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import each, items
-from ptc_runtime.keys import to_keys
-from ptc_runtime.meter import ENTRY, ITEM, paced
-from ptc_runtime.order import equal
-from ptc_runtime.ordered import Sorted
-from ptc_runtime.queues import Queue
 from ptc_runtime.registry import builtin
-from ptc_runtime.stages import LAZY_FROM_HERE, joined
-from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, truthy
-from ptc_runtime.versions import VectorVersion
+from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access, truthy
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import each, items
+from ptc_runtime.values.keys import to_keys
+from ptc_runtime.values.order import equal
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.queues import Queue
+from ptc_runtime.values.stages import LAZY_FROM_HERE, joined
+from ptc_runtime.values.versions import VectorVersion
 
 _USUAL_LEAVES: Final = PLAIN_SCALARS | {Keyword, dict}
 

@@ -5,15 +5,15 @@ from itertools import chain, count
 from types import NoneType
 from typing import Any, Final
 
-from ptc_runtime import access, change
+from ptc_runtime.budget.meter import ENTRY, ITEM, SMALL, collect, paced
 from ptc_runtime.builtins.collections import cons, shape
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import items
-from ptc_runtime.itemwise import mapper
-from ptc_runtime.meter import ENTRY, ITEM, SMALL, collect, paced
 from ptc_runtime.registry import builtin
-from ptc_runtime.remembering import remembering
-from ptc_runtime.stages import (
+from ptc_runtime.values import MISSING, Set, Stream, access, change
+from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import items
+from ptc_runtime.values.itemwise import mapper
+from ptc_runtime.values.stages import (
     Stage,
     all_streams,
     joined,
@@ -23,8 +23,7 @@ from ptc_runtime.stages import (
     staged,
     transducer,
 )
-from ptc_runtime.values import MISSING, Set, Stream
-from ptc_runtime.versions import VectorVersion
+from ptc_runtime.values.versions import VectorVersion
 
 _SEQABLE: Final = frozenset({list, dict, Set, str, Stream, NoneType})
 
@@ -140,7 +139,7 @@ def mapcat(f: Any, *colls: Any) -> Any:
     if not colls:
         return transducer(lambda: Stage(lambda *batches: spliced(parts(*batches)), many_inputs=True))
     made = parts(*side_by_side(colls))
-    return remembering(spliced(made)) if all_streams(colls) else joined(made)
+    return cached_stream(spliced(made)) if all_streams(colls) else joined(made)
 
 
 @builtin("concat", "&colls:seq(a) -> vec(a)")

@@ -4,19 +4,18 @@ from collections.abc import Callable
 from itertools import filterfalse
 from typing import Any
 
-from ptc_runtime import access, change
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, collect, paced, paced_if_many, spend
 from ptc_runtime.builtins.collections import pour, shape
 from ptc_runtime.builtins.maps import entries, keys, merge, select_keys
-from ptc_runtime.calling import callee
-from ptc_runtime.change import dwarfs
-from ptc_runtime.coerce import as_map, each, items, mismatch
-from ptc_runtime.keys import key_in, to_key, to_keys
-from ptc_runtime.meter import ENTRY, ITEM, SLOT, collect, paced, paced_if_many, spend
-from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, truthy
-from ptc_runtime.versions import MapVersion
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.change import dwarfs
+from ptc_runtime.values.coerce import as_map, each, items, mismatch
+from ptc_runtime.values.keys import key_in, to_key, to_keys
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.versions import MapVersion
 
 _ROW = 8 * ENTRY
 

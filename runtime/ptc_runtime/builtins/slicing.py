@@ -5,18 +5,17 @@ from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any
 
-from ptc_runtime import access
+from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, spend
 from ptc_runtime.builtins.collections import first, next_, seq, shape
 from ptc_runtime.builtins.reshaping import vec
 from ptc_runtime.builtins.sequences import as_sequence
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_count, as_index, each, items, mismatch
-from ptc_runtime.meter import ITEM, SLOT, SMALL, spend
 from ptc_runtime.registry import builtin
-from ptc_runtime.remembering import remembering
-from ptc_runtime.stages import Stage, staged, transducer
-from ptc_runtime.values import MISSING, Stream, truthy
-from ptc_runtime.versions import VectorVersion
+from ptc_runtime.values import MISSING, Stream, access, truthy
+from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_count, as_index, each, items, mismatch
+from ptc_runtime.values.stages import Stage, staged, transducer
+from ptc_runtime.values.versions import VectorVersion
 
 
 def _between(vector: Any, start: int, stop: int) -> Any:
@@ -114,7 +113,7 @@ def drop_last(*arguments: Any) -> Any:
     unwanted, coll = as_count(arguments[0]) if len(arguments) == 2 else 1, arguments[-1]
     if type(coll) is Stream:
         ahead = islice(each(coll, ITEM), unwanted, None)
-        return remembering(item for _, item in zip(ahead, coll.start()))
+        return cached_stream(item for _, item in zip(ahead, coll.start()))
     vector = vec(coll)
     return _between(vector, 0, access.size(vector) - unwanted)
 

@@ -2,13 +2,13 @@
 
 from typing import Any, Final
 
-from ptc_runtime.calling import comparator
-from ptc_runtime.coerce import items, mismatch
-from ptc_runtime.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.meter import ITEM, SLOT, collect, paced, spend
-from ptc_runtime.order import sort_by_keys
+from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
 from ptc_runtime.registry import Builtin, builtin
 from ptc_runtime.values import Function, Keyword
+from ptc_runtime.values.calling import comparator
+from ptc_runtime.values.coerce import items, mismatch
+from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.values.order import sort_by_keys
 
 _DESCENDS: Final = {"compare": False, "<": False, "<=": False, ">": True, ">=": True}
 

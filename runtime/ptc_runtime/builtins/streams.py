@@ -5,16 +5,15 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ptc_runtime import access
+from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend, spin
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.forms import options
 from ptc_runtime.builtins.sequences import as_sequence
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_count, as_index, as_number, each, items
-from ptc_runtime.meter import ITEM, SLOT, collect, paced, spend, spin
 from ptc_runtime.registry import builtin
-from ptc_runtime.remembering import remembering
-from ptc_runtime.values import Stream, truthy
+from ptc_runtime.values import Stream, access, truthy
+from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_count, as_index, as_number, each, items
 
 
 @builtin(
@@ -58,14 +57,14 @@ def repeatedly(*arguments: Any) -> Any:
     """The results of calling f, n times or for ever."""
     call = callee(arguments[-1], 0)
     if len(arguments) == 1:
-        return remembering(call() for _ in spin(ITEM))
+        return cached_stream(call() for _ in spin(ITEM))
     return collect(call() for _ in paced(range(as_count(arguments[0])), ITEM))
 
 
 @builtin("iterate", "f:fn x -> vec", endless=True)
 def iterate(f: Any, x: Any) -> Any:
     """The endless sequence of x, `(f x)`, `(f (f x))` and so on."""
-    return remembering(_orbit(callee(f, 1), x))
+    return cached_stream(_orbit(callee(f, 1), x))
 
 
 def _orbit(call: Callable[[Any], Any], x: Any) -> Iterator[Any]:

@@ -4,21 +4,21 @@ import sys
 from types import NoneType
 from typing import Any, Final
 
-from ptc_runtime import access, substrings
-from ptc_runtime.adopt import adopt
+from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.output import emit
 from ptc_runtime.builtins.sequences import map_
-from ptc_runtime.calling import as_function, callee
-from ptc_runtime.coerce import as_index, as_string, characters, each, is_simple, items, mismatch
-from ptc_runtime.formatting import formatted_parts
-from ptc_runtime.meter import ITEM, SLOT, SMALL, collect, paced, spend
-from ptc_runtime.printing import concatenate, text
-from ptc_runtime.regexes import Regex, compile_regex, operations
-from ptc_runtime.regexes.operations import groups_of
 from ptc_runtime.registry import builtin
-from ptc_runtime.substrings import SHORT, WHITESPACE, make_room
-from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, arity_mask
+from ptc_runtime.text import substrings
+from ptc_runtime.text.formatting import formatted_parts
+from ptc_runtime.text.regexes import Regex, compile_regex, operations
+from ptc_runtime.text.regexes.operations import groups_of
+from ptc_runtime.text.substrings import SHORT, WHITESPACE, make_room
+from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, access, arity_mask
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.calling import as_function, callee
+from ptc_runtime.values.coerce import as_index, as_string, characters, each, is_simple, items, mismatch
+from ptc_runtime.values.printing import concatenate, text
 
 TEXT: Final = "str|num|kw|bool|time"
 """The type of an argument that Clojure takes by its `toString`. A collection there is always a mistake."""

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ptc_runtime.adopt import adopt
 from ptc_runtime.builtins.strings import to_copy
-from ptc_runtime.coerce import as_index, as_string, mismatch
-from ptc_runtime.printing import concatenate
 from ptc_runtime.registry import builtin, constant, split_name
-from ptc_runtime.substrings import SHORT, length_of
+from ptc_runtime.text.substrings import SHORT, length_of
 from ptc_runtime.values import MISSING, NUMBERS, Keyword, Named, Symbol
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_index, as_string, mismatch
+from ptc_runtime.values.printing import concatenate
 
 
 def _full_name(value: Any) -> str | None:

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ptc_runtime.budget.meter import ENTRY, paced
+from ptc_runtime.budget.stack import recursive
 from ptc_runtime.builtins.collections import pour, shape
 from ptc_runtime.builtins.sequences import as_sequence
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import each, mismatch
-from ptc_runtime.meter import ENTRY, paced
 from ptc_runtime.registry import builtin
-from ptc_runtime.stack import BEAT, on_new_stack, strained
-from ptc_runtime.stages import (
+from ptc_runtime.values import MISSING, Function, Opaque, Reduced, Set, Stream, truthy
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import each, mismatch
+from ptc_runtime.values.stages import (
     Stage,
     all_streams,
     fold,
@@ -20,7 +21,6 @@ from ptc_runtime.stages import (
     side_by_side,
     spliced,
 )
-from ptc_runtime.values import MISSING, Function, Opaque, Reduced, Set, Stream, truthy
 
 
 @builtin("transduce", "xform:fn f:fn coll:seq(a) -> any", "xform:fn f:fn init coll:seq(a) -> any")
@@ -108,9 +108,8 @@ def completing(f: Any, complete: Any = MISSING) -> Any:
     """A reducing function for `transduce`: f, but with a last step that is complete or does nothing."""
     add = callee(f, 2)
 
+    @recursive
     def step(result: Any = MISSING, item: Any = MISSING) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(step, result, item)
         if item is not MISSING:
             return add(result, item)
         if result is MISSING:
@@ -138,9 +137,8 @@ def halt_when(pred: Any, retf: Any = None) -> Any:
     def transform(rf: Any) -> Function:
         add, complete = callee(rf, 2), callee(rf, 1)
 
+        @recursive
         def step(result: Any = MISSING, item: Any = MISSING) -> Any:
-            if next(BEAT) and strained():
-                return on_new_stack(step, result, item)
             if result is MISSING:
                 return callee(rf, 0)()
             if item is MISSING:

@@ -3,13 +3,13 @@
 import re
 from typing import Any, Final
 
+from ptc_runtime.budget.meter import spend
 from ptc_runtime.builtins.encodings import url_decode
-from ptc_runtime.coerce import as_string
 from ptc_runtime.errors import Fault
-from ptc_runtime.meter import spend
-from ptc_runtime.printing import describe
 from ptc_runtime.registry import builtin
-from ptc_runtime.temporal import Labelled, expect
+from ptc_runtime.time.temporal import Labelled, expect
+from ptc_runtime.values.coerce import as_string
+from ptc_runtime.values.printing import describe
 
 _LONGEST: Final = 2**16
 _ILLEGAL: Final = r'[\s\x00-\x1f"<>\\^`{|}]|%(?![0-9A-Fa-f]{2})'

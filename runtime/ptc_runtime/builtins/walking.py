@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from ptc_runtime import access
+from ptc_runtime.budget.meter import ENTRY, ITEM, collect, paced
+from ptc_runtime.budget.stack import recursive
 from ptc_runtime.builtins.collections import pour, shape
-from ptc_runtime.calling import callee
-from ptc_runtime.coerce import as_map, each
-from ptc_runtime.keys import OWN_KEYS, from_key, to_key
-from ptc_runtime.meter import ENTRY, ITEM, collect, paced
-from ptc_runtime.ordered import Sorted
 from ptc_runtime.registry import builtin, split_name
-from ptc_runtime.stack import BEAT, on_new_stack, strained
-from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream
+from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access
+from ptc_runtime.values.calling import callee
+from ptc_runtime.values.coerce import as_map, each
+from ptc_runtime.values.keys import OWN_KEYS, from_key, to_key
+from ptc_runtime.values.ordered import Sorted
 
 Step = Callable[[Any], Any]
 
@@ -31,18 +30,16 @@ def _rebuild(inner: Step, form: Any) -> Any:
 
 
 def _bottom_up(step: Step, root: Any) -> Any:
+    @recursive
     def visit(form: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(visit, form)
         return step(_rebuild(visit, form))
 
     return visit(root)
 
 
 def _top_down(step: Step, root: Any) -> Any:
+    @recursive
     def visit(form: Any) -> Any:
-        if next(BEAT) and strained():
-            return on_new_stack(visit, form)
         return _rebuild(visit, step(form))
 
     return visit(root)
@@ -87,11 +84,10 @@ def prewalk_replace(replacements: Any, form: Any) -> Any:
 
 
 def _respell_keys(kind: type, respell: Step, root: Any) -> Any:
+    @recursive
     def visit(form: Any) -> Any:
         if type(form) in _LEAVES:
             return form
-        if next(BEAT) and strained():
-            return on_new_stack(visit, form)
         if shape(form) is not dict:
             return _rebuild(visit, form)
         respelt = {}

@@ -5,7 +5,7 @@ import os
 import resource
 from typing import Final
 
-from ptc_runtime.limits import MIB, Limits
+from ptc_runtime.budget.limits import MIB, Limits
 
 _COPIES: Final = 4
 """What the program holds, its garbage, its exported result, and the message that carries that."""

@@ -12,21 +12,22 @@ from functools import partial
 from time import monotonic
 from typing import Any, Final
 
-from ptc_runtime.concurrency.crew import Scope, crew_of
+from ptc_runtime.budget.meter import ITEM, spend
+from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
+from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
-from ptc_runtime.execute import Reported
-from ptc_runtime.gateway import call_tool
-from ptc_runtime.isolation import plain, portable
+from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY
 from ptc_runtime.isolation.pool import POOL, Worker
-from ptc_runtime.isolation.portable import Bundle, Table
 from ptc_runtime.isolation.script import Script
-from ptc_runtime.meter import ITEM, spend
-from ptc_runtime.report import in_lisp_terms
-from ptc_runtime.state import RUN, Run
-from ptc_runtime.step import Failure, LoggedCall
-from ptc_runtime.tools import Toolbox
-from ptc_runtime.unit import Unit
+from ptc_runtime.run import portable
+from ptc_runtime.run.execute import Reported
+from ptc_runtime.run.portable import Bundle, Table
+from ptc_runtime.run.report import in_lisp_terms
+from ptc_runtime.run.state import RUN, Run
+from ptc_runtime.run.step import Failure, LoggedCall
+from ptc_runtime.run.unit import Unit
 
 _GRACE: Final = 0.5
 """Seconds past a deadline in which a worker can still report the failure itself, and so live."""
@@ -111,7 +112,7 @@ class _Conversation:
 
     def end(self) -> None:
         for scope in self._in_flight.copy().values():
-            crew_of(self._meter).cancel(scope)
+            scheduler_of(self._meter).cancel(scope)
         (POOL.release if self._worker_is_fit else POOL.replace)(self._worker)
         if self._logs:
             ranks = {request: rank for rank, request in enumerate(self._order)}
@@ -139,17 +140,17 @@ class _Conversation:
     def _receive(self) -> bytes:
         longest = _TEXT_PER_BYTE * (self._meter.limits.max_memory + self._sent) + 2**20
         while True:
-            # With tools at work the turn is free, and so the clock stands still.
-            turn = crew_of(self._meter).turn if self._in_flight else None
-            if turn is not None:
-                turn.give_up()
+            # With tools at work the lock is free, and so the clock stands still.
+            lock = scheduler_of(self._meter).lock if self._in_flight else None
+            if lock is not None:
+                lock.release()
             try:
                 return self._worker.main.receive(longest)
             except BlockingIOError:
                 pass
             finally:
-                if turn is not None:
-                    turn.take()
+                if lock is not None:
+                    lock.acquire()
             self._watch()
 
     def _death(self) -> Stop:
@@ -187,7 +188,7 @@ class _Conversation:
                 (self._start_call if parallel else self._call)(request, name, arguments)
             case ["cancel", int(request)]:
                 if request in self._in_flight:
-                    crew_of(self._meter).cancel(self._in_flight[request])
+                    scheduler_of(self._meter).cancel(self._in_flight[request])
             case ["describe", int(request)]:
                 self._reply(request, partial(_descriptions, run.tools))
             case ["print", str(line)]:
@@ -227,7 +228,7 @@ class _Conversation:
             finally:
                 self._in_flight.pop(request, None)
 
-        if not crew_of(self._meter).spawn(serve, copy_context()):
+        if not scheduler_of(self._meter).spawn(serve, copy_context()):
             del self._in_flight[request]
             raise MemoryError
 

@@ -9,16 +9,16 @@ from typing import Any, Final
 from quickjs_rs import MemoryLimitError, QuickJSError, Runtime
 from wasmtime import Trap, TrapCode
 
+from ptc_runtime.budget.limits import MIB
+from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.builtins.output import emit
-from ptc_runtime.concurrency.branches import in_parallel
+from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
-from ptc_runtime.gateway import call_tool
-from ptc_runtime.json_writer import json_parts
-from ptc_runtime.limits import MIB
-from ptc_runtime.meter import current_meter
-from ptc_runtime.report import in_lisp_terms
-from ptc_runtime.source import annotate, line_at
-from ptc_runtime.state import current_run
+from ptc_runtime.run.branches import in_parallel
+from ptc_runtime.run.report import in_lisp_terms
+from ptc_runtime.run.state import current_run
+from ptc_runtime.text.json_writer import json_parts
+from ptc_runtime.text.source import annotate, line_at
 
 _DRIVER: Final = files(__package__).joinpath("javascript.js").read_text("utf-8")
 _MODULE: Final = "program.js"

@@ -15,14 +15,14 @@ from itertools import chain
 from typing import Any, Final
 from zoneinfo import ZoneInfo
 
-from ptc_runtime.isolation import portable
-from ptc_runtime.isolation.portable import Bundle, Record, Sealed, StandIn, Table
-from ptc_runtime.meter import current_meter
-from ptc_runtime.ordered import Sorted
-from ptc_runtime.queues import Queue
-from ptc_runtime.regexes import Regex, compile_regex
+from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.registry import REGISTRY, Builtin
+from ptc_runtime.run import portable
+from ptc_runtime.run.portable import Bundle, Record, Sealed, StandIn, Table
+from ptc_runtime.text.regexes import Regex, compile_regex
 from ptc_runtime.values import MISSING, NATIVE, Keyword, Opaque, Set
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.queues import Queue
 
 _SHORT_TEXT: Final = 24
 _SMALL_INTEGER: Final = 2**64

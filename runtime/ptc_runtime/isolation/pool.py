@@ -12,7 +12,7 @@ from typing import Final
 from weakref import WeakKeyDictionary
 
 from ptc_runtime.isolation.channel import Channel
-from ptc_runtime.isolation.portable import Bundle
+from ptc_runtime.run.portable import Bundle
 
 _LOOK_UP_EVERY: Final = 0.05
 """Seconds for which the host blocks on a worker before it looks at the clock."""

@@ -12,20 +12,21 @@ from itertools import count
 from time import monotonic
 from typing import Any, Final, NoReturn, cast
 
-from ptc_runtime.concurrency.crew import Crew, Mailbox, Scope, crew_of
+from ptc_runtime.budget.limits import Limits
+from ptc_runtime.budget.meter import METER, UNMETERED, Meter, current_meter
+from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, scheduler_of
 from ptc_runtime.concurrency.tool_threads import Outcome
+from ptc_runtime.effects.tools import Tool, Toolbox
 from ptc_runtime.errors import Fault, Stop
-from ptc_runtime.execute import enter, evaluate
-from ptc_runtime.isolation import plain, portable
+from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.cap import MemoryCap
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY, Channel
-from ptc_runtime.limits import Limits
-from ptc_runtime.meter import METER, UNMETERED, Meter, current_meter
-from ptc_runtime.report import failure
-from ptc_runtime.state import Definitions, Journal, Output, Run, current_run
-from ptc_runtime.step import Failure
-from ptc_runtime.tools import Tool, Toolbox
-from ptc_runtime.unit import Unit
+from ptc_runtime.run import portable
+from ptc_runtime.run.execute import enter, evaluate
+from ptc_runtime.run.report import failure
+from ptc_runtime.run.state import Definitions, Journal, Output, Run, current_run
+from ptc_runtime.run.step import Failure
+from ptc_runtime.run.unit import Unit
 from ptc_runtime.values import MISSING, Stream
 
 _STACK_BYTES: Final = 2**21  # stacks count toward the cap, and `stack` keeps each one shallow
@@ -92,7 +93,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     meter.waited, meter.started = meter.started - float(started), float(started)
-    crew = meter.crew = _RemoteCrew(meter)
+    scheduler = meter.scheduler = _RemoteScheduler(meter)
     definitions, output = Definitions(remembered), Output(_ReportedLines())
     run = Run(
         meter, inputs, _toolbox(tools), definitions, history, _ReportedJournal(journal), {}, output, [], False
@@ -108,21 +109,21 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
             name: item for name, item in definitions.items() if remembered.get(name, MISSING) is not item
         }
         return plain.encode(
-            ("done", cap.is_bloated(), _logs(run, crew), result, value, changed or None, run.returned),
+            ("done", cap.is_bloated(), _logs(run, scheduler), result, value, changed or None, run.returned),
             kept.setdefault(int(number), {}),
         )
     except Exception as error:
         failed = failure(error)
     finally:
         meter.leave()
-    return _failed(cap, _logs(run, crew), failed)
+    return _failed(cap, _logs(run, scheduler), failed)
 
 
-def _logs(run: Run, crew: "_RemoteCrew") -> list[Any] | None:
+def _logs(run: Run, scheduler: "_RemoteScheduler") -> list[Any] | None:
     """The host has heard of the prints and calls as they happened, but not of their order."""
     if not (run.output.lines or run.calls or run.summaries):
         return None
-    order = [crew.requests[id(call)] for call in run.calls if id(call) in crew.requests]
+    order = [scheduler.requests[id(call)] for call in run.calls if id(call) in scheduler.requests]
     return [list(run.output.lines), order, run.summaries]
 
 
@@ -133,7 +134,7 @@ def _limits(*values: Any) -> Limits:
 
 
 class _Host:
-    """Only the thread that has the turn sends."""
+    """Only the thread that has the lock sends."""
 
     def __init__(self, requests: Channel, replies: Channel) -> None:
         self._requests = requests
@@ -152,7 +153,7 @@ class _Host:
         mailbox = self._mailboxes[request] = Mailbox()
         try:
             self.tell(kind, request, *details)
-            reply = crew_of(current_meter()).wait(mailbox, current_run().scope)
+            reply = scheduler_of(current_meter()).wait(mailbox, current_run().scope)
         except Stop:
             self.tell("cancel", request)
             raise
@@ -176,7 +177,7 @@ class _Host:
             os._exit(0)
 
 
-class _RemoteCrew(Crew):
+class _RemoteScheduler(Scheduler):
     def __init__(self, meter: Meter) -> None:
         super().__init__(meter)
         self.requests: dict[int, int] = {}
@@ -189,11 +190,11 @@ class _RemoteCrew(Crew):
         return fn(self, keywords), None
 
 
-def _in_the_host(crew: _RemoteCrew, arguments: dict[Any, Any]) -> Any:
+def _in_the_host(scheduler: _RemoteScheduler, arguments: dict[Any, Any]) -> Any:
     """Makes the call that the gateway has just logged."""
     run = current_run()
     entry, time_left = run.calls[-1], run.meter.deadline - monotonic()
-    request = crew.requests[id(entry)] = _host.new_request()
+    request = scheduler.requests[id(entry)] = _host.new_request()
     return _host.ask(request, "call", entry[0], arguments, run.scope is not None, time_left)
 
 
@@ -214,10 +215,10 @@ class _RemoteTool(Tool):
 
 def _descriptions() -> Any:
     """Of all the tools, and once in a run: there may be hundreds, and a search reads each."""
-    crew = cast(_RemoteCrew, current_meter().crew)
-    if crew.descriptions is None:
-        crew.descriptions = _host.ask(_host.new_request(), "describe")
-    return crew.descriptions
+    scheduler = cast(_RemoteScheduler, current_meter().scheduler)
+    if scheduler.descriptions is None:
+        scheduler.descriptions = _host.ask(_host.new_request(), "describe")
+    return scheduler.descriptions
 
 
 @lru_cache(maxsize=64)

@@ -6,7 +6,7 @@ from types import NoneType
 from typing import Any, Final
 from weakref import WeakKeyDictionary
 
-from ptc_runtime.meter import SMALL, paced
+from ptc_runtime.budget.meter import SMALL, paced
 from ptc_runtime.signatures.annotations import as_member, shape_of, type_seen
 from ptc_runtime.signatures.problems import Problems
 from ptc_runtime.signatures.reflection import WHOLE_MAP_NAMES, Parameter, Reflection

@@ -16,13 +16,13 @@ from uuid import UUID
 
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
-from ptc_runtime.adopt import adopt
-from ptc_runtime.meter import paced, spend
+from ptc_runtime.budget.meter import paced, spend
 from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, Role, Unexpanded
 from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Type, canonical, spellings
 from ptc_runtime.values import MISSING
+from ptc_runtime.values.adopt import adopt
 
 _LONGEST_SLICE: Final = 256
 _VALUES_PER_STEP: Final = 16_384

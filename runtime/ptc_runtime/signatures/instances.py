@@ -10,9 +10,9 @@ import typing_extensions
 from pydantic import AfterValidator, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from ptc_runtime.printing import describe
 from ptc_runtime.signatures.annotations import is_typed_dict, members_of
 from ptc_runtime.signatures.problems import Path, Problems
+from ptc_runtime.values.printing import describe
 
 
 class Maker:

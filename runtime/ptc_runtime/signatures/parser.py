@@ -9,6 +9,7 @@ from typing import Any, Final
 from parsimonious.expressions import Expression
 from parsimonious.grammar import Grammar
 
+from ptc_runtime.budget.stack import on_new_stack
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import (
     MAX_NESTING,
@@ -21,8 +22,7 @@ from ptc_runtime.signatures.types import (
     Signature,
     Type,
 )
-from ptc_runtime.source import LINE_BREAK, annotate
-from ptc_runtime.stack import on_new_stack
+from ptc_runtime.text.source import LINE_BREAK, annotate
 
 MAX_LENGTH: Final = 100_000
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any, Final, TypeAlias
 
 from ptc_runtime.errors import Fault, did_you_mean
-from ptc_runtime.printing import describe, show
 from ptc_runtime.signatures.types import ListOf, Optional, Record, Type, canonical, written
+from ptc_runtime.values.printing import describe, show
 
 Path: TypeAlias = tuple[Any, ...]
 """Names and indexes, from the outside in."""

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ptc_runtime.meter import untimed
+from ptc_runtime.budget.meter import untimed
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Role
 from ptc_runtime.signatures.types import Type

@@ -1,0 +1,1 @@
+"""From source to checked bytecode. `pipeline` has the stages in order."""

@@ -1,0 +1,43 @@
+"""Compiled programs, kept in memory for as long as they are among the most recently used."""
+
+from collections import OrderedDict
+from dataclasses import replace
+from threading import Lock
+from typing import Final
+
+from ptc_runtime.run.unit import Unit
+from ptcc.compiler.pipeline import LONGEST_COMPILE, Compilation, CompileRequest
+
+_MOST_PROGRAMS: Final = 512
+_MOST_WEIGHT: Final = 2**21
+_NAME_WEIGHT: Final = 4
+
+
+def _weight(key: CompileRequest) -> int:
+    """In characters, since code takes room in proportion to its source. The key holds names too."""
+    return len(key.source) + _NAME_WEIGHT * (len(key.remembered) + len(key.tool_interface or ()))
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self._units: OrderedDict[CompileRequest, Unit] = OrderedDict()
+        self._weight = 0
+        self._lock = Lock()
+
+    def unit_for(self, request: CompileRequest, timeout: float = LONGEST_COMPILE) -> Unit:
+        with self._lock:
+            if (unit := self._units.get(request)) is not None:
+                self._units.move_to_end(request)
+                return unit
+        unit = Compilation(request, timeout).load()
+        # The key leaves out the tools and the prelude themselves, so that the cache keeps neither alive.
+        key = replace(request, tools=None, prelude=None)
+        with self._lock:
+            if self._units.setdefault(key, unit) is unit:
+                self._weight += _weight(key)
+            while len(self._units) > _MOST_PROGRAMS or self._weight > _MOST_WEIGHT:
+                self._weight -= _weight(self._units.popitem(last=False)[0])
+        return unit
+
+
+unit_for: Final = _Cache().unit_for

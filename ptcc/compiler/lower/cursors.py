@@ -1,0 +1,37 @@
+"""Inline forms for walking a list by an index, which is never negative."""
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from ptcc.compiler import ir
+from ptcc.compiler.lower.emitter import Value
+from ptcc.compiler.lower.kinds import LIST
+from ptcc.compiler.lower.prims import guarded, inline
+from ptcc.compiler.lower.py import Py
+
+if TYPE_CHECKING:
+    from ptcc.compiler.lower.lowering import Lowering
+
+
+def _within(py: Py, sequence: ast.expr, index: ast.expr) -> ast.expr:
+    return py.compare(index, "<", py.call("len", sequence))
+
+
+_FOR_A_LIST: Final[dict[str, Callable[..., ast.expr]]] = {
+    "#next-at": lambda py, sequence, index, count: py.choose(
+        _within(py, sequence, py.binary(index, "+", count)), sequence, py.const(None)
+    ),
+    "#index-after": lambda py, sequence, index, count: py.binary(index, "+", count),
+    "#item-at": lambda py, sequence, index: py.choose(
+        _within(py, sequence, index), py.item(sequence, index), py.const(None)
+    ),
+    "#exhausted?": lambda py, sequence, index: py.not_(_within(py, sequence, index)),
+}
+
+
+@inline(" ".join(_FOR_A_LIST))
+def step(lowering: "Lowering", node: ir.Prim) -> Value:
+    operands = lowering.atoms(node.args)
+    fast = _FOR_A_LIST[node.builtin.name](lowering.py, *[operand.expr for operand in operands])
+    return guarded(lowering, node, operands, lowering.is_kind(operands[0], LIST), fast)

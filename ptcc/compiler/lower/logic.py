@@ -1,0 +1,111 @@
+"""Inline forms for truth, equality, order and type tests."""
+
+import ast
+from typing import TYPE_CHECKING, Final
+
+from ptcc.compiler import ir
+from ptcc.compiler.lower import kinds
+from ptcc.compiler.lower.emitter import PLAIN_KEY, Value
+from ptcc.compiler.lower.kinds import BOOL, KEYWORD, NIL, NUM, STR
+from ptcc.compiler.lower.numbers import is_small_integer, literal
+from ptcc.compiler.lower.prims import guarded, inline
+
+if TYPE_CHECKING:
+    from ptcc.compiler.lower.lowering import Lowering
+
+_TYPE_TESTS: Final = {
+    "string?": STR, "number?": NUM, "int?": kinds.INT, "keyword?": KEYWORD, "map?": kinds.DICT,
+    "vector?": kinds.LIST,
+}  # fmt: skip
+
+
+@inline("not boolean")
+def truth(lowering: "Lowering", node: ir.Prim) -> Value:
+    test = lowering.test(node.args[0])
+    return Value(lowering.py.not_(test) if node.builtin.name == "not" else test, BOOL)
+
+
+@inline("nil? some?")
+def is_nil(lowering: "Lowering", node: ir.Prim) -> Value:
+    test = lowering.is_nil(lowering.atoms(node.args)[0])
+    return Value(test if node.builtin.name == "nil?" else lowering.py.not_(test), BOOL)
+
+
+@inline("reduced?")
+def is_reduced(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, (value,) = lowering.py, lowering.atoms(node.args)
+    return Value(py.compare(py.call("type", value.expr), "is", py.name("Reduced")), BOOL)
+
+
+@inline(" ".join(_TYPE_TESTS))
+def has_type(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    # A value of another type may still be adopted as this one, so only a match is final.
+    matches = lowering.is_kind(operands[0], _TYPE_TESTS[node.builtin.name])
+    return guarded(lowering, node, operands, matches, py.const(True))
+
+
+def _both(lowering: "Lowering", operands: list[Value], kind: int) -> ast.expr:
+    return lowering.py.all_(*[lowering.is_kind(operand, kind) for operand in operands])
+
+
+def _evident_kind(operands: list[Value], choices: tuple[int, ...]) -> int | None:
+    return next(
+        (kind for kind in choices if any(kinds.within(operand.kind, kind) for operand in operands)), None
+    )
+
+
+@inline("= not=")
+def equals(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if len(node.args) != 2:
+        return None
+    py, operands, differs = lowering.py, lowering.atoms(node.args), node.builtin.name == "not="
+    a, b = operands
+    if a.kind == NIL or b.kind == NIL:
+        test = lowering.is_nil(b if a.kind == NIL else a)
+        return Value(py.not_(test) if differs else test, BOOL)
+    if (kind := _evident_kind(operands, (STR, KEYWORD, NUM))) is not None:
+        guard = _both(lowering, operands, kind)
+    else:
+        same_type = py.compare(py.call("type", a.expr), "is", py.call("type", b.expr))
+        guard = py.all_(same_type, lowering.is_kind(a, kinds.SCALAR if a.kind == BOOL else PLAIN_KEY))
+    return guarded(lowering, node, operands, guard, py.compare(a.expr, "!=" if differs else "==", b.expr))
+
+
+@inline("< <= > >=")
+def ordered(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if len(node.args) not in (2, 3):
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+
+    def test(values: list[Value]) -> ast.expr:
+        return py.compare(values[0].expr, *[part for v in values[1:] for part in (node.builtin.name, v.expr)])
+
+    unknown = [operand for operand in operands if not is_small_integer(operand)]
+    if len(unknown) != 1 or not unknown[0].kind & kinds.FLOAT:
+        guard = _both(lowering, operands, _evident_kind(operands, (STR,)) or NUM)
+        return guarded(lowering, node, operands, guard, test(operands))
+    # CPython compares two floats or two integers in a fraction of the time that it takes for one of each.
+    as_floats = [
+        value if value is unknown[0] else lowering.constant(float(literal(value) or 0)) for value in operands
+    ]
+    is_float = lowering.is_kind(Value(unknown[0].expr, unknown[0].kind & ~kinds.INT), kinds.FLOAT)
+    otherwise = guarded(lowering, node, operands, is_float, test(as_floats)).expr
+    return Value(py.choose(lowering.is_kind(unknown[0], kinds.INT), test(operands), otherwise), BOOL)
+
+
+@inline("max min")
+def extreme(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if len(node.args) != 2:
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+    a, b = (operand.expr for operand in operands)
+    # Only NaN is unequal to itself. It wins, and as b it wins by failing the comparison.
+    guard = py.all_(_both(lowering, operands, NUM), py.compare(a, "==", a))
+    return guarded(
+        lowering,
+        node,
+        operands,
+        guard,
+        py.choose(py.compare(a, ">" if node.builtin.name == "max" else "<", b), a, b),
+    )

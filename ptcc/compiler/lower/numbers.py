@@ -1,0 +1,153 @@
+"""Inline forms for arithmetic."""
+
+import ast
+from typing import TYPE_CHECKING, Final
+
+from ptcc.compiler import ir
+from ptcc.compiler.lower import kinds
+from ptcc.compiler.lower.emitter import Value
+from ptcc.compiler.lower.kinds import FLOAT, INT, NUM
+from ptcc.compiler.lower.prims import guarded, inline
+
+if TYPE_CHECKING:
+    from ptcc.compiler.lower.lowering import Lowering
+
+WORD: Final = 2**30 - 1
+"""Multiplying or dividing by an integer below this takes time in line with the other operand."""
+_MOST_TERMS: Final = 8
+_SIGN_TESTS: Final = {"zero?": "==", "pos?": ">", "neg?": "<"}
+
+
+def _numbers(lowering: "Lowering", node: ir.Prim) -> list[Value]:
+    return [_number(lowering, lowering.narrowed(operand)) for operand in lowering.atoms(node.args)]
+
+
+def _number(lowering: "Lowering", value: Value) -> Value:
+    """Fails unless `value` is a number. From here on its variable is known to be one."""
+    if kinds.within(value.kind, NUM):
+        return value
+    py, name = lowering.py, lowering.assignable(value)
+    adopt, is_number = py.assign(name, py.call("as_number", py.name(name))), lowering.is_kind(value, NUM)
+    lowering.emit(adopt if type(is_number) is ast.Constant else py.if_(py.not_(is_number), [adopt]))
+    lowering.learn(name, number := Value(py.name(name), NUM))
+    return number
+
+
+def literal(value: Value) -> int | float | None:
+    constant = value.expr.value if type(value.expr) is ast.Constant else None
+    return constant if type(constant) is int or type(constant) is float else None
+
+
+def is_small_integer(value: Value) -> bool:
+    """Whether it is a literal one."""
+    return type(constant := literal(value)) is int and abs(constant) < WORD
+
+
+def _result(node: ir.Prim, expression: ast.expr, operands: list[Value]) -> Value:
+    return Value(
+        expression, kinds.of_result(node.builtin, len(operands), [operand.kind for operand in operands])
+    )
+
+
+@inline("+ - inc dec")
+def add(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if not 0 < len(node.args) <= _MOST_TERMS:
+        return None
+    py, operands, name = lowering.py, _numbers(lowering, node), node.builtin.name
+    total = operands[0].expr
+    if name == "-" and len(operands) == 1:
+        return _result(node, py.negated(total), operands)
+    for term in [py.const(1)] if name in ("inc", "dec") else [operand.expr for operand in operands[1:]]:
+        total = py.binary(total, "+" if name in ("+", "inc") else "-", term)
+    return _result(node, total, operands)
+
+
+@inline("#add-unless-nil")
+def add_unless_nil(lowering: "Lowering", node: ir.Prim) -> Value:
+    total, term = operands = lowering.atoms(node.args)
+    return guarded(
+        lowering, node, operands, lowering.is_kind(term, NUM), lowering.py.binary(total.expr, "+", term.expr)
+    )
+
+
+def is_small(lowering: "Lowering", number: Value, least: int = -WORD) -> ast.expr:
+    py = lowering.py
+    if (constant := literal(number)) is not None:
+        return py.const(least < constant < WORD)
+    # A chain of comparisons would take longer.
+    return py.all_(
+        py.compare(number.expr, ">", py.const(least)), py.compare(number.expr, "<", py.const(WORD))
+    )
+
+
+@inline("*")
+def multiply(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if not 1 < len(node.args) <= _MOST_TERMS:
+        return None
+    py = lowering.py
+    product, *factors = _numbers(lowering, node)
+    for factor in factors:
+        operands = [product := lowering.atom(product), factor]
+        # Only two huge integers make a product that needs metering.
+        tested = product if literal(product) is not None else factor
+        cheap = py.const(True) if FLOAT in (product.kind, factor.kind) else is_small(lowering, tested)
+        product = guarded(lowering, node, operands, cheap, py.binary(product.expr, "*", factor.expr))
+    return product
+
+
+@inline("/")
+def divide(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    if len(node.args) != 2:
+        return None
+    py, operands = lowering.py, _numbers(lowering, node)
+    a, b = operands
+    nonzero = py.compare(b.expr, "!=", py.const(0)) if literal(b) is None else py.const(literal(b) != 0)
+    return guarded(lowering, node, operands, nonzero, py.binary(a.expr, "/", b.expr))
+
+
+@inline("mod rem quot")
+def modulo(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, operands = lowering.py, _numbers(lowering, node)
+    a, b = operands
+    guard = is_small(lowering, b, 0)
+    if node.builtin.name != "mod":  # these round toward zero, as Python does only above zero
+        integers = [lowering.is_kind(operand, INT) for operand in operands]
+        guard = py.all_(*integers, py.compare(a.expr, ">=", py.const(0)), guard)
+    return guarded(
+        lowering,
+        node,
+        operands,
+        guard,
+        py.binary(a.expr, "//" if node.builtin.name == "quot" else "%", b.expr),
+    )
+
+
+@inline("abs")
+def magnitude(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, (number,) = lowering.py, _numbers(lowering, node)
+    # Subtracting, unlike negating, makes 0.0 of both zeros.
+    flipped = py.binary(py.const(0), "-", number.expr)
+    return Value(py.choose(py.compare(number.expr, ">", py.const(0)), number.expr, flipped), number.kind)
+
+
+@inline("int long")
+def truncate(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    guard = py.all_(lowering.is_kind(operands[0], NUM), is_small(lowering, operands[0]))
+    return guarded(lowering, node, operands, guard, py.call("int", operands[0].expr))
+
+
+@inline("zero? pos? neg? even? odd?")
+def number_test(lowering: "Lowering", node: ir.Prim) -> Value:
+    py, name, value = lowering.py, node.builtin.name, lowering.value(node.args[0])
+    operands = [value := value if kinds.within(value.kind, INT) else lowering.atom(value)]
+    if name in _SIGN_TESTS:
+        return guarded(
+            lowering,
+            node,
+            operands,
+            lowering.is_kind(value, NUM),
+            py.compare(value.expr, _SIGN_TESTS[name], py.const(0)),
+        )
+    parity = py.compare(py.binary(value.expr, "%", py.const(2)), "==", py.const(int(name == "odd?")))
+    return guarded(lowering, node, operands, lowering.is_kind(value, INT), parity)

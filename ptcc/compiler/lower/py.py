@@ -1,0 +1,163 @@
+"""Builds Python AST nodes at the position of the form being lowered."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any, Final, TypeVar
+
+from ptcc.compiler.diagnostics import START, Span
+
+N = TypeVar("N", bound=ast.AST)
+Block = list[ast.stmt]
+
+LOAD: Final = ast.Load()
+_STORE: Final = ast.Store()
+_OPERATORS: Final[dict[str, Any]] = {
+    "+": ast.Add(), "-": ast.Sub(), "*": ast.Mult(), "/": ast.Div(), "//": ast.FloorDiv(), "%": ast.Mod(),
+    "==": ast.Eq(), "!=": ast.NotEq(), "<": ast.Lt(), "<=": ast.LtE(), ">": ast.Gt(), ">=": ast.GtE(),
+    "is": ast.Is(), "is not": ast.IsNot(), "in": ast.In(), "not in": ast.NotIn(),
+    "and": ast.And(), "or": ast.Or(), "not": ast.Not(), "negate": ast.USub(),
+}  # fmt: skip
+_OPPOSITES: Final = {ast.Is: "is not", ast.IsNot: "is", ast.In: "not in", ast.NotIn: "in"}
+_FUNCTION_EXTRAS: Final[dict[str, Any]] = (
+    {"type_params": []} if "type_params" in ast.FunctionDef._fields else {}
+)
+
+
+class Py:
+    def __init__(self) -> None:
+        self.size = 0
+        """How many nodes have been made."""
+        self.at: Span = START
+        self._names: dict[str, ast.Name] = {}
+
+    def placed(self, node: N) -> N:
+        self.size += 1
+        located: Any = node
+        located.lineno = located.end_lineno = self.at.line
+        located.col_offset = located.end_col_offset = self.at.column - 1
+        return node
+
+    def name(self, identifier: str) -> ast.Name:
+        # Reading a name cannot fail, so one node serves for all its uses.
+        if (node := self._names.get(identifier)) is None:
+            node = self._names[identifier] = self.placed(ast.Name(identifier, LOAD))
+        return node
+
+    def has_read(self, identifier: str) -> bool:
+        return identifier in self._names
+
+    def const(self, value: Any) -> ast.expr:
+        return self.placed(ast.Constant(value))
+
+    def call(self, function: str | ast.expr, *args: ast.expr) -> ast.expr:
+        return self.placed(
+            ast.Call(self.name(function) if isinstance(function, str) else function, [*args], [])
+        )
+
+    def method(self, target: ast.expr, name: str, *args: ast.expr) -> ast.expr:
+        return self.call(self.placed(ast.Attribute(target, name, LOAD)), *args)
+
+    def item(self, target: ast.expr, key: ast.expr) -> ast.expr:
+        return self.placed(ast.Subscript(target, key, LOAD))
+
+    def binary(self, left: ast.expr, operator: str, right: ast.expr) -> ast.expr:
+        return self.placed(ast.BinOp(left, _OPERATORS[operator], right))
+
+    def negated(self, operand: ast.expr) -> ast.expr:
+        return self.placed(ast.UnaryOp(_OPERATORS["negate"], operand))
+
+    def compare(self, left: ast.expr, *chain: Any) -> ast.expr:
+        """`chain` is operators and operands in turn."""
+        return self.placed(ast.Compare(left, [_OPERATORS[op] for op in chain[::2]], list(chain[1::2])))
+
+    def not_(self, test: ast.expr) -> ast.expr:
+        if type(test) is ast.Constant:
+            return self.const(not test.value)
+        if type(test) is ast.Compare and _has_opposite(test):
+            return self.compare(test.left, _OPPOSITES[type(test.ops[0])], test.comparators[0])
+        if type(test) is ast.BoolOp and all(map(_has_opposite, test.values)):
+            return (self.all_ if type(test.op) is ast.Or else self.any_)(*map(self.not_, test.values))
+        return self.placed(ast.UnaryOp(_OPERATORS["not"], test))
+
+    def all_(self, *tests: ast.expr) -> ast.expr:
+        return self._join("and", tests, neutral=True)
+
+    def any_(self, *tests: ast.expr) -> ast.expr:
+        return self._join("or", tests, neutral=False)
+
+    def _join(self, operator: str, tests: Sequence[ast.expr], *, neutral: bool) -> ast.expr:
+        """Of tests that give booleans. Constant ones are folded away."""
+        kept: list[ast.expr] = []
+        for test in tests:
+            if type(test) is ast.BoolOp and test.op is _OPERATORS[operator]:
+                kept += test.values
+            elif type(test) is not ast.Constant:
+                kept.append(test)
+            elif test.value is not neutral:
+                kept.append(test)
+                break
+        if len(kept) < 2:
+            return kept[0] if kept else self.const(neutral)
+        return self.placed(ast.BoolOp(_OPERATORS[operator], kept))
+
+    def choose(self, test: ast.expr, then: ast.expr, otherwise: ast.expr) -> ast.expr:
+        if type(test) is ast.Constant:
+            return then if test.value else otherwise
+        return self.placed(ast.IfExp(test, then, otherwise))
+
+    def _target(self, names: str | Sequence[str]) -> ast.expr:
+        if isinstance(names, str):
+            return self.placed(ast.Name(names, _STORE))
+        targets = [self._target(name) for name in names]
+        return targets[0] if len(targets) == 1 else self.placed(ast.Tuple(targets, _STORE))
+
+    def tuple(self, items: list[ast.expr]) -> ast.expr:
+        return items[0] if len(items) == 1 else self.placed(ast.Tuple(items, LOAD))
+
+    def assign(self, names: str | Sequence[str], value: ast.expr) -> ast.stmt:
+        return self.placed(ast.Assign([self._target(names)], value))
+
+    def store(self, target: ast.expr, key: ast.expr, value: ast.expr) -> ast.stmt:
+        return self.placed(ast.Assign([self.placed(ast.Subscript(target, key, _STORE))], value))
+
+    def do(self, value: ast.expr) -> ast.stmt:
+        return self.placed(ast.Expr(value))
+
+    def return_(self, value: ast.expr) -> ast.stmt:
+        return self.placed(ast.Return(value))
+
+    def if_(self, test: ast.expr, then: Block, otherwise: Block | None = None) -> ast.stmt:
+        if not then and otherwise:
+            return self.placed(ast.If(self.not_(test), otherwise, []))
+        return self.placed(ast.If(test, self.body(then), otherwise or []))
+
+    def for_(self, names: str | Sequence[str], items: ast.expr, body: Block) -> ast.stmt:
+        return self.placed(ast.For(self._target(names), items, self.body(body), []))
+
+    def try_(self, attempt: ast.stmt, exception: str, fallback: ast.stmt) -> ast.stmt:
+        handler = self.placed(ast.ExceptHandler(self.name(exception), None, [fallback]))
+        return self.placed(ast.Try([attempt], [handler], [], []))
+
+    def function(
+        self, name: str, params: Sequence[str], rest: str | None, body: Block, bound: Sequence[str] = ()
+    ) -> ast.stmt:
+        """Each name in `bound` is one more parameter, which defaults to the global of that name."""
+        positional = [self.placed(ast.arg(param)) for param in (*params, *bound)]
+        variadic, defaults = self.placed(ast.arg(rest)) if rest else None, [self.name(name) for name in bound]
+        arguments = ast.arguments([], positional, variadic, [], [], None, [*defaults])
+        return self.placed(ast.FunctionDef(name, arguments, body, [], **_FUNCTION_EXTRAS))
+
+    def body(self, block: Block) -> Block:
+        return block or [self.placed(ast.Pass())]
+
+
+def _has_opposite(test: ast.expr) -> bool:
+    return type(test) is ast.Compare and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES
+
+
+def is_atom(expression: ast.expr) -> bool:
+    return type(expression) is ast.Name or type(expression) is ast.Constant
+
+
+def ends_in_jump(block: Block) -> bool:
+    return bool(block) and type(block[-1]) in (ast.Return, ast.Continue, ast.Break)

@@ -1,0 +1,408 @@
+"""The optimiser's main walk. It builds a new tree from the top down, inlining functions as it goes.
+
+    (defn net [o] (* (:price o) (:qty o)))          (def net (fn [o] ...))
+    (net row)                                  =>   (* (get row :price) (get row :qty))
+
+A function's body is left alone until it is known where it will run: in place of a call, or as a
+function still. That matters because code is *closed* when it can run only in this run. Closed code
+reads a definition from a local, and knows that no stream or `reduced` comes from outside. A function
+that may be stored and called by a later run can assume neither.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Final
+
+from ptc_runtime import values
+from ptc_runtime.budget.stack import recursive
+from ptc_runtime.registry import REGISTRY
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import Span
+from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.optimize import fusion, idioms, sorting, updates  # noqa: F401 (sorting declares sinks)
+from ptcc.compiler.optimize.facts import CUSTOM_ORDERS, Facts, called_operands, declared_result, is_pure
+from ptcc.compiler.optimize.functions import Known, constant_function, known_function, lookup_in
+
+_SMALL_FUNCTION: Final = 80
+_LARGEST_TWIN: Final = 400
+_DEEPEST_INLINING: Final = 12
+_SPARE_FUEL: Final = 2000
+_LONGEST_COPIED_TEXT: Final = 200
+
+
+class Scope(dict[Var, "Node | Delayed"]):
+    """What each variable of the old tree stands for. Each inlining of a function has one of its own."""
+
+    __slots__ = ("outer",)
+
+    def __init__(self, outer: "Scope | None" = None) -> None:
+        self.outer = outer
+
+    def meaning(self, var: Var) -> "Node | Delayed | None":
+        scope: Scope | None = self
+        while scope is not None and var not in scope:
+            scope = scope.outer
+        return None if scope is None else scope[var]
+
+
+@dataclass(slots=True, eq=False)
+class Delayed:
+    """A named function, which is made only if some use of it is not inlined."""
+
+    fn: ir.Fn
+    scope: Scope
+    var: Var
+    uses: int
+    recursive: bool = False
+    needed: bool = False
+    pure: bool | None = None
+    settled: int = 0
+    """How many definitions were settled when it was bound."""
+    twin: Var | None = None
+    """A closed copy, for this run's own calls to a function that a later run may call too."""
+
+
+class Inliner:
+    def __init__(self, facts: Facts, validated: Mapping[str, str]) -> None:
+        self.facts = facts
+        self._validated = validated
+        self.closed = not facts.meets_earlier_code
+        self.order_shows = facts.hides_effects
+        """Whether even pure code must run in order here: a `catch` can tell one fault from another."""
+        self.loop_depth = 0
+        self.has_accumulators = False
+        self.keyed: set[Var | Node] = set()
+        """Variables and nodes of the new tree whose values are certainly maps or sets."""
+        self.appends: dict[Var, ir.Prim] = {}
+        """For the vector that a fused loop with no effects collects, the one place that adds to it."""
+        self._settled: dict[str, Node | Delayed] = {}
+        """Definitions that have been set, and are never set again."""
+        self._inputs: dict[str, tuple[Var, Node]] = {}
+        self._fuel = _SPARE_FUEL + 2 * facts.size
+        self._inlining = 0
+
+    @property
+    def may_meet_reduced(self) -> bool:
+        return self.facts.makes_reduced or not self.closed
+
+    def program(self, root: Node) -> Node:
+        body = self.let(_flattened(root), Scope(), self.visit, top=True)
+        return ir.let([*self._inputs.values()], body)
+
+    @recursive
+    def visit(self, node: Node, scope: Scope) -> Node:
+        if type(node) is Local:
+            return self._value(scope.meaning(node.var), node.at)
+        if type(node) is Const or type(node) is ir.Ref:
+            return _moved(node, node.at)
+        at = node.at
+        match node:
+            case ir.Prim():
+                return self._prim(node, scope)
+            case ir.Call():
+                return self._call(node, scope)
+            case ir.Let():
+                return self.let(node, scope, self.visit)
+            case ir.If():
+                return self.if_(node, scope, self.visit)
+            case ir.And() | ir.Or():
+                return type(node)(at, [self.visit(arg, scope) for arg in node.args])
+            case ir.Recur():
+                return updates.recur(self, node, scope)
+            case ir.Fn():
+                return self._function(node, scope, escapes=True)
+            case ir.Loop():
+                return self._loop(node, scope)
+            case ir.LetFn():
+                group = self._bind_group(node, scope)
+                return self._make_group(group, self.visit(node.body, scope))
+            case ir.Def():
+                return ir.Def(at, self.visit(node.value, scope), node.name)
+        assert type(node) is ir.Global
+        if (settled := self._meaning(node, scope)) is not None:
+            return self._value(settled, at)
+        return ir.Global(at, node.name, node.fallback and self.visit(node.fallback, scope))
+
+    def _meaning(self, node: Node, scope: Scope) -> Node | Delayed | None:
+        if type(node) is Local:
+            return scope.meaning(node.var)
+        return self._settled.get(node.name) if type(node) is ir.Global and self.closed else None
+
+    def _value(self, meaning: Node | Delayed | None, at: Span) -> Node:
+        if type(meaning) is Delayed:
+            meaning.needed = meaning.var.escapes = True
+            return Local(at, meaning.var)
+        assert isinstance(meaning, Node)
+        return _moved(meaning, at)
+
+    def _prim(self, node: ir.Prim, scope: Scope) -> Node:
+        name = node.builtin.name
+        if name == "#input" and self.closed and type(key := node.args[0]) is Const:
+            if (typed := f"#input:{self._validated.get(key.value)}") in REGISTRY:
+                node = prim(node.at, typed, key)
+            var, _ = self._inputs.setdefault(key.value, (Var(key.value), node))
+            return Local(node.at, var)
+        for table in (idioms.REWRITES, fusion.SINKS, updates.REWRITES):
+            if name in table and (rewritten := table[name](self, node, scope)) is not None:
+                return rewritten
+        # A builtin is done with a function when it returns, unless its result holds on to it.
+        keeps = self.facts.makes_streams or "fn" in declared_result(node) or name in CUSTOM_ORDERS
+        args = [
+            self._function(arg, scope, escapes=keeps or index not in called_operands(node))
+            if type(arg) is ir.Fn
+            else self.visit(arg, scope)
+            for index, arg in enumerate(node.args)
+        ]
+        return self.simplified(ir.Prim(node.at, args, node.builtin))
+
+    def simplified(self, node: ir.Prim) -> Node:
+        """For a call whose operands are already rewritten."""
+        name = node.builtin.name
+        if name == "identity":
+            return node.args[0]
+        if name == "get-in" and len(node.args) == 2 and (path := updates.literal_path(node.args[1])):
+            for key in path:
+                node = prim(node.at, "get", node if key is not path[0] else node.args[0], key)
+        elif name in ("hash-map", "hash-set", "set", "frequencies", "group-by", "zipmap"):
+            self.keyed.add(node)
+        return updates.noticed(self, node)
+
+    def _call(self, node: ir.Call, scope: Scope) -> Node:
+        function, *args = node.args
+        if type(function) is ir.Fn:
+            return self._inline(function, scope, args, scope, node.at)
+        if type(named := self._meaning(function, scope)) is Delayed and self._may_inline(named):
+            return self._inline(named.fn, named.scope, args, scope, node.at)
+        if (known := known_function(self, function, scope)) is not None:
+            return known.apply([self.visit(arg, scope) for arg in args], node.at)
+        return ir.Call(node.at, [self.visit(arg, scope) for arg in node.args])
+
+    def test(self, node: Node, scope: Scope) -> Node:
+        """For a node of which only the truth matters."""
+        if type(node) is ir.Prim and node.builtin.name == "seq":
+            return prim(node.at, "not", prim(node.at, "empty?", self.visit(node.args[0], scope)))
+        return self.visit(node, scope)
+
+    def if_(self, node: ir.If, scope: Scope, tail: "fusion.Tail") -> Node:
+        test = self.test(node.test, scope)
+        if type(test) is Const:
+            return tail(node.then if values.truthy(test.value) else node.otherwise, scope)
+        return ir.If(node.at, test, tail(node.then, scope), tail(node.otherwise, scope))
+
+    def let(self, node: ir.Let, scope: Scope, tail: "fusion.Tail", *, top: bool = False) -> Node:
+        pending: list[Binding | list[Delayed]] = []
+        for var, value in node.bindings:
+            if var is not None:
+                self._bind(var, value, scope, scope, pending)
+            elif top and type(value) is ir.Def and self.closed and self.facts.definitions[value.name] == 1:
+                self._bind(
+                    var := Var(value.name), value.value, scope, scope, pending, self.facts.uses[value.name]
+                )
+                pending.append((None, ir.Def(value.at, self._value(scope[var], value.at), value.name)))
+                self._settled[value.name] = scope[var]
+            elif type(effect := self.visit(value, scope)) not in (Const, Local):
+                pending.append((None, effect))
+        return self._wrap(pending, tail(node.body, scope))
+
+    def _bind(
+        self,
+        var: Var,
+        value: Node,
+        source: Scope,
+        target: Scope,
+        pending: list[Binding | list[Delayed]],
+        uses: int | None = None,
+    ) -> None:
+        """Give `var`, in `target`, the meaning of `value`, a node of the old tree that is in `source`."""
+        if type(value) is ir.Fn:
+            uses = self.facts.uses[var] if uses is None else uses
+            named = target[var] = Delayed(value, source, Var(var.name, escapes=False), uses)
+            named.settled = len(self._settled)
+            pending.append([named])
+        elif type(value) is ir.LetFn and type(value.body) is Local:
+            pending.append(self._bind_group(value, source))
+            target[var] = source.meaning(value.body.var)  # type: ignore[assignment]
+        elif type(alias := self._meaning(value, source)) is Delayed:
+            target[var] = alias
+        else:
+            pending += self.bind_value(var, self.visit(value, source), target)
+
+    def bind_value(self, var: Var, value: Node, scope: Scope) -> list[Binding]:
+        """The same for a node of the new tree."""
+        is_long = (
+            type(value) is Const and isinstance(value.value, str) and len(value.value) > _LONGEST_COPIED_TEXT
+        )
+        if type(value) in (Local, Const, ir.Ref) and not is_long:
+            scope[var] = value
+            return []
+        scope[var] = Local(value.at, renamed := Var(var.name))
+        if value in self.keyed:
+            self.keyed.add(renamed)
+        return [(renamed, value)]
+
+    def _bind_group(self, node: ir.LetFn, scope: Scope) -> list[Delayed]:
+        group = [
+            Delayed(fn, scope, Var(var.name, escapes=False), 0, recursive=True) for var, fn in node.bindings
+        ]
+        for named in group:
+            named.settled = len(self._settled)
+        scope.update(zip(node.binds(), group))
+        return group
+
+    def _wrap(self, pending: list[Binding | list[Delayed]], body: Node) -> Node:
+        """Backwards, since making one function can show that an earlier one is needed."""
+        bindings: list[Binding] = []
+        for entry in reversed(pending):
+            if not isinstance(entry, list):
+                bindings.append(entry)
+            elif any(named.needed or named.twin for named in entry):
+                body, bindings = self._make_group(entry, ir.let(bindings[::-1], body)), []
+        return ir.let(bindings[::-1], body)
+
+    def _make_group(self, group: list[Delayed], body: Node) -> Node:
+        made: dict[Var, ir.Fn] = {}
+        while named := next((each for each in group if each.twin and each.twin not in made), None):
+            # It is made where it was bound, so it must not see what was defined after that.
+            settled, self._settled = self._settled, dict(islice(self._settled.items(), named.settled))
+            made[named.twin or named.var] = self._function(named.fn, named.scope, escapes=False)
+            self._settled = settled
+        if any(named.needed for named in group) or not made:
+            made |= {named.var: self._function(named.fn, named.scope, escapes=True) for named in group}
+        return ir.LetFn(body.at, [*made.items()], body)
+
+    def _callable(self, named: Delayed) -> Var:
+        if (
+            self.closed
+            and self.facts.functions_escape
+            and (named.twin or self._has_fuel(named, _LARGEST_TWIN))
+        ):
+            named.twin = named.twin or Var(named.var.name, escapes=False)
+            return named.twin
+        named.needed = True
+        return named.var
+
+    @contextmanager
+    def looping(self) -> Iterator[None]:
+        self.loop_depth += 1
+        yield
+        self.loop_depth -= 1
+
+    def _loop(self, node: ir.Loop, scope: Scope) -> Node:
+        bindings = [(Var(var.name), self.visit(start, scope)) for var, start in node.bindings]
+        scope.update((old, Local(node.at, new)) for old, (new, _) in zip(node.binds(), bindings))
+        with self.looping():
+            return ir.Loop(node.at, bindings, self.visit(node.body, scope))
+
+    def _function(self, fn: ir.Fn, outer: Scope, *, escapes: bool) -> ir.Fn:
+        saved = self.closed, self.order_shows, self.loop_depth
+        if escapes:
+            self.closed &= not self.facts.functions_escape
+        self.order_shows, self.loop_depth = self.facts.catches or self.facts.hides_effects, 0
+        scope = Scope(outer)
+        params = [Var(param.name) for param in fn.binds()]
+        scope.update((old, Local(fn.at, new)) for old, new in zip(fn.binds(), params))
+        body = self.visit(fn.body, scope)
+        self.closed, self.order_shows, self.loop_depth = saved
+        rest = params.pop() if fn.rest else None
+        return ir.Fn(fn.at, fn.name, params, rest, body, fn.written)
+
+    def _may_inline(self, named: Delayed) -> bool:
+        if named.recursive or self._inlining >= _DEEPEST_INLINING:
+            return False
+        return self._has_fuel(named, self._fuel if named.uses == 1 else _SMALL_FUNCTION)
+
+    def _has_fuel(self, named: Delayed, most: int) -> bool:
+        """For one more copy of a function, and takes it. Fuel keeps the new tree in proportion to the old."""
+        most = min(self._fuel, most)
+        size = sum(1 for _ in zip(range(most + 1), ir.walk(named.fn)))
+        self._fuel -= size if size <= most else size * (named.uses == 1)
+        return size <= most
+
+    def _inline(self, fn: ir.Fn, outer: Scope, args: list[Node], source: Scope | None, at: Span) -> Node:
+        """`args` are nodes of the old tree, in `source`; or without that, of the new tree."""
+        scope, pending = Scope(outer), list[Binding | list[Delayed]]()
+        if not fn.arities >> len(args) & 1:
+            message = f"`{fn.name}` takes {values.describe_arities(fn.arities)}, but was given {len(args)}"
+            fault = prim(at, "#fault", Const(at, "arity_error"), Const(at, message), Const(at, None))
+            return ir.let([(None, arg if source is None else self.visit(arg, source)) for arg in args], fault)
+        if fn.rest is not None:
+            more = args[len(fn.params) :]
+            args = [*args[: len(fn.params)], prim(at, "vector", *more) if more else Const(at, None)]
+        for param, arg in zip(fn.binds(), args):
+            if source is None:
+                pending += self.bind_value(param, arg, scope)
+            else:
+                self._bind(param, arg, source, scope, pending)
+        self._inlining += 1
+        body = self.visit(fn.body, scope)
+        self._inlining -= 1
+        return self._wrap(pending, body)
+
+    def literal_function(self, fn: ir.Fn, scope: Scope) -> Known:
+        return Known(
+            lambda args, at: self._inline(fn, scope, args, None, at), lambda: self.is_pure(fn, scope)
+        )
+
+    def named_function(self, node: Local | ir.Global, scope: Scope) -> Known | None:
+        meaning = self._meaning(node, scope)
+        if type(meaning) is Local and meaning.var in self.keyed:
+            return lookup_in(lambda: _moved(meaning, node.at))
+        if type(meaning) is not Delayed:
+            return constant_function(self, _moved(meaning, node.at)) if isinstance(meaning, Node) else None
+
+        def apply(args: list[Node], at: Span) -> Node:
+            if self._may_inline(meaning):
+                return self._inline(meaning.fn, meaning.scope, args, None, at)
+            return ir.Call(at, [Local(at, self._callable(meaning)), *args])
+
+        return Known(apply, lambda: self._is_pure_function(meaning))
+
+    def is_pure(self, node: Node, scope: Scope) -> bool:
+        """For a node of the old tree."""
+
+        def is_pure_name(name: Node) -> bool:
+            assert isinstance(name, Local | ir.Global)
+            known = self.named_function(name, scope)
+            return known is not None and known.is_pure()
+
+        return is_pure(node, is_pure_name)
+
+    @recursive
+    def _is_pure_function(self, named: Delayed) -> bool:
+        if named.pure is None:
+            # Only its calls to itself are taken on trust. Those of a group would need a fixed point.
+            named.pure = False
+            named.pure = is_pure(
+                named.fn,
+                lambda name: (
+                    self._meaning(name, named.scope) is named
+                    or self.is_pure(ir.Call(name.at, [name]), named.scope)
+                ),
+            )
+        return named.pure
+
+
+def _moved(atom: Node, at: Span) -> Node:
+    if type(atom) is Local:
+        return Local(at, atom.var)
+    if type(atom) is Const:
+        return Const(at, atom.value)
+    assert type(atom) is ir.Ref
+    return ir.Ref(atom.at, atom.record)
+
+
+def _flattened(root: Node) -> ir.Let:
+    """The program as one `Let`, so that a `def` inside a `do` is seen to be at the top."""
+    bindings: list[Binding] = []
+    while type(root) is ir.Let:
+        pending = root.bindings[::-1]
+        while pending:
+            var, value = pending.pop()
+            if var is None and type(value) is ir.Let:
+                pending += [(None, value.body), *value.bindings[::-1]]
+            else:
+                bindings.append((var, value))
+        root = root.body
+    return ir.Let(root.at, bindings, root)

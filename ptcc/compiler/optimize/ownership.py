@@ -1,0 +1,340 @@
+"""Changes a loop's accumulator in place, where nothing else can hold it.
+
+    (loop [v []] ... (recur (conj v x)))   =>   (loop [v (#fresh [])] ... (recur (#conj! v x)))
+
+The accumulator is followed through the loop in the order of evaluation. At each point one variable
+names it: the *live* one. That variable may be read, or changed into the next version, after which
+it is dead. Any other use, and any use of a dead one, means that the value is shared, and the loop
+is left as it was; `ptc_runtime.values.versions` then keeps it from being quadratic.
+
+A collection inside the accumulator, changed through an `Update`, is followed in the same way. It
+becomes a *draft*: copied the first time, and changed in place from then on. That is safe unless
+some other expression in the loop takes a value out at its path, or at a path above it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+from ptc_runtime.budget.stack import recursive
+from ptcc.compiler import ir
+from ptcc.compiler.ir import Const, Local, Node, Var, prim
+from ptcc.compiler.optimize.updates import IN_PLACE, is_change
+
+Path = tuple[object, ...]
+"""Keys from the accumulator inward. None stands for any key."""
+
+_LITERALS: Final = frozenset({"vector", "hash-map", "hash-set"})
+_MEASURES: Final = frozenset({"count", "empty?", "contains?", "nil?", "some?", "not", "reduced?"})
+_TAKE_AN_ITEM: Final = frozenset({"get", "nth", "peek", "last", "first", "second"})
+_NUMERIC: Final = frozenset(
+    {"+", "-", "*", "/", "inc", "dec", "<", "<=", ">", ">=", "=", "not=", "zero?", "pos?"}
+)
+_MOST_CANDIDATES: Final = 64  # each costs a walk over its loop
+
+
+class _Shared(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class _Edits:
+    changes: list[Node] = field(default_factory=list)
+    starts: list[Node] = field(default_factory=list)
+    """Values from outside that become the accumulator, and so must be copied first."""
+    variables: set[Var] = field(default_factory=set)
+    leaks: list[Path] = field(default_factory=list)
+    drafts: list[tuple[Path, ir.Update, "_Edits"]] = field(default_factory=list)
+
+
+def change_in_place(program: Node) -> Node:
+    return _Pass().visit(program, once=True)
+
+
+class _Pass:
+    def __init__(self) -> None:
+        self.starts: dict[Node, bool] = {}
+        """With whether each is evaluated only once in a run."""
+        self.owned: set[Var] = set()
+        self.candidates = 0
+
+    @recursive
+    def visit(self, node: Node, once: bool) -> Node:
+        tables: list[ir.Binding] = []
+        if type(node) is ir.Loop or type(node) is ir.Let:
+            for index, (var, _) in enumerate(node.bindings):
+                if var is not None and (type(node) is ir.Loop or var.mutable) and var not in self.owned:
+                    tables += self._try(node, index, once)
+        inner = once and type(node) not in (ir.Loop, ir.Each, ir.Fn)
+        result = ir.let(tables, node.rewrite(lambda child: self.visit(child, inner)))
+        if node not in self.starts:
+            return result
+        if ir.prim_name(node) in _LITERALS:
+            return prim(node.at, "#fresh", result)
+        return prim(node.at, "#own", result, Const(node.at, self.starts[node]))
+
+    def _try(self, node: ir.Loop | ir.Let, index: int, once: bool) -> list[ir.Binding]:
+        """Returns the binding of the table of drafts, if one is needed."""
+        var, start = node.bindings[index]
+        assert var is not None
+        is_number = type(start) is Const and start.value is not None
+        if is_number or ir.prim_name(start) == "#fresh" or self.candidates > _MOST_CANDIDATES:
+            return []
+        self.candidates += 1
+        flow = _Flow(var, ())
+        try:
+            if type(node) is ir.Loop:
+                flow.loop_tail(node.body, index, moves=False)
+            else:
+                flow.bind(node.bindings[index + 1 :])
+                flow.leave(node.body)
+        except _Shared:
+            return []
+        if not flow.changes_itself:
+            return []
+        self.starts[start] = once
+        _note_contents([start, *flow.edits.starts], flow.edits.changes)
+        table = Var("drafts", mutable=True)
+        has_drafts = self._apply(flow.edits, flow.edits.leaks, table)
+        return [(table, prim(node.at, "#fresh", prim(node.at, "hash-map")))] if has_drafts else []
+
+    def _apply(self, edits: _Edits, leaks: list[Path], table: Var) -> bool:
+        self.owned |= edits.variables
+        self.starts.update(dict.fromkeys(edits.starts, False))
+        for var in edits.variables:
+            var.mutable = True
+        for change in edits.changes:
+            if type(change) is ir.Update:
+                change.in_place = True
+            elif type(change) is ir.Prim:
+                change.builtin = ir.record_of(IN_PLACE[change.builtin.name, len(change.args)])
+        safe = [draft for draft in edits.drafts if not any(_reaches(leak, draft[0]) for leak in leaks)]
+        for _, update, inner in safe:
+            update.drafts = table
+            self._apply(inner, leaks, table)
+        return bool(safe)
+
+
+def _note_contents(starts: list[Node], changes: list[Node]) -> None:
+    updates = [change for change in changes if type(change) is ir.Update]
+    literals = [start for start in starts if type(start) is ir.Prim and start.builtin.name == "hash-map"]
+    if len(updates) == len(changes) and len(literals) == len(starts):
+        contents = [
+            *[value for literal in literals for value in literal.args[1::2]],
+            *[u.value for u in updates],
+        ]
+        for update in updates:
+            update.contents = contents
+
+
+def _reaches(leak: Path, draft: Path) -> bool:
+    return len(leak) <= len(draft) and all(a is None or b is None or a == b for a, b in zip(leak, draft))
+
+
+def _step(key: Node) -> object:
+    """A key as a step of a path. Spellings that can find one another are made equal."""
+    return str(key.value).replace("-", "_") if type(key) is Const and isinstance(key.value, str) else None
+
+
+class _Flow:
+    """Follows one collection. Each method raises `_Shared` if it loses track."""
+
+    def __init__(self, var: Var, path: Path) -> None:
+        self.live: Var | None = var
+        self.path = path
+        self.edits = _Edits(variables={var})
+        self.changes_itself = False
+        self._updating = 0
+
+    def _is_mine(self, node: Node) -> bool:
+        return type(node) is Local and node.var in self.edits.variables
+
+    def _read(self, node: Node) -> None:
+        if type(node) is not Local or node.var is not self.live:
+            raise _Shared
+
+    def leave(self, node: Node) -> bool:
+        """For code after which the collection is never changed again. Returns whether it is used there."""
+        uses = [inner for inner in ir.walk(node) if self._is_mine(inner)]
+        for use in uses:
+            self._read(use)
+        return bool(uses)
+
+    @recursive
+    def observe(self, node: Node, *, consumed: bool = False) -> None:
+        """For code whose value is not the collection. `consumed` says that nothing keeps that value."""
+        if self._is_mine(node):
+            if not consumed:
+                raise _Shared
+            self._read(node)
+        elif type(node) is ir.Prim:
+            self._observe_call(node, consumed)
+        elif type(node) is ir.Let:
+            self.bind(node.bindings)
+            self.observe(node.body)
+        elif type(node) is ir.If:
+            self._branch(node, self.observe)
+        elif type(node) is ir.Assign and node.var in self.edits.variables:
+            self.produce(node.value)
+            self.live = node.var
+        elif type(node) is ir.Fn:
+            if self.leave(node):
+                raise _Shared
+        else:
+            # These run their parts any number of times, so each must leave things as it found them.
+            live = self.live
+            for child in node.children():
+                self.observe(child)
+                if self.live is not live:
+                    raise _Shared
+        return
+
+    def _observe_call(self, node: ir.Prim, consumed: bool) -> None:
+        name, live = node.builtin.name, self.live
+        reads = node.args and (name in _MEASURES or name in _TAKE_AN_ITEM) and self._is_mine(node.args[0])
+        for operand in node.args[1:] if reads else node.args:
+            self.observe(operand, consumed=name in _MEASURES or name in _NUMERIC)
+        if self.live is not live:
+            raise _Shared
+        if reads:
+            self._read(node.args[0])
+            if name in _TAKE_AN_ITEM and (self._updating or not consumed):
+                self.edits.leaks.append((*self.path, _step(node.args[1]) if name == "get" else None))
+
+    def _branch(self, node: ir.If, follow: Callable[[Node], None]) -> None:
+        self.observe(node.test, consumed=True)
+        before = self.live
+        follow(node.then)
+        after, self.live = self.live, before
+        follow(node.otherwise)
+        if self.live is not after:
+            self.live = None
+
+    def bind(self, bindings: Sequence[ir.Binding]) -> None:
+        for var, value in bindings:
+            if var is not None and self._derives(value):
+                self.produce(value)
+                self.edits.variables.add(var)
+                self.live = var
+            else:
+                self.observe(value)
+
+    def _derives(self, root: Node) -> bool:
+        """Whether this looks like the next version of the collection."""
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if self._is_mine(node):
+                return True
+            if is_change(node) or type(node) is ir.Or:
+                pending.append(next(iter(node.children())))
+            elif type(node) is ir.If:
+                pending += (node.then, node.otherwise)
+            elif type(node) is ir.Let or type(node) is ir.Loop:
+                pending += node.children()
+        return False
+
+    @recursive
+    def produce(self, node: Node) -> None:
+        """For code whose value is the next version of the collection. No variable is live afterwards."""
+        if self._is_mine(node):
+            self._read(node)
+        elif is_change(node):
+            self._change(node)
+        elif type(node) is ir.If:
+            self._branch(node, self.produce)
+        elif type(node) is ir.Let:
+            self.bind(node.bindings)
+            self.produce(node.body)
+        elif type(node) is ir.Or and len(node.args) == 2 and self._is_mine(node.args[0]):
+            self._read(node.args[0])
+            self.produce(node.args[1])
+        elif (
+            type(node) is ir.Loop
+            and (moved := [self._is_mine(start) for _, start in node.bindings]).count(True) == 1
+        ):
+            self._move_into(node, moved.index(True))
+        else:
+            self._restart(node, [node])
+        self.live = None
+        return
+
+    def _restart(self, start: Node, evaluated: list[Node]) -> None:
+        """Another value takes the collection's place, so the old one is free to go anywhere."""
+        if sum(map(self.leave, evaluated)):
+            self.edits.leaks.append(self.path)
+        self.edits.starts.append(start)
+
+    def _change(self, node: Node) -> None:
+        target, *operands = node.children()
+        if direct := self._is_mine(target):
+            self.changes_itself = True
+        else:
+            self.produce(target)
+            self.changes_itself |= type(target) is not ir.Prim
+        live = self.live
+        self._updating += type(node) is ir.Update
+        for operand in operands:
+            self.observe(operand)
+        self._updating -= type(node) is ir.Update
+        if self.live is not live:
+            raise _Shared
+        if direct:
+            self._read(target)
+        self.edits.changes.append(node)
+        if type(node) is ir.Update:
+            self._follow_inside(node)
+
+    def _follow_inside(self, update: ir.Update) -> None:
+        inner = _Flow(update.old, (*self.path, _step(update.key)))
+        try:
+            inner.produce(update.value)
+        except _Shared:
+            inner.changes_itself = False
+        if inner.changes_itself:
+            self.edits.drafts.append((inner.path, update, inner.edits))
+            self.edits.leaks += inner.edits.leaks
+        else:
+            self.edits.leaks.append(inner.path)
+
+    def _move_into(self, loop: ir.Loop, index: int) -> None:
+        """An inner loop takes the collection over, and gives it back."""
+        for _, start in (*loop.bindings[:index], *loop.bindings[index + 1 :]):
+            self.observe(start)
+        var, start = loop.bindings[index]
+        self._read(start)
+        self.edits.variables.add(var)
+        self.live = var
+        self.loop_tail(loop.body, index, moves=True)
+
+    @recursive
+    def loop_tail(self, node: Node, index: int, *, moves: bool) -> None:
+        """For a loop's body, where the collection is variable `index`. `moves` if it is also the result."""
+        if type(node) is ir.Recur:
+            if not self._derives(node.args[index]):
+                return self._restart(node.args[index], node.args)
+            for position, arg in enumerate(node.args):
+                (self.produce if position == index else self.observe)(arg)
+        elif not recurs(node):
+            (self.produce if moves else self.leave)(node)
+        elif type(node) is ir.If:
+            self._branch(node, lambda branch: self.loop_tail(branch, index, moves=moves))
+        elif type(node) is ir.Let:
+            self.bind(node.bindings)
+            self.loop_tail(node.body, index, moves=moves)
+        else:
+            raise _Shared
+        return None
+
+
+def recurs(root: Node) -> bool:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if type(node) is ir.Recur:
+            return True
+        if type(node) is ir.If:
+            pending += (node.otherwise, node.then)
+        elif type(node) in (ir.Let, ir.LetFn, ir.And, ir.Or):
+            pending.append([*node.children()][-1])
+    return False

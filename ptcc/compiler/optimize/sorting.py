@@ -1,0 +1,75 @@
+"""Works out the keys for `sort-by` and its kin in a loop of their own, with the key function inlined.
+
+    (take 3 (sort-by f xs))   =>   (#sort xs (map f xs) false 3)
+
+Where only the first few items are wanted and the key is a vector, its first part picks the contenders,
+and only those get a whole key.
+"""
+
+from typing import TYPE_CHECKING, Final
+
+from ptc_runtime.values import Keyword
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import Span
+from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.optimize.functions import Known, known_function
+from ptcc.compiler.optimize.fusion import collected, sink
+from ptcc.compiler.optimize.records import is_record
+
+if TYPE_CHECKING:
+    from ptcc.compiler.optimize.inliner import Inliner, Scope
+
+_DESCENDS: Final = {"compare": False, "<": False, "<=": False, ">": True, ">=": True}
+
+
+@sink("sort-by", "take")
+def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+    most = None
+    if node.builtin.name == "take":
+        count, sorting = node.args[0], node.args[-1]
+        if type(count) is not Const or type(count.value) is not int or count.value < 0:
+            return None
+        if type(sorting) is not ir.Prim or sorting.builtin.name != "sort-by":
+            return None
+        node, most = sorting, count.value
+    descending = _direction(node.args[1]) if len(node.args) == 3 else False
+    if descending is None or (key := known_function(inliner, node.args[0], scope)) is None:
+        return None
+    at, values = node.at, Var("values")
+    bindings: list[Binding] = [(values, prim(at, "#items", inliner.visit(node.args[-1], scope)))]
+
+    def choose(name: str, among: Var, keys: Node) -> Node:
+        return prim(at, name, Local(at, among), keys, Const(at, descending), Const(at, most))
+
+    item, whole_key = _applied(inliner, key, at)
+    if most and _is_a_simple_vector(whole_key) and key.is_pure() and not inliner.order_shows:
+        leading = _for_each(inliner, item, values, prim(at, "first", whole_key))
+        bindings.append((contenders := Var("contenders"), choose("#contenders", values, leading)))
+        values, (item, whole_key) = contenders, _applied(inliner, key, at)
+    return ir.Let(at, bindings, choose("#sort", values, _for_each(inliner, item, values, whole_key)))
+
+
+def _applied(inliner: "Inliner", key: Known, at: Span) -> tuple[Var, Node]:
+    with inliner.looping():
+        return (item := Var("item")), key.apply([Local(at, item)], at)
+
+
+def _for_each(inliner: "Inliner", item: Var, values: Var, key: Node) -> Node:
+    at = key.at
+    return collected(inliner, at, lambda append: ir.Each(at, [item], Local(at, values), append(key)))
+
+
+def _is_a_simple_vector(key: Node) -> bool:
+    """Simple enough to be written twice, since it holds no loop or function."""
+    if any(type(node) in (ir.Each, ir.Loop, ir.Fn) for node in ir.walk(key)):
+        return False
+    while type(key) is ir.Let:
+        key = key.body
+    return is_record(key) and key.builtin.name == "vector"
+
+
+def _direction(comparator: Node) -> bool | None:
+    """Whether it sorts downward, if it is one of the plain ones."""
+    if type(comparator) is Const and type(comparator.value) is Keyword:
+        return {"asc": False, "desc": True}.get(comparator.value)
+    return _DESCENDS.get(comparator.record.name) if type(comparator) is ir.Ref else None

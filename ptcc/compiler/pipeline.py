@@ -1,0 +1,214 @@
+"""The stages, in order. Everything that compiles PTC-Lisp goes through here."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from time import monotonic
+from types import CodeType
+from typing import TYPE_CHECKING, Any, Final
+
+from ptc_runtime.abi import GRANTS
+from ptc_runtime.budget.census import UNIT_GLOBAL
+from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
+from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.effects.gateway import private_tool
+from ptc_runtime.effects.tools import Toolbox, canonical
+from ptc_runtime.effects.upstreams import Runtime, with_upstreams
+from ptc_runtime.errors import LimitExceeded
+from ptc_runtime.registry import Builtin
+from ptc_runtime.run.unit import Unit
+from ptc_runtime.signatures.types import Scalar
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Refusal, error
+from ptcc.compiler.expand import expand
+from ptcc.compiler.lower import lower
+from ptcc.compiler.lower.emitter import ENTRY
+from ptcc.compiler.optimize import optimize
+from ptcc.compiler.optimize.nesting import limit_loop_nesting
+from ptcc.compiler.policy import compile_checked
+from ptcc.compiler.syntax.forms import Form
+from ptcc.compiler.syntax.reader import read
+from ptcc.compiler.typecheck import check_types
+from ptcc.compiler.verify import verify
+
+if TYPE_CHECKING:
+    from ptc_runtime.signatures.contract import Contract
+    from ptcc.prelude import Prelude
+
+LONGEST_COMPILE: Final = 60.0
+_SHORTEST_COMPILE: Final = 1.0
+"""Seconds that compiling may take however small the run's timeout, since the first one imports modules."""
+_MOST_OPTIMIZED_NODES: Final = 10_000
+"""Optimised code is several times larger. Beyond this it would take longer to compile than to run."""
+
+
+@dataclass(frozen=True, slots=True)
+class CompileRequest:
+    """All that the result of compiling depends on, and so the key of the cache."""
+
+    source: str
+    contract: "Contract | None" = None
+    tools: Toolbox | None = field(default=None, compare=False)
+    """None if they are given only when the program runs."""
+    tool_interface: tuple[Any, ...] | None = None
+    remembered: frozenset[str] = frozenset()
+    """The names that earlier runs defined."""
+    keeps_result: bool = False
+    """Whether a later run will read the result as a Lisp value."""
+    optimize: bool = True
+    prelude: "Prelude | None" = field(default=None, compare=False)
+    prelude_digest: bytes | None = None
+
+    def scalar_inputs(self) -> dict[str, str]:
+        params = self.contract.signature.params if self.contract else ()
+        return {name: declared.name for name, declared in params if type(declared) is Scalar}
+
+    def with_runtime(self, runtime: Runtime | None) -> "CompileRequest":
+        """With the tools that the upstream servers have now."""
+        if runtime is None:
+            return self
+        tools = with_upstreams(self.tools, runtime)
+        return replace(self, tools=tools, tool_interface=tools.interface)
+
+
+def check_size(source: str, limits: Limits = DEFAULT_LIMITS) -> None:
+    if not isinstance(source, str):
+        raise TypeError(f"source must be a string, not {type(source).__name__}")
+    most = limits.max_source
+    if len(source) > most or (not source.isascii() and len(source.encode(errors="replace")) > most):
+        hint = "pass data as an input, not in the source, or raise Limits(max_source=...)"
+        too_long = error("source_limit_exceeded", f"the source is longer than {most:,} bytes", START, hint)
+        raise CompileError(source[:200], [too_long])
+
+
+def _too_costly(spent: Exception) -> Diagnostic:
+    if isinstance(spent, LimitExceeded) and spent.reason == "timeout":
+        hint = "pass data as an input, not in the source, or raise Limits(timeout=...)"
+        return error("source_limit_exceeded", "compiling took too long", START, hint, reason="timeout")
+    if isinstance(spent, LimitExceeded) and spent.reason == "recursion_limit":
+        return error("source_limit_exceeded", spent.message, START, "split it up")
+    return error("source_limit_exceeded", "the program is too complex to compile", START, "split it up")
+
+
+def _private_calls(program: ir.Node, tools: Toolbox) -> Iterator[Diagnostic]:
+    private = {canonical(name) for name, tool in tools.tools.items() if tool.private}
+    for node in ir.walk(program):
+        if (name := tool_called(node)) is not None and canonical(name) in private:
+            fault = private_tool(name)
+            yield error(fault.reason, fault.message, node.at, fault.details["hint"])
+
+
+def tool_called(node: ir.Node) -> str | None:
+    """The tool's name, if `node` is what `(tool/name ...)` or `tool/name` as a value expands to."""
+    match node:
+        case ir.Prim(builtin=Builtin(name="#tool"), args=[ir.Const(value=str(name)), *_]):
+            return name
+        case ir.Prim(args=[ir.Ref(record=Builtin(name="#tool")), ir.Const(value=str(name)), *_]):
+            return name
+    return None
+
+
+class Compilation:
+    """One source on its way through the stages. Each runs when it is first asked for.
+
+    The passes change the IR in place, so look at a stage before asking for a later one.
+    """
+
+    def __init__(self, request: CompileRequest, timeout: float = LONGEST_COMPILE) -> None:
+        self.request = request
+        # Up to twice the time for a long source, so that the default limits admit what `max_source` does.
+        length = min(len(request.source) / DEFAULT_LIMITS.max_source, 1)
+        self._seconds_left = max(timeout * (1 + length), _SHORTEST_COMPILE)
+
+    @contextmanager
+    def _stage(self) -> Iterator[None]:
+        """Gives a stage a meter of its own, since a tool may compile in the middle of another run."""
+        meter = Meter(Limits(timeout=max(self._seconds_left, 1e-9), max_memory=2**62), {})
+        token = METER.set(meter)
+        try:
+            yield
+        except Refusal as refusal:
+            raise CompileError(self.request.source, [refusal.diagnostic]) from None
+        except (LimitExceeded, RecursionError) as spent:
+            raise CompileError(self.request.source, [_too_costly(spent)]) from None
+        finally:
+            self._seconds_left -= monotonic() - meter.started
+            METER.reset(token)
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        with self._stage():
+            return read(self.request.source)
+
+    def _analyse(self, forms: list[Form]) -> tuple[ir.Node, list[Diagnostic]]:
+        request = self.request
+        if request.prelude is not None:
+            return request.prelude._analyse(forms, request)
+        program, found = expand(forms, request.remembered)
+        return program, found + check_types(program, request.contract, request.tools)
+
+    @cached_property
+    def _checked(self) -> tuple[ir.Node, list[Diagnostic]]:
+        request, forms = self.request, self.forms
+        with self._stage():
+            program, found = self._analyse(forms)
+            if request.tools is not None and any(private for *_, private in request.tools.interface):
+                found += _private_calls(program, request.tools)
+        return program, sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        try:
+            return self._checked[1]
+        except CompileError as refused:
+            return refused.diagnostics
+
+    @property
+    def core(self) -> ir.Node:
+        program, found = self._checked
+        if any(diagnostic.severity == "error" for diagnostic in found):
+            raise CompileError(self.request.source, found)
+        return program
+
+    @cached_property
+    def _optimizes(self) -> bool:
+        return self.request.optimize and not any(islice(ir.walk(self.core), _MOST_OPTIMIZED_NODES, None))
+
+    @property
+    def exports(self) -> bool:
+        return self._optimizes and not self.request.keeps_result
+
+    @cached_property
+    def optimized(self) -> ir.Node:
+        program, request = self.core, self.request
+        with self._stage():
+            if self._optimizes:
+                program = optimize(
+                    program, request.remembered, request.scalar_inputs(), exporting=self.exports
+                )
+            return limit_loop_nesting(program)
+
+    @cached_property
+    def module(self) -> ast.Module:
+        program = self.optimized
+        with self._stage():
+            return lower(program, inline=self._optimizes)
+
+    @cached_property
+    def code(self) -> CodeType:
+        module = self.module
+        with self._stage():
+            code = compile_checked(module)
+            verify(code)
+        return code
+
+    def load(self) -> Unit:
+        code = self.code
+        namespace: dict[str, Any] = {"__builtins__": GRANTS}
+        with self._stage():
+            exec(code, namespace)
+        unit = namespace[UNIT_GLOBAL] = Unit(namespace[ENTRY], self.request.source, self.exports, code)
+        return unit

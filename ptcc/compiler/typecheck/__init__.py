@@ -1,0 +1,35 @@
+"""Finds faults in the IR before it runs."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import Diagnostic
+from ptcc.compiler.typecheck import rules  # noqa: F401
+from ptcc.compiler.typecheck.checker import Checker
+
+if TYPE_CHECKING:
+    from ptc_runtime.effects.tools import Toolbox
+    from ptc_runtime.signatures.contract import Contract
+
+__all__ = ["check_types"]
+
+
+def check_types(program: ir.Node, contract: "Contract | None", tools: "Toolbox | None") -> list[Diagnostic]:
+    """`tools` is None if they are given only when the program runs."""
+    checker = Checker(program, contract, tools)
+    checker.run()
+    misled = checker.definitions.misled
+    likely = checker.report()
+    if not misled:
+        return likely
+    # What rests on the types of definitions is still worth a warning.
+    wary = Checker(program, contract, tools, trusting=False)
+    wary.run()
+    proven = wary.report()
+    reported = {(found.code, found.line, found.column) for found in proven}
+    return proven + [
+        replace(found, severity="warning")
+        for found in likely
+        if (found.code, found.line, found.column) not in reported
+    ]

@@ -1,0 +1,83 @@
+"""Inputs, tools, leaving the program, and what special forms expand to."""
+
+from ptcc.compiler.typecheck import wording
+from ptcc.compiler.typecheck.calls import Use, rule
+from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, UNSEEN, Problem
+from ptcc.compiler.typecheck.types import (
+    NEVER,
+    NILS,
+    OTHER,
+    STR,
+    STRING,
+    VEC,
+    Type,
+    collection,
+    join,
+    join_all,
+)
+
+
+@rule("#fault")
+def fault(use: Use) -> Type:
+    reason, message, hint = (arg.constant for arg in use.args)
+    raise Problem(reason, message, hint)
+
+
+@rule("#input")
+def read_input(use: Use) -> Type:
+    name, checker = use.args[0].constant, use.checker
+    if (problem := checker.boundary.undeclared_input(name)) is not None:
+        use.suspect("input", problem)
+    return checker.frame.locals.get(f"data/{name}") or checker.boundary.input(name)
+
+
+@rule("#history")
+def history(use: Use) -> Type:
+    return use.checker.meet_earlier_run()
+
+
+@rule("#tool")
+def tool(use: Use) -> Type:
+    return use.checker.boundary.call_tool(use)
+
+
+@rule("return")
+def leave(use: Use) -> Type:
+    use.checker.may_return = True
+    use.checker.boundary.check_result(use.checker, use.args[0], use.node)
+    return NEVER
+
+
+@rule("#sequential")
+def sequential(use: Use) -> Type:
+    whole = use.args[0]
+    if whole.kinds & (VEC | STR) or not whole.kinds & ~NILS:
+        use.clear("pattern")
+    else:
+        message = f"a vector pattern cannot take apart {wording.describe(whole)}"
+        hint = "use `seq` on a set, and a pattern such as `{:keys [a b]}` for a map"
+        problem = Problem("type_mismatch", message, hint, reason="destructure_error")
+        if not whole.kinds & NILS:
+            raise problem
+        use.suspect("pattern", problem)
+    parts = whole.only(VEC | NILS)
+    return join(parts, collection(VEC, STRING)) if whole.kinds & STR else parts
+
+
+@rule("#catch")
+def catch(use: Use) -> Type:
+    use.checker.has_catch = True
+    results = [use.call(0, [], CAUGHT)]
+    for handler in range(2, len(use.args), 2):
+        results.append(use.call(handler, [Type(OTHER)]))
+    return join_all(results)
+
+
+@rule("#finally")
+def finally_(use: Use) -> Type:
+    # A `return` in either part prevails over a fault in the other.
+    use.call(1, [], UNSEEN)
+    result = use.call(0, [], UNSEEN if use.checker.may_return else REACHED)
+    if not use.checker.may_return:
+        use.call(1, [])
+    return result

@@ -1,0 +1,120 @@
+"""`apply`, and the functions that make functions."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Final
+
+from ptc_runtime.registry import Builtin
+from ptcc.compiler import ir
+from ptcc.compiler.typecheck import wording
+from ptcc.compiler.typecheck.calls import MEANINGS, RULES, Meaning, Use, apply, rule
+from ptcc.compiler.typecheck.functions import Closure, Combination
+from ptcc.compiler.typecheck.types import (
+    ANY,
+    FAILED,
+    FALSY,
+    FN,
+    NEVER,
+    NILS,
+    NUM,
+    STR,
+    TRUTHY,
+    Type,
+    items_of,
+    join,
+    vector,
+    verdict,
+)
+
+if TYPE_CHECKING:
+    from ptcc.compiler.typecheck.checker import Checker
+
+Types = Sequence[Type]
+
+_UNIFORM: Final = {"+": NUM, "*": NUM, "str": STR, "concat": 0, "max": 0, "min": 0}
+"""Builtins for which one argument can stand for any number, with the kinds of their results, if fixed."""
+
+
+@rule("apply")
+def spread(use: Use) -> Type:
+    function, *leading, last = use.args
+    parts = () if not last.kinds & ~NILS else last.parts
+    if parts is not None:
+        return apply(use.checker, function, [*leading, *parts], use.node)
+    builtin, item = function.function, items_of(last)
+    if function.kinds == FN and type(builtin) is Builtin and item.kinds:
+        if builtin.name in _UNIFORM:
+            result = use.call(0, [*leading, item])
+            return result if result is FAILED or not _UNIFORM[builtin.name] else Type(_UNIFORM[builtin.name])
+        if builtin.name in ("max-key", "min-key") and leading:
+            return use.call(0, [*leading, item, item])
+    use.probe(0)
+    return ANY
+
+
+def makes_function(names: str) -> Callable[[Meaning], Meaning]:
+    def declare(meaning: Meaning) -> Meaning:
+        for name in names.split():
+            MEANINGS[name], RULES[name] = meaning, _combine
+        return meaning
+
+    return declare
+
+
+def _combine(use: Use) -> Type:
+    if use.builtin.name == "comp" and len(use.args) < 2:
+        return use.args[0] if use.args else Type(FN)
+    return Type(FN, function=Combination(use.builtin.name, use.args))
+
+
+@makes_function("comp")
+def composed(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    for function in reversed(parts):
+        args = [apply(checker, function, args, node)]
+        if not args[0].kinds:
+            break
+    return args[0]
+
+
+@makes_function("partial memoize")
+def partial(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    return apply(checker, parts[0], [*parts[1:], *args], node)
+
+
+@makes_function("juxt")
+def juxtaposed(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    results = []
+    for function in parts:
+        results.append(apply(checker, function, args, node))
+        if not results[-1].kinds:
+            return NEVER
+    return vector(results)
+
+
+@makes_function("complement")
+def opposite(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    kinds = apply(checker, parts[0], args, node).kinds
+    return verdict(kinds & FALSY, kinds & TRUTHY) if kinds else NEVER
+
+
+@makes_function("constantly")
+def constant(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    return parts[0]
+
+
+@makes_function("fnil")
+def patched(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    filled = list(args)
+    for index, (arg, default) in enumerate(zip(args, parts[1:])):
+        if arg.kinds & NILS:
+            checker.invoker.release(arg)
+            filled[index] = join(arg.only(~NILS), default)
+    return apply(checker, parts[0], filled, node)
+
+
+@makes_function("#arities")
+def by_count(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    closures = [part.function for part in parts if type(part.function) is Closure]
+    for closure in closures:
+        if closure.node.arities >> len(args) & 1:
+            return checker.invoker.call(closure, args)
+    raise wording.function_arity([closure.node for closure in closures], len(args))

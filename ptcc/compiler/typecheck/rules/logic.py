@@ -1,0 +1,117 @@
+"""Predicates, comparisons and arithmetic. Constants are worked out, to see which branches are dead."""
+
+from typing import Final
+
+from ptcc.compiler.typecheck import wording
+from ptcc.compiler.typecheck.calls import RULES, Use, rule
+from ptcc.compiler.typecheck.findings import Problem
+from ptcc.compiler.typecheck.narrowing import PREDICATES, equals_of
+from ptcc.compiler.typecheck.types import (
+    BOOLEAN,
+    FALSE,
+    FLOAT,
+    INT,
+    INTEGER,
+    KW,
+    NILS,
+    NUM,
+    OPTIONAL,
+    STR,
+    TRUE,
+    Type,
+    join_all,
+    of_constant,
+    verdict,
+)
+
+_LONE_VALUES: Final = {NILS & ~OPTIONAL: None, TRUE: True, FALSE: False}
+_LARGEST: Final = 2**62
+_MOST_OPERANDS: Final = 8
+
+
+def _folded(use: Use) -> Type | None:
+    """For a builtin that cannot fail on arguments of its declared kinds."""
+    values = []
+    for arg in use.args:
+        if arg.constant is None and arg.kinds not in _LONE_VALUES:
+            return None
+        values.append(_LONE_VALUES.get(arg.kinds, arg.constant))
+    return of_constant(use.builtin.call(*values))
+
+
+def predicate(use: Use) -> Type:
+    holds, fails = PREDICATES[use.builtin.name]
+    return _folded(use) or verdict(use.args[0].kinds & holds, use.args[0].kinds & fails)
+
+
+_NOT_BOOLEAN: Final = {"identity", "seq", "not-empty", "parse-long", "parse-double"}
+RULES.update(dict.fromkeys(PREDICATES.keys() - _NOT_BOOLEAN, predicate))
+
+
+@rule("= not=")
+def equality(use: Use) -> Type:
+    if len(use.args) != 2:
+        return _folded(use) or BOOLEAN
+    a, b = use.args
+    comparable = equals_of(a) & b.kinds
+    # A test for nil that cannot hold is only caution, and one of two constants is meant as it is.
+    if comparable or not (a.kinds & ~NILS and b.kinds & ~NILS) or _folded(use):
+        use.clear("comparison")
+    else:
+        message = f"{wording.describe(a)} never equals {wording.describe(b)}"
+        use.suspect("comparison", Problem("constant_comparison", message, _comparison_hint(a, b)))
+    differs = use.builtin.name != "="
+    return _folded(use) or (BOOLEAN if comparable else of_constant(differs))
+
+
+def _comparison_hint(a: Type, b: Type) -> str:
+    kinds = (a.kinds | b.kinds) & ~NILS
+    if kinds == STR | KW:
+        keyword = a.constant if a.kinds == KW else b.constant if b.kinds == KW else None
+        if keyword is not None:
+            return f'data holds strings, not keywords; compare with "{keyword[:60]}"'
+        return "convert one side with `name` or `keyword`"
+    if kinds & STR and kinds & NUM:
+        return "convert the text with `parse-long` or `parse-double`, or the number with `str`"
+    return "compare values of one kind"
+
+
+@rule("< <= > >= max min")
+def ordering(use: Use) -> Type:
+    name, args = use.builtin.name, use.args
+    for index, arg in enumerate(args):
+        if arg.kinds & OPTIONAL:
+            order = "nil sorts above every number" if arg.kinds & NUM else "nil has a place in the order"
+            problem = Problem(
+                "possibly_nil", f"this may be nil, and `{name}` does not fail: {order}", wording.NIL_HINT
+            )
+            use.suspect(("nil", index), problem, use.operand(index).at)
+    if name in ("max", "min"):
+        return join_all(args)
+    if (folded := _folded(use)) is not None:
+        use.clear("comparison")
+        return folded
+    if len(args) == 2 and _of_different_kinds(*args):
+        sides = f"{wording.describe(args[0])} with {wording.describe(args[1])}"
+        message = f"`{name}` compares {sides}, so their kinds alone decide"
+        use.suspect("comparison", Problem("constant_comparison", message, _comparison_hint(*args)))
+    else:
+        use.clear("comparison")
+    return BOOLEAN
+
+
+def _of_different_kinds(a: Type, b: Type) -> bool:
+    return bool(a.kinds & ~NILS and b.kinds & ~NILS and not equals_of(a) & b.kinds & ~NILS)
+
+
+@rule("+ - * inc dec")
+def arithmetic(use: Use) -> Type:
+    integers = small = True
+    for arg in use.args:
+        if arg.kinds & NUM == FLOAT:
+            return Type(FLOAT)
+        integers &= arg.kinds & NUM == INT
+        small = small and type(arg.constant) is int and abs(arg.constant) < _LARGEST
+    if small and len(use.args) <= _MOST_OPERANDS:
+        return of_constant(use.builtin.call(*[arg.constant for arg in use.args]))
+    return INTEGER if integers else use.scheme.result.fixed

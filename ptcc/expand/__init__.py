@@ -1,6 +1,0 @@
-"""From forms to the core IR: resolves names, and expands macros and patterns."""
-
-from ptcc.expand import bindings, conditions, control, definitions, interop, iteration, threading  # noqa: F401
-from ptcc.expand.expander import expand
-
-__all__ = ["expand"]

@@ -1,6 +1,0 @@
-"""From the IR to a Python module, as an AST whose positions are those of the Lisp source."""
-
-from ptcc.lower import cursors, literals, logic, lookups, numbers, text  # noqa: F401 (declare inline forms)
-from ptcc.lower.lowering import lower
-
-__all__ = ["lower"]

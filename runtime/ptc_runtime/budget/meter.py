@@ -1,0 +1,287 @@
+"""Time and memory accounting.
+
+All work that can repeat calls `spend`: a loop once per chunk of items (`paced`), a chain of calls
+every few calls (`stack.recursive`), a builtin before it handles or makes something large. `spend`
+reads the clock and adds up *estimates* of what was allocated. Most of that is soon garbage, so
+when the estimates reach the budget, a census counts what the program really holds.
+"""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain, islice, repeat
+from math import inf
+from time import monotonic
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Final
+
+from ptc_runtime.budget.census import Census, resident_bytes
+from ptc_runtime.budget.limits import Limits
+from ptc_runtime.errors import LimitExceeded, Stop
+
+if TYPE_CHECKING:
+    from queue import SimpleQueue
+
+    from ptc_runtime.concurrency.scheduler import Scheduler
+
+SLOT: Final = 8
+"""Bytes for one more reference in a vector."""
+ITEM: Final = 40
+"""Bytes for one more item in a vector, with a small new value in it."""
+ENTRY: Final = 96
+"""Bytes for one more entry in a map or set."""
+SMALL: Final = 64
+"""Work on this many items or fewer needs no metering of its own."""
+
+_CHECK_EVERY: Final = 0.01
+_FIRST_CHUNK: Final = 64
+_LARGEST_CHUNK: Final = 2048
+_QUICK_CHUNK: Final = 0.002
+_TEXT_PER_CHUNK: Final = 2**28
+_DIGITS_PER_CHUNK: Final = 2**20
+
+
+class Meter:
+    """One run's budget, shared by all its threads."""
+
+    __slots__ = (
+        "_census",
+        "_resident_at_first",
+        "_resident_mark",
+        "allowed",
+        "errands",
+        "held",
+        "inputs",
+        "limits",
+        "longest_chunk",
+        "next_check",
+        "room",
+        "roots",
+        "scheduler",
+        "stacks",
+        "started",
+        "stopped",
+        "tool_calls",
+        "waited",
+    )
+
+    def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
+        self.limits = limits
+        self.inputs = inputs
+        self.started = now = monotonic()
+        self.allowed = limits.timeout
+        self.waited = 0.0
+        """Seconds in which the run did nothing but wait for tools."""
+        self.tool_calls = 0
+        self.next_check = now
+        self.longest_chunk = _LARGEST_CHUNK
+        self.room = limits.max_memory
+        """Estimated bytes until the next census."""
+        self.held = 0
+        """The most that a census has found."""
+        self.roots: tuple[Any, ...] = ()
+        """What the program holds outside its stack frames."""
+        self.stacks: dict[int, FrameType] = {}
+        """For each thread that runs the program, the frame at which the host's part of its stack ends."""
+        self.errands: SimpleQueue[Callable[[], None] | None] | None = None
+        """Work for the run's first thread, while that waits for a deeper stack."""
+        self.scheduler: Scheduler | None = None
+        self.stopped: Stop | None = None
+        self._census: Census | None = None
+        self._resident_at_first = self._resident_mark = inf
+
+    @property
+    def deadline(self) -> float:
+        return self.started + self.waited + self.allowed
+
+    def wall_time_left(self) -> float:
+        wall = self.limits.wall_timeout
+        return inf if wall is None else max(self.started + wall - monotonic(), 0.0)
+
+    def stop(self, why: Stop) -> None:
+        """End the run's waits now, and its work at the next `spend`. Any thread may call this."""
+        self.stopped = why
+        self.next_check = -inf
+        if self.scheduler is not None:
+            self.scheduler.wake_all()
+
+    def leave(self) -> None:
+        """The run is over. Ends all that it started, and lets go of what it held."""
+        if self.scheduler is not None:
+            self.scheduler.close()
+            self.scheduler = None
+        self.stacks.clear()
+        self._census = None
+
+    def shorten_chunks(self, most: int) -> None:
+        """Compiled code compares strings and adds integers unmetered, so huge ones call for short chunks."""
+        self.longest_chunk = max(min(self.longest_chunk, most), 1)
+
+    def check(self, size: int) -> None:
+        """The slow half of `spend`. `size` bytes are about to be allocated."""
+        now = self.check_time()
+        # The process's size catches what the estimates miss, but a short run cannot afford to read it.
+        if self.room < 0 or (now - self.started > _CHECK_EVERY and self._process_grew()):
+            self._count_memory(size)
+        if self.scheduler is not None:
+            self.scheduler.pause()
+        self.next_check = min(now + _CHECK_EVERY, self.deadline)
+        if self.stopped is not None:  # tested after the store, since `stop` may come at any moment
+            self.next_check = -inf
+
+    def check_time(self) -> float:
+        now, limits = monotonic(), self.limits
+        if self.stopped is not None:
+            raise self.stopped
+        if now > self.deadline:
+            raise LimitExceeded(
+                "timeout",
+                f"the program ran for more than {limits.timeout:g} s",
+                hint="do less work, or raise Limits(timeout=...)",
+            )
+        if limits.wall_timeout is not None and now - self.started > limits.wall_timeout:
+            raise self.out_of_wall_time()
+        return now
+
+    def out_of_wall_time(self) -> LimitExceeded:
+        return LimitExceeded(
+            "wall_timeout",
+            f"the program and its tools took more than {self.limits.wall_timeout:g} s",
+            hint="make fewer or quicker tool calls, or raise Limits(wall_timeout=...)",
+        )
+
+    def _process_grew(self) -> bool:
+        resident = resident_bytes()
+        if self._resident_at_first == inf:
+            self._resident_at_first = resident
+        if self._resident_mark == inf:
+            self._resident_mark = resident + self.limits.max_memory
+        return resident > self._resident_mark
+
+    def _count_memory(self, size: int) -> None:
+        budget = self.limits.max_memory
+        held = 0
+        if size <= budget:
+            self._census = self._census or Census(self.inputs, self.check_time)
+            growth = int(max(resident_bytes() - self._resident_at_first, 0))
+            held = self._census.count(self.roots, self.stacks, budget - size, growth)
+        self.held = max(self.held, held)
+        if held + size > budget:
+            raise LimitExceeded(
+                "memory_exceeded",
+                f"the program needs more than {budget:,} bytes of memory",
+                hint="hold less data at once, or raise Limits(max_memory=...)",
+            )
+        # The floor keeps a program that lives near its budget from doing nothing but counting.
+        self.room = max(budget - held - size, budget // 4)
+        self._resident_mark = resident_bytes() + self.room
+
+
+class _Unmetered(Meter):
+    """For work that the host asks for outside a run, such as reading `step.memory`."""
+
+    def check(self, size: int) -> None:
+        self.room, self.next_check = sys.maxsize, inf
+
+    def shorten_chunks(self, most: int) -> None:
+        pass
+
+
+UNMETERED: Final = _Unmetered(Limits(timeout=inf), {})
+METER: Final = ContextVar[Meter]("ptc_meter", default=UNMETERED)
+current_meter: Final = METER.get
+
+
+def spend(size: int = 0) -> None:
+    """Check the time, and that there is room for `size` more bytes. Call it before allocating them."""
+    meter = current_meter()
+    meter.room = room = meter.room - size
+    if room < 0 or monotonic() > meter.next_check:
+        meter.check(size)
+
+
+@contextmanager
+def untimed() -> Iterator[None]:
+    """For work of ours that only the first run in a process does, such as a slow import."""
+    meter, began = current_meter(), monotonic()
+    try:
+        yield
+    finally:
+        meter.allowed += monotonic() - began
+
+
+def spend_on_text(size: int) -> None:
+    """`spend`, for one string."""
+    if size > _TEXT_PER_CHUNK // _LARGEST_CHUNK:
+        current_meter().shorten_chunks(_TEXT_PER_CHUNK // size)
+    spend(size)
+
+
+def spend_on_integer(size: int) -> None:
+    """`spend`, for one integer."""
+    if size > _DIGITS_PER_CHUNK // _LARGEST_CHUNK:
+        current_meter().shorten_chunks(_DIGITS_PER_CHUNK // size)
+    spend(size)
+
+
+def paced(items: Iterable[Any], weight: int = 0) -> Iterable[Any]:
+    """`items`, metered as they are read. `weight` estimates the bytes that the reader keeps for each.
+
+    Safe to hand to a C-level consumer such as `set`, `sum` or `Counter`.
+    """
+    if type(items) is list or type(items) is range:
+        if items[_FIRST_CHUNK : _FIRST_CHUNK + 1]:  # `len` overflows on a huge range
+            return chain.from_iterable(_slices(items, weight))
+        spend(len(items) * weight)
+        return items
+    return chain.from_iterable(_runs(iter(items), weight))
+
+
+def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
+    """Starting `paced` costs more than the work on a few items."""
+    return values if len(values) <= SMALL else paced(values, weight)
+
+
+def spin(weight: int = 0) -> Iterable[None]:
+    """Drives a loop that has no sequence to walk."""
+    return chain.from_iterable(repeat(None, size) for size in _chunk_sizes(weight))
+
+
+def collect(items: Iterable[Any]) -> list[Any]:
+    """`list(items)`, where a census can see the items so far. Use it when making them may allocate."""
+    collected: list[Any] = []
+    collected.extend(items)
+    return collected
+
+
+def _chunk_sizes(weight: int) -> Iterator[int]:
+    """Chunks grow while they are quick, so that slow items are metered closely and quick ones cheaply."""
+    size = paid = 8
+    while True:
+        spend(paid * weight)
+        began = monotonic()
+        yield size
+        paid = size
+        quick = monotonic() - began < _QUICK_CHUNK
+        size = min(size * 4 if quick else size // 4 or 1, current_meter().longest_chunk)
+
+
+def _slices(items: list[Any] | range, weight: int) -> Iterator[Iterable[Any]]:
+    start = 0
+    for size in _chunk_sizes(weight):
+        if not items[start : start + 1]:
+            return
+        yield items[start : start + size]  # under no name, so that it is freed before the next is made
+        start += size
+
+
+def _runs(items: Iterator[Any], weight: int) -> Iterator[Iterable[Any]]:
+    # Reads nothing ahead: making an item of a stream can have effects.
+    for size in _chunk_sizes(weight):
+        for first in items:
+            yield (first,)
+            yield islice(items, size - 1)
+            break
+        else:
+            return

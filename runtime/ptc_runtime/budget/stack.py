@@ -1,0 +1,170 @@
+"""Deep recursion within the host's recursion limit.
+
+The limit applies to each thread, so a chain of calls that nears it carries on in a new thread while
+the old one waits. A function written here that can recurse without bound is marked `@recursive`, which
+also meters it. Compiled code has the same check written out.
+"""
+
+import sys
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from itertools import cycle, islice
+from queue import SimpleQueue
+from types import CodeType, FrameType
+from typing import Any, Final, Generic, ParamSpec, TypeVar
+
+from ptc_runtime.budget.meter import UNMETERED, current_meter, spend
+from ptc_runtime.errors import LimitExceeded, Stop
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CALLS_PER_CHECK: Final = 31
+CHECK_DUE: Final = cycle([False] * (_CALLS_PER_CHECK - 1) + [True])
+"""True once in a while, so that the common call costs one `next`."""
+
+_BYTES_PER_CALL: Final = 64
+_NEARLY_FULL: Final = 0.4  # in Python 3.11 a call that goes through C counts twice toward the limit
+_TOO_FULL: Final = 0.6
+_MOST_FRAMES: Final = 1000  # a host that raised its limit may not have the C stack for more
+_MOST_STACKS: Final = 80
+_LOOK_UP_EVERY: Final = 0.05
+_stacks_below: Final = ContextVar("ptc_stacks_below", default=0)
+_uninterruptible: Final[set[CodeType]] = set()
+
+
+def recursive(function: Callable[P, T]) -> Callable[P, T]:
+    @wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+        if next(CHECK_DUE) and needs_new_stack():
+            return on_new_stack(lambda: function(*arguments, **keywords))
+        return function(*arguments, **keywords)
+
+    return checked
+
+
+def uninterruptible(function: Callable[P, T]) -> Callable[P, T]:
+    """Marks a function under which a value is half made or locked, so no other branch may run."""
+    _uninterruptible.add(function.__code__)
+    return function
+
+
+def is_interruptible() -> bool:
+    if _stacks_below.get():  # the frames of the thread that waits for this one cannot be seen
+        return False
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code not in _uninterruptible:
+        frame = frame.f_back
+    return frame is None
+
+
+def needs_new_stack() -> bool:
+    """Meter the calls since the last check, and tell whether this thread's stack is nearly full."""
+    spend(_CALLS_PER_CHECK * _BYTES_PER_CALL)
+    return _stack_is_over(_NEARLY_FULL)
+
+
+def _stack_is_over(share: float) -> bool:
+    try:
+        sys._getframe(int(share * min(sys.getrecursionlimit(), _MOST_FRAMES)))
+    except ValueError:
+        return False
+    return True
+
+
+def _check_next_call() -> None:
+    """Checks can keep falling on shallow side calls while the chain itself grows. This catches the chain."""
+    any(CHECK_DUE)
+    any(islice(CHECK_DUE, _CALLS_PER_CHECK - 1))
+
+
+def too_deep() -> LimitExceeded:
+    return LimitExceeded(
+        "recursion_limit",
+        "calls or values are nested too deeply",
+        hint="this limit is fixed: check that the recursion ends, or use `loop` and `recur`",
+    )
+
+
+def _no_thread() -> LimitExceeded:
+    return LimitExceeded(
+        "recursion_limit",
+        "calls or values are nested deeply enough to need another thread, and the system refused one",
+        hint="use `loop` and `recur`, or raise the process's limits on threads and address space",
+    )
+
+
+def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
+    below = _stacks_below.get()
+    if below >= _MOST_STACKS:
+        raise too_deep()
+    meter = current_meter()
+    call = _Call(function, arguments)
+    errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def carry_on() -> None:
+        _stacks_below.set(below + 1)
+        meter.stacks[threading.get_ident()] = sys._getframe()
+        call.make()
+        meter.stacks.pop(threading.get_ident(), None)
+        errands.put(None)
+
+    thread = threading.Thread(target=copy_context().run, args=(carry_on,), name="ptc-stack", daemon=True)
+    if is_first := meter.errands is None and meter is not UNMETERED:
+        meter.errands = errands
+    try:
+        try:
+            thread.start()
+        except RuntimeError:
+            raise _no_thread() from None
+        while (errand := errands.get()) is not None:
+            errand()
+        thread.join()
+    except KeyboardInterrupt:
+        if meter is not UNMETERED:
+            meter.stop(Stop("cancelled", "the run was interrupted"))
+            thread.join()
+        raise
+    finally:
+        if is_first:
+            meter.errands = None
+    if _stack_is_over(_TOO_FULL):
+        _check_next_call()
+    return call.result()
+
+
+def on_first_stack(errands: "SimpleQueue[Callable[[], None] | None]", function: Callable[[], T]) -> T:
+    """Has the thread that began the run call `function`, which may use things that belong to that thread."""
+    meter, call, done = current_meter(), _Call(function, ()), threading.Event()
+
+    def errand() -> None:
+        call.make()
+        done.set()
+
+    errands.put(errand)
+    while not done.wait(_LOOK_UP_EVERY):
+        if meter.stopped is not None:
+            raise meter.stopped
+    return call.result()
+
+
+class _Call(Generic[T]):
+    """A call that one thread makes for another."""
+
+    def __init__(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
+        self._results: list[T] = []
+        self._errors: list[BaseException] = []
+
+    def make(self) -> None:
+        try:
+            self._results.append(self._function(*self._arguments))
+        except BaseException as error:
+            self._errors.append(error)
+
+    def result(self) -> T:
+        if self._errors:
+            raise self._errors.pop()
+        return self._results.pop()

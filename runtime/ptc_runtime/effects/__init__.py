@@ -1,0 +1,1 @@
+"""Tools, and the one gateway through which programs call them."""

@@ -1,0 +1,1 @@
+"""One run: the request that starts it, its state, and the Step that it gives."""

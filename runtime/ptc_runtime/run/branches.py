@@ -1,0 +1,155 @@
+"""The branches of one `pmap` or `pcalls`.
+
+The thread that asks for them runs them one after another. Only when a branch waits for a tool does
+a helper thread take up the next, so branches that call no tool cost no thread.
+"""
+
+from collections.abc import Callable
+from contextvars import copy_context
+from dataclasses import replace
+from operator import length_hint
+from typing import Any
+
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, paced, spend
+from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, is_cancelled, scheduler_of
+from ptc_runtime.run.state import RUN, Definitions, Output, Run, current_run
+from ptc_runtime.run.step import LoggedCall
+
+_Effects = dict[int, tuple[list[str], list[LoggedCall]]]
+"""The prints and tool calls of each branch that has any."""
+
+
+def in_parallel(call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    """The result of `call` for each item. Prints and tool calls are logged in the order of the items."""
+    run = current_run()
+    scheduler = scheduler_of(run.meter)
+    spend(len(items) * SLOT)
+    results: list[Any] = [None] * len(items)
+    effects: _Effects = {}
+    group = Group(run, scheduler, call, items, results, effects)
+    scheduler.groups[group] = None
+    try:
+        group.work()
+        group.join()
+    finally:
+        del scheduler.groups[group]
+    for index in sorted(effects):
+        run.output.lines += effects[index][0]
+        run.calls += effects[index][1]
+    if group.errors:
+        raise group.errors.pop()
+    scheduler.check(group)
+    return results
+
+
+class Group(Scope):
+    def __init__(
+        self,
+        run: Run,
+        scheduler: Scheduler,
+        call: Callable[[Any], Any],
+        items: list[Any],
+        results: list[Any],
+        effects: _Effects,
+    ) -> None:
+        super().__init__(run.scope)
+        self.errors: list[BaseException] = []
+        """The first failure, if there is one."""
+        self._run, self._scheduler, self._call, self._items = run, scheduler, call, items
+        self._results, self._effects = results, effects
+        self._indexes = iter(range(len(items)))
+        self._context = copy_context()
+        self._helpers = 0
+        self._joining: Mailbox | None = None
+
+    @property
+    def wants_help(self) -> bool:
+        return length_hint(self._indexes) > 0 and not is_cancelled(self)
+
+    def add_helper(self) -> None:
+        if self._scheduler.spawn(self._help, self._context.copy()):
+            self._helpers += 1
+            self._scheduler.in_flight += 1
+
+    def work(self) -> None:
+        """Runs branches until none is left to begin."""
+        parent, call, items, results = self._run, self._call, self._items, self._results
+        definitions, output = _BranchDefinitions(parent.definitions), _BranchOutput(parent.output)
+        branch = replace(parent, definitions=definitions, output=output, calls=[], scope=self, direct=False)
+        lines, calls = output.lines, branch.calls
+        token = RUN.set(branch)
+        try:
+            spend(len(definitions) * ENTRY)
+            for index in paced(self._indexes, ITEM):
+                try:
+                    results[index] = call(items[index])
+                finally:
+                    if lines or calls:
+                        self._effects[index] = lines.copy(), calls.copy()
+                        del lines[:], calls[:]
+                if definitions.changed:
+                    definitions.start_from(parent.definitions)
+        except Exception as error:
+            self._fail(error)
+        finally:
+            RUN.reset(token)
+
+    def join(self) -> None:
+        """Waits for the helpers. The last of them leaves this thread its place among those in flight."""
+        if self._helpers:
+            self._joining = Mailbox()
+            self._scheduler.in_flight -= 1
+            self._scheduler.sleep(self._joining, None)
+
+    def _help(self) -> None:
+        try:
+            if self.wants_help:
+                self.work()
+        except BaseException as error:  # such as SystemExit from a tool, which is for the caller's thread
+            self.errors.clear()
+            self._fail(error)
+        self._helpers -= 1
+        if self._joining is not None and not self._helpers:
+            self._joining.put(None)
+        else:
+            self._scheduler.in_flight -= 1
+            self._scheduler.recruit()
+
+    def _fail(self, error: BaseException) -> None:
+        if not self.errors:
+            self.errors.append(error)
+            self._scheduler.cancel(self)
+
+
+class _BranchDefinitions(Definitions):
+    """A copy that knows whether it must be made afresh for the next branch."""
+
+    __slots__ = ("changed",)
+
+    def __init__(self, shared: Definitions) -> None:
+        self.start_from(shared)
+
+    def start_from(self, shared: Definitions) -> None:
+        self.clear()
+        self.update(shared)
+        self.changed = False
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.changed = True
+        super().__setitem__(name, value)
+
+
+class _BranchOutput(Output):
+    """Lines of its own, which count toward the run's size."""
+
+    def __init__(self, parent: Output) -> None:
+        self.lines = type(parent.lines)()
+        self._whole: Output = parent._whole if isinstance(parent, _BranchOutput) else parent
+
+    @property
+    def size(self) -> int:
+        return self._whole.size
+
+    @size.setter
+    def size(self, size: int) -> None:
+        self._whole.size = size

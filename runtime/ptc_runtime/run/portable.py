@@ -1,0 +1,343 @@
+"""Pickles of Lisp values, for a process that trusts their maker.
+
+Functions go by value, with the units that they belong to. The caller's objects go as the data that
+`adopt` sees in them, so the receiver needs none of the caller's classes. What cannot leave, such as
+a database connection or a half-read stream, stays behind in a table, and a `StandIn` takes its place.
+"""
+
+import io
+import marshal
+import os
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar, copy_context
+from datetime import date, datetime, timedelta, timezone
+from functools import lru_cache, partial
+from importlib import import_module
+from operator import getitem
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any, Final, NoReturn
+from weakref import WeakKeyDictionary, WeakValueDictionary
+from zoneinfo import ZoneInfo
+
+from ptc_runtime.abi import GRANTS
+from ptc_runtime.budget.census import UNIT_GLOBAL, parts_of
+from ptc_runtime.budget.meter import METER, UNMETERED
+from ptc_runtime.errors import Fault
+from ptc_runtime.moved import with_old_names
+from ptc_runtime.run.unit import Unit
+from ptc_runtime.values import MISSING, keys
+from ptc_runtime.values.adopt import ADOPTED, HostObject, adopt
+from ptc_runtime.values.versions import MapVersion, Rope, VectorVersion
+
+Key = tuple[int, int]
+"""A process, and an object's identity in it."""
+Table = dict[Key, Any]
+"""The objects that stayed behind."""
+
+BUILT_ON_DEMAND: Final = frozenset({MapVersion, VectorVersion, Rope})
+SINGLETONS: Final = (MISSING, keys.TRUE, keys.FALSE, keys._MAP)
+SINGLETON_NUMBERS: Final = {id(singleton): number for number, singleton in enumerate(SINGLETONS)}
+
+_TRUSTED_MODULES: Final = frozenset(
+    {
+        "ptc_runtime",
+        "builtins",
+        "itertools",
+        "_operator",
+        "operator",
+        "functools",
+        "math",
+        "datetime",
+        "zoneinfo",
+    }
+)
+_PICKLE_THEMSELVES: Final = frozenset({date, timedelta, timezone, range, slice, type(dict.get)})
+_PICKLED_INLINE: Final = (list, dict, tuple, set, frozenset)
+_METHODS: Final = (BuiltinFunctionType, MethodType, MethodWrapperType)
+_Cached: Final = type(lru_cache(bool))
+_TABLE: Final = ContextVar[Mapping[Key, Any]]("ptc_table")
+
+
+class StandIn:
+    """For an object in another process. Its class has the name of that object's, which messages show."""
+
+    def __init__(self, key: Key) -> None:
+        self.key = key
+
+    def __call__(self, *_: Any) -> NoReturn:
+        message = "this lazy sequence stayed in the process that began to read it"
+        raise Fault("runtime_error", message, hint="define it again, or keep a part with `take`", blame=False)
+
+
+class Record(dict[Any, Any]):
+    """The fields of a frozen dataclass or model, which the caller may have used as a key."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+class Bundle:
+    """A worker's pickle of the code in its values. Only a worker opens it; the host just keeps it."""
+
+    def __init__(self, pickled: bytes, table: Table, *, is_whole: bool) -> None:
+        self.pickled, self.table = pickled, table
+        self.is_whole = is_whole
+        """False if some of it stayed behind in the worker."""
+
+
+class Sealed:
+    """The inside of a function or a stream that a worker made."""
+
+    def __init__(self, bundle: Bundle, index: int) -> None:
+        self.bundle, self.index = bundle, index
+
+    def __call__(self, *_: Any) -> NoReturn:
+        message = "this was defined in a worker process, so it can run only in one"
+        raise Fault("runtime_error", message, hint='pass Limits(isolation="process")', blame=False)
+
+
+class Parcel:
+    """Makes `value` fit for any pickler, and unpickles as `value`."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        table: Table = {}
+        pickled = dumps(self._value, table)
+        # The other pickler may know what to do with the caller's objects, but no pickler can move a stream.
+        return loads, (pickled, {key: item for key, item in table.items() if not _is_a_reader(item)})
+
+
+def dumps(value: Any, table: Table, opened: set[Bundle] | None = None) -> bytes:
+    """Adds what stays behind to `table`. With `opened`, the pickle is for a worker, and opens bundles."""
+    return copy_context().run(_dumps, value, table, opened)
+
+
+def _dumps(value: Any, table: Table, opened: set[Bundle] | None) -> bytes:
+    METER.set(UNMETERED)  # the caller's data costs the program nothing
+    ADOPTED.set(None)
+    try:
+        return _Pickler(table, opened).pickled(((), value))
+    except RecursionError:
+        # With the innermost parts pickled first, each of the others is shallow.
+        return _Pickler(table, opened).pickled((_innermost_first(value), value))
+
+
+def loads(pickled: bytes, table: Mapping[Key, Any]) -> Any:
+    token = _TABLE.set(table)
+    try:
+        return pickle.loads(pickled)[1]
+    finally:
+        _TABLE.reset(token)
+
+
+def _innermost_first(value: Any) -> list[Any]:
+    ordered: list[Any] = []
+    seen, path = set(), [(None, iter([value]))]
+    while path:
+        for part in path[-1][1]:
+            part = part.realize() if type(part) in BUILT_ON_DEMAND else part
+            if id(part) not in seen and not _is_a_reader(part) and (parts := parts_of(part)) is not None:
+                seen.add(id(part))
+                path.append((part, iter(parts)))
+                break
+        else:
+            ordered.append(path.pop()[0])
+    return ordered
+
+
+def _is_a_reader(value: Any) -> bool:
+    """Whether it is an iterator or an iterator's method."""
+    return isinstance(value.__self__ if type(value) in _METHODS else value, Iterator)
+
+
+def _package_of(value: Any) -> str:
+    return str(getattr(value, "__module__", None)).partition(".")[0]
+
+
+def _is_lisp(function: Any) -> bool:
+    return _package_of(function) == "ptc_runtime" or UNIT_GLOBAL in getattr(function, "__globals__", ())
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, table: Table, opened: set[Bundle] | None) -> None:
+        self._file = io.BytesIO()
+        self._table, self._opened = table, opened
+        super().__init__(self._file, pickle.HIGHEST_PROTOCOL)
+
+    def pickled(self, value: Any) -> bytes:
+        self.dump(value)
+        return self._file.getvalue()
+
+    def reducer_override(self, value: Any) -> Any:
+        """Called for all but the exact builtin types. NotImplemented leaves a value to `pickle`."""
+        kind = type(value)
+        if kind in _PICKLE_THEMSELVES:
+            return NotImplemented
+        if (number := SINGLETON_NUMBERS.get(id(value))) is not None:
+            return _singleton, (number,)
+        if isinstance(value, StandIn):
+            return _find, (value.key, kind.__name__)
+        if isinstance(value, type):
+            return NotImplemented if _package_of(value) in _TRUSTED_MODULES else self._leave(value)
+        if _package_of(kind) == "ptc_runtime":
+            return self._ours(value)
+        if kind is FunctionType:
+            return self._function(value)
+        if kind is _Cached or kind is partial:
+            return (
+                NotImplemented if _is_lisp(value.func if kind is partial else value) else self._leave(value)
+            )
+        if kind is CellType:
+            return _cell(value)
+        if kind in _METHODS:
+            return NotImplemented if _is_trusted_method(value) else self._leave(value)
+        if kind is datetime or kind is ZoneInfo:
+            return _moment(value)
+        return self._callers(value)
+
+    def _ours(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in BUILT_ON_DEMAND:
+            return _same, (value.realize(),)
+        if kind is Unit:
+            return load_unit, (pack_unit(value),)
+        if self._opened is not None and kind is Sealed:
+            return getitem, (value.bundle, value.index)
+        if self._opened is not None and kind is Bundle:
+            self._opened.add(value)
+            self._table.update(value.table)
+            return _open, (value.pickled,)
+        return self._leave(value) if isinstance(value, Iterator) else NotImplemented
+
+    def _function(self, function: FunctionType) -> Any:
+        if not _is_lisp(function):
+            return self._leave(function)
+        if (home := function.__globals__.get(UNIT_GLOBAL)) is None:
+            home = function.__globals__["__name__"]
+            if function.__globals__.get(function.__qualname__) is function:
+                return NotImplemented
+        defaults = function.__defaults__, function.__kwdefaults__
+        return _make_function, (home, marshal.dumps(function.__code__), function.__closure__, *defaults)
+
+    def _callers(self, value: Any) -> Any:
+        # These are converted here to stay fit for keys, which `adopt` would make vectors and sets of.
+        for immutable in (tuple, frozenset):
+            if isinstance(value, immutable):
+                return immutable, (list(value),)
+        native = adopt(value)
+        if type(native) is HostObject:
+            return self._leave(native.original)
+        # Containers are made first and filled afterwards, because they may hold themselves.
+        if type(native) is dict:
+            return dict if type(value).__hash__ is None else Record, (), None, None, iter(native.items())
+        return (list, (), None, iter(native)) if type(native) is list else (_same, (native,))
+
+    def _leave(self, value: Any) -> Any:
+        key = os.getpid(), id(value)
+        self._table[key] = value
+        return _find, (key, type(value).__name__)
+
+
+def _is_trusted_method(method: Any) -> bool:
+    owner = method.__self__
+    if owner is None or isinstance(owner, ModuleType):
+        return _package_of(method) in _TRUSTED_MODULES
+    if isinstance(owner, type):
+        return _package_of(owner) in _TRUSTED_MODULES
+    return type(owner) in _PICKLED_INLINE or (
+        _package_of(type(owner)) == "ptc_runtime" and not isinstance(owner, Iterator)
+    )
+
+
+def _moment(value: Any) -> Any:
+    """A datetime in a time zone that only the caller knows keeps its offset."""
+    if type(value) is ZoneInfo or value.tzinfo is None or is_standard_zone(value.tzinfo):
+        return NotImplemented
+    offset = value.utcoffset()
+    return _same, (value.replace(tzinfo=None if offset is None else timezone(offset)),)
+
+
+def is_standard_zone(zone: Any) -> bool:
+    return type(zone) is timezone or (type(zone) is ZoneInfo and zone.key is not None)
+
+
+def _cell(cell: CellType) -> Any:
+    try:
+        return _empty_cell, (), (cell.cell_contents,), None, None, _fill_cell
+    except ValueError:
+        return _empty_cell, ()
+
+
+_packed_units: Final[WeakKeyDictionary[Unit, bytes]] = WeakKeyDictionary()
+
+
+def pack_unit(unit: Unit) -> bytes:
+    if (packed := _packed_units.get(unit)) is None:
+        positions = None if unit.positions is None else dict(unit.positions)
+        fields = unit.code, unit.entry.__name__, unit.source, unit.exports, positions
+        packed = _packed_units[unit] = marshal.dumps(fields)
+    return packed
+
+
+# What follows is called by the pickles.
+
+
+@lru_cache(maxsize=128)
+def load_unit(packed: bytes) -> Unit:
+    code, entry, source, exports, positions = marshal.loads(packed)
+    namespace: dict[str, Any] = {"__builtins__": GRANTS}
+    exec(code, namespace)
+    unit = namespace[UNIT_GLOBAL] = Unit(namespace[entry], source, exports, code, positions)
+    return unit
+
+
+def _make_function(home: Unit | str, code: bytes, closure: Any, defaults: Any, named_defaults: Any) -> Any:
+    namespace = vars(import_module(home)) if isinstance(home, str) else home.entry.__globals__
+    body = marshal.loads(code)
+    if isinstance(home, str):  # the code may be of a release that had other names in that module
+        namespace = GRANTS | with_old_names(namespace)
+    function = FunctionType(body, namespace, None, defaults, closure)
+    function.__kwdefaults__ = named_defaults
+    return function
+
+
+def _empty_cell() -> CellType:
+    return CellType()
+
+
+def _fill_cell(cell: CellType, contents: tuple[Any]) -> None:
+    (cell.cell_contents,) = contents
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _singleton(number: int) -> Any:
+    return SINGLETONS[number]
+
+
+def _open(pickled: bytes) -> Any:
+    return pickle.loads(pickled)[1]
+
+
+_stand_ins: Final[WeakValueDictionary[tuple[Key, str], StandIn]] = WeakValueDictionary()
+
+
+def _find(key: Key, name: str) -> Any:
+    return find_in(_TABLE.get(), key, name)
+
+
+def find_in(table: Mapping[Key, Any], key: Key, name: str) -> Any:
+    """The object, if it is in this process, or else the one stand-in for it."""
+    if key in table:
+        return table[key]
+    return _stand_ins.setdefault((key, name), _stand_in_class(name)(key))
+
+
+@lru_cache(maxsize=256)
+def _stand_in_class(name: str) -> Callable[[Key], StandIn]:
+    return type(name, (StandIn,), {})

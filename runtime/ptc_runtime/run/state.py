@@ -1,0 +1,73 @@
+"""What belongs to one run. Compiled code holds none of it, and finds it here each time.
+
+That is why one program can run on many threads, and why a function from an earlier run uses the
+tools, inputs and limits of the run that calls it.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Final
+
+from ptc_runtime.budget.meter import Meter
+from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.run.step import LoggedCall
+from ptc_runtime.values.export import export
+
+if TYPE_CHECKING:
+    from ptc_runtime.concurrency.scheduler import Scope
+    from ptc_runtime.effects.tools import Toolbox
+    from ptc_runtime.run.library import Library
+
+
+class Definitions(dict[str, Any]):
+    __slots__ = ()
+
+    def __missing__(self, name: str) -> Any:
+        raise Fault("unbound_var", f"`{name}` has no value yet", hint=did_you_mean(name, self), blame=False)
+
+
+class Journal(dict[str, Any]):
+    """Exports a task's result as it is stored: a run that has failed has no budget left for that."""
+
+    __slots__ = ()
+
+    def __setitem__(self, identifier: str, result: Any) -> None:
+        super().__setitem__(identifier, export(result))
+
+
+class Output:
+    size = 0
+    """Bytes so far."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+
+
+@dataclass(slots=True)
+class Run:
+    """A parallel branch has a copy, with definitions, output and calls of its own."""
+
+    meter: Meter
+    inputs: Mapping[str, Any]
+    tools: "Toolbox"
+    definitions: Definitions
+    history: Sequence[Any]
+    """The results of earlier turns, latest first."""
+    journal: Journal
+    summaries: dict[str, str]
+    output: Output
+    calls: list[LoggedCall]
+    direct: bool
+    """Whether a sync tool may be called on the caller's thread, where nothing can cut the wait short."""
+    scope: "Scope | None" = None
+    """What a branch is cancelled with."""
+    library: "Library | None" = None
+    budget: Mapping[str, Any] | None = None
+    """What the agent that runs this program has left."""
+    returned: bool = False
+    """Whether the program ended with `return`, and not by running out of forms."""
+
+
+RUN: Final = ContextVar[Run]("ptc_run")
+current_run: Final = RUN.get

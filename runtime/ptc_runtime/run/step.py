@@ -1,0 +1,121 @@
+"""What a run gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ptc_runtime.run.memory import NO_MEMORY as NO_MEMORY
+from ptc_runtime.run.memory import Memory as Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    reason: str
+    """A stable name, such as "type_error" or "timeout"."""
+    message: str
+    """For a person or a model: the cause, the place in the source, and often a hint."""
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    args: dict[str, Any]
+    result: Any
+    error: str | None
+    duration: float
+    """Seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    duration: float = 0.0
+    """Seconds from start to end, waits for tools included."""
+    tool_time: float = 0.0
+    """Seconds spent waiting for tools."""
+    tool_calls: int = 0
+
+
+LoggedCall = list[Any]
+"""The fields of a `ToolCall`, which is too slow to make on every call. They are filled in as it ends."""
+
+
+class Step:
+    """The outcome of one run. A failure is a value here, never an exception."""
+
+    __slots__ = (
+        "_calls",
+        "_result",
+        "_returned",
+        "_times",
+        "fail",
+        "journal",
+        "memory",
+        "prints",
+        "summaries",
+        "value",
+    )
+
+    def __init__(
+        self,
+        value: Any = None,
+        fail: Failure | None = None,
+        memory: Memory = NO_MEMORY,
+        prints: list[str] | None = None,
+    ) -> None:
+        self.value = value
+        self.fail = fail
+        self.memory = memory
+        """The definitions after the run. After a failure, those from before it."""
+        self.prints = [] if prints is None else prints
+        self.journal: dict[str, Any] = {}
+        """The results of finished `task` forms, by id, as plain data."""
+        self.summaries: dict[str, str] = {}
+        """What `step-done` recorded, by id."""
+        self._calls: list[LoggedCall] | tuple[()] = ()
+        self._times = (0.0, 0.0)
+        self._result: Any = None
+        self._returned = False
+
+    @property
+    def ok(self) -> bool:
+        return self.fail is None
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [ToolCall(*call) for call in self._calls]
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(*self._times, len(self._calls))
+
+    def unwrap(self) -> Any:
+        """The value, or else raises `ProgramError`."""
+        if self.fail is not None:
+            raise ProgramError(self)
+        return self.value
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        # `_result` serves a Session, which stays in its process.
+        return None, {name: getattr(self, name) for name in Step.__slots__} | {"_result": None}
+
+    def __repr__(self) -> str:
+        return f"Step(value={self.value!r})" if self.fail is None else f"Step(fail={self.fail!r})"
+
+
+class ProgramError(Exception):
+    """A failed step, for callers who want an exception."""
+
+    def __init__(self, step: Step) -> None:
+        if step.fail is None:
+            raise ValueError("this step did not fail")
+        super().__init__(step)
+        self.step = step
+        self.reason = step.fail.reason
+        self.message = step.fail.message
+        self.details = step.fail.details
+
+    def __str__(self) -> str:
+        return str(self.step.fail)

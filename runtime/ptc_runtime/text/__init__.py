@@ -1,0 +1,1 @@
+"""Strings, regexes and JSON, and places in source text."""

@@ -1,0 +1,1 @@
+"""The calendar values of java.time, and their patterns."""

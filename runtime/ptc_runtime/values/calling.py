@@ -1,0 +1,86 @@
+"""Calling a Lisp value."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ptc_runtime.budget.meter import spend
+from ptc_runtime.budget.stack import CHECK_DUE
+from ptc_runtime.errors import Fault
+from ptc_runtime.values import MISSING, Function, Keyword, Set, describe_arities
+from ptc_runtime.values.access import get, item_at
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.coerce import as_number, mismatch, whole_number
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.printing import describe
+from ptc_runtime.values.versions import MapVersion, VectorVersion
+
+
+def callee(value: Any, count: int) -> Callable[..., Any]:
+    """What to call in Python to apply `value` to `count` arguments.
+
+    Never fails itself. If `value` cannot be applied, the call does, so `(map 5 [])` is `[]`.
+    """
+    if type(value) is Function and value.arities >> count & 1:
+        return value.call
+    function = as_function(value)
+    if function is not None and function.arities >> count & 1:
+        return function.call
+
+    def refuse(*_: Any) -> NoReturn:
+        if function is None:
+            raise Fault("not_callable", f"{describe(value)} is not a function", blame=False)
+        message = f"`{function.name}` takes {describe_arities(function.arities)}, but was given {count}"
+        raise Fault("arity_error", message, blame=False)
+
+    return refuse
+
+
+def as_function(value: Any) -> Function | None:
+    if isinstance(value, Function):
+        return value
+    if type(value) not in (MapVersion, VectorVersion, Sorted):
+        value = adopt(value)
+    kind = type(value)
+    if kind is Keyword:
+        return Function(_reader(value), 0b110, f":{value}")
+    contents = value.contents if kind is Sorted else value
+    if type(contents) is Set or (type(contents) is MapVersion and contents.is_set):
+        return Function(lambda member: get(value, member), 0b10, "set")
+    if type(contents) in (dict, MapVersion):
+        return Function(lambda key, default=None: get(value, key, default), 0b110, "map")
+    if kind is list or kind is VectorVersion:
+        return Function(lambda index: _indexed(value, index), 0b10, "vector")
+    return None
+
+
+def _reader(key: Keyword) -> Callable[..., Any]:
+    name = str.__str__(key)  # a dict compares plain strings faster
+
+    def read(target: Any, default: Any = None) -> Any:
+        return target[name] if type(target) is dict and name in target else get(target, key, default)
+
+    return read
+
+
+def _indexed(vector: Any, index: Any) -> Any:
+    if (position := whole_number(index)) is None:
+        raise mismatch("an integer as the index into a vector", index)
+    if (item := item_at(vector, position, MISSING)) is MISSING:
+        raise Fault("runtime_error", f"{describe(position)} is no index into this vector")
+    return item
+
+
+def comparator(value: Any) -> Callable[[Any, Any], int]:
+    """A three-way comparison from a Lisp one, which may return a number or, like `<`, a boolean."""
+    call = callee(value, 2)
+
+    def compare(a: Any, b: Any) -> int:
+        if next(CHECK_DUE):
+            spend()
+        order = call(a, b)
+        if type(order) is bool or order is None:
+            return -1 if order else 1 if call(b, a) else 0
+        order = as_number(order)
+        return int(order > 0) - int(order < 0)
+
+    return compare

@@ -1,0 +1,132 @@
+"""Values on their way out, to the caller or to a tool: plain Python that shares nothing with the program."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, Final
+
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, spend
+from ptc_runtime.budget.stack import recursive, too_deep
+from ptc_runtime.errors import Fault
+from ptc_runtime.values import PLAIN_SCALARS, TIMES, Keyword, Opaque, Set, Stream
+from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values.keys import from_key
+from ptc_runtime.values.order import sorted_entries, sorted_members
+from ptc_runtime.values.ordered import Sorted
+from ptc_runtime.values.printing import show
+
+_DEEPEST: Final = 500  # the host's `repr`, `==` and `json.dumps` give up at about twice this
+_all_plain_keys: Final = frozenset({str, int}).issuperset
+_all_names: Final = frozenset({str, Keyword}).issuperset
+_all_scalars: Final = PLAIN_SCALARS.issuperset
+
+
+def as_text(value: Opaque) -> Any:
+    return value.text()
+
+
+def export(value: Any, depth: int = 0, opaque: Callable[[Opaque], Any] = as_text) -> Any:
+    """`opaque` says what becomes of functions, regexes and the like."""
+    kind = type(value)
+    if kind in PLAIN_SCALARS:
+        return value
+    if kind is Keyword:
+        return str.__str__(value)
+    return _compound(value, depth, opaque)
+
+
+@recursive
+def _compound(value: Any, depth: int, opaque: Callable[[Opaque], Any]) -> Any:
+    kind = type(value)
+    if depth > _DEEPEST:
+        raise too_deep()
+    if kind is dict:
+        return _map(value, depth + 1, opaque)
+    if kind is list:
+        return _vector(value, depth + 1, opaque)
+    if kind is Sorted and type(adopt(value)) is Set:
+        return _vector(value.walk(), depth + 1, opaque)
+    if kind is Set:
+        return _vector(sorted_members(value), depth + 1, opaque)
+    if kind is Stream:
+        return _items(paced(value.start(), SLOT), depth + 1, opaque)
+    if kind in TIMES:
+        return value
+    if kind is HostObject:
+        return value.original
+    return opaque(value) if isinstance(value, Opaque) else export(adopt(value), depth, opaque)
+
+
+def _vector(vector: list[Any], depth: int, opaque: Callable[[Opaque], Any]) -> list[Any]:
+    spend(64 + len(vector) * SLOT)
+    if _all_scalars(map(type, vector)):
+        return vector.copy()
+    if len(vector) <= SMALL:
+        return _items(vector, depth, opaque)
+    plain: list[Any] = []
+    for start in range(0, len(vector), SMALL):
+        part = vector[start : start + SMALL]
+        plain += _flat_rows(part) or _items(paced(part), depth, opaque)
+    return plain
+
+
+def _flat_rows(rows: list[Any]) -> list[Any] | None:
+    """Copies of small maps or vectors of scalars, if that is all they are. This is most results."""
+    kinds = {*map(type, rows)}
+    if kinds not in ({dict}, {list}) or (size := sum(map(len, rows))) > SMALL * SMALL:
+        return None
+    if not _all_scalars(map(type, chain.from_iterable(rows if list in kinds else map(dict.values, rows)))):
+        return None
+    if list in kinds:
+        spend(len(rows) * 64 + size * SLOT)
+        return list(map(list.copy, rows))
+    spend(len(rows) * 2 * ENTRY + size * 3 * SLOT)
+    keys = [*chain.from_iterable(rows)]
+    if _all_plain_keys(map(type, keys)):
+        return list(map(dict.copy, rows))
+    if not _all_names(map(type, keys)) or keys != [*rows[0]] * len(rows):
+        return None
+    # A keyword equals its name, and `|` keeps the keys on its left.
+    return list(map(dict.fromkeys(map(str.__str__, rows[0])).__or__, rows))
+
+
+def _items(items: Any, depth: int, opaque: Callable[[Opaque], Any]) -> list[Any]:
+    plain: list[Any] = []
+    for item in items:
+        plain.append(item if type(item) in PLAIN_SCALARS else export(item, depth, opaque))
+    return plain
+
+
+def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Opaque], Any]) -> dict[Any, Any]:
+    entries: Any = mapping.items()
+    if len(mapping) > 8:
+        spend(len(mapping) * ENTRY)
+        if _all_plain_keys(map(type, mapping)):
+            if _all_scalars(map(type, mapping.values())):
+                return mapping.copy()
+            return dict(zip(mapping, _vector([*mapping.values()], depth, opaque)))
+        entries = entries if len(mapping) <= SMALL else paced(entries)
+    plain = {}
+    for key, item in entries:
+        if type(key) is not str:
+            key = str.__str__(key) if type(key) is Keyword else _key(from_key(key), opaque)
+        plain[key] = item if type(item) in PLAIN_SCALARS else export(item, depth, opaque)
+    if len(plain) != len(mapping):
+        raise Fault(
+            "runtime_error",
+            f"two keys of {show(mapping, 80)} are one key in Python, so an entry would be lost",
+            hint="Python takes true for 1 and false for 0; convert the keys with `str`",
+            blame=False,
+        )
+    return plain
+
+
+def _key(value: Any, opaque: Callable[[Opaque], Any]) -> Any:
+    """A collection becomes a tuple, which Python can hash."""
+    value = adopt(value)
+    if type(value) is dict:
+        value = sorted_entries(value)
+    elif type(value) is Set:
+        value = sorted_members(value)
+    if type(value) is list:
+        return tuple(_key(item, opaque) for item in paced(value, SLOT))
+    return export(value, 0, opaque)

@@ -1,0 +1,187 @@
+"""Equality, and the total order over all values.
+
+numbers < false < nil < true < keywords < dates and times < other values < sets < maps < vectors < strings
+"""
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+from functools import cmp_to_key, partial
+from typing import Any, Final
+
+from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.budget.stack import recursive
+from ptc_runtime.values import MISSING, NUMBERS, Keyword, Set, Stream
+from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.keys import from_key
+
+_RANKS: Final[dict[type, int]] = {
+    int: 0, float: 0, bool: 1, type(None): 1, Keyword: 2, date: 3, datetime: 4, timedelta: 5,
+    Set: 7, dict: 8, list: 9, str: 10,
+}  # fmt: skip
+_OPAQUE_RANK: Final = 6
+_ATOMS: Final = {False: 0, None: 1, True: 2}
+_LONG_TEXT: Final = 4096
+_SORT_AT_ONCE: Final = 2**16
+
+
+def equal(a: Any, b: Any) -> bool:
+    kind = type(a)
+    if kind is type(b) and (kind is int or kind is Keyword or (kind is str and len(a) < _LONG_TEXT)):
+        return bool(a == b)
+    if a is None or b is None:
+        return a is b
+    return _equal_adopted(adopt(a), adopt(b))
+
+
+@recursive
+def _equal_adopted(a: Any, b: Any) -> bool:
+    kind = type(a)
+    if kind is Stream or type(b) is Stream:
+        return a is b or _same_items(a, b)
+    if kind is not type(b):
+        return kind in NUMBERS and type(b) in NUMBERS and bool(a == b)
+    if kind is list:
+        return a is b or (len(a) == len(b) and all(map(equal, a if len(a) <= SMALL else paced(a), b)))
+    if kind is dict:
+        if a is b or len(a) != len(b):
+            return a is b
+        return all(key in b and equal(item, b[key]) for key, item in paced(list(a.items())))
+    if kind is Set:
+        return len(a) == len(b) and all(map(b.__contains__, paced(a)))
+    if kind is datetime:
+        return _instant(a) == _instant(b)
+    if kind is str:
+        spend()
+    return bool(a == b)
+
+
+def _same_items(a: Any, b: Any) -> bool:
+    if not {type(a), type(b)} <= {list, Stream}:
+        return False
+    left, right = (iter(side) if type(side) is list else side.start() for side in (a, b))
+    for item in paced(left):
+        if (other := next(right, MISSING)) is MISSING or not equal(item, other):
+            return False
+    return next(right, MISSING) is MISSING
+
+
+@recursive
+def compare(a: Any, b: Any) -> int:
+    """-1, 0 or 1. NaN sorts above every other number, so that the order is total."""
+    a, b = adopt(a), adopt(b)
+    rank, other_rank = _RANKS.get(type(a), _OPAQUE_RANK), _RANKS.get(type(b), _OPAQUE_RANK)
+    kind = type(a)
+    if rank != other_rank:
+        a, b = rank, other_rank
+    elif kind in NUMBERS:
+        if a != a or b != b:
+            a, b = a != a, b != b
+    elif kind is bool or a is None:
+        a, b = _ATOMS[a], _ATOMS[b]
+    elif kind is list:
+        return _compare_items(a, b)
+    elif kind is dict or kind is Set:
+        if len(a) == len(b):
+            walk = sorted_entries if kind is dict else sorted_members
+            return _compare_items(walk(a), walk(b))
+        a, b = len(a), len(b)
+    elif kind is datetime:
+        a, b = _instant(a), _instant(b)
+    elif rank == _OPAQUE_RANK:
+        a, b = (a.kind, a.show()), (b.kind, b.show())
+    return int(a > b) - int(a < b)
+
+
+def _compare_items(a: list[Any], b: list[Any]) -> int:
+    if a is not b:
+        for left, right in zip(a if len(a) <= SMALL else paced(a), b):
+            if order := compare(left, right):
+                return order
+    return (len(a) > len(b)) - (len(a) < len(b))
+
+
+def _instant(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def natively_ordered(values: list[Any], depth: int = 2) -> bool:
+    """Whether Python's `<` orders `values` as `compare` does, and does so quickly."""
+    kinds = set(map(type, paced(values)))
+    if kinds <= NUMBERS:
+        return (len(values) <= SMALL and float not in kinds) or _are_ordinary(values)
+    if kinds == {str} or kinds == {Keyword}:
+        return len(values) < 2 or sum(map(len, paced(values))) < len(values) * _LONG_TEXT
+    if depth and (kinds == {list} or kinds == {tuple}) and len(widths := set(map(len, paced(values)))) == 1:
+        columns = range(widths.pop())
+        return len(columns) <= SMALL and all(natively_ordered(_column(values, n), depth - 1) for n in columns)
+    return kinds == {date}
+
+
+def _column(rows: list[Any], index: int) -> list[Any]:
+    spend(len(rows) * SLOT)
+    return [row[index] for row in rows]
+
+
+def _are_ordinary(numbers: list[Any]) -> bool:
+    """Whether none is NaN, which has no place in Python's order, or so large that it is slow to compare."""
+    try:
+        total = sum(paced(numbers), 0.0)
+    except OverflowError:
+        return False
+    return bool(total == total)
+
+
+def sort_by_keys(
+    values: list[Any],
+    keys: list[Any],
+    *,
+    descending: bool = False,
+    comparator: Callable[[Any, Any], int] | None = None,
+) -> list[Any]:
+    """A stable sort of `values`, each by the item of `keys` at its index. Either direction is stable."""
+    if comparator is not None or not natively_ordered(keys):
+        keys = collect(map(cmp_to_key(comparator or compare), paced(keys, 2 * ITEM)))
+    spend(len(values) * 2 * SLOT)
+    if len(values) <= _SORT_AT_ONCE:
+        # `sorted` asks for each key once, in order.
+        return sorted(values, key=None if keys is values else partial(next, iter(keys)), reverse=descending)
+    order = _sort_in_pieces(keys, descending)
+    return collect(map(values.__getitem__, paced(order)))
+
+
+def _sort_in_pieces(keys: list[Any], descending: bool) -> list[int]:
+    """The sorted indexes. One call to `sort` cannot be metered, but merging sorted runs is quick."""
+    order = collect(paced(range(len(keys)), ITEM))
+    width = _SORT_AT_ONCE
+    while True:
+        for start in range(0, len(order), width):
+            spend()
+            piece = slice(start, start + width)
+            order[piece] = sorted(order[piece], key=keys.__getitem__, reverse=descending)
+        if width >= len(order):
+            return order
+        width *= 4
+
+
+def sorted_keys(container: dict[Any, Any] | Set) -> list[Any]:
+    """The encoded keys of a map or set, in the order in which it is walked."""
+    keys = list(container)
+    kinds = set(map(type, keys))
+    if len(keys) <= SMALL and (kinds == {str} or kinds == {Keyword} or kinds == {int}):
+        keys.sort()
+        return keys
+    if kinds <= {str, Keyword}:
+        # As keys these are one kind, so a key's place does not depend on how it was spelt.
+        return sort_by_keys(keys, keys if len(kinds) == 1 else collect(map(str.__str__, paced(keys, ITEM))))
+    if kinds <= NUMBERS or (kinds == {tuple} and natively_ordered(keys)):
+        return sort_by_keys(keys, keys)
+    return sort_by_keys(keys, collect(map(from_key, paced(keys, ITEM))))
+
+
+def sorted_members(container: dict[Any, Any] | Set) -> list[Any]:
+    return collect(map(from_key, paced(sorted_keys(container), SLOT)))
+
+
+def sorted_entries(mapping: dict[Any, Any]) -> list[Any]:
+    keys = paced(sorted_keys(mapping), 2 * ITEM)
+    return collect([key if type(key) is str else from_key(key), mapping[key]] for key in keys)
