@@ -1,11 +1,10 @@
 """What the compiler has to say about a program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ptc_runtime import Failure
-from ptc_runtime.text.source import annotate
+from ptc_runtime.run.diagnostic import Diagnostic as Diagnostic
 
 
 class Span(NamedTuple):
@@ -20,28 +19,6 @@ class Span(NamedTuple):
 START = Span(1, 1, 1, 2)
 IN_PRELUDE = -1
 """As the last line of a span, this says that it is in a prelude's source and not in the program's."""
-
-
-@dataclass(frozen=True, slots=True)
-class Diagnostic:
-    severity: Literal["error", "warning"]
-    code: str
-    message: str
-    hint: str | None
-    line: int
-    column: int
-    end_line: int
-    end_column: int
-    _reason: str | None = field(default=None, repr=False, compare=False)
-
-    def render(self, source: str) -> str:
-        """The message, then its line of `source` with carets, then the hint."""
-        width = self.end_column - self.column if self.end_line == self.line else len(source)
-        return annotate(self.message, source, (self.line, self.column), self.hint, width)
-
-    def __str__(self) -> str:
-        hint = f" ({self.hint})" if self.hint else ""
-        return f"{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}{hint}"
 
 
 def error(

@@ -11,13 +11,12 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.abi import GRANTS
-from ptc_runtime.budget.census import UNIT_GLOBAL
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.effects.gateway import private_tool
 from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptc_runtime.errors import LimitExceeded
+from ptc_runtime.errors import UNIT_GLOBAL, LimitExceeded
 from ptc_runtime.registry import Builtin
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import Scalar

@@ -8,10 +8,10 @@ from datetime import date
 from typing import Any, Final
 
 from ptc_runtime.abi import GRANTS
-from ptc_runtime.budget.census import UNIT_GLOBAL
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
+from ptc_runtime.errors import UNIT_GLOBAL
 from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
 from ptc_runtime.run.grants import refusal
 from ptc_runtime.run.library import Export, Library

@@ -1,7 +1,18 @@
-"""The exceptions that end a piece of Lisp code. None reaches the host: `execute` turns them into a Step."""
+"""Failures and warnings of running code. None reaches the host as such: `execute` puts them in the Step."""
 
+import sys
 from collections.abc import Iterable
-from typing import Any
+from contextvars import ContextVar
+from types import CodeType, FrameType
+from typing import Any, Final
+
+UNIT_GLOBAL: Final = "__unit__"
+"""The global by which compiled code is told from the host's."""
+
+Warnings = dict[tuple[str, str, str | None], tuple[Any, CodeType, int] | None]
+"""For each code, message and hint: the unit, code object and instruction that first drew it."""
+WARNINGS: Final = ContextVar[Warnings | None]("ptc_warnings", default=None)
+_MOST_WARNINGS: Final = 20
 
 
 class Stop(Exception):
@@ -28,6 +39,17 @@ class Exit(Exception):
     def __init__(self, value: Any, *, failed: bool) -> None:
         self.value = value
         self.failed = failed
+
+
+def warn(code: str, message: str, hint: str | None = None) -> None:
+    """Adds to `step.warnings`, once for each text. Outside a run it does nothing."""
+    found = WARNINGS.get()
+    if found is None or (code, message, hint) in found or len(found) >= _MOST_WARNINGS:
+        return
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and UNIT_GLOBAL not in frame.f_globals:
+        frame = frame.f_back
+    found[code, message, hint] = frame and (frame.f_globals[UNIT_GLOBAL], frame.f_code, frame.f_lasti)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

@@ -11,8 +11,7 @@ from operator import gt, is_, le
 from types import BuiltinMethodType, CellType, FrameType, FunctionType, MethodType
 from typing import Any, Final
 
-UNIT_GLOBAL: Final = "__unit__"
-"""The global by which compiled code is told from the host's."""
+from ptc_runtime.errors import UNIT_GLOBAL
 
 
 class Holder:

@@ -22,6 +22,7 @@ from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY
 from ptc_runtime.isolation.pool import POOL, Worker
 from ptc_runtime.isolation.script import Script
 from ptc_runtime.run import portable
+from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.execute import Reported
 from ptc_runtime.run.portable import Bundle, Table
 from ptc_runtime.run.report import in_lisp_terms
@@ -207,12 +208,13 @@ class _Conversation:
         match logs:
             case None:
                 pass
-            case [list(prints), list(order), dict(summaries)] if _all_are(int, order) and _all_are(
-                str, [*prints, *summaries, *summaries.values()]
-            ):
+            case [list(prints), list(order), dict(summaries), list(warnings)] if _all_are(
+                int, order
+            ) and _all_are(str, [*prints, *summaries, *summaries.values()]):
                 self._order = order
                 self._run.output.lines[:] = prints
                 self._run.summaries.update(summaries)
+                self._run.warnings = list(map(_warning, warnings))
             case _:
                 raise _nonsense()
         self._worker_is_fit = not bloated or bool(self._worker.keeps)
@@ -262,6 +264,13 @@ def _descriptions(toolbox: Toolbox) -> dict[str, tuple[str | None, str | None]]:
         name: (None if tool.signature is None else str(tool.signature), tool.description)
         for name, tool in toolbox.tools.items()
     }
+
+
+def _warning(fields: Any) -> Diagnostic:
+    match fields:
+        case [str(code), str(message), None | str() as hint, int(line), int(column)]:
+            return Diagnostic("warning", code, message, hint, line, column, line, column + 1)
+    raise _nonsense()
 
 
 def _nonsense() -> Stop:

@@ -17,13 +17,13 @@ from ptc_runtime.budget.meter import METER, UNMETERED, Meter, current_meter
 from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, scheduler_of
 from ptc_runtime.concurrency.tool_threads import Outcome
 from ptc_runtime.effects.tools import Tool, Toolbox
-from ptc_runtime.errors import Fault, Stop
+from ptc_runtime.errors import WARNINGS, Fault, Stop
 from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.cap import MemoryCap
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY, Channel
 from ptc_runtime.run import portable
 from ptc_runtime.run.execute import enter, evaluate
-from ptc_runtime.run.report import failure
+from ptc_runtime.run.report import as_diagnostics, failure
 from ptc_runtime.run.state import Definitions, Journal, Output, Run, current_run
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
@@ -121,10 +121,11 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
 
 def _logs(run: Run, scheduler: "_RemoteScheduler") -> list[Any] | None:
     """The host has heard of the prints and calls as they happened, but not of their order."""
-    if not (run.output.lines or run.calls or run.summaries):
+    warnings = [[d.code, d.message, d.hint, d.line, d.column] for d in as_diagnostics(WARNINGS.get() or {})]
+    if not (run.output.lines or run.calls or run.summaries or warnings):
         return None
     order = [scheduler.requests[id(call)] for call in run.calls if id(call) in scheduler.requests]
-    return [list(run.output.lines), order, run.summaries]
+    return [list(run.output.lines), order, run.summaries, warnings]
 
 
 @lru_cache(maxsize=64)

@@ -14,9 +14,9 @@ from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
 from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
 from ptc_runtime.effects.tools import NO_TOOLS, Toolbox
-from ptc_runtime.errors import Exit, Stop
+from ptc_runtime.errors import WARNINGS, Exit, Stop
 from ptc_runtime.run.memory import NO_MEMORY, Memory
-from ptc_runtime.run.report import failure, place_at_result
+from ptc_runtime.run.report import as_diagnostics, failure, place_at_result
 from ptc_runtime.run.state import RUN, Definitions, Journal, Output, Run
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
@@ -136,6 +136,7 @@ def _execute(job: Job, meter: Meter) -> Step:
         meter.leave()
     if journal:
         step.journal.update(journal)
+    step._warnings = as_diagnostics(drawn) if (drawn := WARNINGS.get()) else run.warnings
     step.summaries, step._calls = run.summaries, run.calls
     step._times = (monotonic() - meter.started, meter.waited)
     return step
@@ -149,6 +150,7 @@ def enter(run: Run) -> None:
     METER.set(meter)
     RUN.set(run)
     ADOPTED.set({})
+    WARNINGS.set({})
 
 
 def evaluate(unit: Unit) -> tuple[Any, Any]:

@@ -21,9 +21,9 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from zoneinfo import ZoneInfo
 
 from ptc_runtime.abi import GRANTS
-from ptc_runtime.budget.census import UNIT_GLOBAL, parts_of
+from ptc_runtime.budget.census import parts_of
 from ptc_runtime.budget.meter import METER, UNMETERED
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import UNIT_GLOBAL, Fault
 from ptc_runtime.moved import with_old_names
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.values import MISSING, keys

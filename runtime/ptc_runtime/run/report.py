@@ -12,10 +12,10 @@ from opcode import opname
 from types import CodeType, TracebackType
 from typing import Final
 
-from ptc_runtime.budget.census import UNIT_GLOBAL
 from ptc_runtime.budget.stack import too_deep
-from ptc_runtime.errors import Fault, LimitExceeded, Stop
+from ptc_runtime.errors import UNIT_GLOBAL, Fault, LimitExceeded, Stop, Warnings
 from ptc_runtime.registry import REGISTRY, Builtin, find
+from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.state import RUN
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
@@ -55,6 +55,18 @@ def failure(error: Exception, traceback: TracebackType | None = None) -> Failure
     message = f"`{culprit}`: {stop.message}" if culprit else stop.message
     message = annotate(message, source, position, details.get("hint"), of="the prelude" if in_prelude else "")
     return Failure(stop.reason, message, details)
+
+
+def as_diagnostics(found: Warnings) -> list[Diagnostic]:
+    """One that was drawn inside a prelude, or with no frame of the program, stands at the start."""
+    diagnostics = []
+    for (code, message, hint), site in found.items():
+        position = None
+        if site is not None and not _is_prelude(site[0].source):
+            position = _position(site[0], site[1], site[2] // 2)
+        line, column = position or (1, 1)
+        diagnostics.append(Diagnostic("warning", code, message, hint, line, column, line, column + 1))
+    return diagnostics
 
 
 def _is_prelude(source: str) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.meter import Meter
 from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.step import LoggedCall
 from ptc_runtime.values.export import export
 
@@ -65,6 +66,8 @@ class Run:
     library: "Library | None" = None
     budget: Mapping[str, Any] | None = None
     """What the agent that runs this program has left."""
+    warnings: Sequence[Diagnostic] = ()
+    """Those that a worker process reported."""
     returned: bool = False
     """Whether the program ended with `return`, and not by running out of forms."""
 

@@ -1,8 +1,10 @@
 """What a run gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.memory import NO_MEMORY as NO_MEMORY
 from ptc_runtime.run.memory import Memory as Memory
 
@@ -50,6 +52,7 @@ class Step:
         "_result",
         "_returned",
         "_times",
+        "_warnings",
         "fail",
         "journal",
         "memory",
@@ -78,6 +81,7 @@ class Step:
         self._times = (0.0, 0.0)
         self._result: Any = None
         self._returned = False
+        self._warnings: Sequence[Diagnostic] = ()
 
     @property
     def ok(self) -> bool:
@@ -91,6 +95,11 @@ class Step:
     def usage(self) -> Usage:
         return Usage(*self._times, len(self._calls))
 
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """Signs that the value is wrong or empty by mistake."""
+        return list(self._warnings)
+
     def unwrap(self) -> Any:
         """The value, or else raises `ProgramError`."""
         if self.fail is not None:
@@ -100,6 +109,11 @@ class Step:
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
         # `_result` serves a Session, which stays in its process.
         return None, {name: getattr(self, name) for name in Step.__slots__} | {"_result": None}
+
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        Step.__init__(self)  # the pickle of an earlier release lacks the newer fields
+        for name, value in ((state[0] or {}) | state[1]).items():
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
         return f"Step(value={self.value!r})" if self.fail is None else f"Step(fail={self.fail!r})"
