@@ -26,7 +26,7 @@ from ptc_runtime.budget.meter import METER, UNMETERED
 from ptc_runtime.errors import UNIT_GLOBAL, Fault
 from ptc_runtime.moved import with_old_names
 from ptc_runtime.run.unit import Unit
-from ptc_runtime.values import MISSING, keys
+from ptc_runtime.values import MISSING, key_encoding
 from ptc_runtime.values.adopt import ADOPTED, HostObject, adopt
 from ptc_runtime.values.versions import MapVersion, Rope, VectorVersion
 
@@ -36,7 +36,7 @@ Table = dict[Key, Any]
 """The objects that stayed behind."""
 
 BUILT_ON_DEMAND: Final = frozenset({MapVersion, VectorVersion, Rope})
-SINGLETONS: Final = (MISSING, keys.TRUE, keys.FALSE, keys._MAP)
+SINGLETONS: Final = (MISSING, key_encoding.TRUE, key_encoding.FALSE, key_encoding.MAP)
 SINGLETON_NUMBERS: Final = {id(singleton): number for number, singleton in enumerate(SINGLETONS)}
 
 _TRUSTED_MODULES: Final = frozenset(

@@ -13,6 +13,7 @@ from typing import Any, Final
 
 from ptc_runtime.budget.meter import ENTRY, SMALL, collect, paced
 from ptc_runtime.values import NATIVE, Deferred, Opaque, Set
+from ptc_runtime.values.key_encoding import encode, is_encoded
 
 ADOPTED: Final = ContextVar[dict[int, tuple[Any, Any]] | None]("ptc_adopted", default=None)
 """This run's large adopted collections by the id of the original, so that each is converted once."""
@@ -42,7 +43,7 @@ def adopt(value: Any) -> Any:
     if type(value) is dict:
         # One key stands for all: the caller's dicts are keyed by UUIDs, say, throughout or not at all.
         for key in value:
-            if type(key) is not str and (type(key) is bool or not _is_encoded(key)):
+            if type(key) is not str and not is_encoded(key):
                 break
             return value
         else:
@@ -60,25 +61,16 @@ def adopt(value: Any) -> Any:
     return native
 
 
-def _is_encoded(key: Any) -> bool:
-    kind = type(key)
-    return (
-        kind in NATIVE or kind is tuple or kind is frozenset or kind.__module__ == "ptc_runtime.values.keys"
-    )
-
-
 def _convert(value: Any) -> Any:
-    from ptc_runtime.values.keys import to_key  # keys are made of adopted values, and adopted maps of keys
-
     if isinstance(value, Enum):
         return adopt(value.value)
     if isinstance(value, tuple | list | deque | range):
         return collect(paced(value, 8))
     if isinstance(value, Mapping):
         entries = dict.items(value) if isinstance(value, dict) else value.items()
-        return {to_key(key): item for key, item in paced(entries, ENTRY)}
+        return {encode(key, adopt): item for key, item in paced(entries, ENTRY)}
     if isinstance(value, set | frozenset):
-        return Set(map(to_key, paced(value, ENTRY)))
+        return Set(encode(member, adopt) for member in paced(value, ENTRY))
     if (fields := _record_fields(value)) is not None:
         return fields
     return _scalar(value)
