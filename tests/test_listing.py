@@ -22,7 +22,7 @@ def test_core_nodes(source, listing):
 
 
 def test_the_optimisers_nodes():
-    item, total, old = ir.Var("x"), ir.Var("total", mutable=True), ir.Var("old")
+    item, total, old = ir.Variable("x"), ir.Variable("total", mutable=True), ir.Variable("old")
     update = ir.Update(
         START,
         ir.Local(START, total),

@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 from ptc_runtime.signatures.types import Fields, ListOf, Optional, Record, Scalar, Signature, Type, canonical
-from ptcc.builder.layout import Group, Part, bracketed
+from ptcc.builder.layout import Block, Part, bracketed
 from ptcc.builder.literals import scalar
 
 IMPORTS: Final = ("Any", "Mapping", "NotRequired", "Sequence", "TypedDict", "Unpack")
@@ -63,4 +63,4 @@ class Annotations:
             entries.append(
                 f"{scalar(key)}: {f'NotRequired[{written}]' if type(declared) is Optional else written}"
             )
-        self.definitions.append(Group(f'{name} = TypedDict("{name}", ', bracketed("{", entries, "}"), ")"))
+        self.definitions.append(Block(f'{name} = TypedDict("{name}", ', bracketed("{", entries, "}"), ")"))

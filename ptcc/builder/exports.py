@@ -11,7 +11,7 @@ from ptc_runtime.values.printing import show
 from ptcc.api import static_request
 from ptcc.builder.annotations import IMPORTS
 from ptcc.builder.code import text_of
-from ptcc.builder.layout import Group, Page, bracketed
+from ptcc.builder.layout import Block, Page, bracketed
 from ptcc.builder.literals import scalar
 from ptcc.builder.module import opening, program_sections
 from ptcc.compiler.diagnostics import CompileError, error
@@ -79,7 +79,7 @@ def _function(name: str, export: Export, arities: list[Vector]) -> str:
     parameters = [f"{each}: Any" for each in names] + ["*"] * (not names or not names[-1].startswith("*"))
     parameters += [f"{option}: {annotation} = None" for option, annotation in _OPTIONS.items()]
     page = Page()
-    page.add(0, Group(f"def {name}", bracketed("(", parameters, ")"), " -> Any:"))
+    page.add(0, Block(f"def {name}", bracketed("(", parameters, ")"), " -> Any:"))
     if export.doc:
         page.add(1, scalar(export.doc))
     page.add(

@@ -21,7 +21,7 @@ class Gap(NamedTuple):
     """Goes after the break."""
 
 
-class Group:
+class Block:
     __slots__ = ("at", "parts", "width")
 
     def __init__(self, *parts: "Part", at: Position | None = None) -> None:
@@ -31,21 +31,21 @@ class Group:
         self.width: int = sum(map(_width, parts))
 
 
-Part = str | Gap | Group
+Part = str | Gap | Block
 
 
 def _width(part: Part) -> int:
-    return part.width if isinstance(part, Group) else len(part.joined if isinstance(part, Gap) else part)
+    return part.width if isinstance(part, Block) else len(part.joined if isinstance(part, Gap) else part)
 
 
 def separated(items: Iterable[Part], *separator: Part) -> list[Part]:
     return [part for item in items for part in (*separator, item)][len(separator) :]
 
 
-def bracketed(opening: str, items: Sequence[Part], closing: str, at: Position | None = None) -> Group:
+def bracketed(opening: str, items: Sequence[Part], closing: str, at: Position | None = None) -> Block:
     if not items:
-        return Group(opening + closing, at=at)
-    return Group(opening, Gap(""), *separated(items, ",", Gap(" ")), Gap("", ",", 0), closing, at=at)
+        return Block(opening + closing, at=at)
+    return Block(opening, Gap(""), *separated(items, ",", Gap(" ")), Gap("", ",", 0), closing, at=at)
 
 
 class Mark(NamedTuple):
@@ -68,7 +68,7 @@ class Page:
     def add(self, depth: int, *parts: Part) -> None:
         """One logical line."""
         self._start_line(depth)
-        self._place(Group(*parts), depth, fits=False)
+        self._place(Block(*parts), depth, fits=False)
 
     def separate(self) -> None:
         if self.lines and self.lines[-1] and not self.lines[-1].endswith(":"):
@@ -82,11 +82,11 @@ class Page:
         self.lines[-1] += text
         self._column += len(text.encode())
 
-    def _place(self, group: Group, depth: int, fits: bool) -> None:
+    def _place(self, group: Block, depth: int, fits: bool) -> None:
         line, column, inner = len(self.lines) - 1, self._column, depth
         fits = fits or column + group.width < WIDTH
         for part in group.parts:
-            if isinstance(part, Group):
+            if isinstance(part, Block):
                 self._place(part, inner, fits or isinstance(part, Unbroken))
             elif not isinstance(part, Gap):
                 self._write(part)
@@ -100,7 +100,7 @@ class Page:
             self.marks.append(Mark(line, column, self._column, group.width, group.at))
 
 
-class Unbroken(Group):
+class Unbroken(Block):
     """Stays on one line, however long."""
 
     __slots__ = ()

@@ -5,7 +5,7 @@ from math import isinf
 from typing import Any, Final
 from unicodedata import ucd_3_2_0
 
-from ptcc.builder.layout import Group, Part, bracketed
+from ptcc.builder.layout import Block, Part, bracketed
 
 _NOT_PLAIN: Final = re.compile(r"[^ -\[\]-~]")
 _ESCAPES: Final = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -15,7 +15,7 @@ _MOST_DECIMAL_BITS: Final = 2000  # a host can lower Python's limit on decimal l
 def literal(value: Any) -> Part:
     """Of a scalar, or of lists, tuples and dicts of them."""
     if isinstance(value, dict):
-        return bracketed("{", [Group(literal(key), ": ", literal(item)) for key, item in value.items()], "}")
+        return bracketed("{", [Block(literal(key), ": ", literal(item)) for key, item in value.items()], "}")
     if isinstance(value, list):
         return bracketed("[", [literal(item) for item in value], "]")
     if isinstance(value, tuple):

@@ -7,7 +7,7 @@ from ptc_runtime.built import FORMAT
 from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Signature, Type
 from ptcc.builder.annotations import IMPORTS, Annotations
 from ptcc.builder.code import code_sections, string_named, text_of
-from ptcc.builder.layout import Group, Part, bracketed
+from ptcc.builder.layout import Block, Part, bracketed
 from ptcc.builder.literals import literal
 from ptcc.compiler.header import declared_in
 from ptcc.compiler.pipeline import Compilation
@@ -97,9 +97,9 @@ def _prelude_sections(prelude: "Prelude", optimize: bool) -> list[str]:
     ]
     arguments = [
         bracketed("[", codes, "]"),
-        Group("namespaces=", literal(dict(prelude.namespaces))),
-        Group("exports=", literal(exports)),
-        Group("sources=", literal(dict(prelude._library.sources))),
+        Block("namespaces=", literal(dict(prelude.namespaces))),
+        Block("exports=", literal(exports)),
+        Block("sources=", literal(dict(prelude._library.sources))),
     ]
     return [*sections, text_of(bracketed("_prelude = _built.prelude(", arguments, ")"))]
 
@@ -108,13 +108,13 @@ def _loading(compilation: Compilation, settings: dict[str, Any]) -> Part:
     declared, exports = declared_in(compilation.request.source), compilation.exports
     arguments: list[Part] = ["_code", "_SOURCE", "_POSITIONS", f"exports={exports}"]
     if declared.signature is not None:
-        arguments.append(Group("signature=", literal(_plain_signature(declared.signature))))
+        arguments.append(Block("signature=", literal(_plain_signature(declared.signature))))
     if declared.tools:
         tools = {name: _plain_signature(signature) for name, signature in declared.tools.items()}
-        arguments.append(Group("tools=", literal(tools)))
+        arguments.append(Block("tools=", literal(tools)))
     if compilation.request.prelude is not None:
         arguments.append("prelude=_prelude")
-    arguments += [Group(f"{name}=", literal(to)) for name, to in settings.items() if to not in (None, {})]
+    arguments += [Block(f"{name}=", literal(to)) for name, to in settings.items() if to not in (None, {})]
     return bracketed("_program = _built.Program(", arguments, ")")
 
 

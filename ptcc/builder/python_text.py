@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Final, cast
 
 from ptc_runtime.text.source import Position
-from ptcc.builder.layout import Gap, Group, Page, Part, Unbroken, bracketed, separated
+from ptcc.builder.layout import Block, Gap, Page, Part, Unbroken, bracketed, separated
 from ptcc.builder.literals import escaped, scalar
 
 # How tightly each kind of expression binds.
@@ -52,7 +52,7 @@ def _statement(node: ast.stmt, page: Page, depth: int) -> None:
         case ast.FunctionDef(
             args=ast.arguments(posonlyargs=[], kwonlyargs=[], kwarg=None), decorator_list=[]
         ):
-            clause(node.body, Group(f"def {node.name}", _parameters(node.args), at=_at(node)))
+            clause(node.body, Block(f"def {node.name}", _parameters(node.args), at=_at(node)))
         case ast.If():
             clause(node.body, "if ", _expression(node.test, _OR))
             while len(node.orelse) == 1 and isinstance(following := node.orelse[0], ast.If):
@@ -60,7 +60,7 @@ def _statement(node: ast.stmt, page: Page, depth: int) -> None:
                 clause(node.body, "elif ", _expression(node.test, _OR))
             clause(node.orelse, "else")
         case ast.For(orelse=[]):
-            head = Group("for ", _expression(node.target), " in ", _expression(node.iter), at=_at(node))
+            head = Block("for ", _expression(node.target), " in ", _expression(node.iter), at=_at(node))
             clause(node.body, head)
         case ast.Try(handlers=[ast.ExceptHandler(type=ast.Name(caught), body=fallback)], finalbody=[]):
             clause(node.body, "try")
@@ -76,10 +76,10 @@ def _statement(node: ast.stmt, page: Page, depth: int) -> None:
             page.add(depth, _WORDS[type(node)])
 
 
-def _parameters(spec: ast.arguments) -> Group:
+def _parameters(spec: ast.arguments) -> Block:
     params: list[Part] = [param.arg for param in spec.args]
     for index, default in enumerate(spec.defaults, -len(spec.defaults)):
-        params[index] = Group(params[index], "=", _expression(default))
+        params[index] = Block(params[index], "=", _expression(default))
     return bracketed("(", params + ([f"*{spec.vararg.arg}"] if spec.vararg else []), ")")
 
 
@@ -104,13 +104,13 @@ def _expression(node: ast.expr, least: int = _CHOICE) -> Part:
             operands = [_expression(value, binding + 1) for value in node.values]
             return _breakable(separated(operands, Gap(" "), f"{word} "), least > binding)
     parts, binding = _operation(node)
-    operation = Group(*parts, at=_at(node))
-    return Group("(", operation, ")") if least > binding else operation
+    operation = Block(*parts, at=_at(node))
+    return Block("(", operation, ")") if least > binding else operation
 
 
-def _breakable(parts: list[Part], enclosed: bool) -> Group:
+def _breakable(parts: list[Part], enclosed: bool) -> Block:
     """Python lets it take several lines only in parentheses."""
-    return Group(Gap("(" * enclosed, "("), *parts, Gap(")" * enclosed, "", 0, ")"))
+    return Block(Gap("(" * enclosed, "("), *parts, Gap(")" * enclosed, "", 0, ")"))
 
 
 def _operation(node: ast.expr) -> tuple[list[Part], int]:
@@ -151,14 +151,14 @@ def _primary(node: ast.expr) -> list[Part]:
             return [_listed("(", node.elts, ")")]
         case ast.Dict():
             keys = [_expression(cast(ast.expr, key), _OR) for key in node.keys]  # the policy allows no `**`
-            entries = [Group(key, ": ", _expression(value)) for key, value in zip(keys, node.values)]
+            entries = [Block(key, ": ", _expression(value)) for key, value in zip(keys, node.values)]
             return [bracketed("{", entries, "}")]
         case ast.JoinedStr():
             return _formatted(node)
     raise NotImplementedError(type(node).__name__)
 
 
-def _listed(opening: str, items: list[ast.expr], closing: str) -> Group:
+def _listed(opening: str, items: list[ast.expr], closing: str) -> Block:
     return bracketed(opening, [_expression(item) for item in items], closing)
 
 
@@ -175,7 +175,7 @@ def _formatted(node: ast.JoinedStr) -> list[Part]:
     holes = [piece for piece in pieces if not isinstance(piece, str)]
     if all(_suits_a_hole(inner) for hole in holes for inner in ast.walk(hole)):
         filled = [
-            piece if isinstance(piece, str) else Group("{", _expression(piece), "}") for piece in pieces
+            piece if isinstance(piece, str) else Block("{", _expression(piece), "}") for piece in pieces
         ]
         return [Unbroken('f"', *filled, '"')]
     template = "".join(piece if isinstance(piece, str) else "{}" for piece in pieces)

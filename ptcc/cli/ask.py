@@ -22,7 +22,7 @@ from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.llm import Model
 from ptcc.tracing import terminal
 from ptcc.tracing.spans import Record, listening
-from ptcc.tracing.tree import Forest, Node
+from ptcc.tracing.tree import Forest, SpanNode
 
 _OPENING: Final = ";; Written by a model for `ptcc ask`: "
 _NEVER_SENT: Final = ("missing_key", "missing_extra")
@@ -99,12 +99,14 @@ class _Progress:
     def __call__(self, record: Record) -> None:
         with self._lock:
             match self._forest.add(record):
-                case Node(kind="model", depth=2, duration=None, name=name, fields=fields):
+                case SpanNode(kind="model", depth=2, duration=None, name=name, fields=fields):
                     again = " again" * (fields["attempt"] > 1)
                     terminal.write([[(f"asking {name}{again}...", "dim")]], self._stream)
-                case Node(kind="turn", depth=1, children=[Node(error={"reason": why})]) if why in _NEVER_SENT:
+                case SpanNode(kind="turn", depth=1, children=[SpanNode(error={"reason": why})]) if (
+                    why in _NEVER_SENT
+                ):
                     pass  # there is nothing to show but what the run's failure says
-                case Node(kind="turn", depth=1, duration=float()) as turn:
+                case SpanNode(kind="turn", depth=1, duration=float()) as turn:
                     terminal.write(terminal.outline(turn, full=False), self._stream)
 
 

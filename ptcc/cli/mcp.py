@@ -19,7 +19,7 @@ from ptcc.extras import MissingExtra, needs_extra
 from ptcc.server.caps import Caps
 
 if TYPE_CHECKING:
-    from ptcc.server.transports import Endpoint
+    from ptcc.server.transports import HttpEndpoint
 
 _TOKEN_VARIABLE: Final = "PTCC_MCP_TOKEN"
 _LEAST: Final = {"max_waiting": 0, "max_reply": KIB, "session_idle": 0.01, "session_memory": KIB}
@@ -39,8 +39,8 @@ class HttpOptions:
     allow_origin: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
     """An Origin header to accept, besides those of loopback. Can be repeated."""
 
-    def endpoint(self, cleanup: ExitStack) -> "Endpoint | None":
-        from ptcc.server.transports import Endpoint
+    def endpoint(self, cleanup: ExitStack) -> "HttpEndpoint | None":
+        from ptcc.server.transports import HttpEndpoint
 
         if not self.http:
             if self != HttpOptions():
@@ -48,7 +48,7 @@ class HttpOptions:
             return None
         token = os.environ.get(_TOKEN_VARIABLE) if self.token_file is None else read_text(self.token_file)
         try:
-            endpoint = Endpoint.open(self.host, self.port, token and token.strip(), self.allow_origin)
+            endpoint = HttpEndpoint.open(self.host, self.port, token and token.strip(), self.allow_origin)
         except ValueError as error:
             raise Misuse(str(error)) from None
         except OSError as error:

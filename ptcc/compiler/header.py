@@ -31,7 +31,7 @@ class Declared(NamedTuple):
 _NOTHING: Final = Declared(None, MappingProxyType({}))
 
 
-class _Line(NamedTuple):
+class _Comment(NamedTuple):
     """The text of a comment, and where it starts."""
 
     text: str
@@ -110,10 +110,10 @@ def _read(comments: str) -> tuple[_Declaration, ...]:
     return tuple(declarations)
 
 
-def _entries(comments: str) -> Iterator[tuple[str | None, Span, list[_Line]]]:
+def _entries(comments: str) -> Iterator[tuple[str | None, Span, list[_Comment]]]:
     """For each declaration: its tool, the place of its label, and the lines that its signature takes up."""
     lines = [
-        _Line(text[margin.end() :].rstrip(), number, margin.end() + 1)
+        _Comment(text[margin.end() :].rstrip(), number, margin.end() + 1)
         for number, text in enumerate(LINE_BREAK.split(comments), 1)
         if (margin := _MARGIN.match(text))
     ]
@@ -123,7 +123,7 @@ def _entries(comments: str) -> Iterator[tuple[str | None, Span, list[_Line]]]:
         index += 1
         if (label := _LABEL.match(text)) is None:
             continue
-        parts = [_Line(text[label.end() :], number, column + label.end())]
+        parts = [_Comment(text[label.end() :], number, column + label.end())]
         start = parts[0].text or (lines[index].text if index < len(lines) else "")
         if label["tool"] and not _SIGNATURE_START.match(start):
             continue  # prose, such as ";; tool calls: keep them few"
@@ -148,7 +148,7 @@ def _continues(last: str, depth: int, following: str) -> bool:
     return depth > 0 or not last or last.endswith("->") or (last.endswith(")") and following.startswith("->"))
 
 
-def _parsed(lines: list[_Line]) -> tuple[Signature | None, Diagnostic | None]:
+def _parsed(lines: list[_Comment]) -> tuple[Signature | None, Diagnostic | None]:
     from ptc_runtime.signatures.parser import SignatureError
 
     text = "\n".join(line.text for line in lines)

@@ -1,7 +1,7 @@
 """The core language: a tree of expressions in which every name is resolved.
 
 Literal collections, tool calls, inputs and `try` are all `Prim` nodes on builtins, so the passes
-have few cases. Each `Var` is bound in exactly one place, and closures capture values, not variables.
+have few cases. Each `Variable` is bound in exactly one place, and closures capture values, not variables.
 Operands are evaluated from left to right. No node stands in two places, so a pass may change one in place.
 """
 
@@ -15,7 +15,7 @@ from ptcc.compiler.diagnostics import Span
 
 
 @dataclass(slots=True, eq=False)
-class Var:
+class Variable:
     name: str
     mutable: bool = False
     """Is assigned to, or names a collection that is changed in place."""
@@ -33,7 +33,7 @@ class Node:
     def children(self) -> Iterable["Node"]:
         return ()
 
-    def binds(self) -> Iterable[Var]:
+    def binds(self) -> Iterable[Variable]:
         return ()
 
     def rewrite(self, change: Rewrite) -> "Node":
@@ -57,7 +57,7 @@ class Ref(Node):
 
 @dataclass(slots=True, eq=False)
 class Local(Node):
-    var: Var
+    var: Variable
 
 
 @dataclass(slots=True, eq=False)
@@ -92,7 +92,7 @@ class Def(_WithValue):
     name: str
 
 
-Binding = tuple[Var | None, Node]
+Binding = tuple[Variable | None, Node]
 
 
 @dataclass(slots=True, eq=False)
@@ -103,7 +103,7 @@ class _Binder(Node):
     def children(self) -> Iterable[Node]:
         return [*[value for _, value in self.bindings], self.body]
 
-    def binds(self) -> Iterable[Var]:
+    def binds(self) -> Iterable[Variable]:
         return [var for var, _ in self.bindings if var is not None]
 
     def rewrite(self, change: Rewrite) -> Node:
@@ -123,12 +123,12 @@ class Let(_Binder):
 class LetFn(_Binder):
     """Functions that can call themselves and one another."""
 
-    bindings: list[tuple[Var, "Fn"]]
+    bindings: list[tuple[Variable, "Fn"]]
 
 
 @dataclass(slots=True, eq=False)
 class Loop(_Binder):
-    bindings: list[tuple[Var, Node]]
+    bindings: list[tuple[Variable, Node]]
 
 
 @dataclass(slots=True, eq=False)
@@ -150,8 +150,8 @@ class Fn(Node):
     """One arity. `rest` is a vector of the remaining arguments, or nil if there are none."""
 
     name: str
-    params: list[Var]
-    rest: Var | None
+    params: list[Variable]
+    rest: Variable | None
     body: Node
     written: str
     """The parameters as the source has them."""
@@ -163,7 +163,7 @@ class Fn(Node):
     def children(self) -> Iterable[Node]:
         return (self.body,)
 
-    def binds(self) -> Iterable[Var]:
+    def binds(self) -> Iterable[Variable]:
         return self.params if self.rest is None else [*self.params, self.rest]
 
     def rewrite(self, change: Rewrite) -> Node:
@@ -217,7 +217,7 @@ class Prim(_WithArgs):
 class Each(Node):
     """Runs `body` for each item of `source`. Its own value is nil."""
 
-    items: list[Var]
+    items: list[Variable]
     """Several if `source` gives tuples."""
     source: Node
     body: Node
@@ -225,7 +225,7 @@ class Each(Node):
     def children(self) -> Iterable[Node]:
         return (self.source, self.body)
 
-    def binds(self) -> Iterable[Var]:
+    def binds(self) -> Iterable[Variable]:
         return self.items
 
     def rewrite(self, change: Rewrite) -> Node:
@@ -242,7 +242,7 @@ class Break(Node):
 class Assign(_WithValue):
     """Sets the accumulator of an `Each`. Its own value is nil."""
 
-    var: Var
+    var: Variable
 
 
 @dataclass(slots=True, eq=False)
@@ -252,18 +252,18 @@ class Update(Node):
     target: Node
     key: Node
     default: Node
-    old: Var
+    old: Variable
     value: Node
     in_place: bool = False
     contents: list[Node] | None = None
     """If they are all known: the expressions whose values `target` can hold. They are not children."""
-    drafts: Var | None = None
+    drafts: Variable | None = None
     """If `value` changes `old` in place too: the table of inner collections that the loop has copied."""
 
     def children(self) -> Iterable[Node]:
         return (self.target, self.key, self.default, self.value)
 
-    def binds(self) -> Iterable[Var]:
+    def binds(self) -> Iterable[Variable]:
         return (self.old,)
 
     def rewrite(self, change: Rewrite) -> Node:
@@ -293,7 +293,7 @@ def as_one_fn(function: Node, name: str) -> Fn:
     """A function of several arities is not a `Fn`, so it goes inside one that passes its arguments on."""
     if type(function) is Fn:
         return function
-    at, arguments = function.at, Var("arguments")
+    at, arguments = function.at, Variable("arguments")
     return Fn(at, name, [], arguments, prim(at, "apply", function, Local(at, arguments)), "& arguments")
 
 

@@ -16,7 +16,7 @@ _WIDTH: Final = 100
 _DEEPEST_INDENT: Final = 80
 _BINDING_FORMS: Final = ("let", "loop", "for", "doseq")
 _BRACKETS: Final[dict[type, tuple[str, str]]] = {
-    forms.List: ("(", ")"), forms.Vector: ("[", "]"), forms.Map: ("{", "}"), forms.Set: ("#{", "}"),
+    forms.List: ("(", ")"), forms.Vector: ("[", "]"), forms.Map: ("{", "}"), forms.SetForm: ("#{", "}"),
 }  # fmt: skip
 
 
@@ -67,10 +67,10 @@ def _form(form: forms.Form, binds: bool = False) -> _Item:
 
 class _Lister:
     def __init__(self) -> None:
-        self._names: dict[ir.Var, str] = {}
+        self._names: dict[ir.Variable, str] = {}
         self._uses = Counter[str]()
 
-    def var(self, var: ir.Var | None) -> str:
+    def var(self, var: ir.Variable | None) -> str:
         if var is None:
             return "_"
         if var not in self._names:

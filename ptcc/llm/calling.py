@@ -15,7 +15,7 @@ from ptcc.llm.functions import call_function
 from ptcc.llm.messages import LLMRequest, LLMResponse, LLMToolCall
 from ptcc.llm.model import Model
 from ptcc.llm.retry import LLMRetry
-from ptcc.tracing import Span, model_span, redact
+from ptcc.tracing import TraceSpan, model_span, redact
 
 LLM = str | Callable[[LLMRequest], Any]
 OnChunk = Callable[[str], Any]
@@ -147,7 +147,7 @@ def _news(request: LLMRequest, attempt: int) -> dict[str, Any]:
     }
 
 
-def _record(span: Span, outcome: LLMResponse | LLMError) -> None:
+def _record(span: TraceSpan, outcome: LLMResponse | LLMError) -> None:
     if isinstance(outcome, LLMError):
         span.fail(outcome.cause, outcome.message)
     if (response := outcome.response if isinstance(outcome, LLMError) else outcome) is not None:

@@ -45,16 +45,16 @@ ALIASES: Final = {
 }
 
 
-class Name(NamedTuple):
+class ModelName(NamedTuple):
     provider: str
     model: str
     url: str | None = None
 
 
-def parse(name: str, known: tuple[str, ...] = ()) -> Name:
+def parse(name: str, known: tuple[str, ...] = ()) -> ModelName:
     """`known` are the registry's names, for the hint. An alias alone means its maker's provider."""
     if name in ALIASES:
-        return Name(*next(iter(ALIASES[name].items())))
+        return ModelName(*next(iter(ALIASES[name].items())))
     provider, colon, model = name.partition(":")
     if not colon:
         names = [*known, *ALIASES]
@@ -69,9 +69,9 @@ def parse(name: str, known: tuple[str, ...] = ()) -> Name:
     if not model.strip():
         form = f"{provider}:URL|MODEL" if provider == COMPATIBLE else f"{provider}:MODEL"
         raise LLMError("unknown_model", f"`{name}` names no model: write {form}")
-    return Name(provider, ALIASES.get(model, {}).get(provider, model), url)
+    return ModelName(provider, ALIASES.get(model, {}).get(provider, model), url)
 
 
-def offers(alias: str) -> list[Name]:
+def offers(alias: str) -> list[ModelName]:
     """Where an alias alone may go, in order of preference. Bedrock is used only when it is named."""
-    return [Name(*offer) for offer in ALIASES[alias].items() if PROVIDERS[offer[0]].needs_key]
+    return [ModelName(*offer) for offer in ALIASES[alias].items() if PROVIDERS[offer[0]].needs_key]

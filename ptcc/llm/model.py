@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ptcc.extras import MissingExtra, needs_extra
-from ptcc.llm.catalog import ALIASES, COMPATIBLE, PROVIDERS, Name, offers, parse
+from ptcc.llm.catalog import ALIASES, COMPATIBLE, PROVIDERS, ModelName, offers, parse
 from ptcc.llm.errors import LLMError
 from ptcc.llm.functions import Emit, in_thread
 from ptcc.llm.messages import LLMRequest, LLMResponse
@@ -115,7 +115,7 @@ class Model:
             named.provider, named.model, url, key or None, source or "AWS's credentials", self._timeout
         )
 
-    def _choose(self) -> Name:
+    def _choose(self) -> ModelName:
         if self.name not in ALIASES or self._key is not None or self._url is not None:
             return self._named
         for offer in offers(self.name):

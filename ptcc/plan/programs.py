@@ -22,7 +22,7 @@ _WRONG_RESULT: Final = "wrong_result"
 _UNDECLARED: Final = "undeclared_input"
 
 
-class Names(NamedTuple):
+class Requirements(NamedTuple):
     """What a program needs from outside its plan, in canonical spelling."""
 
     tools: frozenset[str]
@@ -30,7 +30,7 @@ class Names(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def names_in(source: str) -> Names:
+def names_in(source: str) -> Requirements:
     """There are none in a program that does not compile, since it never runs."""
     try:
         check_size(source)
@@ -41,7 +41,7 @@ def names_in(source: str) -> Names:
         frozenset(canonical(name) for name in map(named, nodes) if name is not None)
         for named in (tool_called, _input_read)
     )
-    return Names(tools, inputs - {RESULTS})
+    return Requirements(tools, inputs - {RESULTS})
 
 
 def _input_read(node: ir.Node) -> str | None:

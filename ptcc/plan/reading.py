@@ -49,7 +49,7 @@ def read(source: Document) -> Draft:
     top = _respelt(document) if isinstance(document, Mapping) else {"tasks": document}
     inner: Any = top.get("plan", {})
     top = (_respelt(inner) if isinstance(inner, Mapping) else {"phases": inner}) | top
-    reader = _Reader()
+    reader = _PlanReader()
     reader.read_tasks(_first(top, _TASK_LISTS), [], 0)
     reader.read_agents(_first(top, _AGENT_LISTS))
     return reader.finished(top.get("mission"))
@@ -82,7 +82,7 @@ def _decoded(source: str | bytes) -> Any:
     raise _refusal("invalid_json", f"the plan cannot be read as JSON: {cause}")
 
 
-class _Reader:
+class _PlanReader:
     def __init__(self) -> None:
         self._draft = Draft()
         self._groups: dict[str, list[str]] = {}

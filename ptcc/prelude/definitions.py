@@ -7,7 +7,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic, Refusal, error
 from ptcc.compiler.expand.bindings import function
 from ptcc.compiler.expand.expander import Use
-from ptcc.compiler.ir import Const, Node, Var
+from ptcc.compiler.ir import Const, Node, Variable
 from ptcc.prelude.declarations import Declaration, Namespace
 from ptcc.prelude.linking import LinkedNames, Linker
 
@@ -15,7 +15,7 @@ from ptcc.prelude.linking import LinkedNames, Linker
 @dataclass(slots=True, eq=False)
 class Definition:
     declared: Declaration
-    var: Var
+    var: Variable
     """What other code reads it from. Code of a prelude is found lexically, so no program can replace it."""
     node: Node
     reach: set["Definition"] = field(default_factory=set)
@@ -32,7 +32,7 @@ class Definition:
 
 def expand_definitions(namespaces: list[Namespace]) -> tuple[list[Definition], list[Diagnostic]]:
     """In the order of the source."""
-    variables = {each.name: {name: Var(name) for name in each.declarations} for each in namespaces}
+    variables = {each.name: {name: Variable(name) for name in each.declarations} for each in namespaces}
     exports = {
         each.name: {
             name: var for name, var in variables[each.name].items() if not each.declarations[name].private

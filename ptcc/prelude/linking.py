@@ -8,11 +8,11 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import error
 from ptcc.compiler.expand.expander import Expander, Target
 from ptcc.compiler.expand.names import Names
-from ptcc.compiler.ir import Const, Node, Var, prim
+from ptcc.compiler.ir import Const, Node, Variable, prim
 from ptcc.compiler.syntax import forms
 from ptcc.compiler.syntax.forms import Form, List, Name, head_of, keyword_of, write
 
-Exports = Mapping[str, Mapping[str, Var]]
+Exports = Mapping[str, Mapping[str, Variable]]
 """By namespace and name, the variable that stands for each."""
 
 _DEFINING = ("def", "defn", "defn-", "defonce", "defmulti", "defmethod")

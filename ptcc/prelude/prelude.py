@@ -14,7 +14,7 @@ from ptc_runtime.run.grants import TOOL, refusal, unmet
 from ptc_runtime.run.library import Export, Library
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
-from ptcc.compiler.ir import Const, Node, Var, prim
+from ptcc.compiler.ir import Const, Node, Variable, prim
 from ptcc.compiler.pipeline import CompileRequest
 from ptcc.compiler.syntax.forms import Form
 from ptcc.prelude.checking import check_with
@@ -42,7 +42,7 @@ class Prelude:
         self._digest = sha256(ascii(self.sources).encode()).digest()
         public = [each for part in parts for each in part.definitions if not each.declared.private]
         self._by_var = {each.var: each for each in public}
-        self._variables: dict[str, dict[str, Var]] = {name: {} for name in self._library.namespaces}
+        self._variables: dict[str, dict[str, Variable]] = {name: {} for name in self._library.namespaces}
         for each in public:
             self._variables[self._library.exports[each.declared.ref].namespace][each.declared.name] = each.var
 

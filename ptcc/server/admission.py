@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, TypeVar
 
-from ptcc.server.caps import Caps, Refusal
+from ptcc.server.caps import Caps, RequestRefused
 
 _Result = TypeVar("_Result")
 
@@ -21,7 +21,7 @@ class Admission:
     ) -> _Result:
         """`after` is entered first, so that waiting for it takes up no slot."""
         if len(self._tasks) >= self._most:
-            raise Refusal("busy", "the server has too many requests in progress: try again soon")
+            raise RequestRefused("busy", "the server has too many requests in progress: try again soon")
         self._tasks.add(task := asyncio.create_task(self._in_turn(work, after or nullcontext())))
         task.add_done_callback(self._tasks.discard)
         try:

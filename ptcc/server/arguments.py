@@ -29,7 +29,7 @@ class Eval(Arguments):
     output_schema: OutputSchema = None
 
 
-class Check(Arguments):
+class CheckArguments(Arguments):
     """Finds the errors in a program for lisp_eval, wrong tool arguments included, and runs nothing."""
 
     tool, read_only = "lisp_check", True

@@ -21,7 +21,7 @@ class Caps:
     """Bytes that a session keeps between programs."""
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """A request that the server does not carry out."""
 
     def __init__(self, reason: str, message: str) -> None:

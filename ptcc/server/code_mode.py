@@ -21,7 +21,7 @@ from ptcc.compiler.pipeline import check_size
 from ptcc.problems import problem
 from ptcc.server import arguments, replies
 from ptcc.server.admission import Admission
-from ptcc.server.caps import Caps, Refusal
+from ptcc.server.caps import Caps, RequestRefused
 from ptcc.server.guide import guide
 from ptcc.server.sessions import BoundedSession, Repl, Repls
 
@@ -50,7 +50,7 @@ class CodeMode:
         self._admission, self._repls = Admission(caps), Repls(caps)
         self._handlers: dict[type[arguments.Arguments], _Handler] = {
             arguments.Eval: self._eval,
-            arguments.Check: self._check,
+            arguments.CheckArguments: self._check,
             arguments.SessionStart: self._start_session,
             arguments.SessionEval: self._eval_in_session,
             arguments.SessionInspect: self._inspect_session,
@@ -93,18 +93,18 @@ class CodeMode:
         try:
             given = self._parsed(call)
             return await self._handlers[type(given)](given, client)
-        except Refusal as refusal:
+        except RequestRefused as refusal:
             return replies.refusal(refusal.reason, refusal.message, self._caps.max_reply)
 
     def _parsed(self, call: types.CallToolRequestParams) -> arguments.Arguments:
         if (kind := self._kinds.get(call.name)) is None:
             hint = did_you_mean(call.name, self._kinds) or "call other tools from a program, in lisp_eval"
-            raise Refusal("unknown_tool", f"there is no tool `{call.name[:100]}`: {hint}")
+            raise RequestRefused("unknown_tool", f"there is no tool `{call.name[:100]}`: {hint}")
         try:
             return kind.model_validate(call.arguments or {})
         except ValidationError as error:
             problems = [problem(found, "argument", kind.model_fields) for found in error.errors()]
-            raise Refusal("args_error", "; ".join(problems)) from None
+            raise RequestRefused("args_error", "; ".join(problems)) from None
 
     async def _reply_to(self, run: Awaitable[Step]) -> types.CallToolResult:
         return await asyncio.to_thread(replies.outcome, await run, self._caps.max_reply)
@@ -128,11 +128,11 @@ class CodeMode:
         )
         return job if isinstance(job, Step) else await execute_async(job)
 
-    async def _check(self, given: arguments.Check, _: str | None) -> types.CallToolResult:
+    async def _check(self, given: arguments.CheckArguments, _: str | None) -> types.CallToolResult:
         found = await self._admission.run(lambda: asyncio.to_thread(self._diagnose, given))
         return replies.diagnostics(found, given.program, self._caps.max_reply)
 
-    def _diagnose(self, given: arguments.Check) -> list[Diagnostic]:
+    def _diagnose(self, given: arguments.CheckArguments) -> list[Diagnostic]:
         try:
             check_size(given.program, self._limits)
         except CompileError as refused:

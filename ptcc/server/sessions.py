@@ -10,7 +10,7 @@ from typing import Any
 from ptc_runtime import Failure, Step
 from ptc_runtime.budget.census import Census
 from ptc_runtime.run import portable
-from ptcc.server.caps import Caps, Refusal
+from ptcc.server.caps import Caps, RequestRefused
 from ptcc.session import Session
 
 
@@ -95,14 +95,16 @@ class Repls:
     def add(self, repl: Repl) -> None:
         if len(self._open) >= self._caps.max_sessions:
             message = f"{len(self._open)} sessions are open, which is the most: close one, or use lisp_eval"
-            raise Refusal("too_many_sessions", message)
+            raise RequestRefused("too_many_sessions", message)
         self._open[repl.id] = repl
         self._start_idling(repl)
 
     def find(self, identifier: str) -> Repl:
         if (repl := self._open.get(identifier)) is None:
             idle = f"{self._caps.session_idle:g} s"
-            raise Refusal("unknown_session", f"there is no such session: it was closed, or idle for {idle}")
+            raise RequestRefused(
+                "unknown_session", f"there is no such session: it was closed, or idle for {idle}"
+            )
         return repl
 
     @contextmanager

@@ -32,13 +32,13 @@ async def serve_stdio(server: Server[Any]) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class HttpEndpoint:
     listener: socket.socket
     token: str | None = field(repr=False)
     origins: Sequence[str]
 
     @classmethod
-    def open(cls, host: str, port: int, token: str | None, origins: Sequence[str]) -> "Endpoint":
+    def open(cls, host: str, port: int, token: str | None, origins: Sequence[str]) -> "HttpEndpoint":
         """Raises `ValueError` or `OSError`. An address is refused before anything listens on it."""
         if token is not None and not (len(token) >= _SHORTEST_TOKEN and all("!" <= c <= "~" for c in token)):
             raise ValueError(

@@ -2,12 +2,12 @@
 
 from ptcc.tracing.recording import trace
 from ptcc.tracing.secrets import REDACTED, keep_secret, redact, without_keys
-from ptcc.tracing.spans import Span, model_span, run_span, span, tool_span, turn_span
+from ptcc.tracing.spans import TraceSpan, model_span, run_span, span, tool_span, turn_span
 from ptcc.tracing.tools import traced
 
 __all__ = [
     "REDACTED",
-    "Span",
+    "TraceSpan",
     "keep_secret",
     "model_span",
     "redact",

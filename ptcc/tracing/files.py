@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 from ptcc.storage import require_format
 from ptcc.tracing.spans import VERSION, Record
-from ptcc.tracing.tree import Forest, Node
+from ptcc.tracing.tree import Forest, SpanNode
 
 _OPENING: Final = '{"ptcc_trace": '
 _SHAPES: Final[dict[str, dict[str, Any]]] = {
@@ -62,7 +62,7 @@ def _separator(path: str) -> bytes:
 
 
 class Contents(NamedTuple):
-    roots: list[Node]
+    roots: list[SpanNode]
     damaged: list[int]
     """The numbers of the lines that could not be read, such as one that a crash cut short."""
 

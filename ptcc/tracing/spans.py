@@ -19,11 +19,11 @@ Record = dict[str, Any]
 """One line of a trace file: the start or the end of a span."""
 Listener = Callable[[Record], None]
 
-_CURRENT: Final[ContextVar["Span | None"]] = ContextVar("ptcc_span", default=None)
+_CURRENT: Final[ContextVar["TraceSpan | None"]] = ContextVar("ptcc_span", default=None)
 _LISTENERS: Final[ContextVar[tuple[Listener, ...]]] = ContextVar("ptcc_listeners", default=())
 
 
-class Span:
+class TraceSpan:
     """It starts when it is made."""
 
     def __init__(self, kind: str, name: str, fields: dict[str, Any]) -> None:
@@ -99,8 +99,8 @@ def _explain(error: BaseException, kind: str) -> tuple[str, str]:
 
 
 @contextmanager
-def span(kind: str, name: str, /, **fields: Any) -> Iterator[Span]:
-    opened = Span(kind, name, fields)
+def span(kind: str, name: str, /, **fields: Any) -> Iterator[TraceSpan]:
+    opened = TraceSpan(kind, name, fields)
     try:
         with opened.current():
             yield opened
@@ -108,19 +108,19 @@ def span(kind: str, name: str, /, **fields: Any) -> Iterator[Span]:
         opened.end()
 
 
-def run_span(name: str | None, /, **fields: Any) -> AbstractContextManager[Span]:
+def run_span(name: str | None, /, **fields: Any) -> AbstractContextManager[TraceSpan]:
     return span("run", name or "agent", **fields)
 
 
-def turn_span(number: int, /, **fields: Any) -> AbstractContextManager[Span]:
+def turn_span(number: int, /, **fields: Any) -> AbstractContextManager[TraceSpan]:
     return span("turn", str(number), **fields)
 
 
-def model_span(model: str, /, **fields: Any) -> AbstractContextManager[Span]:
+def model_span(model: str, /, **fields: Any) -> AbstractContextManager[TraceSpan]:
     return span("model", model, **fields)
 
 
-def tool_span(name: str, args: Any) -> AbstractContextManager[Span]:
+def tool_span(name: str, args: Any) -> AbstractContextManager[TraceSpan]:
     return span("tool", name, args=args)
 
 

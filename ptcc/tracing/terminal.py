@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any, Final, TextIO
 
 from ptcc.tracing.spans import Record
-from ptcc.tracing.tree import Forest, Node
+from ptcc.tracing.tree import Forest, SpanNode
 
 Line = list[tuple[str, str]]
 """Pieces of text, each with its style."""
@@ -53,7 +53,7 @@ def harmless(line: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
-def outline(node: Node, *, full: bool, margin: str = "") -> Iterator[Line]:
+def outline(node: SpanNode, *, full: bool, margin: str = "") -> Iterator[Line]:
     yield [
         (margin, ""),
         (f"{node.kind} {node.name}", _STYLES.get(node.kind, "bold")),
@@ -72,7 +72,7 @@ def outline(node: Node, *, full: bool, margin: str = "") -> Iterator[Line]:
     yield from _details(node, _AFTER, full, margin)
 
 
-def _children(children: list[Node], full: bool, margin: str) -> Iterator[Line]:
+def _children(children: list[SpanNode], full: bool, margin: str) -> Iterator[Line]:
     """Of a long list of tool calls, only the first ones and those that failed."""
     hidden = 0
     for at, child in enumerate(children):
@@ -84,7 +84,7 @@ def _children(children: list[Node], full: bool, margin: str) -> Iterator[Line]:
         yield [(f"{margin}... and {hidden} more tool calls", "dim")]
 
 
-def _summary(node: Node) -> str:
+def _summary(node: SpanNode) -> str:
     if node.duration is None:
         return "  unfinished"
     parts = [f"{node.duration:.2f} s" if node.duration >= 1 else f"{node.duration * 1000:.0f} ms"]
@@ -96,12 +96,12 @@ def _summary(node: Node) -> str:
     return "  " + ", ".join(parts)
 
 
-def _total(node: Node, name: str) -> int:
+def _total(node: SpanNode, name: str) -> int:
     counts = (each.fields.get(name) for each in node.walk() if each.kind == "model")
     return sum(count for count in counts if isinstance(count, int))
 
 
-def _details(node: Node, names: tuple[str, ...], full: bool, margin: str) -> Iterator[Line]:
+def _details(node: SpanNode, names: tuple[str, ...], full: bool, margin: str) -> Iterator[Line]:
     for name in names:
         given = node.fields.get(name) or (name == "value" and name in node.fields and node.error is None)
         if given and (full or name not in _ONLY_IN_FULL):

@@ -6,7 +6,7 @@ from inspect import isawaitable, iscoroutinefunction
 from typing import Any
 
 from ptc_runtime.effects.tools import Tool, Toolbox
-from ptcc.tracing.spans import Span, is_observed
+from ptcc.tracing.spans import TraceSpan, is_observed
 
 
 def traced(tools: Toolbox) -> Toolbox:
@@ -26,7 +26,7 @@ def _traced(name: str, tool: Tool) -> Tool:
 
 def _in_span(name: str, fn: Callable[..., Any], *, takes_map: bool) -> Callable[..., Any]:
     def call(**args: Any) -> Any:
-        span = Span("tool", name, {"args": next(iter(args.values())) if takes_map else args})
+        span = TraceSpan("tool", name, {"args": next(iter(args.values())) if takes_map else args})
         try:
             with span.current():
                 result = fn(**args)
@@ -45,7 +45,7 @@ def _in_span(name: str, fn: Callable[..., Any], *, takes_map: bool) -> Callable[
     return call_async if iscoroutinefunction(fn) else call
 
 
-async def _finish(span: Span, pending: Awaitable[Any]) -> Any:
+async def _finish(span: TraceSpan, pending: Awaitable[Any]) -> Any:
     try:
         with span.current():
             result = await pending

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar
 
 from ptc_runtime.effects.tools import Tool, Toolbox
-from ptc_runtime.effects.upstreams import CALL, SERVERS, Dispatcher
+from ptc_runtime.effects.upstreams import CALL, SERVERS, ToolRouter
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, Signature, canonical
 from ptcc.upstream import schemas
-from ptcc.upstream.link import Link, Listing
+from ptcc.upstream.link import Connection, Listing
 
 if TYPE_CHECKING:
     from ptcc.upstream.hub import Hub
@@ -26,7 +26,7 @@ _MOST_NAMED: Final = 12
 _Named = TypeVar("_Named")
 
 
-class Names(Generic[_Named]):
+class NameIndex(Generic[_Named]):
     """Finds a name as it is spelt, or else with hyphens for underscores if that leaves no doubt."""
 
     def __init__(self, items: Mapping[str, _Named], kind: str, owner: str) -> None:
@@ -76,7 +76,7 @@ def _whole_map(args: dict[str, Any]) -> None:
 
 
 class UpstreamTool(_Sending):
-    def __init__(self, hub: "Hub", server: str, link: Link, listing: Listing) -> None:
+    def __init__(self, hub: "Hub", server: str, link: Connection, listing: Listing) -> None:
         super().__init__(hub, schemas.signature_of(listing), schemas.documentation(server, listing))
         self._name = f"{server}/{listing.name}"
         self._server, self._link, self._listing = server, link, listing
@@ -100,13 +100,13 @@ class Shelf:
 
     server: str
     listings: list[Listing] | None
-    tools: Names[UpstreamTool]
+    tools: NameIndex[UpstreamTool]
 
 
-class Call(_Sending, Dispatcher):
+class CallTool(_Sending, ToolRouter):
     def __init__(self, hub: "Hub", shelves: Mapping[str, Shelf], description: str) -> None:
         super().__init__(hub, _CALL, description)
-        self._shelves = Names(shelves, "upstream server", "this run")
+        self._shelves = NameIndex(shelves, "upstream server", "this run")
 
     def find(self, server: str, tool: str) -> UpstreamTool | None:
         shelf = self._shelves.find(server)
@@ -146,7 +146,7 @@ class Catalog:
                 for name, rest in zip(names, redacted)
             }
             shelf = self._shelves[server] = Shelf(
-                server, listings, Names(tools, "tool", f"the upstream `{server}`")
+                server, listings, NameIndex(tools, "tool", f"the upstream `{server}`")
             )
         return shelf
 
@@ -163,7 +163,9 @@ class Catalog:
         # A Toolbox would take `a-b` for `a_b`, so where there are both, only `call` reaches them.
         spellings = Counter(canonical(name) for name, _ in named)
         tools: dict[str, Tool] = {name: tool for name, tool in named if spellings[canonical(name)] == 1}
-        tools[CALL] = Call(self._hub, {shelf.server: shelf for shelf in shelves}, self._about_call(shelves))
+        tools[CALL] = CallTool(
+            self._hub, {shelf.server: shelf for shelf in shelves}, self._about_call(shelves)
+        )
         tools[SERVERS] = Tool(self._hub.servers, _SERVERS, "Lists the upstream servers.")
         return Toolbox(tools)
 

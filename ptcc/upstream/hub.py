@@ -15,7 +15,7 @@ from ptc_runtime.run.state import current_run
 from ptc_runtime.values import Keyword
 from ptcc.upstream.catalog import Catalog, Request
 from ptcc.upstream.config import Config, within
-from ptcc.upstream.link import Link, Reply, WorldFault
+from ptcc.upstream.link import Connection, Reply, WorldFault
 from ptcc.upstream.mcp_link import McpLink
 from ptcc.upstream.openapi_link import OpenApiLink
 from ptcc.upstream.settings import OpenApi
@@ -31,7 +31,7 @@ class Hub:
 
     def __init__(self, config: Config) -> None:
         self.secrets, self.max_calls = config.secrets, config.max_calls
-        self.links: dict[str, Link] = {}
+        self.links: dict[str, Connection] = {}
         for name, settings in config.servers.items():
             with within(f"the upstream `{name}`"):
                 if isinstance(settings, OpenApi):

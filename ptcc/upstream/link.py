@@ -59,7 +59,7 @@ def json_or_text(text: str) -> Any:
         return text
 
 
-class Link(ABC):
+class Connection(ABC):
     """The way to one server. Its coroutines run on the runtime's own event loop, and raise `WorldFault`."""
 
     def __init__(self, settings: Server) -> None:

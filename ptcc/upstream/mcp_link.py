@@ -14,7 +14,7 @@ from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from ptcc.upstream import http
-from ptcc.upstream.link import Link, Listing, Reply, SizeCap, WorldFault, json_or_text, unavailable
+from ptcc.upstream.link import Connection, Listing, Reply, SizeCap, WorldFault, json_or_text, unavailable
 from ptcc.upstream.secrets import Secrets
 from ptcc.upstream.settings import McpHttp, Stdio
 from ptcc.upstream.stdio import TOO_LARGE, child_transport
@@ -132,7 +132,7 @@ class _Connection:
         return WorldFault("upstream_error", f"{type(error).__name__}: {error}")
 
 
-class McpLink(Link):
+class McpLink(Connection):
     settings: Stdio | McpHttp
 
     def __init__(self, settings: Stdio | McpHttp, secrets: Secrets) -> None:

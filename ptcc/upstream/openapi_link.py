@@ -8,12 +8,12 @@ import httpx2
 
 from ptcc.upstream import http
 from ptcc.upstream.config import read_json
-from ptcc.upstream.link import Link, Reply, SizeCap, WorldFault, json_or_text
+from ptcc.upstream.link import Connection, Reply, SizeCap, WorldFault, json_or_text
 from ptcc.upstream.operations import Operation, operations_in
 from ptcc.upstream.settings import OpenApi
 
 
-class OpenApiLink(Link):
+class OpenApiLink(Connection):
     settings: OpenApi
 
     def __init__(self, settings: OpenApi) -> None:

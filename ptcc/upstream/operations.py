@@ -76,12 +76,12 @@ def _pairs(parameter: dict[str, Any], value: Any) -> list[tuple[str, str]]:
 def operations_in(document: Any, settings: OpenApi) -> dict[str, Operation]:
     """Those that are included, by the names of their tools. Raises `ValueError`."""
     try:
-        return _Reader(document, settings).operations()
+        return _DocumentReader(document, settings).operations()
     except (AttributeError, KeyError, TypeError):
         raise ValueError("its schema is not a well-formed OpenAPI document") from None
 
 
-class _Reader:
+class _DocumentReader:
     def __init__(self, document: dict[str, Any], settings: OpenApi) -> None:
         self._document, self._settings = document, settings
 

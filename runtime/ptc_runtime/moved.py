@@ -27,7 +27,7 @@ _MODULES: Final = {
     for package, names in _INTO_PACKAGES.items()
     for name in names.split()
 }
-_NAMES: Final = {"remembering": "cached_stream", "Request": "CompileRequest"}
+_NAMES: Final = {"remembering": "cached_stream", "Request": "CompileRequest", "Unit": "ChronoUnit"}
 """Renamed classes and functions."""
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import ptcc
 from ptc_runtime.effects.tools import Toolbox
-from ptc_runtime.effects.upstreams import Dispatcher
+from ptc_runtime.effects.upstreams import ToolRouter
 from ptc_runtime.errors import Fault
 from ptcc import AttachContext, Prelude, Tool
 
@@ -103,7 +103,7 @@ def test_a_context_grants_the_tools_that_it_shows():
 class Servers:
     """A runtime with the tool `crm/find`, and a server `down` whose tools are not known."""
 
-    class Call(Dispatcher):
+    class Call(ToolRouter):
         def find(self, server, tool):
             if server != "down" and (server, tool) != ("crm", "find"):
                 raise Fault("unknown_tool", f"there is no upstream tool `{server}/{tool}`")

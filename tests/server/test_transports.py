@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 import ptcc
 from ptcc.server.caps import Caps
 from ptcc.server.code_mode import CodeMode
-from ptcc.server.transports import Endpoint
+from ptcc.server.transports import HttpEndpoint
 from server.clients import RUNAWAY, ask, over_http, over_stdio, until, value_of
 from upstream.services import TOKEN, raw_server, sdk_server, shop, shop_entry
 
@@ -218,7 +218,7 @@ def test_a_token_is_demanded_once_it_is_set(url):
 
 
 def test_without_one_the_origin_and_the_host_must_be_local():
-    endpoint = Endpoint.open("localhost", 0, None, ["https://ours.invalid"])
+    endpoint = HttpEndpoint.open("localhost", 0, None, ["https://ours.invalid"])
     url = endpoint.url
     with endpoint.listener, start_blocking_portal() as portal:
         serving = portal.start_task_soon(endpoint.serve, CodeMode(ptcc.Limits(), Caps()).server())

@@ -17,7 +17,7 @@ from ptc_runtime.values.printing import show
 from ptc_runtime.values.versions import Rope
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START
-from ptcc.compiler.typecheck.calls import ALLOWANCE, Use, call_builtin
+from ptcc.compiler.typecheck.calls import ALLOWANCE, CallSite, call_builtin
 from ptcc.compiler.typecheck.checker import Checker
 from ptcc.compiler.typecheck.findings import Problem
 from ptcc.compiler.typecheck.notation import scheme_for
@@ -82,7 +82,7 @@ def breach(builtin, values, args):
     if not is_native(builtin, scheme.arity.result, result):
         return f"gives a {type(result).__name__}, which is not a native {scheme.arity.result}"
     with suppress(Fault, OverflowError):  # a stream can fail as it is read
-        if not is_within(result, Use(checker, builtin, scheme, args, node, ()).by_record()):
+        if not is_within(result, CallSite(checker, builtin, scheme, args, node, ()).by_record()):
             return f"gives {show(result, 60)}, which is outside {scheme.arity.result}"
         if not is_within(result, inferred):
             return f"gives {show(result, 60)}, which is outside the type from its rule"

@@ -4,7 +4,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Refusal, Span
 from ptcc.compiler.expand.expander import Expander, Target, Use, special
 from ptcc.compiler.expand.patterns import bind, binding_pairs, parameter, plain_name
-from ptcc.compiler.ir import Binding, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Local, Node, Variable, prim
 from ptcc.compiler.syntax.forms import Form, List, Map, Name, Vector, is_name, keyword_of, write
 
 _MOST_PARAMS = 255
@@ -27,7 +27,7 @@ def loop(expander: Expander, use: Use) -> Node:
     with expander.scope():
         # Each initial value sees the names before it, so the patterns are bound once out here too.
         for index, (pattern, value) in enumerate(pairs):
-            first.append((start := Var("start"), expander.expand(value)))
+            first.append((start := Variable("start"), expander.expand(value)))
             starts.append(Local(value.at, start))
             if index + 1 < len(pairs):
                 first += bind(expander, pattern, Local(value.at, start))
@@ -113,7 +113,7 @@ def _arity(expander: Expander, use: Use, name: str, params: Vector, body: list[F
         target = Target(len(variables))
         result = ir.let(parts, expander.body(body, use.at, target))
     if target.used:
-        looping, variables = variables, [Var(var.name) for var in variables]
+        looping, variables = variables, [Variable(var.name) for var in variables]
         result = ir.Loop(
             use.at, [(var, Local(use.at, given)) for var, given in zip(looping, variables)], result
         )

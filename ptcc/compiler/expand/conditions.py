@@ -4,7 +4,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.expand.expander import Expander, Use, special
 from ptcc.compiler.expand.interop import is_instance
 from ptcc.compiler.expand.patterns import bind, binding_pairs
-from ptcc.compiler.ir import Binding, Const, If, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, If, Local, Node, Variable, prim
 from ptcc.compiler.syntax.forms import Form, List, Name, is_name, keyword_of
 
 
@@ -30,7 +30,7 @@ def if_let(expander: Expander, use: Use) -> Node:
     if len(pairs) != 1:
         raise use.malformed("takes exactly one binding", use.args[0].at)
     (pattern, form), at = pairs[0], use.at
-    value, tested = expander.expand(form), Var(pattern.name if type(pattern) is Name else "tested")
+    value, tested = expander.expand(form), Variable(pattern.name if type(pattern) is Name else "tested")
     test: Node = Local(at, tested)
     bound: Node = Local(at, tested)
     if use.name == "when-first":
@@ -64,7 +64,7 @@ def cond(expander: Expander, use: Use) -> Node:
 @special("case", 1)
 def case(expander: Expander, use: Use) -> Node:
     expander.deepen(len(use.args) // 2, use.at)
-    subject, value, rest = Var("subject"), expander.expand(use.args[0]), use.args[1:]
+    subject, value, rest = Variable("subject"), expander.expand(use.args[0]), use.args[1:]
     clauses: list[tuple[list[Binding], Node, Node]] = []
     for constants, then in zip(rest[::2], rest[1::2]):
         at = constants.at
@@ -80,7 +80,7 @@ def case(expander: Expander, use: Use) -> Node:
 @special("condp", 2)
 def condp(expander: Expander, use: Use) -> Node:
     expander.deepen(len(use.args), use.at)
-    predicate, subject, rest = Var("predicate"), Var("subject"), use.args[2:]
+    predicate, subject, rest = Variable("predicate"), Variable("subject"), use.args[2:]
     by_class = is_name(use.args[0], "instance?") and not expander.names.is_taken("instance?")
     bindings: list[Binding] = [] if by_class else [(predicate, expander.expand(use.args[0]))]
     bindings.append((subject, expander.expand(use.args[1])))
@@ -92,7 +92,7 @@ def condp(expander: Expander, use: Use) -> Node:
         else:
             test = ir.Call(at, [Local(at, predicate), expander.expand(rest[0]), Local(at, subject)])
         if keyword_of(rest[1]) == ">>" and len(rest) > 2:
-            found = Var("found")
+            found = Variable("found")
             clauses.append(
                 ([(found, test)], Local(at, found), ir.Call(at, [expander.expand(rest[2]), Local(at, found)]))
             )

@@ -14,7 +14,7 @@ from ptcc.compiler.diagnostics import START, Diagnostic, Refusal, Span, error
 from ptcc.compiler.expand.names import Names
 from ptcc.compiler.ir import Const, Node, prim
 from ptcc.compiler.syntax import forms
-from ptcc.compiler.syntax.forms import Form, List, Literal, Name, Pattern
+from ptcc.compiler.syntax.forms import Form, List, Literal, Name, RegexForm
 
 MAX_DEPTH: Final = 2000
 """Of the expanded tree, in which each clause of a `cond` and each step of a `->` is one more level."""
@@ -23,7 +23,11 @@ _NEVER_SHADOWED: Final = frozenset({"if", "do", "def", "recur", "quote", "try", 
 _QUOTING: Final = frozenset({"doc", "dir", "meta", "source", "ns-publics", "ns-name"})
 _PARSERS: Final = frozenset({"parse-long", "parse-double", "Long/valueOf", "Double/valueOf"})
 _TRANSIENT: Final = frozenset({"conj!", "assoc!", "dissoc!", "disj!", "pop!"})
-_CONSTRUCTORS: Final[dict[type, str]] = {forms.Vector: "vector", forms.Map: "hash-map", forms.Set: "hash-set"}
+_CONSTRUCTORS: Final[dict[type, str]] = {
+    forms.Vector: "vector",
+    forms.Map: "hash-map",
+    forms.SetForm: "hash-set",
+}
 
 
 @dataclass(slots=True)
@@ -38,7 +42,7 @@ class Target:
 class Expanded(Form):
     """Lets a macro put a variable of its own into a form, out of reach of the program's names."""
 
-    var: ir.Var
+    var: ir.Variable
 
 
 @dataclass(slots=True)
@@ -147,7 +151,7 @@ class Expander:
 
     def literal(self, form: Form, item: Callable[[Form], Node]) -> Node:
         """A regex, or a collection of what `item` makes of its parts."""
-        if type(form) is Pattern:
+        if type(form) is RegexForm:
             pattern = prim(form.at, "re-pattern", Const(form.at, form.source))
             try:
                 pattern.builtin.call(form.source)
@@ -155,7 +159,7 @@ class Expander:
                 raise Refusal("invalid_regex", fault.message, form.at, fault.details.get("hint")) from None
             return pattern
         assert isinstance(form, forms.Collection)
-        if type(form) is forms.Map or type(form) is forms.Set:
+        if type(form) is forms.Map or type(form) is forms.SetForm:
             _refuse_duplicates(form)
         return prim(form.at, _CONSTRUCTORS.get(type(form), "vector"), *[item(part) for part in form.items])
 
@@ -199,7 +203,7 @@ class Expander:
 
 def _throwing(parse: ir.Prim, check: str) -> Node:
     """Java's parsers give nil for bad text, except where the program is waiting to catch an exception."""
-    at, text = parse.at, ir.Var("text")
+    at, text = parse.at, ir.Variable("text")
     given, parse.args[0] = parse.args[0], ir.Local(at, text)
     return ir.Let(at, [(text, given)], prim(at, check, parse, ir.Local(at, text)))
 
@@ -225,4 +229,4 @@ def _identity(form: Form, depth: int) -> object:
     parts = [_identity(part, depth - 1) for part in form.items]
     if type(form) is forms.Map:
         return forms.Map, frozenset(zip(parts[::2], parts[1::2]))
-    return frozenset(parts) if type(form) is forms.Set else tuple(parts)
+    return frozenset(parts) if type(form) is forms.SetForm else tuple(parts)

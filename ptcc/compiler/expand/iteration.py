@@ -57,7 +57,7 @@ def dotimes(expander: Expander, use: Use) -> Node:
     if len(pairs) != 1:
         raise use.malformed("takes exactly one binding", use.args[0].at)
     (pattern, form), at = pairs[0], use.at
-    times, turn = ir.Var("times"), ir.Var("turn")
+    times, turn = ir.Variable("times"), ir.Variable("turn")
     count = prim(form.at, "long", expander.expand(form))
     with expander.scope():
         steps = bind(expander, pattern, ir.Local(at, turn))

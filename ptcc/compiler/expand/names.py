@@ -9,7 +9,7 @@ from ptc_runtime.registry import FORMS, REGISTRY, Builtin, Constant, find, full_
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.expand.unsupported import advice_on, is_java_shaped
-from ptcc.compiler.ir import Const, Node, Var, prim
+from ptcc.compiler.ir import Const, Node, Variable, prim
 from ptcc.compiler.syntax import forms
 from ptcc.compiler.syntax.forms import Form, Name
 
@@ -20,22 +20,22 @@ _MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
 
 class Names:
     def __init__(self, program: list[Form], remembered: Collection[str]) -> None:
-        self.locals: dict[str, Var] = {}
+        self.locals: dict[str, Variable] = {}
         collections = list(_collections_in(program))
         self.definitions = _defined_in(collections)
         """How many forms of the program set each name."""
         self.has_catch = any(head == "catch" for head, _ in collections)
         self.defined = {*self.definitions, *remembered}
-        self.used: set[Var] = set()
+        self.used: set[Variable] = set()
         self.aliases: dict[str, str] = {}
         """Namespaces by the names that `require` gave them."""
         self.referred: dict[str, Builtin | Constant] = {}
-        self._shadowed: list[tuple[str, Var | None]] = []
+        self._shadowed: list[tuple[str, Variable | None]] = []
         self._suggestions = 0
 
-    def bind(self, name: str, var: Var | None = None) -> Var:
+    def bind(self, name: str, var: Variable | None = None) -> Variable:
         self._shadowed.append((name, self.locals.get(name)))
-        var = self.locals[name] = var or Var(name)
+        var = self.locals[name] = var or Variable(name)
         return var
 
     def mark(self) -> int:
@@ -101,7 +101,7 @@ class Names:
         if name == "tool/servers":
             return ir.Ref(at, REGISTRY["#servers"])
         if namespace == "tool":
-            arguments = Var("arguments")
+            arguments = Variable("arguments")
             tool = prim(at, "apply", ir.Ref(at, REGISTRY["#tool"]), Const(at, bare), ir.Local(at, arguments))
             return ir.Fn(at, name, [], arguments, tool, "& arguments")
         if nil_if_unbound and namespace is None:

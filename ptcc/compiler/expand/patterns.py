@@ -11,7 +11,7 @@ from ptc_runtime.registry import split_name
 from ptc_runtime.values import Keyword, Symbol
 from ptcc.compiler.diagnostics import Refusal
 from ptcc.compiler.expand.expander import Expander, Use
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.syntax.forms import Form, Map, Name, Vector, is_name, keyword_of, write
 
 _VECTOR_PATTERN: Final = "write it as `[a b & more :as all]`"
@@ -50,17 +50,17 @@ def bind_rest(expander: Expander, pattern: Form, value: Node) -> list[Binding]:
     return bind(expander, pattern, prim(pattern.at, "#options", value) if type(pattern) is Map else value)
 
 
-def parameter(expander: Expander, pattern: Form, bindings: list[Binding], *, rest: bool = False) -> Var:
+def parameter(expander: Expander, pattern: Form, bindings: list[Binding], *, rest: bool = False) -> Variable:
     """The variable that receives a value for `pattern`. What takes it apart is added to `bindings`."""
     if type(pattern) is not Vector and type(pattern) is not Map:
         return expander.names.bind(plain_name(pattern))
-    whole = Var("item")
+    whole = Variable("item")
     bindings += (bind_rest if rest else bind)(expander, pattern, Local(pattern.at, whole))
     return whole
 
 
 def _bind_vector(expander: Expander, pattern: Vector, value: Node) -> list[Binding]:
-    at, whole, sequence = pattern.at, Var("whole"), Var("parts")
+    at, whole, sequence = pattern.at, Variable("whole"), Variable("parts")
     bindings: list[Binding] = [(whole, value), (sequence, prim(at, "#sequential", Local(at, whole)))]
     parts, index, has_rest = iter(pattern.items), 0, False
     for part in parts:
@@ -82,7 +82,7 @@ def _bind_vector(expander: Expander, pattern: Vector, value: Node) -> list[Bindi
 
 
 def _bind_map(expander: Expander, pattern: Map, value: Node) -> list[Binding]:
-    whole = Var("fields")
+    whole = Variable("fields")
     bindings: list[Binding] = [(whole, value)]
     entries = list(zip(pattern.items[::2], pattern.items[1::2]))
     defaults: dict[str, Form] = {}

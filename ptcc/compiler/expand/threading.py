@@ -3,7 +3,7 @@
 from ptcc.compiler import ir
 from ptcc.compiler.expand.expander import Expanded, Expander, Use, special
 from ptcc.compiler.expand.patterns import bind
-from ptcc.compiler.ir import Binding, Const, If, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, If, Local, Node, Variable, prim
 from ptcc.compiler.syntax.forms import Form, List
 
 
@@ -13,7 +13,7 @@ def _insert(value: Form, step: Form, *, last: bool) -> Form:
     return List(step.at, [*step.items, value] if last else [step.items[0], value, *step.items[1:]])
 
 
-def _step(expander: Expander, use: Use, value: Var, step: Form) -> Node:
+def _step(expander: Expander, use: Use, value: Variable, step: Form) -> Node:
     return expander.expand(_insert(Expanded(step.at, value), step, last=use.name.endswith(">>")))
 
 
@@ -40,30 +40,30 @@ def thread_as(expander: Expander, use: Use) -> Node:
 def thread_if(expander: Expander, use: Use) -> Node:
     if len(use.args) % 2 == 0:
         raise use.malformed("has a test with no form", use.args[-1].at)
-    value = Var("threaded")
+    value = Variable("threaded")
     bindings: list[Binding] = [(value, expander.expand(use.args[0]))]
     for test, step in zip(use.args[1::2], use.args[2::2]):
         chosen = If(step.at, expander.expand(test), _step(expander, use, value, step), Local(step.at, value))
-        bindings.append((value := Var("threaded"), chosen))
+        bindings.append((value := Variable("threaded"), chosen))
     return ir.let(bindings, Local(use.at, value))
 
 
 @special("some-> some->>", 1)
 def thread_some(expander: Expander, use: Use) -> Node:
-    value = Var("threaded")
+    value = Variable("threaded")
     bindings: list[Binding] = [(value, expander.expand(use.args[0]))]
     for step in use.args[1:]:
         at = step.at
         chosen = If(
             at, prim(at, "nil?", Local(at, value)), Const(at, None), _step(expander, use, value, step)
         )
-        bindings.append((value := Var("threaded"), chosen))
+        bindings.append((value := Variable("threaded"), chosen))
     return ir.let(bindings, Local(use.at, value))
 
 
 @special("doto", 1)
 def doto(expander: Expander, use: Use) -> Node:
-    value = Var("subject")
+    value = Variable("subject")
     bindings: list[Binding] = [(value, expander.expand(use.args[0]))]
     bindings += [(None, _step(expander, use, value, step)) for step in use.args[1:]]
     return ir.let(bindings, Local(use.at, value))

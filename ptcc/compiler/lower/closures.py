@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Final
 
 from ptcc.compiler import ir
 from ptcc.compiler.lower import kinds
-from ptcc.compiler.lower.emitter import Frame, Value
+from ptcc.compiler.lower.emitter import PyFunction, Value
 
 if TYPE_CHECKING:
     from ptcc.compiler.lower.lowering import Lowering
@@ -25,7 +25,7 @@ _CALL_BYTES: Final = 32
 
 
 @dataclass(slots=True)
-class Known:
+class DirectFunction:
     """A function bound by `LetFn`, which is called directly."""
 
     fn: ir.Fn
@@ -34,13 +34,13 @@ class Known:
 
 
 def lower_fn(lowering: "Lowering", fn: ir.Fn) -> Value:
-    known = Known(fn, lowering.fresh(fn.name))
+    known = DirectFunction(fn, lowering.fresh(fn.name))
     _define(lowering, [known])
     return _wrapped(lowering, known)
 
 
 def lower_group(lowering: "Lowering", node: ir.LetFn) -> None:
-    group = {var: Known(fn, lowering.fresh(var.name)) for var, fn in node.bindings}
+    group = {var: DirectFunction(fn, lowering.fresh(var.name)) for var, fn in node.bindings}
     lowering.known.update(group)
     _define(lowering, list(group.values()))
     for var, known in group.items():
@@ -67,7 +67,7 @@ def lower_call(lowering: "Lowering", node: ir.Call) -> Value:
     return Value(py.call(py.call("callee", callee, py.const(len(args))), *operands))
 
 
-def _wrapped(lowering: "Lowering", known: Known) -> Value:
+def _wrapped(lowering: "Lowering", known: DirectFunction) -> Value:
     py, fn = lowering.py, known.fn
     lowering.use(code := py.name(known.name))
     lowering.weight += _CLOSURE_BYTES
@@ -76,7 +76,7 @@ def _wrapped(lowering: "Lowering", known: Known) -> Value:
     )
 
 
-def _define(lowering: "Lowering", group: list[Known]) -> None:
+def _define(lowering: "Lowering", group: list[DirectFunction]) -> None:
     """Make the name of each function of `group` usable from here on."""
     if not group:
         return
@@ -84,7 +84,7 @@ def _define(lowering: "Lowering", group: list[Known]) -> None:
     captured: dict[str, None] = {}
     definitions = []
     for known in group:
-        lowering.frame = Frame(captured=captured)
+        lowering.frame = PyFunction(captured=captured)
         definitions.append(_definition(lowering, known))
     lowering.frame, lowering.weight = outer, weight
     names = [known.name for known in group]
@@ -103,7 +103,7 @@ def _define(lowering: "Lowering", group: list[Known]) -> None:
     lowering.emit(py.assign(names, py.call(factory, *arguments)))
 
 
-def _definition(lowering: "Lowering", known: Known) -> ast.stmt:
+def _definition(lowering: "Lowering", known: DirectFunction) -> ast.stmt:
     py, fn = lowering.py, known.fn
     params = [lowering.declare(param) for param in fn.params]
     rest = lowering.declare(fn.rest) if fn.rest else None

@@ -53,7 +53,7 @@ class Value(NamedTuple):
 
 
 @dataclass(slots=True)
-class Frame:
+class PyFunction:
     """One Python function."""
 
     own: set[str] = field(default_factory=set)
@@ -71,7 +71,7 @@ class Emitter:
         self.constants: Block = []
         self.functions: Block = []
         self.block: Block = []
-        self.frame = Frame()
+        self.frame = PyFunction()
         self.weight = 0
         """Bytes that the statements so far may allocate without metering them."""
         self._counts: dict[str, int] = {}

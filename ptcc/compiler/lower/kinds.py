@@ -10,7 +10,7 @@ from ptc_runtime.budget.stack import recursive
 from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Node, Var
+from ptcc.compiler.ir import Node, Variable
 
 NIL, BOOL, INT, FLOAT, STR, KEYWORD, LIST, DICT, SET, OTHER = (1 << bit for bit in range(10))
 NEVER: Final = 0
@@ -77,7 +77,7 @@ def of_changed(target: int) -> int:
     return target if within(target, LIST | DICT | SET) else ANY
 
 
-def infer(program: Node) -> dict[Var, int]:
+def infer(program: Node) -> dict[Variable, int]:
     """The kinds of the variables that are assigned more than once. Lowering works out the others."""
     inference = _Inference()
     inference.gather(program, [])
@@ -100,14 +100,14 @@ def of_item(source: Node, start: int) -> int:
 
 class _Inference:
     def __init__(self) -> None:
-        self.sources: list[tuple[Var, Node]] = []
+        self.sources: list[tuple[Variable, Node]] = []
         """Each value that a variable is given, in the order of the program."""
-        self.kinds: dict[Var, int] = {}
-        self.reassigned: set[Var] = set()
-        self.slots: set[Var] = set()
+        self.kinds: dict[Variable, int] = {}
+        self.reassigned: set[Variable] = set()
+        self.slots: set[Variable] = set()
 
     @recursive
-    def gather(self, node: Node, looping: list[Var]) -> None:
+    def gather(self, node: Node, looping: list[Variable]) -> None:
         if type(node) is ir.Let or type(node) is ir.Loop:
             for var, value in node.bindings:
                 self.gather(value, looping)
@@ -134,7 +134,7 @@ class _Inference:
             self.sources.append((node.var, node.value))
         return None
 
-    def _give(self, var: Var, value: Node) -> None:
+    def _give(self, var: Variable, value: Node) -> None:
         self.kinds[var] = NEVER
         self.sources.append((var, value))
 

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from ptc_runtime import values
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Node, Var
+from ptcc.compiler.ir import Node, Variable
 from ptcc.compiler.lower import closures, kinds, prims, updates
 from ptcc.compiler.lower.emitter import ENTRY, GUARD_NAMES, Emitter, Value
 from ptcc.compiler.lower.flatten import DEEPEST_BLOCK, flatten
@@ -43,12 +43,12 @@ def lower(program: Node, *, inline: bool) -> ast.Module:
 
 
 class Lowering(Emitter):
-    def __init__(self, reassigned: dict[Var, int], inline: bool) -> None:
+    def __init__(self, reassigned: dict[Variable, int], inline: bool) -> None:
         super().__init__()
         self.inline = inline
         self.reassigned = reassigned
-        self.variables: dict[Var, Value] = {}
-        self.known: dict[Var, closures.Known] = {}
+        self.variables: dict[Variable, Value] = {}
+        self.known: dict[Variable, closures.DirectFunction] = {}
         self.rows: set[str] = set()
         """Locals that hold an item of a sequence or a parameter, and so are likely to be maps."""
         self.widths: dict[ast.expr, int] = {}
@@ -237,7 +237,7 @@ class Lowering(Emitter):
         self.frame.definitions = self.frame.definitions or self.local("defs")
         return self.py.name(self.frame.definitions)
 
-    def declare(self, var: Var, kind: int = kinds.ANY) -> str:
+    def declare(self, var: Variable, kind: int = kinds.ANY) -> str:
         name = self.local(var.name)
         self.variables[var] = Value(self.py.name(name), kind)
         return name

@@ -7,14 +7,14 @@ Exporting can fail, or read a stream, so it is never moved ahead of an effect.
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Const, Node, Var, prim
+from ptcc.compiler.ir import Const, Node, Variable, prim
 from ptcc.compiler.optimize.facts import Facts
 from ptcc.compiler.optimize.fusion import at_tails
 from ptcc.compiler.optimize.records import names_of
 
 
 @recursive
-def push_export(node: Node, appends: dict[Var, ir.Prim], facts: Facts | None) -> Node:
+def push_export(node: Node, appends: dict[Variable, ir.Prim], facts: Facts | None) -> Node:
     """`appends` has the one place that adds to each vector that a fused loop collects.
 
     `facts` is None for code that is already known to have no effects.

@@ -7,7 +7,7 @@ from typing import Final
 
 from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Node, Var
+from ptcc.compiler.ir import Node, Variable
 
 CUSTOM_ORDERS: Final = frozenset({"sorted-map-by", "sorted-set-by"})
 """Their collections keep a comparator, and call it whenever they are read or changed."""
@@ -21,7 +21,7 @@ _MAKE_CALLABLES: Final = frozenset(
 class Facts:
     def __init__(self, program: Node, remembered: Collection[str], *, keeps_result: bool) -> None:
         self.size = 0
-        self.uses = Counter[Var | str]()
+        self.uses = Counter[Variable | str]()
         """Of each variable and each definition."""
         self.definitions = Counter[str]()
         self.meets_earlier_code = False
@@ -132,7 +132,7 @@ def is_pure(root: Node, is_pure_name: Callable[[Node], bool]) -> bool:
 
     `is_pure_name` answers for a variable or a definition that is called.
     """
-    inner_functions: set[Var] = set()
+    inner_functions: set[Variable] = set()
     for node in ir.walk(root):
         if type(node) is ir.Prim:
             if _is_effect(node.builtin):

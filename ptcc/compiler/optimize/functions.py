@@ -12,11 +12,11 @@ from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.facts import is_pure_builtin
 
 if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Inliner, Scope
+    from ptcc.compiler.optimize.inliner import Env, Inliner
 
 _MOST_PARTS: Final = 8
 
@@ -31,7 +31,7 @@ def _pure() -> bool:
     return True
 
 
-def known_function(inliner: "Inliner", node: Node, scope: "Scope", depth: int = 0) -> Known | None:
+def known_function(inliner: "Inliner", node: Node, scope: "Env", depth: int = 0) -> Known | None:
     """For a node that is not yet rewritten. Evaluating such a node does nothing, so it can be left out."""
     if type(node) is ir.Fn:
         return inliner.literal_function(node, scope)
@@ -89,7 +89,7 @@ def shared(nodes: list[Node], bindings: list[Binding]) -> list[Callable[[], Node
     makers: list[Callable[[], Node]] = []
     for node in nodes:
         if type(node) is not Local and type(node) is not Const:
-            bindings.append((var := Var("x"), node))
+            bindings.append((var := Variable("x"), node))
             node = Local(node.at, var)
         makers.append(partial(copy, node))
     return makers
@@ -102,7 +102,7 @@ def _is_inert(node: Node) -> bool:
     return type(node) in (Const, Local, ir.Ref)
 
 
-def _combined(inliner: "Inliner", node: ir.Prim, scope: "Scope", depth: int) -> Known | None:
+def _combined(inliner: "Inliner", node: ir.Prim, scope: "Env", depth: int) -> Known | None:
     combine, count = _COMBINATORS[node.builtin.name]
     data = node.args[count:] if count else []
     parts = [known_function(inliner, part, scope, depth) for part in node.args[:count]]

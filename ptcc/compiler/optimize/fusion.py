@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.facts import declared_result
 from ptcc.compiler.optimize.functions import Known, known_function, shared
 from ptcc.compiler.optimize.stages import (
@@ -26,10 +26,10 @@ from ptcc.compiler.optimize.stages import (
 )
 
 if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Inliner, Scope
+    from ptcc.compiler.optimize.inliner import Env, Inliner
 
-Tail = Callable[[Node, "Scope"], Node]
-Sink = Callable[["Inliner", ir.Prim, "Scope"], Node | None]
+Tail = Callable[[Node, "Env"], Node]
+Sink = Callable[["Inliner", ir.Prim, "Env"], Node | None]
 SINKS: Final[dict[str, Sink]] = {}
 
 _ANY_NUMBER: Final = 100
@@ -38,7 +38,7 @@ _IDENTITY: Final = Known(lambda args, at: args[0], lambda: True)
 
 def sink(*names: str) -> Callable[[Sink], Sink]:
     def declare(fuse: Sink) -> Sink:
-        def unless_too_deep(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+        def unless_too_deep(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
             return fuse(inliner, node, scope) if inliner.loop_depth < DEEPEST_FUSED_LOOP else None
 
         SINKS.update(dict.fromkeys(names, unless_too_deep))
@@ -67,14 +67,14 @@ def _room(function: Known) -> int:
     return _ANY_NUMBER if function.is_pure() else 0
 
 
-def _filling(at: Span, literal: Node, name: str, loop: Callable[[Var], Node]) -> Node:
+def _filling(at: Span, literal: Node, name: str, loop: Callable[[Variable], Node]) -> Node:
     """A new collection, as a loop leaves it."""
-    var = Var(name, mutable=True)
+    var = Variable(name, mutable=True)
     return ir.Let(at, [(var, prim(at, "#fresh", literal)), (None, loop(var))], Local(at, var))
 
 
 def collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> Node:
-    def appending(results: Var) -> Node:
+    def appending(results: Variable) -> Node:
         def append(item: Node) -> Node:
             inliner.appends[results] = step = prim(at, "#conj!", Local(at, results), item)
             return step
@@ -90,7 +90,7 @@ def collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> 
 
 
 @sink(*STAGE_NAMES, "vec", "doall")
-def _collect(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _collect(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     source = node if node.builtin.name in STAGE_NAMES else node.args[0] if len(node.args) == 1 else None
     if source is None or not stage_function(inliner, source, scope):
         return None
@@ -100,7 +100,7 @@ def _collect(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
 
 @sink("into")
-def _into(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _into(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if len(node.args) != 2 or not stage_function(inliner, node.args[1], scope):
         return None
     (to, source), at = node.args, node.at
@@ -109,7 +109,7 @@ def _into(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     if kind == "vector":
         return _collect(inliner, prim(at, "vec", source), scope)
 
-    def fill(target: Var) -> Node:
+    def fill(target: Variable) -> Node:
         def add(item: Node) -> Node:
             if (
                 kind == "hash-map"
@@ -129,7 +129,7 @@ def _into(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
 
 @sink("set", "frequencies")
-def _keys(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _keys(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if not stage_function(inliner, source := node.args[0], scope):
         return None
     at = node.at
@@ -137,7 +137,7 @@ def _keys(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         ("hash-set", "#add!", "members") if node.builtin.name == "set" else ("hash-map", "#tally!", "counts")
     )
 
-    def fill(target: Var) -> Node:
+    def fill(target: Variable) -> Node:
         def add(item: Node) -> Node:
             steps.append(prim(at, step, Local(at, target), item, *[Const(at, 1)] * (step == "#tally!")))
             return steps[0]
@@ -147,7 +147,7 @@ def _keys(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         if type(loop) is ir.Each and steps and loop.body is not steps[0] and _walks_words(loop):
             # Words repeat, and the stages are pure, so each distinct one need go through them only once.
             loop.source = prim(at, "#tallied", loop.source)
-            loop.items.append(times := Var("times"))
+            loop.items.append(times := Variable("times"))
             steps[0].args[2:] = [Local(at, times)] * (step == "#tally!")
         return loop
 
@@ -162,14 +162,14 @@ def _walks_words(loop: ir.Each) -> bool:
 
 
 @sink("group-by")
-def _group_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _group_by(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if (key := known_function(inliner, node.args[0], scope)) is None:
         return None
     if may_be_endless(inliner, node.args[1]) and (inliner.facts.hides_effects or not key.is_pure()):
         return None  # the builtin reads a stream to its end before it takes any key
     at = node.at
 
-    def fill(groups: Var) -> Node:
+    def fill(groups: Variable) -> Node:
         def add(item: Node) -> Node:
             bindings: list[Binding] = []
             (value,) = shared([item], bindings)
@@ -181,15 +181,15 @@ def _group_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     return filled
 
 
-def _increment(var: Var, at: Span) -> Node:
+def _increment(var: Variable, at: Span) -> Node:
     return ir.Assign(at, prim(at, "inc", Local(at, var)), var)
 
 
 @sink("count")
-def _count(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _count(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if not stage_function(inliner, source := node.args[0], scope):
         return None
-    at, count = node.at, Var("count", mutable=True)
+    at, count = node.at, Variable("count", mutable=True)
     loop = feed(
         inliner, source, scope, lambda item: _then(item, _increment(count, at)), _ANY_NUMBER, alone=True
     )
@@ -197,11 +197,11 @@ def _count(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
 
 @sink("sum", "sum-by", "avg", "avg-by")
-def _sum(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _sum(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     key = known_function(inliner, node.args[0], scope) if len(node.args) == 2 else _IDENTITY
     if key is None:
         return None
-    at, total, count = node.at, Var("total", mutable=True), Var("count", mutable=True)
+    at, total, count = node.at, Variable("total", mutable=True), Variable("count", mutable=True)
     averages = node.builtin.name.startswith("avg")
 
     def add(item: Node) -> Node:
@@ -224,10 +224,10 @@ def _sum(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
 
 @sink("some", "every?", "not-any?", "not-every?")
-def _search(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _search(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if (predicate := known_function(inliner, node.args[0], scope)) is None:
         return None
-    at, name, answer = node.at, node.builtin.name, Var("answer", mutable=True)
+    at, name, answer = node.at, node.builtin.name, Variable("answer", mutable=True)
     at_first = {"some": None, "not-every?": False}.get(name, True)
 
     def ask(item: Node) -> Node:
@@ -244,7 +244,7 @@ def _search(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
 
 @sink("#doseq")
-def _doseq(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _doseq(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     (step, source), at = node.args, node.at
     assert type(step) is ir.Fn
 
@@ -258,7 +258,7 @@ def _doseq(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
 
 
 @sink("reduce")
-def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     at, seeded = node.at, len(node.args) == 3
     written = node.args[0]
     # With no seed it is also applied to no arguments, and inlining a body twice would double at each level.
@@ -267,7 +267,7 @@ def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
         return None
     if not seeded and type(written) is ir.Ref and written.record.name in ("+", "*"):
         return _reduce_numbers(inliner, node, function, scope)
-    result, unset = Var("acc", mutable=True), Var("empty", mutable=True)
+    result, unset = Variable("acc", mutable=True), Variable("empty", mutable=True)
     start = inliner.visit(node.args[1], scope) if seeded else Const(at, 0)
     stops = inliner.may_meet_reduced and not _never_reduced(written)
 
@@ -300,10 +300,10 @@ def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     return ir.Let(at, [(result, start), (unset, Const(at, True)), (None, loop)], final)
 
 
-def _reduce_numbers(inliner: "Inliner", node: ir.Prim, function: Known, scope: "Scope") -> Node:
+def _reduce_numbers(inliner: "Inliner", node: ir.Prim, function: Known, scope: "Env") -> Node:
     """With no seed, a lone item is the result whatever it is. Kept apart, it leaves the total a number."""
     at = node.at
-    total, first, seen = (Var(name, mutable=True) for name in ("total", "first", "seen"))
+    total, first, seen = (Variable(name, mutable=True) for name in ("total", "first", "seen"))
 
     def by_count(none: Node, one: Node, more: Node) -> Node:
         fewer = ir.If(at, prim(at, "zero?", Local(at, seen)), none, one)

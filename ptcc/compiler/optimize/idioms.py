@@ -12,7 +12,7 @@ from ptcc.compiler.optimize.functions import known_function
 from ptcc.compiler.optimize.stages import STAGE_NAMES
 
 if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Inliner, Scope
+    from ptcc.compiler.optimize.inliner import Env, Inliner
 
 _MOST_TRANSDUCERS: Final = 12
 
@@ -21,7 +21,7 @@ def _name(function: Node) -> str | None:
     return function.record.name if type(function) is ir.Ref else None
 
 
-def _apply(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _apply(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     name, is_seeded = _name(node.args[0]), len(node.args) == 3
     if len(node.args) > 3 or inliner.order_shows:
         return None
@@ -32,7 +32,7 @@ def _apply(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     return None
 
 
-def _staged(inliner: "Inliner", transducer: Node, source: Node, scope: "Scope") -> Node | None:
+def _staged(inliner: "Inliner", transducer: Node, source: Node, scope: "Env") -> Node | None:
     """A transducer takes each item through all its stages, which is invisible if they are pure."""
     stages = list(transducer.children()) if ir.prim_name(transducer) == "comp" else [transducer]
     if inliner.order_shows or inliner.may_meet_reduced or len(stages) > _MOST_TRANSDUCERS:
@@ -46,14 +46,14 @@ def _staged(inliner: "Inliner", transducer: Node, source: Node, scope: "Scope") 
     return source
 
 
-def _into(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _into(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if len(node.args) != 3 or ir.prim_name(to := node.args[0]) not in ("vector", "hash-map", "hash-set"):
         return None
     staged = _staged(inliner, node.args[1], node.args[2], scope)
     return staged and inliner.visit(prim(node.at, "into", to, staged), scope)
 
 
-def _transduce(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _transduce(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     transducer, function, *seed, source = node.args
     if _name(function) != "+" or (staged := _staged(inliner, transducer, source, scope)) is None:
         return None

@@ -20,7 +20,7 @@ from ptc_runtime.budget.stack import recursive
 from ptc_runtime.registry import REGISTRY
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize import fusion, idioms, sorting, updates  # noqa: F401 (sorting declares sinks)
 from ptcc.compiler.optimize.facts import CUSTOM_ORDERS, Facts, called_operands, declared_result, is_pure
 from ptcc.compiler.optimize.functions import Known, constant_function, known_function, lookup_in
@@ -32,16 +32,16 @@ _SPARE_FUEL: Final = 2000
 _LONGEST_COPIED_TEXT: Final = 200
 
 
-class Scope(dict[Var, "Node | Delayed"]):
+class Env(dict[Variable, "Node | Delayed"]):
     """What each variable of the old tree stands for. Each inlining of a function has one of its own."""
 
     __slots__ = ("outer",)
 
-    def __init__(self, outer: "Scope | None" = None) -> None:
+    def __init__(self, outer: "Env | None" = None) -> None:
         self.outer = outer
 
-    def meaning(self, var: Var) -> "Node | Delayed | None":
-        scope: Scope | None = self
+    def meaning(self, var: Variable) -> "Node | Delayed | None":
+        scope: Env | None = self
         while scope is not None and var not in scope:
             scope = scope.outer
         return None if scope is None else scope[var]
@@ -52,15 +52,15 @@ class Delayed:
     """A named function, which is made only if some use of it is not inlined."""
 
     fn: ir.Fn
-    scope: Scope
-    var: Var
+    scope: Env
+    var: Variable
     uses: int
     recursive: bool = False
     needed: bool = False
     pure: bool | None = None
     settled: int = 0
     """How many definitions were settled when it was bound."""
-    twin: Var | None = None
+    twin: Variable | None = None
     """A closed copy, for this run's own calls to a function that a later run may call too."""
 
 
@@ -73,13 +73,13 @@ class Inliner:
         """Whether even pure code must run in order here: a `catch` can tell one fault from another."""
         self.loop_depth = 0
         self.has_accumulators = False
-        self.keyed: set[Var | Node] = set()
+        self.keyed: set[Variable | Node] = set()
         """Variables and nodes of the new tree whose values are certainly maps or sets."""
-        self.appends: dict[Var, ir.Prim] = {}
+        self.appends: dict[Variable, ir.Prim] = {}
         """For the vector that a fused loop with no effects collects, the one place that adds to it."""
         self._settled: dict[str, Node | Delayed] = {}
         """Definitions that have been set, and are never set again."""
-        self._inputs: dict[str, tuple[Var, Node]] = {}
+        self._inputs: dict[str, tuple[Variable, Node]] = {}
         self._fuel = _SPARE_FUEL + 2 * facts.size
         self._inlining = 0
 
@@ -88,11 +88,11 @@ class Inliner:
         return self.facts.makes_reduced or not self.closed
 
     def program(self, root: Node) -> Node:
-        body = self.let(_flattened(root), Scope(), self.visit, top=True)
+        body = self.let(_flattened(root), Env(), self.visit, top=True)
         return ir.let([*self._inputs.values()], body)
 
     @recursive
-    def visit(self, node: Node, scope: Scope) -> Node:
+    def visit(self, node: Node, scope: Env) -> Node:
         if type(node) is Local:
             return self._value(scope.meaning(node.var), node.at)
         if type(node) is Const or type(node) is ir.Ref:
@@ -125,7 +125,7 @@ class Inliner:
             return self._value(settled, at)
         return ir.Global(at, node.name, node.fallback and self.visit(node.fallback, scope))
 
-    def _meaning(self, node: Node, scope: Scope) -> Node | Delayed | None:
+    def _meaning(self, node: Node, scope: Env) -> Node | Delayed | None:
         if type(node) is Local:
             return scope.meaning(node.var)
         return self._settled.get(node.name) if type(node) is ir.Global and self.closed else None
@@ -137,12 +137,12 @@ class Inliner:
         assert isinstance(meaning, Node)
         return _moved(meaning, at)
 
-    def _prim(self, node: ir.Prim, scope: Scope) -> Node:
+    def _prim(self, node: ir.Prim, scope: Env) -> Node:
         name = node.builtin.name
         if name == "#input" and self.closed and type(key := node.args[0]) is Const:
             if (typed := f"#input:{self._validated.get(key.value)}") in REGISTRY:
                 node = prim(node.at, typed, key)
-            var, _ = self._inputs.setdefault(key.value, (Var(key.value), node))
+            var, _ = self._inputs.setdefault(key.value, (Variable(key.value), node))
             return Local(node.at, var)
         for table in (idioms.REWRITES, fusion.SINKS, updates.REWRITES):
             if name in table and (rewritten := table[name](self, node, scope)) is not None:
@@ -169,7 +169,7 @@ class Inliner:
             self.keyed.add(node)
         return updates.noticed(self, node)
 
-    def _call(self, node: ir.Call, scope: Scope) -> Node:
+    def _call(self, node: ir.Call, scope: Env) -> Node:
         function, *args = node.args
         if type(function) is ir.Fn:
             return self._inline(function, scope, args, scope, node.at)
@@ -179,26 +179,31 @@ class Inliner:
             return known.apply([self.visit(arg, scope) for arg in args], node.at)
         return ir.Call(node.at, [self.visit(arg, scope) for arg in node.args])
 
-    def test(self, node: Node, scope: Scope) -> Node:
+    def test(self, node: Node, scope: Env) -> Node:
         """For a node of which only the truth matters."""
         if type(node) is ir.Prim and node.builtin.name == "seq":
             return prim(node.at, "not", prim(node.at, "empty?", self.visit(node.args[0], scope)))
         return self.visit(node, scope)
 
-    def if_(self, node: ir.If, scope: Scope, tail: "fusion.Tail") -> Node:
+    def if_(self, node: ir.If, scope: Env, tail: "fusion.Tail") -> Node:
         test = self.test(node.test, scope)
         if type(test) is Const:
             return tail(node.then if values.truthy(test.value) else node.otherwise, scope)
         return ir.If(node.at, test, tail(node.then, scope), tail(node.otherwise, scope))
 
-    def let(self, node: ir.Let, scope: Scope, tail: "fusion.Tail", *, top: bool = False) -> Node:
+    def let(self, node: ir.Let, scope: Env, tail: "fusion.Tail", *, top: bool = False) -> Node:
         pending: list[Binding | list[Delayed]] = []
         for var, value in node.bindings:
             if var is not None:
                 self._bind(var, value, scope, scope, pending)
             elif top and type(value) is ir.Def and self.closed and self.facts.definitions[value.name] == 1:
                 self._bind(
-                    var := Var(value.name), value.value, scope, scope, pending, self.facts.uses[value.name]
+                    var := Variable(value.name),
+                    value.value,
+                    scope,
+                    scope,
+                    pending,
+                    self.facts.uses[value.name],
                 )
                 pending.append((None, ir.Def(value.at, self._value(scope[var], value.at), value.name)))
                 self._settled[value.name] = scope[var]
@@ -208,17 +213,17 @@ class Inliner:
 
     def _bind(
         self,
-        var: Var,
+        var: Variable,
         value: Node,
-        source: Scope,
-        target: Scope,
+        source: Env,
+        target: Env,
         pending: list[Binding | list[Delayed]],
         uses: int | None = None,
     ) -> None:
         """Give `var`, in `target`, the meaning of `value`, a node of the old tree that is in `source`."""
         if type(value) is ir.Fn:
             uses = self.facts.uses[var] if uses is None else uses
-            named = target[var] = Delayed(value, source, Var(var.name, escapes=False), uses)
+            named = target[var] = Delayed(value, source, Variable(var.name, escapes=False), uses)
             named.settled = len(self._settled)
             pending.append([named])
         elif type(value) is ir.LetFn and type(value.body) is Local:
@@ -229,7 +234,7 @@ class Inliner:
         else:
             pending += self.bind_value(var, self.visit(value, source), target)
 
-    def bind_value(self, var: Var, value: Node, scope: Scope) -> list[Binding]:
+    def bind_value(self, var: Variable, value: Node, scope: Env) -> list[Binding]:
         """The same for a node of the new tree."""
         is_long = (
             type(value) is Const and isinstance(value.value, str) and len(value.value) > _LONGEST_COPIED_TEXT
@@ -237,14 +242,15 @@ class Inliner:
         if type(value) in (Local, Const, ir.Ref) and not is_long:
             scope[var] = value
             return []
-        scope[var] = Local(value.at, renamed := Var(var.name))
+        scope[var] = Local(value.at, renamed := Variable(var.name))
         if value in self.keyed:
             self.keyed.add(renamed)
         return [(renamed, value)]
 
-    def _bind_group(self, node: ir.LetFn, scope: Scope) -> list[Delayed]:
+    def _bind_group(self, node: ir.LetFn, scope: Env) -> list[Delayed]:
         group = [
-            Delayed(fn, scope, Var(var.name, escapes=False), 0, recursive=True) for var, fn in node.bindings
+            Delayed(fn, scope, Variable(var.name, escapes=False), 0, recursive=True)
+            for var, fn in node.bindings
         ]
         for named in group:
             named.settled = len(self._settled)
@@ -262,7 +268,7 @@ class Inliner:
         return ir.let(bindings[::-1], body)
 
     def _make_group(self, group: list[Delayed], body: Node) -> Node:
-        made: dict[Var, ir.Fn] = {}
+        made: dict[Variable, ir.Fn] = {}
         while named := next((each for each in group if each.twin and each.twin not in made), None):
             # It is made where it was bound, so it must not see what was defined after that.
             settled, self._settled = self._settled, dict(islice(self._settled.items(), named.settled))
@@ -272,13 +278,13 @@ class Inliner:
             made |= {named.var: self._function(named.fn, named.scope, escapes=True) for named in group}
         return ir.LetFn(body.at, [*made.items()], body)
 
-    def _callable(self, named: Delayed) -> Var:
+    def _callable(self, named: Delayed) -> Variable:
         if (
             self.closed
             and self.facts.functions_escape
             and (named.twin or self._has_fuel(named, _LARGEST_TWIN))
         ):
-            named.twin = named.twin or Var(named.var.name, escapes=False)
+            named.twin = named.twin or Variable(named.var.name, escapes=False)
             return named.twin
         named.needed = True
         return named.var
@@ -289,19 +295,19 @@ class Inliner:
         yield
         self.loop_depth -= 1
 
-    def _loop(self, node: ir.Loop, scope: Scope) -> Node:
-        bindings = [(Var(var.name), self.visit(start, scope)) for var, start in node.bindings]
+    def _loop(self, node: ir.Loop, scope: Env) -> Node:
+        bindings = [(Variable(var.name), self.visit(start, scope)) for var, start in node.bindings]
         scope.update((old, Local(node.at, new)) for old, (new, _) in zip(node.binds(), bindings))
         with self.looping():
             return ir.Loop(node.at, bindings, self.visit(node.body, scope))
 
-    def _function(self, fn: ir.Fn, outer: Scope, *, escapes: bool) -> ir.Fn:
+    def _function(self, fn: ir.Fn, outer: Env, *, escapes: bool) -> ir.Fn:
         saved = self.closed, self.order_shows, self.loop_depth
         if escapes:
             self.closed &= not self.facts.functions_escape
         self.order_shows, self.loop_depth = self.facts.catches or self.facts.hides_effects, 0
-        scope = Scope(outer)
-        params = [Var(param.name) for param in fn.binds()]
+        scope = Env(outer)
+        params = [Variable(param.name) for param in fn.binds()]
         scope.update((old, Local(fn.at, new)) for old, new in zip(fn.binds(), params))
         body = self.visit(fn.body, scope)
         self.closed, self.order_shows, self.loop_depth = saved
@@ -320,9 +326,9 @@ class Inliner:
         self._fuel -= size if size <= most else size * (named.uses == 1)
         return size <= most
 
-    def _inline(self, fn: ir.Fn, outer: Scope, args: list[Node], source: Scope | None, at: Span) -> Node:
+    def _inline(self, fn: ir.Fn, outer: Env, args: list[Node], source: Env | None, at: Span) -> Node:
         """`args` are nodes of the old tree, in `source`; or without that, of the new tree."""
-        scope, pending = Scope(outer), list[Binding | list[Delayed]]()
+        scope, pending = Env(outer), list[Binding | list[Delayed]]()
         if not fn.arities >> len(args) & 1:
             message = f"`{fn.name}` takes {values.describe_arities(fn.arities)}, but was given {len(args)}"
             fault = prim(at, "#fault", Const(at, "arity_error"), Const(at, message), Const(at, None))
@@ -340,12 +346,12 @@ class Inliner:
         self._inlining -= 1
         return self._wrap(pending, body)
 
-    def literal_function(self, fn: ir.Fn, scope: Scope) -> Known:
+    def literal_function(self, fn: ir.Fn, scope: Env) -> Known:
         return Known(
             lambda args, at: self._inline(fn, scope, args, None, at), lambda: self.is_pure(fn, scope)
         )
 
-    def named_function(self, node: Local | ir.Global, scope: Scope) -> Known | None:
+    def named_function(self, node: Local | ir.Global, scope: Env) -> Known | None:
         meaning = self._meaning(node, scope)
         if type(meaning) is Local and meaning.var in self.keyed:
             return lookup_in(lambda: _moved(meaning, node.at))
@@ -359,7 +365,7 @@ class Inliner:
 
         return Known(apply, lambda: self._is_pure_function(meaning))
 
-    def is_pure(self, node: Node, scope: Scope) -> bool:
+    def is_pure(self, node: Node, scope: Env) -> bool:
         """For a node of the old tree."""
 
         def is_pure_name(name: Node) -> bool:

@@ -18,7 +18,7 @@ from typing import Final
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.updates import IN_PLACE, is_change
 
 Path = tuple[object, ...]
@@ -42,7 +42,7 @@ class _Edits:
     changes: list[Node] = field(default_factory=list)
     starts: list[Node] = field(default_factory=list)
     """Values from outside that become the accumulator, and so must be copied first."""
-    variables: set[Var] = field(default_factory=set)
+    variables: set[Variable] = field(default_factory=set)
     leaks: list[Path] = field(default_factory=list)
     drafts: list[tuple[Path, ir.Update, "_Edits"]] = field(default_factory=list)
 
@@ -55,7 +55,7 @@ class _Pass:
     def __init__(self) -> None:
         self.starts: dict[Node, bool] = {}
         """With whether each is evaluated only once in a run."""
-        self.owned: set[Var] = set()
+        self.owned: set[Variable] = set()
         self.candidates = 0
 
     @recursive
@@ -94,11 +94,11 @@ class _Pass:
             return []
         self.starts[start] = once
         _note_contents([start, *flow.edits.starts], flow.edits.changes)
-        table = Var("drafts", mutable=True)
+        table = Variable("drafts", mutable=True)
         has_drafts = self._apply(flow.edits, flow.edits.leaks, table)
         return [(table, prim(node.at, "#fresh", prim(node.at, "hash-map")))] if has_drafts else []
 
-    def _apply(self, edits: _Edits, leaks: list[Path], table: Var) -> bool:
+    def _apply(self, edits: _Edits, leaks: list[Path], table: Variable) -> bool:
         self.owned |= edits.variables
         self.starts.update(dict.fromkeys(edits.starts, False))
         for var in edits.variables:
@@ -139,8 +139,8 @@ def _step(key: Node) -> object:
 class _Flow:
     """Follows one collection. Each method raises `_Shared` if it loses track."""
 
-    def __init__(self, var: Var, path: Path) -> None:
-        self.live: Var | None = var
+    def __init__(self, var: Variable, path: Path) -> None:
+        self.live: Variable | None = var
         self.path = path
         self.edits = _Edits(variables={var})
         self.changes_itself = False

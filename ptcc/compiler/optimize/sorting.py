@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Final
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.functions import Known, known_function
 from ptcc.compiler.optimize.fusion import collected, sink
 from ptcc.compiler.optimize.records import is_record
 
 if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Inliner, Scope
+    from ptcc.compiler.optimize.inliner import Env, Inliner
 
 _DESCENDS: Final = {"compare": False, "<": False, "<=": False, ">": True, ">=": True}
 
 
 @sink("sort-by", "take")
-def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     most = None
     if node.builtin.name == "take":
         count, sorting = node.args[0], node.args[-1]
@@ -35,26 +35,26 @@ def _sort_by(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     descending = _direction(node.args[1]) if len(node.args) == 3 else False
     if descending is None or (key := known_function(inliner, node.args[0], scope)) is None:
         return None
-    at, values = node.at, Var("values")
+    at, values = node.at, Variable("values")
     bindings: list[Binding] = [(values, prim(at, "#items", inliner.visit(node.args[-1], scope)))]
 
-    def choose(name: str, among: Var, keys: Node) -> Node:
+    def choose(name: str, among: Variable, keys: Node) -> Node:
         return prim(at, name, Local(at, among), keys, Const(at, descending), Const(at, most))
 
     item, whole_key = _applied(inliner, key, at)
     if most and _is_a_simple_vector(whole_key) and key.is_pure() and not inliner.order_shows:
         leading = _for_each(inliner, item, values, prim(at, "first", whole_key))
-        bindings.append((contenders := Var("contenders"), choose("#contenders", values, leading)))
+        bindings.append((contenders := Variable("contenders"), choose("#contenders", values, leading)))
         values, (item, whole_key) = contenders, _applied(inliner, key, at)
     return ir.Let(at, bindings, choose("#sort", values, _for_each(inliner, item, values, whole_key)))
 
 
-def _applied(inliner: "Inliner", key: Known, at: Span) -> tuple[Var, Node]:
+def _applied(inliner: "Inliner", key: Known, at: Span) -> tuple[Variable, Node]:
     with inliner.looping():
-        return (item := Var("item")), key.apply([Local(at, item)], at)
+        return (item := Variable("item")), key.apply([Local(at, item)], at)
 
 
-def _for_each(inliner: "Inliner", item: Var, values: Var, key: Node) -> Node:
+def _for_each(inliner: "Inliner", item: Variable, values: Variable, key: Node) -> Node:
     at = key.at
     return collected(inliner, at, lambda append: ir.Each(at, [item], Local(at, values), append(key)))
 

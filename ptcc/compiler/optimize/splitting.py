@@ -13,7 +13,7 @@ from typing import Final
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable
 from ptcc.compiler.optimize.layouts import Layout, Parts, layout_for
 from ptcc.compiler.optimize.ownership import recurs
 
@@ -51,10 +51,10 @@ class _Splitter:
         assert var is not None
         self._var = var
         self._starts = self._of_value(start)
-        self._variables = [Var(self._var.name, mutable=self._var.mutable) for _ in self._starts]
-        self._parts: dict[Var, Parts] = {self._var: [Local(start.at, var) for var in self._variables]}
+        self._variables = [Variable(self._var.name, mutable=self._var.mutable) for _ in self._starts]
+        self._parts: dict[Variable, Parts] = {self._var: [Local(start.at, var) for var in self._variables]}
         """For the variable, and for each that holds a later value of it."""
-        self._aliases: dict[Var, Node] = {}
+        self._aliases: dict[Variable, Node] = {}
         self._changes = False
 
     def split(self) -> ir.Loop | ir.Let:
@@ -149,7 +149,7 @@ class _Splitter:
                 bindings.append((var, value))
         return bindings
 
-    def _may_alias(self, var: Var) -> bool:
+    def _may_alias(self, var: Variable) -> bool:
         """A copy of another loop's variable may be there to outlast an assignment."""
         return not var.mutable or var in self._variables
 
@@ -195,5 +195,5 @@ class _Splitter:
         return [node if type(node) in (Local, Const) else self._bound(node, bindings) for node in nodes]
 
     def _bound(self, node: Node, bindings: list[Binding]) -> Node:
-        bindings.append((var := Var("next"), node))
+        bindings.append((var := Variable("next"), node))
         return Local(node.at, var)

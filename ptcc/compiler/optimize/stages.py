@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Final
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.facts import is_finite
 from ptcc.compiler.optimize.functions import Known, known_function, shared
 
 if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Inliner, Scope
+    from ptcc.compiler.optimize.inliner import Env, Inliner
 
 Consume = Callable[[Node], Node]
 """Makes the statement that takes one item, given the expression for it. Called once."""
@@ -55,7 +55,7 @@ def _keep(function: Known, item: Node, consume: Consume, at: Span) -> Node:
 
 
 def _mapcat(function: Known, item: Node, consume: Consume, at: Span) -> Node:
-    inner = Var("item")
+    inner = Variable("item")
     return ir.Each(at, [inner], prim(at, "#splice", function.apply([item], at)), consume(Local(at, inner)))
 
 
@@ -66,7 +66,7 @@ _STAGES: Final = {
 STAGE_NAMES: Final = tuple(_STAGES)
 
 
-def stage_function(inliner: "Inliner", node: Node, scope: "Scope") -> Known | None:
+def stage_function(inliner: "Inliner", node: Node, scope: "Env") -> Known | None:
     """The function of `node`, if it is a stage that can be fused."""
     if type(node) is not ir.Prim or node.builtin.name not in _STAGES:
         return None
@@ -89,7 +89,7 @@ def may_be_endless(inliner: "Inliner", node: Node) -> bool:
 
 
 def feed(
-    inliner: "Inliner", node: Node, scope: "Scope", consume: Consume, room: int, *, alone: bool = False
+    inliner: "Inliner", node: Node, scope: "Env", consume: Consume, room: int, *, alone: bool = False
 ) -> Node:
     """A statement that gives each item of `node` to `consume`, fusing at most `room` stages.
 
@@ -110,7 +110,7 @@ def feed(
         assert type(written) is ir.Fn
         return _comprehension(inliner, written, source, scope, consume, room)
     if name.endswith("-indexed"):
-        index = Var("index", mutable=True)
+        index = Variable("index", mutable=True)
         numbered = Known(lambda args, at: function.apply([Local(at, index), *args], at), function.is_pure)
 
         def counted(item: Node) -> Node:
@@ -124,8 +124,8 @@ def feed(
     return loop
 
 
-def _loop(inliner: "Inliner", node: Node, scope: "Scope", consume: Consume) -> Node:
-    source, item = inliner.visit(node, scope), Var("item")
+def _loop(inliner: "Inliner", node: Node, scope: "Env", consume: Consume) -> Node:
+    source, item = inliner.visit(node, scope), Variable("item")
     at, name, operands = source.at, ir.prim_name(source), [*source.children()]
     if name == "range" and is_finite(source):
         source = prim(at, "#span", *operands)
@@ -143,7 +143,7 @@ def _window_sizes(operands: list[Node]) -> list[int] | None:
 
 
 def _over_tuples(inliner: "Inliner", source: Node, width: int, body: Callable[[list[Node]], Node]) -> Node:
-    items = [Var("item") for _ in range(width)]
+    items = [Variable("item") for _ in range(width)]
     with inliner.looping():
         return ir.Each(source.at, items, source, body([Local(source.at, item) for item in items]))
 
@@ -159,10 +159,10 @@ def _stops_early(step: ir.Fn) -> bool:
 
 
 def _comprehension(
-    inliner: "Inliner", step: ir.Fn, source: Node, scope: "Scope", consume: Consume, room: int
+    inliner: "Inliner", step: ir.Fn, source: Node, scope: "Env", consume: Consume, room: int
 ) -> Node:
     @recursive
-    def results(node: Node, scope: "Scope") -> Node:
+    def results(node: Node, scope: "Env") -> Node:
         if type(node) is ir.Let:
             return inliner.let(node, scope, results)
         if type(node) is ir.If:

@@ -12,7 +12,7 @@ from copy import copy
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable
 from ptcc.compiler.optimize import records
 from ptcc.compiler.optimize.functions import shared
 
@@ -41,10 +41,10 @@ def _unwrapped(node: Node) -> tuple[list[Binding], Node]:
 
 class _Tidier:
     def __init__(self) -> None:
-        self._aliases: dict[Var, Node] = {}
-        self._records: dict[Var, ir.Prim] = {}
+        self._aliases: dict[Variable, Node] = {}
+        self._records: dict[Variable, ir.Prim] = {}
         self._clock = 0
-        self._uses: defaultdict[Var, dict[Node, int]] = defaultdict(dict)
+        self._uses: defaultdict[Variable, dict[Node, int]] = defaultdict(dict)
         """When the walk met each use."""
         self._branches: dict[Node, tuple[range, range]] = {}
         """When the walk was in each branch of an `If`."""
@@ -87,7 +87,7 @@ class _Tidier:
     def _read(self, node: ir.Prim) -> Node:
         target = node.args[0]
         if records.is_record(_unwrapped(target)[1]):
-            node.args[0] = Local(target.at, var := Var("whole"))
+            node.args[0] = Local(target.at, var := Variable("whole"))
             return self._let(ir.Let(node.at, [(var, target)], node))
         target = self._aliases.get(target.var, target) if type(target) is Local else target
         if type(target) is Local and (record := self._records.get(target.var)) is not None:
@@ -138,7 +138,7 @@ class _Tidier:
             kept.append((var, value))
         return ir.let(kept[::-1], body)
 
-    def _move_into_branch(self, var: Var, value: Node, choice: Node) -> bool:
+    def _move_into_branch(self, var: Variable, value: Node, choice: Node) -> bool:
         for name, times in zip(("then", "otherwise"), self._branches[choice]):
             if all(time in times for time in self._uses[var].values()):
                 branch = getattr(choice, name)

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from ptcc.compiler import ir
-from ptcc.compiler.ir import Binding, Const, Local, Node, Var, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.functions import known_function
 
 if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Inliner, Scope
+    from ptcc.compiler.optimize.inliner import Env, Inliner
 
 IN_PLACE: Final = {
     ("conj", 2): "#conj!", ("assoc", 3): "#assoc!", ("into", 2): "#into!", ("dissoc", 2): "#dissoc!",
@@ -41,7 +41,7 @@ def _along(
     """`default` is for the last key."""
     if not path:
         return innermost(target)
-    old = Var("old")
+    old = Variable("old")
     value = _along(Local(node.at, old), path[1:], innermost, node, default)
     return ir.Update(node.at, target, path[0], Const(node.at, None if path[1:] else default), old, value)
 
@@ -52,7 +52,7 @@ def _patch_of(function: Node) -> object:
     return patch.value if operands[1:] and type(patch := operands[1]) is Const else None
 
 
-def _update(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _update(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     target, where, function, *args = node.args
     path = [where] if node.builtin.name == "update" else literal_path(where)
     if path is None or (known := known_function(inliner, function, scope)) is None:
@@ -66,7 +66,7 @@ def _update(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     return _along(target, path, changed, node, _patch_of(function))
 
 
-def _assoc_in(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _assoc_in(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     if (path := literal_path(node.args[1])) is None:
         return None
     inliner.has_accumulators = True
@@ -74,7 +74,7 @@ def _assoc_in(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
     return _along(target, path, lambda inner: prim(node.at, "assoc", inner, key, value), node)
 
 
-def _one_at_a_time(inliner: "Inliner", node: ir.Prim, scope: "Scope") -> Node | None:
+def _one_at_a_time(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     width = 2 if node.builtin.name == "assoc" else 1
     steps = [node.args[start : start + width] for start in range(1, len(node.args), width)]
     if not 1 < len(steps) <= _LONGEST_PATH or len(steps[-1]) < width or inliner.order_shows:
@@ -106,7 +106,7 @@ def noticed(inliner: "Inliner", node: ir.Prim) -> Node:
     inliner.has_accumulators = True
     if node.builtin.name != "assoc" or (found := _read_of(node, node.args, 2, _DEEPEST_SEARCH)) is None:
         return node
-    (operands, index, default), old = found, Var("old")
+    (operands, index, default), old = found, Variable("old")
     operands[index] = Local(node.at, old)
     return ir.Update(node.at, node.args[0], node.args[1], default, old, node.args[2])
 
@@ -141,7 +141,7 @@ def _same(a: Node, b: Node, depth: int = _DEEPEST_SEARCH) -> bool:
     return False
 
 
-def recur(inliner: "Inliner", node: ir.Recur, scope: "Scope") -> Node:
+def recur(inliner: "Inliner", node: ir.Recur, scope: "Env") -> Node:
     """Works out the other values before the changes, so that they do not read a collection too late."""
     args = [inliner.visit(arg, scope) for arg in node.args]
     first = next((index for index, arg in enumerate(args) if is_change(arg)), len(args))
@@ -154,6 +154,6 @@ def recur(inliner: "Inliner", node: ir.Recur, scope: "Scope") -> Node:
         return ir.Recur(node.at, args)
     bindings: list[Binding] = []
     for index in late:
-        bindings.append((var := Var("next"), args[index]))
+        bindings.append((var := Variable("next"), args[index]))
         args[index] = Local(node.at, var)
     return ir.let(bindings, ir.Recur(node.at, args))

@@ -27,7 +27,7 @@ class Literal(Form):
 
 
 @dataclass(slots=True, eq=False)
-class Pattern(Form):
+class RegexForm(Form):
     """A regex literal."""
 
     source: str
@@ -52,7 +52,7 @@ class Map(Collection):
     __slots__ = ()
 
 
-class Set(Collection):
+class SetForm(Collection):
     __slots__ = ()
 
 
@@ -60,7 +60,7 @@ _BRACKETS: dict[type, tuple[str, str]] = {
     List: ("(", ")"),
     Vector: ("[", "]"),
     Map: ("{", "}"),
-    Set: ("#{", "}"),
+    SetForm: ("#{", "}"),
 }
 
 
@@ -71,7 +71,7 @@ def write(form: Form) -> str:
             return form.name
         case Literal():
             return show(form.value)
-        case Pattern():
+        case RegexForm():
             return f'#"{form.source}"'
         case Collection():
             opening, closing = _BRACKETS[type(form)]

@@ -17,12 +17,12 @@ from ptc_runtime.text.source import LINE_BREAK
 from ptc_runtime.values import Keyword
 from ptcc.compiler.diagnostics import Refusal, Span
 from ptcc.compiler.syntax import atoms
-from ptcc.compiler.syntax.forms import Collection, Form, List, Literal, Map, Name, Pattern, Set, Vector
+from ptcc.compiler.syntax.forms import Collection, Form, List, Literal, Map, Name, RegexForm, SetForm, Vector
 
 MAX_NESTING: Final = 400
 _MOST_SHORT_PARAMS: Final = 20
 _COLLECTIONS: Final[dict[str, tuple[type[Collection], str]]] = {
-    "(": (List, ")"), "#(": (List, ")"), "[": (Vector, "]"), "{": (Map, "}"), "#{": (Set, "}"),
+    "(": (List, ")"), "#(": (List, ")"), "[": (Vector, "]"), "{": (Map, "}"), "#{": (SetForm, "}"),
 }  # fmt: skip
 _WRAPPERS: Final = {"'": "quote", "#'": "var", "#inst": "java.util.Date.", "#uuid": "clojure.core/str"}
 _RULE_STARTING_WITH: Final = {
@@ -84,7 +84,7 @@ def _program_rule() -> Expression:
 
 
 def read(source: str) -> list[Form]:
-    reader = _Reader(source)
+    reader = _FormReader(source)
     _nesting.set([0])
     try:
         tree = _program_rule().match(source)
@@ -98,7 +98,7 @@ def read(source: str) -> list[Form]:
     return forms
 
 
-class _Reader:
+class _FormReader:
     def __init__(self, source: str) -> None:
         self.source = source
         self.line_starts = [0, *(match.end() for match in LINE_BREAK.finditer(source))]
@@ -149,7 +149,7 @@ class _Reader:
                 self.short_params.add(text := "%1" if text == "%" else text)
             return atoms.token(text, at)
         if rule == "regex":
-            return Pattern(at, text[2:-1])
+            return RegexForm(at, text[2:-1])
         return Literal(at, tokens.string(text) if rule == "string" else atoms.character(text, at))
 
     def collection(self, node: Any) -> Form:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Final
 
-from ptc_runtime.effects.upstreams import CALL, Dispatcher, dispatcher_in, is_upstream
+from ptc_runtime.effects.upstreams import CALL, ToolRouter, dispatcher_in, is_upstream
 from ptc_runtime.errors import Fault
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.types import Signature, canonical
@@ -31,7 +31,7 @@ from ptcc.compiler.typecheck.types import (
 
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Tool, Toolbox
-    from ptcc.compiler.typecheck.calls import Use
+    from ptcc.compiler.typecheck.calls import CallSite
     from ptcc.compiler.typecheck.checker import Checker
 
 _ARRIVES_AS: Final = {
@@ -93,7 +93,7 @@ class Boundary:
             checker.findings.cleared.add(site)
         return not problems
 
-    def call_tool(self, use: "Use") -> Type:
+    def call_tool(self, use: "CallSite") -> Type:
         name, tools = use.args[0].constant, self._tools
         if name is None or tools is None:
             _named(name, use.args[1:])
@@ -125,7 +125,7 @@ class Boundary:
         raise Problem("unknown_tool", f"there is no tool `{name}`", hint, misspelt=(name, names))
 
 
-def check_call(use: "Use", callee: str, arguments: Type, signature: Signature) -> Type:
+def check_call(use: "CallSite", callee: str, arguments: Type, signature: Signature) -> Type:
     """The type of the result, given a map of the arguments by name. `callee` is what messages call it."""
     problems = argument_misfits(callee, arguments, signature)
     for problem in problems:
@@ -137,7 +137,7 @@ def check_call(use: "Use", callee: str, arguments: Type, signature: Signature) -
     return type_of(signature.result)
 
 
-def _call_upstream(use: "Use", dispatcher: Dispatcher, call: Type) -> Type | None:
+def _call_upstream(use: "CallSite", dispatcher: ToolRouter, call: Type) -> Type | None:
     """None unless the call spells out a tool with a known signature."""
     server, tool, arguments = (
         fields.or_default(fields.read(call, Type(STR, name)), NOTHING) for name in ("server", "tool", "args")
@@ -151,7 +151,7 @@ def _call_upstream(use: "Use", dispatcher: Dispatcher, call: Type) -> Type | Non
     return check_call(use, f"the tool `{server_name}/{tool_name}`", given, target.signature)
 
 
-def _upstream_tool(dispatcher: Dispatcher, server: str, tool: str) -> "Tool | None":
+def _upstream_tool(dispatcher: ToolRouter, server: str, tool: str) -> "Tool | None":
     try:
         return dispatcher.find(server, tool)
     except Fault as miss:

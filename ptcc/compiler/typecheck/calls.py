@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 ALLOWANCE: Final = 64
 
-Rule = Callable[["Use"], Type]
+Rule = Callable[["CallSite"], Type]
 RULES: Final[dict[str, Rule]] = {}
 """For builtins whose records cannot say enough. The kinds of the arguments are checked before."""
 
@@ -50,7 +50,7 @@ def rule(names: str) -> Callable[[Rule], Rule]:
     return declare
 
 
-class Use:
+class CallSite:
     """One call of a builtin. `operands` are the nodes of `args`, or none if the call is indirect."""
 
     __slots__ = ("args", "builtin", "checker", "node", "operands", "scheme")
@@ -134,7 +134,7 @@ def call_builtin(
 ) -> Type:
     """Raises `Problem` if the call is certain to fail. So does `apply`."""
     scheme = scheme_for(builtin, len(args))
-    use = Use(checker, builtin, scheme, args, node, operands)
+    use = CallSite(checker, builtin, scheme, args, node, operands)
     plausible = True
     for index, param in enumerate(scheme.params):
         arg = args[index]

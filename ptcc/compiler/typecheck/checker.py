@@ -9,7 +9,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic, Span
 from ptcc.compiler.typecheck import calls
 from ptcc.compiler.typecheck.boundary import Boundary
-from ptcc.compiler.typecheck.definitions import Definitions
+from ptcc.compiler.typecheck.definitions import DefinitionTypes
 from ptcc.compiler.typecheck.findings import LAZY, REACHED, UNSEEN, Findings, Problem, Site
 from ptcc.compiler.typecheck.frames import Frame
 from ptcc.compiler.typecheck.functions import Closure, Locals, Place, place_of
@@ -45,7 +45,7 @@ class Checker:
     ) -> None:
         self.program = program
         self.boundary = Boundary(None if contract is None else contract.signature, tools)
-        self.definitions = Definitions(program, trusting)
+        self.definitions = DefinitionTypes(program, trusting)
         self.findings = Findings()
         self.invoker = Invoker(self)
         self.frame = Frame({})

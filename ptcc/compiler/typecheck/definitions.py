@@ -12,7 +12,7 @@ from ptcc.compiler.typecheck.functions import Combination
 from ptcc.compiler.typecheck.types import ALL, ANY, Type
 
 
-class Definitions:
+class DefinitionTypes:
     def __init__(self, program: ir.Node, trusting: bool) -> None:
         self.met_earlier_run = False
         self._program = program

@@ -7,7 +7,7 @@ from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck.types import Type
 
-Place = ir.Var | str
+Place = ir.Variable | str
 """What always reads the same, so that a test can narrow it: a local, an input or a definition."""
 Locals = dict[Place, Type]
 

@@ -7,7 +7,7 @@ from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import fields, types
-from ptcc.compiler.typecheck.definitions import Definitions
+from ptcc.compiler.typecheck.definitions import DefinitionTypes
 from ptcc.compiler.typecheck.frames import Frame
 from ptcc.compiler.typecheck.functions import Closure, Combination, Place, place_of
 from ptcc.compiler.typecheck.types import (
@@ -88,11 +88,11 @@ class Origins:
     """What `let` bound each variable to, so that a test of either narrows the other."""
 
     def __init__(self) -> None:
-        self._values: dict[ir.Var, ir.Node] = {}
-        self._copies: dict[Place, list[tuple[ir.Var, ir.Const | None]]] = {}
+        self._values: dict[ir.Variable, ir.Node] = {}
+        self._copies: dict[Place, list[tuple[ir.Variable, ir.Const | None]]] = {}
         """The variables that hold the value of a place, or what it has under a key."""
 
-    def bind(self, var: ir.Var, value: ir.Node, definitions: Definitions) -> None:
+    def bind(self, var: ir.Variable, value: ir.Node, definitions: DefinitionTypes) -> None:
         if var in self._values:
             return
         self._values[var] = value
@@ -106,7 +106,7 @@ class Origins:
         for var, key in self._copies.get(place, [])[-_MOST_STEPS:]:
             if var in frame.locals and (key is None or (path and _is_key(path[0], key))):
                 yield ir.Local(self._values[var].at, var), path if key is None else path[1:], kinds
-        if type(place) is ir.Var and place in self._values:
+        if type(place) is ir.Variable and place in self._values:
             yield self._values[place], path, kinds
 
 

@@ -14,10 +14,10 @@ from ptc_runtime.time.temporal import (
     MONTHS,
     UNITS,
     WEEKDAYS,
+    ChronoUnit,
     LocalTime,
     Month,
     Period,
-    Unit,
     Weekday,
     YearMonth,
     as_clock,
@@ -62,7 +62,7 @@ def _span(duration: Any, n: Any) -> timedelta:
     return as_duration(duration) if n is MISSING else duration_of(as_index(n), as_unit(duration))
 
 
-def _declare_shift(method: str, sign: int, unit: Unit) -> None:
+def _declare_shift(method: str, sign: int, unit: ChronoUnit) -> None:
     def shifted(t: Any, n: Any) -> Any:
         return shift(t, sign * as_index(n), unit)
 
@@ -71,7 +71,7 @@ def _declare_shift(method: str, sign: int, unit: Unit) -> None:
     builtin(f".{method}{unit.name}", "t n:num -> any" if unit.months else "t:time n:num -> time")(shifted)
 
 
-def _declare_conversions(unit: Unit) -> None:
+def _declare_conversions(unit: ChronoUnit) -> None:
     def of(n: Any) -> timedelta:
         return duration_of(as_index(n), unit)
 
@@ -85,7 +85,7 @@ def _declare_conversions(unit: Unit) -> None:
         builtin(f".to{unit.name}{' .toDaysPart' * (unit is _DAYS)}", *_TO_UNITS)(to)
 
 
-def _declare_part(unit: Unit, larger: Unit) -> None:
+def _declare_part(unit: ChronoUnit, larger: ChronoUnit) -> None:
     def part(duration: Any) -> int:
         span = as_duration(duration)
         return whole_units(span - duration_of(whole_units(span, larger), larger), unit)

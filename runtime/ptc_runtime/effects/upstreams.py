@@ -21,7 +21,7 @@ class Runtime(Protocol):
         """Never waits. It is the same object until the tools of some server change."""
 
 
-class Dispatcher(Tool, ABC):
+class ToolRouter(Tool, ABC):
     """The tool `call`."""
 
     @abstractmethod
@@ -46,9 +46,9 @@ def with_upstreams(tools: Tools | Toolbox | None, runtime: Runtime) -> Toolbox:
     return Toolbox(own.tools | upstream.tools) if own.tools else upstream
 
 
-def dispatcher_in(tools: Toolbox) -> Dispatcher | None:
+def dispatcher_in(tools: Toolbox) -> ToolRouter | None:
     """None if there is no runtime. A tool of the caller's that is named `call` is not one."""
-    return call if isinstance(call := tools.tools.get(CALL), Dispatcher) else None
+    return call if isinstance(call := tools.tools.get(CALL), ToolRouter) else None
 
 
 def is_upstream(name: str) -> bool:

@@ -60,7 +60,7 @@ _read: Final = json.JSONDecoder().raw_decode
 
 def encode(message: tuple[Any, ...], kept: Table | None = None) -> bytes:
     """Adds to `kept` what must stay in this process, for a later run that opens the sealed part."""
-    writer = _Writer()
+    writer = _TableWriter()
     text = _write([writer.write(message), writer.nodes]).encode(errors="surrogatepass")
     if not writer.code:
         return text
@@ -74,10 +74,10 @@ def decode(payload: bytes, table: Table) -> tuple[list[Any], Bundle | None]:
     text, *sealed = payload.split(b"\0", 2)
     message, nodes = _read(text.decode(errors="surrogatepass"))[0]
     bundle = Bundle(sealed[1], table, is_whole=sealed[0] == b"whole") if sealed else None
-    return _Reader(table, bundle).read(message, nodes) if nodes else message, bundle
+    return _TableReader(table, bundle).read(message, nodes) if nodes else message, bundle
 
 
-class _Writer:
+class _TableWriter:
     def __init__(self) -> None:
         self.nodes: list[list[Any]] = []
         self.code: list[Any] = []
@@ -146,7 +146,7 @@ class _Writer:
         return ["sealed", len(self.code) - 1]
 
 
-class _Reader:
+class _TableReader:
     def __init__(self, table: Table, bundle: Bundle | None) -> None:
         self._table, self._bundle = table, bundle
         self._made: list[Any] = []

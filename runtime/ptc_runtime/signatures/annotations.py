@@ -51,7 +51,7 @@ class Member(NamedTuple):
 
 def shape_of(annotation: Any) -> Shaped:
     """What a program must give where Python wants an `annotation`."""
-    reader = _Reader(from_program=True)
+    reader = _AnnotationReader(from_program=True)
     return Shaped(reader.shape(annotation), reader.plain)
 
 
@@ -59,7 +59,7 @@ def type_seen(annotation: Any) -> Type:
     """What a program sees when Python gives it an `annotation`."""
     if get_origin(annotation) in (abc.Awaitable, abc.Coroutine) and get_args(annotation):
         annotation = get_args(annotation)[-1]
-    return as_written(_Reader(from_program=False).shape(annotation))
+    return as_written(_AnnotationReader(from_program=False).shape(annotation))
 
 
 def as_member(shape: Type, *, required: bool) -> Type:
@@ -140,7 +140,7 @@ def _one_of(shapes: list[Type]) -> Type:
     return ANY
 
 
-class _Reader:
+class _AnnotationReader:
     def __init__(self, *, from_program: bool) -> None:
         self.from_program = from_program
         self.plain = True

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from ptc_runtime.budget.meter import SMALL, paced
 from ptc_runtime.signatures.annotations import as_member, shape_of, type_seen
 from ptc_runtime.signatures.problems import Problems
-from ptc_runtime.signatures.reflection import WHOLE_MAP_NAMES, Parameter, Reflection
+from ptc_runtime.signatures.reflection import WHOLE_MAP_NAMES, PythonParameter, Reflection
 from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, as_written
 from ptc_runtime.signatures.types import (
     ANY,
@@ -66,7 +66,7 @@ def _are_exact(shape: Type, values: list[Any]) -> bool:
     return all(_is_exact(shape, value) for value in paced(values))
 
 
-def _annotated(parameter: Parameter) -> Validator:
+def _annotated(parameter: PythonParameter) -> Validator:
     shape, plain = shape_of(parameter.annotation)
     shape = as_member(shape, required=parameter.required)
     validator = Validator(shape, "argument", None if plain else parameter.annotation)
@@ -80,7 +80,7 @@ def _annotated(parameter: Parameter) -> Validator:
 class _Slot:
     """One parameter: `name` is what the signature calls it, and `keyword` what the function does."""
 
-    def __init__(self, name: str, declared: Type | None, parameter: Parameter | None) -> None:
+    def __init__(self, name: str, declared: Type | None, parameter: PythonParameter | None) -> None:
         self.name, self.keyword = name, parameter.name if parameter else name
         self.validators = [] if declared is None else [Validator(declared, "argument")]
         own = _annotated(parameter) if parameter else self.validators[0]
@@ -147,7 +147,7 @@ class Binding:
         else:
             self.slots, takes_more = [], True
         is_open = takes_more and (declared is None or declared.open)
-        self.rest = _Slot("", None, function.rest or Parameter("")) if is_open else None
+        self.rest = _Slot("", None, function.rest or PythonParameter("")) if is_open else None
         self.rest_kinds = self.rest.kinds if self.rest and not self.fixed else _NO_KINDS
 
         params = tuple((slot.name, as_written(slot.shape)) for slot in self.slots)
@@ -236,7 +236,7 @@ def _required(shape: Type) -> Type:
     return shape.inner if isinstance(shape, Optional) else shape
 
 
-def _whole_map(function: Reflection) -> Parameter | None:
+def _whole_map(function: Reflection) -> PythonParameter | None:
     """The parameter that gets all the arguments as one dict, if there is one."""
     match function:
         case Reflection(parameters=[only], rest=None) if only.name in WHOLE_MAP_NAMES:

@@ -59,7 +59,7 @@ def schema_of(declared: Type) -> dict[str, Any]:
 
 
 def signature_from(inputs: Any, output: Any) -> Signature:
-    params, result = _Reader(inputs).type(inputs), _Reader(output).type(output)
+    params, result = _SchemaReader(inputs).type(inputs), _SchemaReader(output).type(output)
     if isinstance(params, Optional):
         params = params.inner
     if isinstance(params, Record):
@@ -67,7 +67,7 @@ def signature_from(inputs: Any, output: Any) -> Signature:
     return Signature((), result, open=True)
 
 
-class _Reader:
+class _SchemaReader:
     """Its private methods give None for a schema that only null fits."""
 
     def __init__(self, root: Any) -> None:

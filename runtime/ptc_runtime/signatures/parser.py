@@ -71,7 +71,7 @@ def parse(text: str) -> Signature:
         tree = _signature_rule().match(text)
     except RecursionError:  # the nesting is bounded, so it is the caller's stack that is deep
         tree = on_new_stack(_signature_rule().match, text)
-    return _Reader(text).signature(tree)
+    return _SignatureReader(text).signature(tree)
 
 
 def _check_size(text: str) -> None:
@@ -85,7 +85,7 @@ def _check_size(text: str) -> None:
             raise SignatureError(f"types are nested more than {MAX_NESTING} deep", text, match.start(), hint)
 
 
-class _Reader:
+class _SignatureReader:
     """Each method takes the node of the rule that it is named after."""
 
     def __init__(self, text: str) -> None:

@@ -16,7 +16,7 @@ _EMPTY: Final = inspect.Parameter.empty
 
 
 @dataclass(frozen=True, slots=True)
-class Parameter:
+class PythonParameter:
     name: str
     annotation: Any = Any
     required: bool = True
@@ -26,8 +26,8 @@ class Parameter:
 class Reflection:
     """Holds neither the function nor its defaults, so that keeping it keeps nothing of the caller's alive."""
 
-    parameters: tuple[Parameter, ...] = ()
-    rest: Parameter | None = None
+    parameters: tuple[PythonParameter, ...] = ()
+    rest: PythonParameter | None = None
     """Its `**kwargs`."""
     result: Any = Any
     annotated: bool = False
@@ -37,7 +37,7 @@ class Reflection:
     """The keywords that a partial has set, which are not the program's to change."""
 
 
-TAKES_ANYTHING: Final = Reflection(rest=Parameter("kwargs"))
+TAKES_ANYTHING: Final = Reflection(rest=PythonParameter("kwargs"))
 WHOLE_MAP_NAMES: Final = ("args", "_args", "_")
 
 _known: Final = WeakKeyDictionary[Any, dict[Any, Reflection]]()
@@ -96,7 +96,7 @@ def _inspect(fn: Callable[..., Any]) -> Reflection:
     found = [parameter for parameter in signature.parameters.values() if parameter.name not in fixed]
     parameters, positional, rest = [], [], None
     for each in found:
-        parameter = Parameter(each.name, annotation(each.annotation), each.default is _EMPTY)
+        parameter = PythonParameter(each.name, annotation(each.annotation), each.default is _EMPTY)
         if each.kind is each.VAR_KEYWORD:
             rest = parameter
         elif each.kind is not each.VAR_POSITIONAL or (len(found) == 1 and each.name in WHOLE_MAP_NAMES):

@@ -28,14 +28,14 @@ _TIME_FIELDS: Final = {
 }  # fmt: skip
 
 
-class _Field(NamedTuple):
+class _Specifier(NamedTuple):
     written: str
     argument: int
     flags: str
     width: int
     precision: int | None
     conversion: str
-    convert: "Callable[[Any, _Field], str]"
+    convert: "Callable[[Any, _Specifier], str]"
 
 
 def formatted_parts(template: str, arguments: Sequence[Any]) -> list[str]:
@@ -63,11 +63,11 @@ def formatted_parts(template: str, arguments: Sequence[Any]) -> list[str]:
 
 
 @lru_cache(256)
-def _cached_pieces(template: str) -> tuple[str | _Field, ...]:
+def _cached_pieces(template: str) -> tuple[str | _Specifier, ...]:
     return tuple(piece for piece in _pieces(template) if piece)
 
 
-def _pieces(template: str) -> Iterator[str | _Field]:
+def _pieces(template: str) -> Iterator[str | _Specifier]:
     make_room(template)
     done, taken, argument = 0, 0, -1
     for found in re.finditer(_SPECIFIER, template):
@@ -84,20 +84,20 @@ def _pieces(template: str) -> Iterator[str | _Field]:
         if "<" not in flags:
             argument, taken = (int(position) - 1, taken) if position else (taken, taken + 1)
         places = None if precision is None else int(precision)
-        yield _Field(found[0], argument, flags, int(width or 0), places, conversion, convert)
+        yield _Specifier(found[0], argument, flags, int(width or 0), places, conversion, convert)
     yield template[done:]
 
 
-def _string(value: Any, field: _Field) -> str:
+def _string(value: Any, field: _Specifier) -> str:
     string = value if type(value) is str else text(value)
     return string if field.precision is None else substring(string, 0, field.precision)
 
 
-def _boolean(value: Any, field: _Field) -> str:
+def _boolean(value: Any, field: _Specifier) -> str:
     return _string(truthy(value), field)
 
 
-def _character(value: Any, field: _Field) -> str:
+def _character(value: Any, field: _Specifier) -> str:
     if type(value) is int and 0 <= value <= 0x10FFFF:
         return chr(value)
     if type(value) is str and length_of(value) == 1:
@@ -105,25 +105,25 @@ def _character(value: Any, field: _Field) -> str:
     raise mismatch(f"a character for `{field.written}`", value)
 
 
-def _time(value: Any, field: _Field) -> str:
+def _time(value: Any, field: _Specifier) -> str:
     if not isinstance(value, date):
         raise mismatch(f"a date or a time for `{field.written}`", value)
     return value.strftime(_TIME_FIELDS[field.conversion[1]])
 
 
-def _as_integer(value: Any, field: _Field) -> int:
+def _as_integer(value: Any, field: _Specifier) -> int:
     if type(value) is int or (type(value) is float and value.is_integer()):
         return int(value)
     hint = "round it with `Math/round`, or use %.0f" if type(value) is float else None
     raise mismatch(f"an integer for `{field.written}`", value, hint)
 
 
-def _decimal(value: Any, field: _Field) -> str:
+def _decimal(value: Any, field: _Specifier) -> str:
     number = _as_integer(value, field)
     return _signed(_grouped(int_text(abs(number)), field), number < 0, field)
 
 
-def _radix(value: Any, field: _Field) -> str:
+def _radix(value: Any, field: _Specifier) -> str:
     number, letter = _as_integer(value, field), field.conversion.lower()
     if -(2**63) <= number < 0:
         number += 2**64
@@ -132,7 +132,7 @@ def _radix(value: Any, field: _Field) -> str:
     return _signed(format(abs(number), letter), number < 0, field, prefix)
 
 
-def _floating(value: Any, field: _Field) -> str:
+def _floating(value: Any, field: _Specifier) -> str:
     number = as_number(value)
     negative = number < 0 or (number == 0 and copysign(1, number) < 0)
     if type(number) is float and not isfinite(number):
@@ -171,7 +171,7 @@ def _rounded(digits: str, point: int, kept: int) -> tuple[str, int]:
     return "1", point + 1
 
 
-def _fixed(digits: str, point: int, places: int, field: _Field) -> str:
+def _fixed(digits: str, point: int, places: int, field: _Specifier) -> str:
     if point < 1:
         digits, point = "0" * (1 - point) + digits, 1
     digits = digits.ljust(point + places, "0")
@@ -179,13 +179,13 @@ def _fixed(digits: str, point: int, places: int, field: _Field) -> str:
     return _grouped(digits[:point], field) + dot + digits[point : point + places]
 
 
-def _grouped(digits: str, field: _Field) -> str:
+def _grouped(digits: str, field: _Specifier) -> str:
     if "," not in field.flags:
         return digits
     return ",".join(digits[max(end - 3, 0) : end] for end in range(len(digits) % 3 or 3, len(digits) + 1, 3))
 
 
-def _signed(digits: str, negative: bool, field: _Field, prefix: str = "") -> str:
+def _signed(digits: str, negative: bool, field: _Specifier, prefix: str = "") -> str:
     flags = field.flags
     if negative:
         sign, closing = ("(", ")") if "(" in flags else ("-", "")
@@ -196,7 +196,7 @@ def _signed(digits: str, negative: bool, field: _Field, prefix: str = "") -> str
     return f"{sign}{prefix}{digits}{closing}"
 
 
-_CONVERSIONS: Final[dict[str, Callable[[Any, _Field], str]]] = {
+_CONVERSIONS: Final[dict[str, Callable[[Any, _Specifier], str]]] = {
     "s": _string, "S": _string, "b": _boolean, "B": _boolean, "c": _character, "C": _character,
     "d": _decimal, "o": _radix, "x": _radix, "X": _radix,
     "f": _floating, "e": _floating, "E": _floating, "g": _floating, "G": _floating,

@@ -107,7 +107,7 @@ class Period(Labelled):
         self.name = "P" + ("".join(parts) or "0D")
 
 
-class Unit(Labelled):
+class ChronoUnit(Labelled):
     """A ChronoUnit: a number of months, or of nanoseconds."""
 
     __slots__ = ("months", "nanos")
@@ -135,18 +135,18 @@ MONTHS: Final = [Month(name.upper(), number) for number, name in enumerate(MONTH
 UNITS: Final = {
     unit.name: unit
     for unit in (
-        Unit("Nanos", nanos=1),
-        Unit("Micros", nanos=10**3),
-        Unit("Millis", nanos=10**6),
-        Unit("Seconds", nanos=_SECOND),
-        Unit("Minutes", nanos=60 * _SECOND),
-        Unit("Hours", nanos=3600 * _SECOND),
-        Unit("Days", nanos=_DAY),
-        Unit("Weeks", nanos=7 * _DAY),
-        Unit("Months", months=1),
-        Unit("Years", months=12),
-        Unit("Decades", months=120),
-        Unit("Centuries", months=1200),
+        ChronoUnit("Nanos", nanos=1),
+        ChronoUnit("Micros", nanos=10**3),
+        ChronoUnit("Millis", nanos=10**6),
+        ChronoUnit("Seconds", nanos=_SECOND),
+        ChronoUnit("Minutes", nanos=60 * _SECOND),
+        ChronoUnit("Hours", nanos=3600 * _SECOND),
+        ChronoUnit("Days", nanos=_DAY),
+        ChronoUnit("Weeks", nanos=7 * _DAY),
+        ChronoUnit("Months", months=1),
+        ChronoUnit("Years", months=12),
+        ChronoUnit("Decades", months=120),
+        ChronoUnit("Centuries", months=1200),
     )
 }
 
@@ -199,8 +199,8 @@ def as_duration(value: Any) -> timedelta:
     return span
 
 
-def as_unit(value: Any) -> Unit:
-    unit: Unit = expect(value, "a unit such as `ChronoUnit/DAYS`", Unit)
+def as_unit(value: Any) -> ChronoUnit:
+    unit: ChronoUnit = expect(value, "a unit such as `ChronoUnit/DAYS`", ChronoUnit)
     return unit
 
 
@@ -278,7 +278,7 @@ def length_of_month(day: date) -> int:
     return 31 if day.month == 12 else (date(day.year, day.month + 1, 1) - date(day.year, day.month, 1)).days
 
 
-def duration_of(amount: int, unit: Unit) -> timedelta:
+def duration_of(amount: int, unit: ChronoUnit) -> timedelta:
     if unit.months:
         raise _unsupported(unit, "a duration")
     try:
@@ -287,15 +287,15 @@ def duration_of(amount: int, unit: Unit) -> timedelta:
         raise out_of_range() from None
 
 
-def whole_units(span: timedelta, unit: Unit) -> int:
+def whole_units(span: timedelta, unit: ChronoUnit) -> int:
     return toward_zero(span // MICROSECOND * 1000, unit.nanos)
 
 
-def _unsupported(unit: Unit, what: str) -> Fault:
+def _unsupported(unit: ChronoUnit, what: str) -> Fault:
     return Fault("type_error", f"{what} cannot be counted in {unit.name.lower()}")
 
 
-def shift(value: Any, amount: int, unit: Unit) -> Any:
+def shift(value: Any, amount: int, unit: ChronoUnit) -> Any:
     """A date, year-month, time of day or duration, moved by a number of units."""
     value = expect(value, "a date or a duration", date, datetime, timedelta, YearMonth, LocalTime)
     kind = type(value)
@@ -329,7 +329,7 @@ def _add_months(day: date, months: int) -> date:
     return day.replace(year, month + 1, min(day.day, length_of_month(date(year, month + 1, 1))))
 
 
-def between(start: Any, end: Any, unit: Unit) -> int:
+def between(start: Any, end: Any, unit: ChronoUnit) -> int:
     """The whole units from `start` to `end`, which is taken as the same kind of value."""
     start = expect(start, "a date", date, datetime, YearMonth, LocalTime)
     if type(start) is LocalTime:

@@ -1,7 +1,7 @@
 """Inputs, tools, leaving the program, and what special forms expand to."""
 
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.calls import Use, rule
+from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, UNSEEN, Problem
 from ptcc.compiler.typecheck.types import (
     NEVER,
@@ -18,13 +18,13 @@ from ptcc.compiler.typecheck.types import (
 
 
 @rule("#fault")
-def fault(use: Use) -> Type:
+def fault(use: CallSite) -> Type:
     reason, message, hint = (arg.constant for arg in use.args)
     raise Problem(reason, message, hint)
 
 
 @rule("#input")
-def read_input(use: Use) -> Type:
+def read_input(use: CallSite) -> Type:
     name, checker = use.args[0].constant, use.checker
     if (problem := checker.boundary.undeclared_input(name)) is not None:
         use.suspect("input", problem)
@@ -32,24 +32,24 @@ def read_input(use: Use) -> Type:
 
 
 @rule("#history")
-def history(use: Use) -> Type:
+def history(use: CallSite) -> Type:
     return use.checker.meet_earlier_run()
 
 
 @rule("#tool")
-def tool(use: Use) -> Type:
+def tool(use: CallSite) -> Type:
     return use.checker.boundary.call_tool(use)
 
 
 @rule("return")
-def leave(use: Use) -> Type:
+def leave(use: CallSite) -> Type:
     use.checker.may_return = True
     use.checker.boundary.check_result(use.checker, use.args[0], use.node)
     return NEVER
 
 
 @rule("#sequential")
-def sequential(use: Use) -> Type:
+def sequential(use: CallSite) -> Type:
     whole = use.args[0]
     if whole.kinds & (VEC | STR) or not whole.kinds & ~NILS:
         use.clear("pattern")
@@ -65,7 +65,7 @@ def sequential(use: Use) -> Type:
 
 
 @rule("#catch")
-def catch(use: Use) -> Type:
+def catch(use: CallSite) -> Type:
     use.checker.has_catch = True
     results = [use.call(0, [], CAUGHT)]
     for handler in range(2, len(use.args), 2):
@@ -74,7 +74,7 @@ def catch(use: Use) -> Type:
 
 
 @rule("#finally")
-def finally_(use: Use) -> Type:
+def finally_(use: CallSite) -> Type:
     # A `return` in either part prevails over a fault in the other.
     use.call(1, [], UNSEEN)
     result = use.call(0, [], UNSEEN if use.checker.may_return else REACHED)

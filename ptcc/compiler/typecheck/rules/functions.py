@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.calls import MEANINGS, RULES, Meaning, Use, apply, rule
+from ptcc.compiler.typecheck.calls import MEANINGS, RULES, CallSite, Meaning, apply, rule
 from ptcc.compiler.typecheck.functions import Closure, Combination
 from ptcc.compiler.typecheck.types import (
     ANY,
@@ -35,7 +35,7 @@ _UNIFORM: Final = {"+": NUM, "*": NUM, "str": STR, "concat": 0, "max": 0, "min":
 
 
 @rule("apply")
-def spread(use: Use) -> Type:
+def spread(use: CallSite) -> Type:
     function, *leading, last = use.args
     parts = () if not last.kinds & ~NILS else last.parts
     if parts is not None:
@@ -60,7 +60,7 @@ def makes_function(names: str) -> Callable[[Meaning], Meaning]:
     return declare
 
 
-def _combine(use: Use) -> Type:
+def _combine(use: CallSite) -> Type:
     if use.builtin.name == "comp" and len(use.args) < 2:
         return use.args[0] if use.args else Type(FN)
     return Type(FN, function=Combination(use.builtin.name, use.args))

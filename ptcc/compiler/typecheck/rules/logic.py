@@ -3,7 +3,7 @@
 from typing import Final
 
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.calls import RULES, Use, rule
+from ptcc.compiler.typecheck.calls import RULES, CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
 from ptcc.compiler.typecheck.narrowing import PREDICATES, equals_of
 from ptcc.compiler.typecheck.types import (
@@ -29,7 +29,7 @@ _LARGEST: Final = 2**62
 _MOST_OPERANDS: Final = 8
 
 
-def _folded(use: Use) -> Type | None:
+def _folded(use: CallSite) -> Type | None:
     """For a builtin that cannot fail on arguments of its declared kinds."""
     values = []
     for arg in use.args:
@@ -39,7 +39,7 @@ def _folded(use: Use) -> Type | None:
     return of_constant(use.builtin.call(*values))
 
 
-def predicate(use: Use) -> Type:
+def predicate(use: CallSite) -> Type:
     holds, fails = PREDICATES[use.builtin.name]
     return _folded(use) or verdict(use.args[0].kinds & holds, use.args[0].kinds & fails)
 
@@ -49,7 +49,7 @@ RULES.update(dict.fromkeys(PREDICATES.keys() - _NOT_BOOLEAN, predicate))
 
 
 @rule("= not=")
-def equality(use: Use) -> Type:
+def equality(use: CallSite) -> Type:
     if len(use.args) != 2:
         return _folded(use) or BOOLEAN
     a, b = use.args
@@ -77,7 +77,7 @@ def _comparison_hint(a: Type, b: Type) -> str:
 
 
 @rule("< <= > >= max min")
-def ordering(use: Use) -> Type:
+def ordering(use: CallSite) -> Type:
     name, args = use.builtin.name, use.args
     for index, arg in enumerate(args):
         if arg.kinds & OPTIONAL:
@@ -105,7 +105,7 @@ def _of_different_kinds(a: Type, b: Type) -> bool:
 
 
 @rule("+ - * inc dec")
-def arithmetic(use: Use) -> Type:
+def arithmetic(use: CallSite) -> Type:
     integers = small = True
     for arg in use.args:
         if arg.kinds & NUM == FLOAT:

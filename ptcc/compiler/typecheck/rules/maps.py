@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ptc_runtime.signatures.types import canonical
 from ptcc.compiler.typecheck import fields, wording
-from ptcc.compiler.typecheck.calls import Use, rule
+from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
 from ptcc.compiler.typecheck.types import (
     ABSENT,
@@ -29,7 +29,7 @@ from ptcc.compiler.typecheck.types import (
 )
 
 
-def read(use: Use, target: Type, key: Type, *, may_be_new: bool = False) -> Type:
+def read(use: CallSite, target: Type, key: Type, *, may_be_new: bool = False) -> Type:
     """As `fields.read`, with a warning if the field is not to be expected there."""
     if target is not ANY and (name := fields.name_of(key)) is not None:
         if (problem := _missing_field(target, key, name)) is not None:
@@ -77,7 +77,7 @@ def _with_default(found: Type, default: Sequence[Type]) -> Type:
 
 
 @rule("get")
-def get(use: Use) -> Type:
+def get(use: CallSite) -> Type:
     target, key, *default = use.args
     if target.kinds == KW and key.kinds & (MAP | VEC) and fields.name_of(key) is None:
         usage = "`(get coll key)`"
@@ -87,7 +87,7 @@ def get(use: Use) -> Type:
 
 
 @rule("get-in")
-def get_in(use: Use) -> Type:
+def get_in(use: CallSite) -> Type:
     found, path, *default = use.args
     if path.parts is None:
         return ANY
@@ -98,7 +98,7 @@ def get_in(use: Use) -> Type:
 
 
 @rule("hash-map")
-def hash_map(use: Use) -> Type:
+def hash_map(use: CallSite) -> Type:
     return fields.literal(use.args[::2], use.args[1::2])
 
 
@@ -113,7 +113,7 @@ def _assoc(target: Type, changes: Sequence[tuple[Type, Type]]) -> Type:
 
 
 @rule("assoc")
-def assoc(use: Use) -> Type:
+def assoc(use: CallSite) -> Type:
     target, key = use.args[:2]
     if not target.kinds & (MAP | NILS) and not key.kinds & ~TEXT:
         message = f"`assoc`: expected an integer as the index into a vector, got {wording.describe(key)}"
@@ -123,7 +123,7 @@ def assoc(use: Use) -> Type:
 
 
 @rule("keys vals")
-def keys_or_values(use: Use) -> Type:
+def keys_or_values(use: CallSite) -> Type:
     whole = use.args[0]
     if not whole.kinds & MAP and whole.item.kinds & ~NILS == MAP:
         name = use.builtin.name
@@ -136,7 +136,7 @@ def keys_or_values(use: Use) -> Type:
     return use.by_record()
 
 
-def _replace(use: Use, path: Sequence[Type], change: Callable[[Type], Type], *, reads: bool) -> Type:
+def _replace(use: CallSite, path: Sequence[Type], change: Callable[[Type], Type], *, reads: bool) -> Type:
     levels, value = [], use.args[0]
     for key in path:
         levels.append((value, key))
@@ -150,7 +150,7 @@ def _replace(use: Use, path: Sequence[Type], change: Callable[[Type], Type], *, 
 
 
 @rule("update update-in")
-def update(use: Use) -> Type:
+def update(use: CallSite) -> Type:
     path = use.args[1:2] if use.builtin.name == "update" else use.args[1].parts
     if not path:
         return use.by_record()
@@ -158,13 +158,13 @@ def update(use: Use) -> Type:
 
 
 @rule("assoc-in")
-def assoc_in(use: Use) -> Type:
+def assoc_in(use: CallSite) -> Type:
     path = use.args[1].parts
     return _replace(use, path, lambda _: use.args[2], reads=False) if path else use.by_record()
 
 
 @rule("dissoc")
-def dissoc(use: Use) -> Type:
+def dissoc(use: CallSite) -> Type:
     target, *keys = use.args
     if target.entries is None:
         return target.only(MAP | NILS)
@@ -174,7 +174,7 @@ def dissoc(use: Use) -> Type:
 
 
 @rule("select-keys")
-def select_keys(use: Use) -> Type:
+def select_keys(use: CallSite) -> Type:
     target, keys = use.args[0], use.args[1].parts
     if keys is None or any(fields.name_of(key) is None for key in keys):
         return use.by_record()
@@ -184,7 +184,7 @@ def select_keys(use: Use) -> Type:
 
 
 @rule("merge")
-def merge(use: Use) -> Type:
+def merge(use: CallSite) -> Type:
     if len(use.args) < 2:
         return use.by_record()
     merged = use.args[0].only(MAP | NILS)

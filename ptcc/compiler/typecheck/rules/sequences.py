@@ -3,7 +3,7 @@
 from typing import Final
 
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.calls import Use, apply, rule
+from ptcc.compiler.typecheck.calls import CallSite, apply, rule
 from ptcc.compiler.typecheck.findings import Problem
 from ptcc.compiler.typecheck.functions import Closure
 from ptcc.compiler.typecheck.narrowing import doubted, passing
@@ -44,12 +44,12 @@ _MOST_ROUNDS: Final = 4
 
 
 @rule("vector")
-def literal(use: Use) -> Type:
+def literal(use: CallSite) -> Type:
     return vector(use.args)
 
 
 @rule("first key second val last peek nth")
-def pick(use: Use) -> Type:
+def pick(use: CallSite) -> Type:
     name, (whole, *others) = use.builtin.name, use.args
     parts, index = whole.only(~NILS).parts, _POSITIONS.get(name, others[0].constant if others else None)
     if parts is None or type(index) is not int:
@@ -61,28 +61,28 @@ def pick(use: Use) -> Type:
 
 
 @rule("count")
-def count(use: Use) -> Type:
+def count(use: CallSite) -> Type:
     if (parts := use.args[0].parts) is not None:
         return of_constant(len(parts))
     return INTEGER if items_of(use.args[0]).kinds else of_constant(0)
 
 
 @rule("empty?")
-def is_empty(use: Use) -> Type:
+def is_empty(use: CallSite) -> Type:
     if (parts := use.args[0].parts) is not None:
         return of_constant(not parts)
     return BOOLEAN if items_of(use.args[0]).kinds else YES
 
 
 @rule("seq")
-def seq(use: Use) -> Type:
+def seq(use: CallSite) -> Type:
     if use.args[0].parts:
         return use.args[0]
     return use.by_record() if items_of(use.args[0]).kinds else NOTHING
 
 
 @rule("range take repeat")
-def counted(use: Use) -> Type:
+def counted(use: CallSite) -> Type:
     if len(use.args) == 1 + (use.builtin.name != "range") and use.args[0].constant == 0:
         return vector(())
     if use.builtin.name == "range" and all(arg.kinds == INT for arg in use.args):
@@ -91,14 +91,14 @@ def counted(use: Use) -> Type:
 
 
 @rule("conj")
-def conj(use: Use) -> Type:
+def conj(use: CallSite) -> Type:
     if len(use.args) < 2:
         return use.by_record()
     return add_items(use.args[0], join_all(use.args[1:]))
 
 
 @rule("into")
-def into(use: Use) -> Type:
+def into(use: CallSite) -> Type:
     if len(use.args) != 2:
         return use.by_record()
     target, source = use.args
@@ -106,7 +106,7 @@ def into(use: Use) -> Type:
 
 
 @rule("filter filterv remove take-while")
-def sift(use: Use) -> Type:
+def sift(use: CallSite) -> Type:
     if len(use.args) < 2:
         return use.by_record()
     predicate, item = use.args[0], items_of(use.args[1])
@@ -119,18 +119,18 @@ def sift(use: Use) -> Type:
 
 
 @rule("keep keep-indexed")
-def keep(use: Use) -> Type:
+def keep(use: CallSite) -> Type:
     result = use.by_record()
     return collection(VEC, result.item.only(~NILS)) if len(use.args) == 2 else result
 
 
 @rule("some")
-def some(use: Use) -> Type:
+def some(use: CallSite) -> Type:
     return join(use.by_record().only(TRUTHY), NOTHING)
 
 
 @rule("mapcat")
-def mapcat(use: Use) -> Type:
+def mapcat(use: CallSite) -> Type:
     if len(use.args) != 2:
         return use.by_record()
     result = use.call(0, [items_of(use.args[1])])
@@ -138,7 +138,7 @@ def mapcat(use: Use) -> Type:
 
 
 @rule("group-by")
-def group_by(use: Use) -> Type:
+def group_by(use: CallSite) -> Type:
     item = items_of(use.args[1])
     key = use.call(0, [item])
     # A test may have put the nils in one group.
@@ -146,7 +146,7 @@ def group_by(use: Use) -> Type:
 
 
 @rule("flatten")
-def flatten(use: Use) -> Type:
+def flatten(use: CallSite) -> Type:
     leaves, level = NEVER, use.args[0]
     if level.kinds & ~(VEC | SET | NILS):
         return use.by_record()
@@ -156,7 +156,7 @@ def flatten(use: Use) -> Type:
 
 
 @rule("join")
-def join_text(use: Use) -> Type:
+def join_text(use: CallSite) -> Type:
     if len(use.args) == 2 and not use.args[0].kinds & ~(VEC | SET | NILS) and use.args[1].kinds == STR:
         usage = "`(str/join separator coll)`"
         hint = wording.threading_hint(use, usage) or f"the separator comes first; write it as {usage}"
@@ -167,7 +167,7 @@ def join_text(use: Use) -> Type:
 
 
 @rule("min-by max-by")
-def extreme(use: Use) -> Type:
+def extreme(use: CallSite) -> Type:
     if len(use.args) != 2:
         return use.by_record()
     # Anything but a collection or nil is itself the only candidate.
@@ -178,7 +178,7 @@ def extreme(use: Use) -> Type:
 
 
 @rule("sum avg sum-by avg-by")
-def total(use: Use) -> Type:
+def total(use: CallSite) -> Type:
     item = items_of(use.args[-1])
     value = use.call(0, [item]) if len(use.args) == 2 else item
     site = use.operand(0), "summed"
@@ -196,7 +196,7 @@ def total(use: Use) -> Type:
 
 
 @rule("reduce")
-def reduce(use: Use) -> Type:
+def reduce(use: CallSite) -> Type:
     source, item = use.args[-1], items_of(use.args[-1])
     if len(use.args) == 3:
         return _fold(use, use.args[1], [item])
@@ -207,7 +207,7 @@ def reduce(use: Use) -> Type:
     return result if parts else join(result, _without_arguments(use))
 
 
-def _without_arguments(use: Use) -> Type:
+def _without_arguments(use: CallSite) -> Type:
     """What `reduce` gives for no items. Most functions then fail, and are meant for other collections."""
     try:
         return apply(use.checker, use.args[0], [], use.operand(0))
@@ -216,7 +216,7 @@ def _without_arguments(use: Use) -> Type:
 
 
 @rule("reduce-kv")
-def reduce_kv(use: Use) -> Type:
+def reduce_kv(use: CallSite) -> Type:
     source = use.args[2]
     key, value = keys_and_values(source)
     if source.kinds & VEC:
@@ -224,7 +224,7 @@ def reduce_kv(use: Use) -> Type:
     return _fold(use, use.args[1], [key, value])
 
 
-def _fold(use: Use, state: Type, others: list[Type]) -> Type:
+def _fold(use: CallSite, state: Type, others: list[Type]) -> Type:
     for _ in range(_MOST_ROUNDS):
         if (step := use.call(0, [state, *others])) is FAILED:
             return step

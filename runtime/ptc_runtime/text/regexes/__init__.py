@@ -15,7 +15,7 @@ from ptc_runtime.text.regexes.charsets import Chars
 from ptc_runtime.text.regexes.cost import longest_texts
 from ptc_runtime.text.regexes.dialects import WINDOW, Dialect
 from ptc_runtime.text.regexes.syntax import Parser, invalid
-from ptc_runtime.text.regexes.tree import Group, literal_text, may_be_empty, required_text, walk
+from ptc_runtime.text.regexes.tree import Subpattern, literal_text, may_be_empty, required_text, walk
 from ptc_runtime.values import Opaque
 
 Match = re.Match[str]
@@ -75,7 +75,7 @@ class Regex(Opaque):
         if self._size <= _LARGEST_FOR_RE and dialects.suits_re(root):
             self._prepare_re(root)
 
-    def _prepare_re(self, root: Group) -> None:
+    def _prepare_re(self, root: Subpattern) -> None:
         limits = longest_texts(root, _QUICK_STEPS, _UNMETERED_STEPS)
         if all(limits):
             try:

@@ -16,7 +16,16 @@ from math import comb
 from typing import Final, NamedTuple
 
 from ptc_runtime.text.regexes.charsets import Chars
-from ptc_runtime.text.regexes.tree import LOOKAROUNDS, START, Anchor, Group, Node, Repeat, may_be_empty, walk
+from ptc_runtime.text.regexes.tree import (
+    LOOKAROUNDS,
+    START,
+    Anchor,
+    Node,
+    Repeat,
+    Subpattern,
+    may_be_empty,
+    walk,
+)
 
 Cost = tuple[int, ...]
 
@@ -44,7 +53,7 @@ class _Unbounded(Exception):
     pass
 
 
-def longest_texts(root: Group, *budgets: int) -> list[int]:
+def longest_texts(root: Subpattern, *budgets: int) -> list[int]:
     """For each number of steps, the length below which finding all matches, or a full one, takes no more."""
     if _visits(root) > _FEW * sum(1 for _ in walk(root)):
         return [0] * len(budgets)
@@ -65,7 +74,7 @@ def longest_texts(root: Group, *budgets: int) -> list[int]:
 
 def _visits(node: Node) -> int:
     """The work of the analysis itself, which goes through a repeated group once for each repetition."""
-    if isinstance(node, Group):
+    if isinstance(node, Subpattern):
         return 1 + sum(1 + sum(map(_visits, branch)) for branch in node.branches)
     if isinstance(node, Repeat) and not isinstance(node.body, Chars):
         return _visits(node.body) * (node.most or 1)
@@ -79,11 +88,11 @@ def _before(node: Node, rest: _Rest) -> _Rest:
         return _Rest(_sum(rest.waste, (_steps(node),)), _mask(node), _steps(node))
     if isinstance(node, Anchor):
         return _Rest(_sum(rest.waste, (_ANCHOR_STEPS,)), rest.first, rest.refusal + _ANCHOR_STEPS)
-    if isinstance(node, Group) and node.opening in LOOKAROUNDS:
+    if isinstance(node, Subpattern) and node.opening in LOOKAROUNDS:
         # Its work is wasted even if it matches. Looking behind needs a fixed length, so costs no more.
         look = _either([_sequence(branch, _Rest((1,), first=0)) for branch in node.branches])
         return _Rest(_sum(look.waste, rest.waste), _ANY)
-    if isinstance(node, Group):
+    if isinstance(node, Subpattern):
         return _either([_sequence(branch, rest) for branch in node.branches])
     if isinstance(node, Repeat) and isinstance(node.body, Chars):
         return _run(node, node.body, rest)

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Final
 
 from ptc_runtime.text.regexes.charsets import ANYTHING, Chars, listing
-from ptc_runtime.text.regexes.tree import BOUNDARY, Anchor, Group, Node, Repeat, Special, walk
+from ptc_runtime.text.regexes.tree import BOUNDARY, Anchor, Node, Repeat, Special, Subpattern, walk
 
 WINDOW: Final = 4096
 """How many starting positions one call of a stepwise pattern tries."""
@@ -28,7 +28,7 @@ class Dialect(Enum):
     or a run of one class of characters is a single step, so this form has neither."""
 
 
-def write(root: Group, dialect: Dialect) -> str:
+def write(root: Subpattern, dialect: Dialect) -> str:
     places = count(1)
     pattern = "|".join(
         "".join(_written(node, dialect, places) for node in branch) for branch in root.branches
@@ -44,7 +44,7 @@ def searching(stepwise: str) -> str:
 
 def _written(node: Node, dialect: Dialect, places: Iterator[int]) -> str:
     """`places` numbers the characters of the whole pattern, since `regex` joins runs across groups."""
-    if isinstance(node, Group):
+    if isinstance(node, Subpattern):
         branches = ("".join(_written(part, dialect, places) for part in branch) for branch in node.branches)
         return f"{node.opening}{'|'.join(branches)})"
     if isinstance(node, Repeat):
@@ -77,7 +77,7 @@ def _repeat(node: Repeat, dialect: Dialect, places: Iterator[int]) -> str:
     return f"{body}{{{least},{'' if most is None else most}}}{manner}"
 
 
-def suits_re(root: Group) -> bool:
+def suits_re(root: Subpattern) -> bool:
     """Whether `re` compiles the pattern quickly and reads it as `regex` does."""
     for node in walk(root):
         if isinstance(node, Chars):
@@ -87,7 +87,7 @@ def suits_re(root: Group) -> bool:
                 return False
         elif (
             isinstance(node, Special)
-            or (isinstance(node, Group) and node.opening == "(?>")
+            or (isinstance(node, Subpattern) and node.opening == "(?>")
             or (isinstance(node, Repeat) and node.manner == "+")
         ):
             return False
@@ -96,7 +96,7 @@ def suits_re(root: Group) -> bool:
 
 def compiled_size(node: Node) -> int:
     """In the largest dialect. `regex` makes a copy of a repeat's body for each time that it must match."""
-    if isinstance(node, Group):
+    if isinstance(node, Subpattern):
         return 1 + sum(1 + sum(map(compiled_size, branch)) for branch in node.branches)
     if isinstance(node, Repeat):
         strided = node.most is None and isinstance(node.body, Chars)
@@ -104,7 +104,7 @@ def compiled_size(node: Node) -> int:
     return node.members if isinstance(node, Chars) else 16
 
 
-def backtracking_bytes(root: Group) -> int:
+def backtracking_bytes(root: Subpattern) -> int:
     """At most what `regex` keeps for each character that it has matched, in order to go back."""
     loops = [node for node in walk(root) if isinstance(node, Repeat) and not isinstance(node.body, Chars)]
     choices = max((sum(1 for _ in walk(loop)) for loop in loops), default=0)

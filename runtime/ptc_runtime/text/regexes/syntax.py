@@ -6,7 +6,16 @@ from typing import Final
 from ptc_runtime.errors import Fault
 from ptc_runtime.text.regexes import charsets
 from ptc_runtime.text.regexes.charsets import Chars
-from ptc_runtime.text.regexes.tree import BOUNDARY, LOOKAROUNDS, START, Anchor, Group, Node, Repeat, Special
+from ptc_runtime.text.regexes.tree import (
+    BOUNDARY,
+    LOOKAROUNDS,
+    START,
+    Anchor,
+    Node,
+    Repeat,
+    Special,
+    Subpattern,
+)
 from ptc_runtime.values.printing import show
 
 _DEEPEST: Final = 40
@@ -33,8 +42,8 @@ class Parser:
         self._depth = 0
         self._flags: frozenset[str] = frozenset()
 
-    def parse(self) -> Group:
-        root = Group("(?:", self._branches())
+    def parse(self) -> Subpattern:
+        root = Subpattern("(?:", self._branches())
         if self._take(")"):
             raise self._invalid("a `)` closes no group", ")")
         return root
@@ -133,7 +142,7 @@ class Parser:
                 raise self._invalid(f"`(?{added}{self._peek()}` starts no known kind of group")
             opening = "(?:"
         self._descend()
-        group = Group(opening, self._branches())
+        group = Subpattern(opening, self._branches())
         if not self._take(")"):
             raise self._invalid("a `(` is never closed", "(")
         self._flags, self._depth = outer_flags, self._depth - 1
@@ -180,7 +189,7 @@ class Parser:
         if char == "Z":
             return self._line_end(any_line=False)
         if char == "R":
-            return Group("(?:", [[charsets.single(13), charsets.NEWLINE], [charsets.SHORTHANDS["v"]]])
+            return Subpattern("(?:", [[charsets.single(13), charsets.NEWLINE], [charsets.SHORTHANDS["v"]]])
         if char == "X":
             return Special(r"\X")
         if char in "k123456789":

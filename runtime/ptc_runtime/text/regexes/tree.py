@@ -23,7 +23,7 @@ class Special(NamedTuple):
     text: str
 
 
-class Group(NamedTuple):
+class Subpattern(NamedTuple):
     opening: str
     branches: "list[list[Node]]"
 
@@ -36,7 +36,7 @@ class Repeat(NamedTuple):
     """Empty if greedy, `?` if lazy, `+` if possessive."""
 
 
-Node = Chars | Anchor | Special | Group | Repeat
+Node = Chars | Anchor | Special | Subpattern | Repeat
 
 
 def walk(root: Node) -> Iterator[Node]:
@@ -45,7 +45,7 @@ def walk(root: Node) -> Iterator[Node]:
         yield (node := pending.pop())
         if isinstance(node, Repeat):
             pending.append(node.body)
-        elif isinstance(node, Group):
+        elif isinstance(node, Subpattern):
             for branch in node.branches:
                 pending += branch
 
@@ -53,7 +53,7 @@ def walk(root: Node) -> Iterator[Node]:
 def may_be_empty(node: Node) -> bool:
     if isinstance(node, Repeat):
         return node.least == 0 or may_be_empty(node.body)
-    if isinstance(node, Group):
+    if isinstance(node, Subpattern):
         return node.opening in LOOKAROUNDS or any(all(map(may_be_empty, branch)) for branch in node.branches)
     return not isinstance(node, Chars)
 
@@ -63,7 +63,7 @@ def _only_character(node: Node) -> str | None:
     return chr(ranges[0][0]) if ranges and ranges[0][0] == ranges[-1][1] else None
 
 
-def required_text(root: Group) -> str:
+def required_text(root: Subpattern) -> str:
     """The longest plain text that is part of every match, as far as the top level of the pattern shows."""
     if len(root.branches) > 1:
         return ""
@@ -71,7 +71,7 @@ def required_text(root: Group) -> str:
     return max(("".join(filter(None, run)) for _, run in runs), key=len, default="")
 
 
-def literal_text(root: Group) -> str | None:
+def literal_text(root: Subpattern) -> str | None:
     """The one string that the pattern matches, if it is nothing but that string."""
     text = required_text(root)
     return text if len(root.branches) == 1 and len(text) == len(root.branches[0]) else None
