@@ -1,13 +1,15 @@
-"""What the `json` module lacks: a way to write any Step's value, and to refuse a repeated key."""
+"""What the `json` module lacks: a way to write any Step's value, and to read without losing anything."""
 
 import json
+import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from math import isfinite
-from typing import Any
+from typing import Any, Final
 
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import PLAIN_SCALARS
+from ptc_runtime.text.json_writer import Style, json_text
 from ptc_runtime.values.printing import text
 
 
@@ -23,25 +25,33 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def writable(value: Any) -> Any:
-    """Raises `Fault` if writing `value` would lose an entry of a map."""
-    kind = type(value)
-    if kind in PLAIN_SCALARS and (kind is not float or isfinite(value)):
-        return value
-    if kind is list or kind is tuple:
-        return list(map(writable, value))
-    if kind is timedelta:
-        return f"PT{value.total_seconds():f}".rstrip("0").rstrip(".") + "S"
-    if kind is not dict:
-        return text(value)
-    entries = {}
-    for key, item in value.items():
-        if type(name := writable(key)) is not str:
-            name = json.dumps(name, ensure_ascii=False)
-        if name in entries:
-            message = f"two keys of a map in the result are both {json.dumps(name)} in JSON"
-            raise Fault(
-                "runtime_error", message, hint="give the keys one type, or convert them with `pr-str`"
-            )
-        entries[name] = writable(item)
-    return entries
+@contextmanager
+def any_integer() -> Iterator[None]:
+    """JSON and PTC-Lisp have longer integers than Python converts by default."""
+    most = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        yield
+    finally:
+        sys.set_int_max_str_digits(most)
+
+
+def result_json(value: Any, *, pretty: bool = False) -> str:
+    """Of a Step's value. Raises `Fault` if writing it would lose an entry of a map."""
+    return json_text(value, RESULT, pretty=pretty)
+
+
+def _other(value: Any) -> str:
+    if type(value) is list:
+        return result_json(value)
+    if type(value) is timedelta:
+        return f'"PT{value.total_seconds():f}'.rstrip("0").rstrip(".") + 'S"'
+    return result_json(text(value))
+
+
+def _refuse_repeat(name: str) -> None:
+    message = f"two keys of a map in the result are both {name} in JSON"
+    raise Fault("runtime_error", message, hint="give the keys one type, or convert them with `pr-str`")
+
+
+RESULT: Final = Style(exported=True, space=" ", other=_other, on_repeated_key=_refuse_repeat)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Final
 
 from mystace import MustacheRenderer, MystaceError, create_mustache_tree
@@ -9,12 +10,16 @@ from mystace.mustache_tree import ContextNode, MustacheTreeNode, TagType
 
 from ptc_runtime.errors import Stop
 from ptc_runtime.signatures.types import canonical, spellings
+from ptc_runtime.text.json_writer import Style, json_text
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.export import export
 from ptc_runtime.values.printing import text
 
 _VARIABLES: Final = (TagType.VARIABLE, TagType.VARIABLE_RAW)
 _SECTIONS: Final = (TagType.SECTION, TagType.INVERTED_SECTION)
+_FOR_MODELS: Final = Style(
+    exported=True, space=" ", other=partial(json.dumps, ensure_ascii=False, default=text), key=text
+)
 _LONGEST_INLINE: Final = 1000
 _MOST_WORK: Final = 2**26
 """In characters. A program can write a template for `llm-query`, and nested sections multiply."""
@@ -68,13 +73,7 @@ def is_bulky(value: Any) -> bool:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(_with_text_keys(export(value)), ensure_ascii=False, default=text)
-
-
-def _with_text_keys(value: Any) -> Any:
-    if type(value) is dict:
-        return {key if type(key) is str else text(key): _with_text_keys(item) for key, item in value.items()}
-    return list(map(_with_text_keys, value)) if type(value) is list else value
+    return json_text(export(value), _FOR_MODELS)
 
 
 def _literal(written: str) -> MustacheTreeNode:

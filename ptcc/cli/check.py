@@ -10,9 +10,9 @@ from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
 from ptcc.cli.files import chosen_source, read_source, require_one_reader
 from ptcc.cli.options import PATH, Expression, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
-from ptcc.cli.results import as_json
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.compiler.diagnostics import Diagnostic
+from ptcc.json_text import result_json
 
 _FIELDS: Final = ("severity", "code", "message", "hint", "line", "column", "end_line", "end_column")
 
@@ -48,7 +48,7 @@ def check(
             for source, diagnostics in checked
             for found in diagnostics
         ]
-        print(as_json(records, indented=sys.stdout.isatty()))
+        print(result_json(records, pretty=sys.stdout.isatty()))
     else:
         for source, diagnostics in checked:
             report_diagnostics(diagnostics, source.text, source.origin, sys.stdout)

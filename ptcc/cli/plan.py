@@ -28,7 +28,7 @@ from ptcc.cli.options import (
 )
 from ptcc.cli.plan_progress import progress
 from ptcc.cli.recording import TraceFile, record_to
-from ptcc.cli.results import as_json
+from ptcc.json_text import result_json
 from ptcc.llm import Model
 from ptcc.plan import Plan, PlanError, PlanIssue, Planner, PlanResult
 from ptcc.plan.drawing import mermaid as as_mermaid
@@ -250,7 +250,7 @@ def _conclude(result: PlanResult, path: str, *, is_saved: bool) -> int:
     }
     report = {"status": result.status, "results": result.results} | {k: v for k, v in extras.items() if v}
     try:
-        print(as_json(report, indented=sys.stdout.isatty()))
+        print(result_json(report, pretty=sys.stdout.isatty()))
     except Fault as unwritable:
         fail = failure(unwritable)
     if fail is not None:

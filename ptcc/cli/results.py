@@ -1,17 +1,15 @@
 """Writing a Step's value."""
 
-import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Annotated, Any, Literal
+from contextlib import suppress
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from ptc_runtime import Step
 from ptc_runtime.errors import Stop
 from ptc_runtime.values.printing import show
-from ptcc.json_text import writable
+from ptcc.json_text import result_json
 
 Format = Annotated[
     Literal["table", "json", "jsonl", "csv", "lisp"], Parameter(help="How the result is written.")
@@ -21,7 +19,7 @@ Format = Annotated[
 def write_result(step: Step, format: Format) -> None:
     """Raises `Fault`, with nothing written, if writing would lose an entry of a map."""
     if format == "json":
-        lines = [as_json(step.value, indented=sys.stdout.isatty())]
+        lines = [result_json(step.value, pretty=sys.stdout.isatty())]
     elif format == "lisp":
         lines = [_as_lisp(step)]
     else:
@@ -38,20 +36,3 @@ def _as_lisp(step: Step) -> str:
         if step._result is not None:
             return show(step._result)
     return show(step.value)
-
-
-def as_json(value: Any, *, indented: bool) -> str:
-    """Of a Step's value. Raises `Fault` if writing it would lose an entry of a map."""
-    with any_integer():
-        return json.dumps(writable(value), ensure_ascii=False, indent=2 if indented else None)
-
-
-@contextmanager
-def any_integer() -> Iterator[None]:
-    """JSON and PTC-Lisp have longer integers than Python converts by default."""
-    most = sys.get_int_max_str_digits()
-    sys.set_int_max_str_digits(0)
-    try:
-        yield
-    finally:
-        sys.set_int_max_str_digits(most)

@@ -10,15 +10,13 @@ from mcp import types
 from ptc_runtime import Step
 from ptc_runtime.effects.upstreams import CALL, is_upstream
 from ptc_runtime.errors import Stop
-from ptc_runtime.text.json_writer import json_parts
+from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptc_runtime.values.printing import show
 from ptcc.compiler.diagnostics import Diagnostic
 
 _CUT: Final = "... (truncated)"
 _FRAMING: Final = 64
 """Bytes for the tags and labels around the parts of a reply."""
-_DEEPEST: Final = 64
-_LONGEST_INTEGER: Final = 1024
 _MOST_FAULTS: Final = 5
 _json: Final = json.JSONEncoder(ensure_ascii=False).encode
 _ADVICE_FOR_HOSTS: Final = re.compile(r",? or raise Limits\(\w+=\.\.\.\)")
@@ -124,17 +122,8 @@ def _calls(step: Step) -> str:
 
 def _as_data(value: Any, most: int) -> dict[str, Any]:
     """Nothing if JSON, or a client's reader of it, could not hold the value."""
-    if not _is_readable(value, 0) or (parts := json_parts(value, pretty=False)) is None:
+    try:
+        text = json_text(value, PORTABLE)
+    except Unwritable:
         return {}
-    text = "".join(parts)
-    return {"value": json.loads(text)} if clip(text, most) == text else {}
-
-
-def _is_readable(value: Any, depth: int) -> bool:
-    if isinstance(value, dict):
-        if len(set(map(str, value))) < len(value):
-            return False
-        value = list(value.values())
-    if isinstance(value, list):
-        return depth < _DEEPEST and all(_is_readable(item, depth + 1) for item in value)
-    return not isinstance(value, int) or value.bit_length() <= _LONGEST_INTEGER
+    return {"value": json.loads(text)} if _size(text) <= most else {}

@@ -2,8 +2,6 @@
 
 import json
 from dataclasses import replace
-from datetime import date
-from math import isfinite
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import paced
@@ -21,12 +19,12 @@ from ptc_runtime.signatures.types import (
     Type,
     canonical,
 )
-from ptc_runtime.values.printing import describe, time_text
+from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptcc.upstream.link import Listing
 
 _LONGEST_DESCRIPTION: Final = 4000
 _LONGEST_NOTE: Final = 300
-_DEEPEST: Final = 100
+_ARGUMENTS: Final = PORTABLE._replace(exported=True, deepest=100)
 _NOTED: Final = ("enum", "default", "format", "minimum", "maximum")
 
 
@@ -87,43 +85,20 @@ def never_null(listing: Listing) -> frozenset[str]:
     return frozenset(name for name, of in params if of != ANY and not isinstance(of, Optional))
 
 
-def as_json(value: Any, given: Any, depth: int = 0) -> Any:
-    """`value` is what validation made of `given`. That turns an integer into a float, which JSON need not."""
-    if depth > _DEEPEST:
-        raise _unwritable("data nested so deeply")
-    if isinstance(value, dict):
-        before = {canonical(str(key)): item for key, item in given.items()} if isinstance(given, dict) else {}
-        written = {
-            _name(key): as_json(item, before.get(canonical(str(key))), depth + 1)
-            for key, item in paced(value.items())
-        }
-        if len(written) < len(value):
-            raise _unwritable("a map with a number and its text as two keys")
-        return written
-    if isinstance(value, list):
-        earlier = given if isinstance(given, list) else value
-        return [as_json(item, was, depth + 1) for item, was in paced(zip(value, earlier))]
-    return _scalar(given if type(value) is float and type(given) is int and float(given) == value else value)
+def as_json(value: Any, given: Any) -> Any:
+    """`value` is what validation made of `given`."""
+    try:
+        return _with_integers(json.loads(json_text(value, _ARGUMENTS)), given)
+    except Unwritable as what:
+        message = f"`:args` cannot be sent, since JSON cannot hold {what}"
+        raise Fault("validation_error", message, blame=False) from None
 
 
-def _scalar(value: Any) -> Any:
-    if isinstance(value, date):
-        return time_text(value)
-    if type(value) is str:
-        fits = value.isascii() or value.encode(errors="replace").decode() == value
-    elif type(value) is float:
-        fits = isfinite(value)
-    else:
-        fits = value is None or (isinstance(value, int) and value.bit_length() <= 1024)
-    if not fits:
-        raise _unwritable(describe(value))
-    return value
-
-
-def _name(key: Any) -> str:
-    written = _scalar(key)
-    return written if isinstance(written, str) else json.dumps(written)
-
-
-def _unwritable(what: str) -> Fault:
-    return Fault("validation_error", f"`:args` cannot be sent, since JSON cannot hold {what}", blame=False)
+def _with_integers(value: Any, given: Any) -> Any:
+    """Validation turns an integer into a float, which JSON need not."""
+    if isinstance(value, dict) and isinstance(given, dict):
+        before = {canonical(str(key)): item for key, item in given.items()}
+        return {key: _with_integers(item, before.get(canonical(key))) for key, item in paced(value.items())}
+    if isinstance(value, list) and isinstance(given, list):
+        return [_with_integers(item, was) for item, was in paced(zip(value, given))]
+    return given if type(value) is float and type(given) is int and float(given) == value else value

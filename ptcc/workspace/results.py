@@ -1,16 +1,15 @@
 """What a workspace gives back."""
 
-import json
-from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Final
 
 from ptc_runtime import Step
-from ptc_runtime.errors import Fault
-from ptcc.json_text import writable
+from ptc_runtime.errors import Stop
+from ptc_runtime.text.json_writer import write_json
+from ptcc.json_text import RESULT
 
 _MARK: Final = "[truncated]"
-_ENCODER: Final = json.JSONEncoder(ensure_ascii=False)
 
 
 class WorkspaceStep(Step):
@@ -24,22 +23,24 @@ class WorkspaceStep(Step):
     @cached_property
     def output(self) -> str:
         """The value as JSON, or else `error[reason]: message`. If it was cut, it ends by saying so."""
-        if self.fail is not None:
-            return _joined([f"error[{self.fail.reason}]: {self.fail.message}"], self._most_bytes)
-        try:
-            return _joined(_ENCODER.iterencode(writable(self.value)), self._most_bytes)
-        except (Fault, ValueError, RecursionError) as error:
-            return _joined([f"error[runtime_error]: the value is not JSON: {error}"], self._most_bytes)
+        written = bytearray()
+
+        def add(piece: str) -> None:
+            written.extend(piece.encode(errors="backslashreplace"))
+            if len(written) > self._most_bytes:  # a small value can hold one long string many times
+                raise BufferError
+
+        with suppress(BufferError):
+            try:
+                if self.fail is None:
+                    write_json(self.value, add, RESULT)
+                else:
+                    add(f"error[{self.fail.reason}]: {self.fail.message}")
+            except Stop as error:
+                written.clear()
+                add(f"error[runtime_error]: the value is not JSON: {error}")
+            return written.decode()
+        return written[: max(self._most_bytes - len(_MARK), 0)].decode(errors="ignore") + _MARK
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         return self.__dict__, super().__getstate__()[1]
-
-
-def _joined(pieces: Iterable[str], most_bytes: int) -> str:
-    """Reads no more than it needs: a small value can hold one long string many times."""
-    written = bytearray()
-    for piece in pieces:
-        written += piece.encode(errors="backslashreplace")
-        if len(written) > most_bytes:
-            return written[: max(most_bytes - len(_MARK), 0)].decode(errors="ignore") + _MARK
-    return written.decode()

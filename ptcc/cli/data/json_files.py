@@ -5,8 +5,7 @@ import re
 from typing import Any, Final
 
 from ptcc.cli.console import Misuse
-from ptcc.cli.results import any_integer
-from ptcc.json_text import RepeatedKey, without_repeats
+from ptcc.json_text import RepeatedKey, any_integer, without_repeats
 
 _TRAILING_COMMA: Final = re.compile(r",\s*[\]}]")
 _CAUSES: Final = [

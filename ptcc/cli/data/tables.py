@@ -10,7 +10,7 @@ from ptcc.cli.data.columns import Column, typed
 from ptcc.cli.data.layout import find_table
 from ptcc.cli.data.rows import split_rows
 from ptcc.cli.data.settings import Settings
-from ptcc.cli.results import any_integer
+from ptcc.json_text import any_integer
 
 
 def required(declared: Type | None) -> Type | None:

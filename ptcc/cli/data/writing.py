@@ -1,13 +1,13 @@
 """A result as JSON Lines, as CSV, or as a table for the eye."""
 
 import csv
+import json
 import re
 from collections.abc import Iterator
 from io import StringIO
 from typing import Any, Final
 
-from ptcc.cli.results import as_json
-from ptcc.json_text import writable
+from ptcc.json_text import any_integer, result_json
 
 _FORMULA: Final = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _CONTROL: Final = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -16,7 +16,7 @@ _WIDEST_PADDED: Final = 60
 
 
 def json_lines(value: Any) -> Iterator[str]:
-    return (as_json(item, indented=False) for item in _items(value))
+    return map(result_json, _items(value))
 
 
 def csv_lines(value: Any) -> Iterator[str]:
@@ -50,7 +50,8 @@ def _items(value: Any) -> list[Any]:
 
 def _grid(value: Any) -> tuple[list[str], list[list[Any]]]:
     """The header, if there is one, and rows of one length."""
-    items = [] if value is None else _items(writable(value))
+    with any_integer():
+        items = [] if value is None else _items(json.loads(result_json(value)))
     kinds = {type(item) for item in items}
     if kinds <= {list}:
         width = max(map(len, items), default=0)
@@ -62,7 +63,7 @@ def _grid(value: Any) -> tuple[list[str], list[list[Any]]]:
 
 
 def _text(cell: Any) -> str:
-    return cell if type(cell) is str else "" if cell is None else as_json(cell, indented=False)
+    return cell if type(cell) is str else "" if cell is None else result_json(cell)
 
 
 def _csv_cell(cell: Any) -> str:

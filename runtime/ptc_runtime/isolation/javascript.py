@@ -119,7 +119,7 @@ class _Bridge:
 
     def _exchange(self, calls: list[Any]) -> str:
         replies = [self._call(calls[0])] if len(calls) == 1 else in_parallel(self._call, calls)
-        warning = _INEXACT * any(reply.startswith(_INEXACT) for reply in replies)
+        warning = _INEXACT if any(reply.startswith(_INEXACT) for reply in replies) else ""
         return f"{warning}[{','.join(replies)}]"
 
     def _call(self, request: Any) -> str:
@@ -157,7 +157,7 @@ class _Bridge:
 def _as_json(value: Any, what: str) -> str:
     if (parts := json_parts(value, pretty=False)) is None:
         raise Fault("type_error", f"{what} cannot be given to JavaScript, which takes only what JSON holds")
-    return _INEXACT * any(map(_is_too_large, parts)) + _encodable("".join(parts))
+    return (_INEXACT if any(map(_is_too_large, parts)) else "") + _encodable("".join(parts))
 
 
 def _is_too_large(part: str) -> bool:
