@@ -76,7 +76,9 @@ def _python_name(name: str, taken: Collection[str]) -> str:
 
 def _function(name: str, export: Export, arities: list[Vector]) -> str:
     names = _parameters(arities[0]) if len(arities) == 1 else ["*arguments"]
-    parameters = [f"{each}: Any" for each in names] + ["*"] * (not names or not names[-1].startswith("*"))
+    parameters = [f"{each}: Any" for each in names] + (
+        ["*"] if not names or not names[-1].startswith("*") else []
+    )
     parameters += [f"{option}: {annotation} = None" for option, annotation in _OPTIONS.items()]
     page = Page()
     page.add(0, Block(f"def {name}", bracketed("(", parameters, ")"), " -> Any:"))

@@ -110,7 +110,7 @@ def _expression(node: ast.expr, least: int = _CHOICE) -> Part:
 
 def _breakable(parts: list[Part], enclosed: bool) -> Block:
     """Python lets it take several lines only in parentheses."""
-    return Block(Gap("(" * enclosed, "("), *parts, Gap(")" * enclosed, "", 0, ")"))
+    return Block(Gap("(" if enclosed else "", "("), *parts, Gap(")" if enclosed else "", "", 0, ")"))
 
 
 def _operation(node: ast.expr) -> tuple[list[Part], int]:

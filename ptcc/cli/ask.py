@@ -100,7 +100,7 @@ class _Progress:
         with self._lock:
             match self._forest.add(record):
                 case SpanNode(kind="model", depth=2, duration=None, name=name, fields=fields):
-                    again = " again" * (fields["attempt"] > 1)
+                    again = " again" if fields["attempt"] > 1 else ""
                     terminal.write([[(f"asking {name}{again}...", "dim")]], self._stream)
                 case SpanNode(kind="turn", depth=1, children=[SpanNode(error={"reason": why})]) if (
                     why in _NEVER_SENT
@@ -124,7 +124,7 @@ def _require_free(path: Path) -> None:
 
 
 def _header(question: str, signature: str | None) -> str:
-    lines = [_OPENING + question] + [f";; signature: {signature}"] * (signature is not None)
+    lines = [_OPENING + question] + ([f";; signature: {signature}"] if signature is not None else [])
     return "".join(" ".join(line.split()) + "\n" for line in lines)
 
 

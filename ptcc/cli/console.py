@@ -58,7 +58,7 @@ def flag_for(option: str) -> str:
 
 def quoted(text: str) -> str:
     """A piece of the user's data, short and on one line."""
-    return json.dumps(text[:_MOST_QUOTED] + "..." * (len(text) > _MOST_QUOTED), ensure_ascii=False)
+    return json.dumps(text[:_MOST_QUOTED] + ("..." if len(text) > _MOST_QUOTED else ""), ensure_ascii=False)
 
 
 def _place(origin: str | None, line: int | None, column: int | None) -> str:

@@ -188,7 +188,7 @@ def load_tools(reference: str | None) -> Mapping[str, Any] | None:
     except AttributeError:
         hint = did_you_mean(attribute, vars(module))
         raise Misuse(
-            f"--tools: the module `{name}` has no `{attribute}`" + f": {hint}" * bool(hint)
+            f"--tools: the module `{name}` has no `{attribute}`" + (f": {hint}" if hint else "")
         ) from None
     if not isinstance(tools, Mapping):
         raise Misuse(f'--tools: `{reference}` must map names to functions, as in {{"get-user": get_user}}')

@@ -50,7 +50,7 @@ def progress(stream: TextIO) -> Iterator[Callable[[PlanEvent], None]]:
 def _log(event: PlanEvent, stream: TextIO) -> None:
     if (change := _change(event)) is not None:
         terminal.write(
-            [[(f"{event.task_id}: {change[0]}" + f" ({change[1]})" * bool(change[1]), "")]], stream
+            [[(f"{event.task_id}: {change[0]}" + (f" ({change[1]})" if change[1] else ""), "")]], stream
         )
         stream.flush()
 
@@ -60,7 +60,7 @@ def _change(event: PlanEvent) -> tuple[str, str] | None:
     details = event.details
     match event.kind:
         case "task_started":
-            return "running", f"attempt {details['attempt']}" * (details["attempt"] > 1)
+            return "running", f"attempt {details['attempt']}" if details["attempt"] > 1 else ""
         case "quality_gate_started":
             return "checking", "quality gate"
         case "verification_failed":

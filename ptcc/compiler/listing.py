@@ -76,7 +76,7 @@ class _Lister:
         if var not in self._names:
             self._uses[var.name] += 1
             number = self._uses[var.name]
-            self._names[var] = "!" * var.mutable + var.name + (f".{number}" if number > 1 else "")
+            self._names[var] = ("!" if var.mutable else "") + var.name + (f".{number}" if number > 1 else "")
         return self._names[var]
 
     @recursive
@@ -113,7 +113,7 @@ class _Lister:
             case ir.Update():
                 target, key, default, value = parts
                 old = _Tree("[", [_pair(variables[0], default)], "]")
-                return _call("#update" + "!" * node.in_place, target, key, old, value, leading=2)
+                return _call("#update" + ("!" if node.in_place else ""), target, key, old, value, leading=2)
         return _call(word, *variables, *parts, leading=2)
 
 

@@ -173,7 +173,7 @@ def outcomes_in(state: State) -> dict[str, TaskOutcome]:
 
 
 def plan_failure(reason: str, task_id: str, cause: Failure, ending: str = "") -> Failure:
-    message = f"task `{task_id}` ended with {cause}" + f"\n{ending}" * bool(ending)
+    message = f"task `{task_id}` ended with {cause}" + (f"\n{ending}" if ending else "")
     return Failure(reason, message, {"task_id": task_id, "cause": cause})
 
 

@@ -115,7 +115,7 @@ def _labelled(name: str, value: Any, full: bool, margin: str) -> Iterator[Line]:
     lines = text.strip().replace("\r\n", "\n").split("\n")
     if not full and name != "program":
         kept = [line if len(line) <= _WIDTH else line[:_WIDTH] + "..." for line in lines[:_LINES]]
-        lines = kept + ["..."] * (len(lines) > _LINES)
+        lines = kept + (["..."] if len(lines) > _LINES else [])
     style = {"error": "red", "program": "green"}.get(name, "")
     for at, line in enumerate(lines):
         yield [(f"{margin}{name + ':' if at == 0 else '':{len(name) + 2}}", "dim"), (line, style)]

@@ -47,7 +47,7 @@ class NameIndex(Generic[_Named]):
 
 def _some(names: Iterable[str]) -> str:
     shown = [f"`{name}`" for name in sorted(names)]
-    return ", ".join(shown[:_MOST_NAMED] + ["..."] * (len(shown) > _MOST_NAMED)) or "none"
+    return ", ".join(shown[:_MOST_NAMED] + (["..."] if len(shown) > _MOST_NAMED else [])) or "none"
 
 
 @dataclass(frozen=True, slots=True)

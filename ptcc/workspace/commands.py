@@ -118,7 +118,7 @@ def _paths_in(word: str) -> list[str]:
 
 def _last_words(result: Finished) -> str:
     text = (result["stdout"] + result["stderr"]).strip()
-    return text and ":\n" + "[truncated]" * (len(text) > _SHOWN_IN_ERROR) + text[-_SHOWN_IN_ERROR:]
+    return text and ":\n" + ("[truncated]" if len(text) > _SHOWN_IN_ERROR else "") + text[-_SHOWN_IN_ERROR:]
 
 
 class _Output(asyncio.SubprocessProtocol):

@@ -75,7 +75,7 @@ class FileTools:
         `glob`, such as `*.py`, picks the files. With `ignored`, those that .gitignore hides are searched too.
         """
         with metered():
-            regex = compile_regex("(?iu)" * ignore_case + pattern)
+            regex = compile_regex(("(?iu)" if ignore_case else "") + pattern)
             if not self.tree.is_folder(start := self.tree.resolve(path)):
                 self._require_readable(path)
                 return _not_too_many(self._hits(regex, start, start, is_named=True), "lines")
@@ -136,7 +136,7 @@ class FileTools:
                     if is_named:
                         raise ValueError(f"`{path}` is a binary file")
                     return
-                first, doubt = 1, f"[encoding guessed: {encoding.name}]" * encoding.is_doubtful
+                first, doubt = 1, f"[encoding guessed: {encoding.name}]" if encoding.is_doubtful else ""
                 for block in blocks(file, encoding.name):
                     if not regex.required or regex.required in block:
                         for number, line in _search(regex, block, first):
@@ -168,7 +168,7 @@ def _search(regex: Regex, block: str, first: int) -> Iterator[tuple[int, str]]:
 def _lines(block: str) -> list[str]:
     """`splitlines` would also break at a form feed, and so disagree with an editor."""
     *whole, last = block.split("\n")
-    return [line + "\n" for line in whole] + [last] * bool(last)
+    return [line + "\n" for line in whole] + ([last] if last else [])
 
 
 def _shortened(line: str) -> str:

@@ -97,7 +97,7 @@ def _path_rule(decision: Decision, tool: str, written: str) -> Rule:
         raise ValueError(f"write a glob from the root, as in `{tool}(src/**)`")
     # Whoever forbids `.env` means each of them, as in `.gitignore`. A grant is never widened.
     is_anywhere = decision != "allow" and "/" not in written.rstrip("/") and written.rstrip("/") != "."
-    pattern = posixpath.normpath("**/" * is_anywhere + written).removesuffix("/**")
+    pattern = posixpath.normpath(("**/" if is_anywhere else "") + written).removesuffix("/**")
     globs.matcher(f"{pattern}/**")  # a bad one fails now, and not at each call
     return _PathRule(decision, tool, pattern)
 

@@ -156,8 +156,8 @@ def _squared(header: Row | None, body: list[Row], origin: str, *, pad: bool) -> 
         else:
             cells[:] = cells[:width] + [""] * (width - len(cells))
             continue
-        found = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
-        model_name = f"{'the header on ' * bool(header)}line {model.line}"
+        found = f"{len(cells)} cell{'s' if len(cells) > 1 else ''}"
+        model_name = f"{'the header on ' if header else ''}line {model.line}"
         raise Misuse(f"{origin}, line {line}, has {found}, but {model_name} has {width}: {advice}")
     return body
 

@@ -41,7 +41,7 @@ def _notation(mark: str, separator: str) -> Notation:
     separators = f"{separator}'’ \u00a0\u202f\u2009"
     grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{separators}])\d{{3}}(?:(?P=gap)\d{{3}})*"
     lakhs = rf"[1-9]\d?(?:[{separator}]\d\d)+[{separator}]\d{{3}}"
-    whole = rf"\d+|{grouped}" + f"|{lakhs}" * (separator == ",")
+    whole = rf"\d+|{grouped}" + (f"|{lakhs}" if separator == "," else "")
     # `12E3` and `7e12345` are likelier to be codes, so an exponent needs one digit before the mark.
     scientific = rf"\d(?:[{mark}]\d+)?[eE][-+]?\d{{1,3}}"
     pattern = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+|{scientific})"

@@ -139,7 +139,9 @@ def _keys(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
 
     def fill(target: Variable) -> Node:
         def add(item: Node) -> Node:
-            steps.append(prim(at, step, Local(at, target), item, *[Const(at, 1)] * (step == "#tally!")))
+            steps.append(
+                prim(at, step, Local(at, target), item, *([Const(at, 1)] if step == "#tally!" else []))
+            )
             return steps[0]
 
         steps: list[ir.Prim] = []
@@ -148,7 +150,7 @@ def _keys(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
             # Words repeat, and the stages are pure, so each distinct one need go through them only once.
             loop.source = prim(at, "#tallied", loop.source)
             loop.items.append(times := Variable("times"))
-            steps[0].args[2:] = [Local(at, times)] * (step == "#tally!")
+            steps[0].args[2:] = [Local(at, times)] if step == "#tally!" else []
         return loop
 
     inliner.keyed.add(filled := _filling(at, prim(at, literal), name, fill))

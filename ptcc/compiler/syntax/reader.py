@@ -189,7 +189,7 @@ class _FormReader:
         if count > _MOST_SHORT_PARAMS:
             message = f"`#(...)` takes at most {_MOST_SHORT_PARAMS} arguments"
             raise Refusal("parse_error", message, at, "use `%&` for the rest")
-        names = [f"%{n + 1}" for n in range(count)] + ["&", "%&"] * ("%&" in used)
+        names = [f"%{n + 1}" for n in range(count)] + (["&", "%&"] if "%&" in used else [])
         return List(at, [Name(at, "fn*"), Vector(at, [Name(at, name) for name in names]), body])
 
     def prefixed(self, node: Any) -> Form:

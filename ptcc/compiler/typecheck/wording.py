@@ -53,7 +53,7 @@ def describe(given: Type) -> str:
     if type(given.function) is Builtin and given.kinds == FN:
         return f"the function `{given.function.name}`"
     # A declared list may be the caller's set, and most nils are only a formality. Neither is worth a word.
-    kinds = given.kinds & ~(NILS | SET * bool(given.kinds & VEC))
+    kinds = given.kinds & ~(NILS | SET if given.kinds & VEC else NILS)
     nouns = _nouns(kinds | NIL if given.kinds & OPTIONAL or not kinds else kinds)
     if kinds in (VEC, SET) and len(inside := _nouns(given.item.kinds & ~NILS)) == 1 and " " in inside[0]:
         nouns[0] += f" of {inside[0].partition(' ')[2]}s"

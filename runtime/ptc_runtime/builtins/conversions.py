@@ -249,7 +249,7 @@ def to_numeral(n: Any, radix: Any = 10) -> str:
     while rest:
         rest, digit = divmod(rest, base)
         digits = _DIGITS[digit] + digits
-    return "-" * (number < 0) + (digits or "0")
+    return ("-" if number < 0 else "") + (digits or "0")
 
 
 @builtin("Double/toString Float/toString", "x:num -> str")

@@ -71,7 +71,9 @@ def _declare_adjuster(rule: str) -> None:
 
     words = "".join(f" {letter.lower()}" if letter.isupper() else letter for letter in rule)
     on_weekday = rule in _WEEKDAY_RULES
-    adjuster.__doc__ = f"For `.with`: the {words}{', of the dates on this day of the week' * on_weekday}."
+    adjuster.__doc__ = (
+        f"For `.with`: the {words}{', of the dates on this day of the week' if on_weekday else ''}."
+    )
     builtin(f"TemporalAdjusters/{rule}", "weekday -> any" if on_weekday else "-> any")(adjuster)
 
 

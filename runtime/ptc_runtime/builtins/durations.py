@@ -82,7 +82,7 @@ def _declare_conversions(unit: ChronoUnit) -> None:
     builtin(f"Duration/of{unit.name}", "n:num -> time")(of)
     if unit.name != "Seconds":
         to.__doc__ = f"The whole {unit.name.lower()} in a duration, or in n of a `TimeUnit`."
-        builtin(f".to{unit.name}{' .toDaysPart' * (unit is _DAYS)}", *_TO_UNITS)(to)
+        builtin(f".to{unit.name}{' .toDaysPart' if unit is _DAYS else ''}", *_TO_UNITS)(to)
 
 
 def _declare_part(unit: ChronoUnit, larger: ChronoUnit) -> None:

@@ -49,7 +49,7 @@ def _declare_part(method: str, name: str, *, decoded: bool = False) -> None:
         written = _part(url, name)
         return url_decode(written.replace("+", "%2B")) if written and decoded else written
 
-    part.__doc__ = f"The {name} of a URL{', with its escapes decoded' * decoded}, or nil."
+    part.__doc__ = f"The {name} of a URL{', with its escapes decoded' if decoded else ''}, or nil."
     builtin(method, "url -> str?")(part)
 
 

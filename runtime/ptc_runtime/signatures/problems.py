@@ -54,11 +54,11 @@ class Problems:
 
     def fault(self, *, unfinished: bool = False) -> Fault:
         lines = [
-            f"{found['path']}{': ' * bool(found['path'])}expected {found['expected']}, got {found['found']}"
+            f"{found['path']}{': ' if found['path'] else ''}expected {found['expected']}, got {found['found']}"
             for found in self.found[:_MOST_SHOWN]
         ]
         if (rest := len(self.found) - _MOST_SHOWN) > 0:
-            lines.append(f"and {'over ' * unfinished}{rest} more")
+            lines.append(f"and {'over ' if unfinished else ''}{rest} more")
         listed = f" {lines[0]}" if len(lines) == 1 else "".join(f"\n  - {line}" for line in lines)
         message, hint = f"{self.subject}:{listed}", self.guess or self.hint
         return Fault("validation_error", message, errors=self.found, hint=hint, blame=False, **self.details)

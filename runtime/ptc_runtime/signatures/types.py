@@ -64,7 +64,7 @@ class Record:
     """Whether a field that is not listed is refused."""
 
     def __str__(self) -> str:
-        return f"{{{', '.join(_entries(self.fields))}}}{'!' * self.closed}"
+        return f"{{{', '.join(_entries(self.fields))}}}{'!' if self.closed else ''}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +137,7 @@ class Signature:
     def __str__(self) -> str:
         if not self.declares_inputs:
             return str(self.result)
-        return f"({', '.join(_entries(self.params) + ['...'] * self.open)}) -> {self.result}"
+        return f"({', '.join(_entries(self.params) + (['...'] if self.open else []))}) -> {self.result}"
 
 
 def written(name: str) -> str:

@@ -25,7 +25,7 @@ def annotate(
         text = line_at(source, line)
         start = max(0, min(column - _WIDTH // 2, len(text) - _WIDTH))
         shown = "".join(c if c.isprintable() else " " for c in text[start : start + _WIDTH])
-        before, after = "..." * (start > 0), "..." * (start + _WIDTH < len(text))
+        before, after = "..." if start > 0 else "", "..." if start + _WIDTH < len(text) else ""
         indent = column - 1 - start
         parts += [
             f"  at line {line}, column {column}{of and f' of {of}'}",

@@ -106,7 +106,7 @@ class Formatter(Labelled):
         for optional, section in sections(self.name):
             letters = {letter for letter, width in section if width}
             unknown = _TIME_LETTERS + _ZONE_LETTERS if type(day) is date else absent
-            if optional and letters & set(unknown + _ZONE_LETTERS * (not getattr(day, "tzinfo", None))):
+            if optional and letters & set(unknown + ("" if getattr(day, "tzinfo", None) else _ZONE_LETTERS)):
                 continue
             if lacking := letters & set(absent):
                 message = f"the pattern has `{min(lacking)}`, but a time of day has no date or zone"

@@ -80,7 +80,7 @@ def int_text(number: int) -> str:
         spend()
         rest, group = divmod(rest, _SAFE_INT)
         groups.append(f"{group:0{_SAFE_DIGITS}}")
-    return "-" * (number < 0) + "".join(reversed(groups)).lstrip("0")
+    return ("-" if number < 0 else "") + "".join(reversed(groups)).lstrip("0")
 
 
 def parse_digits(digits: str) -> int:
@@ -102,7 +102,7 @@ def float_text(number: float) -> str:
     whole, _, fraction = mantissa.partition(".")
     digits = (whole + fraction).lstrip("0")
     exponent = int(power or 0) + len(digits) - len(fraction) - 1
-    return f"{'-' * (number < 0)}{digits[0]}.{digits[1:].rstrip('0') or '0'}E{exponent}"
+    return f"{'-' if number < 0 else ''}{digits[0]}.{digits[1:].rstrip('0') or '0'}E{exponent}"
 
 
 def time_text(moment: date) -> str:

@@ -33,7 +33,7 @@ def of_ranges(ranges: Iterable[tuple[int, int]]) -> Chars:
     if len(listed) == 1 and listed[0][0] == listed[0][1] and not negated:
         return Chars(members, _escaped(listed[0][0]), 1)
     written = "".join(_escaped(a) if a == b else f"{_escaped(a)}-{_escaped(b)}" for a, b in listed)
-    return Chars(members, f"[{'^' * negated}{written}]", len(listed))
+    return Chars(members, f"[{'^' if negated else ''}{written}]", len(listed))
 
 
 def listing(ranges: Ranges) -> tuple[bool, Ranges]:

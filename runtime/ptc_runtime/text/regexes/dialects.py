@@ -70,7 +70,7 @@ def _repeat(node: Repeat, dialect: Dialect, places: Iterator[int]) -> str:
         body = f"(?:{body})"
     if dialect is Dialect.STEPWISE and (most is None or most - least > _STRIDE):
         if most is None and isinstance(node.body, Chars):
-            lazy = "?" * (manner == "?")
+            lazy = "?" if manner == "?" else ""
             strides = f"(?:{body}{{{_STRIDE}}})*{lazy}{body}{{{least},{least + _STRIDE - 1}}}{lazy}"
             return f"(?>{strides})" if manner == "+" else strides
         body = f"(?:{body}|{_NEVER})"
