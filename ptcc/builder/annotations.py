@@ -3,7 +3,8 @@
 import re
 from typing import Final
 
-from ptc_runtime.signatures.types import Fields, ListOf, Optional, Record, Scalar, Signature, Type, canonical
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import Fields, ListOf, Optional, Record, Scalar, Type, canonical
 from ptcc.builder.layout import Block, Part, bracketed
 from ptcc.builder.literals import scalar
 

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.built import FORMAT
-from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Signature, Type
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Type
 from ptcc.builder.annotations import IMPORTS, Annotations
 from ptcc.builder.code import code_sections, string_named, text_of
 from ptcc.builder.layout import Block, Part, bracketed

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Final, TextIO
+from typing import Annotated, Any, Final, TextIO, cast
 
 from cyclopts import App, Group, Parameter
 
@@ -161,7 +161,7 @@ def run(
     with _running(trace_file) as stack:
         if not quiet:
             _report(state.plan.warnings, file, sys.stderr)
-        result = state.plan.run(
+        result = cast(Plan, state.plan).run(
             mission,
             llm=None if llm is None else Model(llm),
             tools=toolbox,
@@ -221,7 +221,7 @@ def _read(path: str, tools: Any = None) -> State:
     if not (isinstance(saved, dict) and VERSION_KEY in saved):
         return State(Plan.parse(document if isinstance(document, dict) else json.dumps(document), tools))
     try:
-        return State.read(saved, origin_of(path))
+        return State.read(saved, Plan, origin_of(path))
     except ValueError as error:
         raise Misuse(str(error)) from None
 

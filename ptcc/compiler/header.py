@@ -8,7 +8,8 @@ from typing import Any, Final, NamedTuple
 
 from ptc_runtime.effects.tools import Toolbox, ToolMismatch, Tools
 from ptc_runtime.signatures.contract import Contract
-from ptc_runtime.signatures.types import Signature, canonical
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import canonical
 from ptc_runtime.text.source import LINE_BREAK
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, Span, error
 from ptcc.compiler.pipeline import CompileRequest

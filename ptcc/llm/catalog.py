@@ -45,6 +45,19 @@ ALIASES: Final = {
 }
 
 
+class Endpoint(NamedTuple):
+    provider: str
+    model: str
+    url: str | None
+    key: str | None
+    key_source: str
+    """Where the key is read from, for messages."""
+    timeout: float
+
+    def __repr__(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+
 class ModelName(NamedTuple):
     provider: str
     model: str

@@ -2,28 +2,15 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from ptcc.extras import MissingExtra, needs_extra
-from ptcc.llm.catalog import ALIASES, COMPATIBLE, PROVIDERS, ModelName, offers, parse
+from ptcc.llm.catalog import ALIASES, COMPATIBLE, PROVIDERS, Endpoint, ModelName, offers, parse
 from ptcc.llm.errors import LLMError
 from ptcc.llm.functions import Emit, in_thread
 from ptcc.llm.messages import LLMRequest, LLMResponse
 from ptcc.tracing import keep_secret, redact
-
-
-class Endpoint(NamedTuple):
-    provider: str
-    model: str
-    url: str | None
-    key: str | None
-    key_source: str
-    """Where the key is read from, for messages."""
-    timeout: float
-
-    def __repr__(self) -> str:
-        return f"{self.provider}:{self.model}"
 
 
 class Model:

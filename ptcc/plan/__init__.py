@@ -3,9 +3,8 @@
 from ptcc.plan.critic import Critique
 from ptcc.plan.issues import PlanError, PlanIssue
 from ptcc.plan.outcomes import PendingReview, PlanEvent, TaskOutcome
-from ptcc.plan.plan import Plan
+from ptcc.plan.plan import Plan, PlanResult
 from ptcc.plan.planner import Planner
-from ptcc.plan.results import PlanResult
 from ptcc.plan.schema import PlanAgent, PlanTask
 from ptcc.plan.state import Replan
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Lock
 
 from ptc_runtime import Failure
+from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.state import State
 from ptcc.storage import replace
 
@@ -13,8 +14,8 @@ from ptcc.storage import replace
 class Checkpoint:
     """The run offers states on its event loop, and any thread writes the latest, so that no task waits."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self._path, self._writing = Path(path), Lock()
+    def __init__(self, path: str | PathLike[str], plan_type: type[PlanDefinition]) -> None:
+        self._path, self._plan_type, self._writing = Path(path), plan_type, Lock()
         self._offered: State | None = None
         self._written: State | None = None
 
@@ -29,7 +30,7 @@ class Checkpoint:
             return None
         except OSError as error:
             raise ValueError(f"cannot read {self}: {error.strerror}") from None
-        return State.read(content, str(self)) if content else None
+        return State.read(content, self._plan_type, str(self)) if content else None
 
     def offer(self, state: State) -> None:
         self._offered = state.copy()

@@ -1,91 +1,102 @@
-"""`Plan`."""
+"""`Plan`, and what its run gives back."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, Literal, cast
 
-from ptc_runtime.effects.tools import Tools
+from ptc_runtime import Failure
+from ptcc.agent import AgentUsage
 from ptcc.agent.drivers import block_on
-from ptcc.plan.critic import Critique, critique
+from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.drawing import mermaid
 from ptcc.plan.execution import execute
-from ptcc.plan.graph import Graph
-from ptcc.plan.issues import PlanError, PlanIssue, errors_in
 from ptcc.plan.options import RunOptions
-from ptcc.plan.reading import Document, Draft, read
-from ptcc.plan.results import PlanResult
-from ptcc.plan.schema import PlanAgent, PlanTask
-from ptcc.plan.validation import Means, issues_of
+from ptcc.plan.outcomes import PendingReview, TaskOutcome
+from ptcc.plan.state import Replan, State
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(PlanDefinition):
     """Tasks, and the agents that do them. Make one with `parse`. Any number of runs can share it."""
 
-    tasks: tuple[PlanTask, ...]
-    agents: Mapping[str, PlanAgent]
-    mission: str | None = None
-    """What it is for. A plan that has one can be repaired."""
-    warnings: tuple[PlanIssue, ...] = field(default=(), compare=False, repr=False)
-
-    @staticmethod
-    def parse(source: Document, tools: Tools | None = None) -> "Plan":
-        """Raises `PlanError` with every fault. Without `tools`, their names are checked when it runs."""
-        toolbox = None if tools is None else RunOptions.of({"tools": tools}).toolbox()
-        return Plan._of(read(source), Means(toolbox))
-
-    def run(self, mission: str | None = None, **options: Any) -> PlanResult:
+    def run(self, mission: str | None = None, **options: Any) -> "PlanResult":
         """A fault of a task, a tool or the model gives the status "error", never an exception."""
         return block_on(lambda driver: driver.wait(self.arun(mission, **options)))
 
-    async def arun(self, mission: str | None = None, **options: Any) -> PlanResult:
+    async def arun(self, mission: str | None = None, **options: Any) -> "PlanResult":
         """`run` on the caller's event loop, where async tools and models are awaited."""
-        return await execute(
+        return await run_plan(
             self, mission if mission is None else checked_mission(mission), RunOptions.of(options)
         )
 
     @staticmethod
-    def resume(state: Any = None, *, mission: str | None = None, **options: Any) -> PlanResult:
+    def resume(state: Any = None, *, mission: str | None = None, **options: Any) -> "PlanResult":
         """Carries on from a result's `state` or from `checkpoint=`, either of which holds the plan."""
         return block_on(lambda driver: driver.wait(Plan.aresume(state, mission=mission, **options)))
 
     @staticmethod
-    async def aresume(state: Any = None, *, mission: str | None = None, **options: Any) -> PlanResult:
-        return await execute(
+    async def aresume(state: Any = None, *, mission: str | None = None, **options: Any) -> "PlanResult":
+        return await run_plan(
             None,
             mission if mission is None else checked_mission(mission),
             RunOptions.of(options | {"state": state}),
         )
 
-    def critique(self) -> Critique:
-        """What is unwise in its shape. No model is asked."""
-        return critique(self._graph)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Under the usual names, and without what is at its default."""
-        return ({} if self.mission is None else {"mission": self.mission}) | {
-            "agents": {name: _as_dict(agent) for name, agent in self.agents.items()},
-            "tasks": list(map(_as_dict, self.tasks)),
+@dataclass(frozen=True, slots=True)
+class PlanResult:
+    status: Literal["ok", "error", "waiting"]
+    results: dict[str, Any]
+    """Of the tasks that finished, by id."""
+    fail: Failure | None
+    pending: list[PendingReview]
+    tasks: dict[str, TaskOutcome] = field(repr=False)
+    usage: AgentUsage = field(repr=False)
+    trace_id: str = field(repr=False)
+    _state: State | None = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def plan(self) -> Plan | None:
+        """As it was last repaired. None if the planner gave none."""
+        return cast(Plan, self._state.plan) if self._state else None
+
+    @property
+    def replan_history(self) -> list[Replan]:
+        return list(self._state.history) if self._state else []
+
+    @property
+    def replan_count(self) -> int:
+        return len(self.replan_history)
+
+    @property
+    def skipped(self) -> dict[str, Failure]:
+        """Why each skipped task was."""
+        return {
+            task_id: each.fail
+            for task_id, each in self.tasks.items()
+            if each.status == "skipped" and each.fail
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
+    @property
+    def state(self) -> dict[str, Any] | None:
+        """Plain JSON data for `Plan.resume`. None if there is no plan."""
+        return self._state.as_document() if self._state else None
 
     def to_mermaid(self) -> str:
-        return mermaid(self._graph, {})
+        """The plan's graph, with what became of each task."""
+        return mermaid(self._state.plan._graph, self.tasks) if self._state else "flowchart TD"
 
-    @cached_property
-    def _graph(self) -> Graph:
-        return Graph(self.tasks)
 
-    @staticmethod
-    def _of(draft: Draft, means: Means) -> "Plan":
-        issues = [*draft.issues, *issues_of(draft.tasks, draft.agents, means)]
-        if errors_in(issues):
-            raise PlanError(issues)
-        return Plan(tuple(draft.tasks), draft.agents, draft.mission, tuple(issues))
+async def run_plan(
+    plan: Plan | None, mission: str | None, options: RunOptions, *, may_plan: bool = False
+) -> PlanResult:
+    run, trace_id = await execute(Plan, plan, mission, options, may_plan=may_plan)
+    return PlanResult(
+        run.status, run.results, run.fail, run.pending, run.outcomes, run.usage, trace_id, run.state
+    )
 
 
 def checked_mission(mission: Any) -> str:
@@ -94,8 +105,3 @@ def checked_mission(mission: Any) -> str:
     if not mission.strip():
         raise ValueError("the mission is empty")
     return mission
-
-
-def _as_dict(part: PlanTask | PlanAgent) -> dict[str, Any]:
-    fields = part.model_dump(exclude_defaults=True)
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}

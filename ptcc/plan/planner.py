@@ -1,14 +1,13 @@
 """`Planner`."""
 
-from typing import Any
+from typing import Any, cast
 
 from ptc_runtime import Failure
 from ptcc.agent.drivers import block_on
-from ptcc.plan.execution import entered, execute, planned
+from ptcc.plan.execution import generate_plan, plan_environment
 from ptcc.plan.issues import PlanError, PlanIssue
 from ptcc.plan.options import RunOptions, with_usual_names
-from ptcc.plan.plan import Plan, checked_mission
-from ptcc.plan.results import PlanResult
+from ptcc.plan.plan import Plan, PlanResult, checked_mission, run_plan
 from ptcc.tracing import span
 
 
@@ -27,7 +26,7 @@ class Planner:
         return block_on(lambda driver: driver.wait(self.arun(mission, **options)))
 
     async def arun(self, mission: str, **options: Any) -> PlanResult:
-        return await execute(None, checked_mission(mission), self._options(options), may_plan=True)
+        return await run_plan(None, checked_mission(mission), self._options(options), may_plan=True)
 
     def plan(self, mission: str, **options: Any) -> Plan:
         """The plan alone: no tool is called. Raises `PlanError` if the model gives no valid one."""
@@ -36,9 +35,9 @@ class Planner:
     async def aplan(self, mission: str, **options: Any) -> Plan:
         mission, chosen = checked_mission(mission), self._options(options)
         tools = chosen.toolbox(with_stand_ins=True)
-        with entered(chosen, tools) as (setting, _), span("plan", "new", prompt=mission) as traced:
-            if not isinstance(plan := await planned(mission, setting), Failure):
-                return plan
+        with plan_environment(Plan, chosen, tools) as (env, _), span("plan", "new", prompt=mission) as traced:
+            if not isinstance(plan := await generate_plan(mission, env), Failure):
+                return cast(Plan, plan)
             traced.fail(plan.reason, plan.message)
             raise PlanError(plan.details.get("issues") or [PlanIssue("error", plan.reason, plan.message)])
 

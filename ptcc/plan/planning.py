@@ -1,39 +1,38 @@
 """Asks a model for a plan, or for the repair of one, until what it writes is valid."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from ptc_runtime import Failure
 from ptcc.agent.inventory import data_inventory, tool_inventory
 from ptcc.agent.language_spec import prompt_file
 from ptcc.llm import Message
+from ptcc.plan.definition import PlanDefinition
+from ptcc.plan.environment import Environment
 from ptcc.plan.issues import PlanError, PlanIssue
 from ptcc.plan.reading import Draft, read
 from ptcc.plan.reviews import bypasses
-from ptcc.plan.scheduler import Setback
-from ptcc.plan.setting import Setting
+from ptcc.plan.scheduler import ReplanRequest
 from ptcc.plan.state import State
 from ptcc.plan.wording import joined, prompt, quoted, quoted_failure, quoted_results, shortened
-
-if TYPE_CHECKING:
-    from ptcc.plan.plan import Plan
 
 _GIVING_UP: Final = "mission_impossible"
 _SHOWN: Final = 2000
 _MOST_ISSUES: Final = 30
 
 
-async def first_plan(mission: str, setting: Setting) -> "Plan | Failure":
-    given = quoted_results(setting.options.initial_results, _SHOWN)
+async def first_plan(mission: str, env: Environment) -> PlanDefinition | Failure:
+    given = quoted_results(env.options.initial_results, _SHOWN)
     known = given and joined("## Results that you are given", "Inputs can refer to these by id.", given)
-    return await _negotiate(joined(_brief(mission, setting), known), mission, setting, None)
+    return await _ask_until_valid(joined(_mission_prompt(mission, env), known), mission, env, None)
 
 
 async def repaired_plan(
-    mission: str, state: State, setbacks: list[Setback], setting: Setting
-) -> "Plan | Failure":
+    mission: str, state: State, replan_requests: list[ReplanRequest], env: Environment
+) -> PlanDefinition | Failure:
     failures = [
-        f"`{each.task_id}` failed:\n{quoted_failure(each.fail, each.output, _SHOWN)}" for each in setbacks
+        f"`{each.task_id}` failed:\n{quoted_failure(each.fail, each.output, _SHOWN)}"
+        for each in replan_requests
     ] + [
         f"`{task_id}` was left out:\n{quoted_failure(fail, None, _SHOWN)}"
         for task_id, fail in state.given_up.items()
@@ -44,47 +43,47 @@ async def repaired_plan(
         for each in state.history
     )
     request = joined(
-        _brief(mission, setting),
+        _mission_prompt(mission, env),
         f"## The plan so far\n\n{replace(state.plan, mission=None).to_json()}",
         joined("## Finished tasks", quoted_results(state.results, _SHOWN) or "None."),
         joined("## What went wrong", *failures),
         trials and joined("## What failed before that", quoted(trials)),
         prompt("repair"),
     )
-    return await _negotiate(request, mission, setting, state)
+    return await _ask_until_valid(request, mission, env, state)
 
 
-def _brief(mission: str, setting: Setting) -> str:
-    constraints = setting.options.constraints
+def _mission_prompt(mission: str, env: Environment) -> str:
+    constraints = env.options.constraints
     rules = (
         constraints if isinstance(constraints, str) else "\n".join(f"- {each}" for each in constraints or ())
     )
     return joined(
-        tool_inventory(setting.tools.public) or "## Tools\n\nThere are none.",
-        data_inventory(setting.options.context, None, {}),
+        tool_inventory(env.tools.public) or "## Tools\n\nThere are none.",
+        data_inventory(env.options.context, None, {}),
         rules and f"## Constraints\n\n{rules}",
         f"## Mission\n\n{mission}",
     )
 
 
-async def _negotiate(request: str, mission: str, setting: Setting, state: State | None) -> "Plan | Failure":
+async def _ask_until_valid(
+    request: str, mission: str, env: Environment, state: State | None
+) -> PlanDefinition | Failure:
     """`state` is that of the plan to be repaired."""
-    from ptcc.plan.plan import Plan  # it is built on this module
-
     system = joined(prompt("planner"), prompt_file("reference"), prompt("quoted"))
-    planner = setting.agent(
+    planner = env.agent(
         request,
         name="planner",
-        llm=setting.options.planner_llm,
+        llm=env.options.planner_llm,
         system_prompt=system,
         output="text",
         max_turns=1,
     )
     messages: list[Message] = []
     issues: list[PlanIssue] = []
-    for _ in range(attempts := setting.options.max_plan_attempts):
+    for _ in range(attempts := env.options.max_plan_attempts):
         if issues:
-            setting.tell("planning_retry", issues=issues)
+            env.emit("planning_retry", issues=issues)
             faults = "\n".join(f"- {issue}" for issue in issues[:_MOST_ISSUES])
             request = f"That plan cannot run. Mend these faults, and send the whole plan again.\n\n{faults}"
         step = await planner.achat(request, messages)
@@ -92,7 +91,7 @@ async def _negotiate(request: str, mission: str, setting: Setting, state: State 
             reason = "planning_failed" if state is None else "replan_generation_failed"
             return (
                 fail
-                if setting.is_overspent(fail)
+                if env.is_budget_exhausted(fail)
                 else Failure(reason, f"the planner ended with {fail}", {"cause": fail})
             )
         messages = step.messages or []
@@ -102,8 +101,8 @@ async def _negotiate(request: str, mission: str, setting: Setting, state: State 
                 return Failure(_GIVING_UP, refusal.input or "the planner gave up")
             draft.mission = mission
             if state is None:
-                return Plan._of(draft, setting.means())
-            return Plan._of(_merged(draft, state), setting.means(finished=state.results))
+                return env.plan_type._of(draft, env.resources())
+            return env.plan_type._of(_merged(draft, state), env.resources(finished=state.results))
         except PlanError as refused:
             issues = sorted(refused.issues, key=lambda issue: issue.severity != "error")
     message = f"the planner wrote no valid plan in {attempts} attempts. The last had:\n{PlanError(issues)}"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Final
 
 from ptc_runtime import Failure
+from ptcc.plan.environment import Environment
 from ptcc.plan.outcomes import PendingReview, TaskOutcome
 from ptcc.plan.references import Unresolved
 from ptcc.plan.schema import PlanAgent, PlanTask, Policy
-from ptcc.plan.setting import Setting
 from ptcc.plan.state import State
-from ptcc.plan.work import REJECTED, UNVERIFIED, Work
+from ptcc.plan.tasks import REJECTED, UNVERIFIED, TaskRunner
 from ptcc.tracing import span
 
 _NEVER_RETRIED: Final = frozenset({"verification_error", "internal_error"})
@@ -19,7 +19,7 @@ _BLOCKED: Final = "dependency_skipped"
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class ReplanRequest:
     """A failure that asks for a new plan."""
 
     task_id: str
@@ -33,17 +33,17 @@ class Pass:
     def __init__(
         self,
         state: State,
-        setting: Setting,
+        env: Environment,
         outcomes: dict[str, TaskOutcome],
         save: Callable[[], Awaitable[Failure | None]],
     ) -> None:
-        self._state, self._setting, self._save = state, setting, save
+        self._state, self._env, self._save = state, env, save
         self._graph = state.plan._graph
-        self._slots = asyncio.Semaphore(setting.options.max_concurrency)
+        self._slots = asyncio.Semaphore(env.options.max_concurrency)
         self._running: dict[str, asyncio.Task[None]] = {}
         self._stop: Failure | None = None
         self.outcomes = outcomes
-        self.setbacks: list[Setback] = []
+        self.replan_requests: list[ReplanRequest] = []
         self.pending: list[PendingReview] = []
 
     async def run(self) -> Failure | None:
@@ -75,10 +75,10 @@ class Pass:
         for need in needs:
             if (before := self.outcomes[need]).status in ("skipped", "rejected"):
                 outcome.status, outcome.fail = "skipped", _blocked_by(need, before)
-                self._setting.tell("task_skipped", task.id, fail=outcome.fail)
+                self._env.emit("task_skipped", task.id, fail=outcome.fail)
                 return
         async with self._slots:
-            if self._stop or self.setbacks or not all(self.outcomes[need].ok for need in needs):
+            if self._stop or self.replan_requests or not all(self.outcomes[need].ok for need in needs):
                 return
             with span("task", task.id, prompt=task.input) as traced:
                 policy = await self._work_on(task, outcome)
@@ -92,7 +92,9 @@ class Pass:
         state = self._state
         agent = state.plan.agents.get(task.agent, PlanAgent())
         try:
-            work = await asyncio.to_thread(Work, task, agent, self._graph, dict(state.results), self._setting)
+            work = await asyncio.to_thread(
+                TaskRunner, task, agent, self._graph, dict(state.results), self._env
+            )
         except Unresolved as unresolved:
             outcome.fail = Failure("unresolved_reference", str(unresolved))
             return task.on_failure
@@ -102,8 +104,8 @@ class Pass:
         outcome.fail = await work.shortfall()
         return "replan" if outcome.fail else await self._attempts(task, work, outcome)
 
-    async def _review(self, task: PlanTask, work: Work, outcome: TaskOutcome) -> None:
-        outcome.value = self._setting.options.reviews.get(task.id)
+    async def _review(self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome) -> None:
+        outcome.value = self._env.options.reviews.get(task.id)
         if outcome.value is not None:
             outcome.fail = await work.objection_in(outcome.value)
             return
@@ -111,24 +113,22 @@ class Pass:
         context = {"depends_on": list(work.upstream), "upstream_results": work.upstream}
         self.pending.append(PendingReview(task.id, work.input, context))
 
-    async def _attempts(self, task: PlanTask, work: Work, outcome: TaskOutcome) -> Policy:
-        setting = self._setting
+    async def _attempts(self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome) -> Policy:
+        env = self._env
         while True:
-            setting.tell("task_started", task.id, attempt=outcome.attempts + 1)
+            env.emit("task_started", task.id, attempt=outcome.attempts + 1)
             step = await work.attempt((outcome.fail, outcome.value) if outcome.fail else None)
             outcome.steps.append(step)
             outcome.value, outcome.fail = step.value, step.fail or await work.fault_in(step.value)
-            if (fail := outcome.fail) is None or setting.is_overspent(fail):
+            if (fail := outcome.fail) is None or env.is_budget_exhausted(fail):
                 return "stop"
             if fail.reason == UNVERIFIED:
-                setting.tell("verification_failed", task.id, diagnosis=fail.message)
+                env.emit("verification_failed", task.id, diagnosis=fail.message)
             if (policy := _policy(task, fail)) != "retry":
                 return policy
             if outcome.attempts >= task.max_retries:
                 return task.on_failure
-            await asyncio.sleep(
-                min(setting.options.retry_delay * outcome.attempts, setting.budgets.seconds_left)
-            )
+            await asyncio.sleep(min(env.options.retry_delay * outcome.attempts, env.budgets.seconds_left))
             if self._stop is not None:
                 return "stop"
 
@@ -136,17 +136,17 @@ class Pass:
         """Its dependents and the listener hear of a task's end only when the checkpoint has it."""
         state, fail = self._state, outcome.fail
         if outcome.status == "waiting":
-            self._setting.tell("task_waiting", task.id)
+            self._env.emit("task_waiting", task.id)
             return
         if fail is None:
             outcome.status, state.results[task.id] = "ok", outcome.value
-        elif self._setting.is_overspent(fail):
+        elif self._env.is_budget_exhausted(fail):
             outcome.status, self._stop = "failed", self._stop or plan_failure(fail.reason, task.id, fail)
         elif fail.reason == REJECTED:
             outcome.status, state.given_up[task.id] = "rejected", fail
         elif policy == "replan":
             outcome.status = "failed"
-            self.setbacks.append(Setback(task.id, fail, outcome.value))
+            self.replan_requests.append(ReplanRequest(task.id, fail, outcome.value))
         elif policy == "skip" or not task.critical:
             outcome.status, state.given_up[task.id] = "skipped", fail
         else:
@@ -154,9 +154,9 @@ class Pass:
         unsaved = await self._save()
         self._stop = self._stop or unsaved
         if fail is None:
-            self._setting.tell("task_succeeded", task.id, value=outcome.value)
+            self._env.emit("task_succeeded", task.id, value=outcome.value)
         else:
-            self._setting.tell(
+            self._env.emit(
                 "task_skipped" if outcome.status == "skipped" else "task_failed", task.id, fail=fail
             )
 

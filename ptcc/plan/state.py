@@ -4,14 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from operator import index
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from ptc_runtime import Failure
+from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.issues import PlanError
 from ptcc.storage import NewerFormat, from_stored, require_format, to_stored
-
-if TYPE_CHECKING:
-    from ptcc.plan.plan import Plan
 
 VERSION_KEY: Final = "ptcc_plan_state"
 VERSION: Final = 1
@@ -28,8 +26,8 @@ class Replan:
     """The start of what the task gave, as JSON."""
     timestamp: str
     new_task_count: int
-    plan: "Plan"
-    """The one that failed."""
+    plan: Any
+    """The `Plan` that failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +42,7 @@ class Spent:
 
 @dataclass(slots=True)
 class State:
-    plan: "Plan"
+    plan: PlanDefinition
     results: dict[str, Any] = field(default_factory=dict)
     given_up: dict[str, Failure] = field(default_factory=dict)
     """Tasks that failed and were skipped, and rejected reviews. They too are not run again."""
@@ -52,11 +50,11 @@ class State:
     spent: Spent = Spent()
 
     @property
-    def plans(self) -> list["Plan"]:
+    def plans(self) -> list[PlanDefinition]:
         """The plan, and those that it has replaced."""
         return [self.plan, *(replan.plan for replan in self.history)]
 
-    def continues(self, plan: "Plan") -> bool:
+    def continues(self, plan: PlanDefinition) -> bool:
         return any((plan.tasks, plan.agents) == (each.tasks, each.agents) for each in self.plans)
 
     def as_document(self) -> dict[str, Any]:
@@ -80,10 +78,8 @@ class State:
         return State(self.plan, dict(self.results), dict(self.given_up), list(self.history), self.spent)
 
     @staticmethod
-    def read(source: Any, origin: str = "the state") -> "State":
+    def read(source: Any, plan_type: type[PlanDefinition], origin: str = "the state") -> "State":
         """From a document or its JSON. Raises `ValueError` for one that cannot be read."""
-        from ptcc.plan.plan import Plan  # it is built on this module
-
         if not isinstance(source, str | bytes | Mapping):
             raise TypeError(f"state must be a result's state, or its JSON, not {type(source).__name__}")
         try:
@@ -91,13 +87,13 @@ class State:
             document = source if isinstance(source, Mapping) else json.loads(source)
             require_format(origin, document[VERSION_KEY], VERSION)
             return State(
-                Plan.parse(document["plan"]),
+                plan_type.parse(document["plan"]),
                 {task_id: from_stored(value) for task_id, value in document["results"].items()},
                 {
                     task_id: Failure(str(fail["reason"]), str(fail["message"]))
                     for task_id, fail in document["given_up"].items()
                 },
-                [Replan(**each | {"plan": Plan.parse(each["plan"])}) for each in document["history"]],
+                [Replan(**each | {"plan": plan_type.parse(each["plan"])}) for each in document["history"]],
                 Spent(**{name: index(count) for name, count in document["spent"].items()}),
             )
         except NewerFormat:

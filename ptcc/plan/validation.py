@@ -15,7 +15,7 @@ from ptcc.plan.schema import DEFAULT, DIRECT, PlanAgent, PlanTask, is_program, n
 
 
 @dataclass(frozen=True, slots=True)
-class Means:
+class Resources:
     """What a plan will be run with. Where that is None, it is not yet known, and any name will do."""
 
     tools: Toolbox | None = None
@@ -27,7 +27,7 @@ class Means:
 def issues_of(
     tasks: Sequence[PlanTask],
     agents: Mapping[str, PlanAgent],
-    means: Means,
+    resources: Resources,
     of_programs: Callable[[PlanTask, Graph, Toolbox | None], Iterator[PlanIssue]] = program_issues,
 ) -> Iterator[PlanIssue]:
     if not tasks:
@@ -38,17 +38,19 @@ def issues_of(
         yield from _of_names(task, graph, agents)
         yield from _of_fields(task)
         yield from _of_references(task, graph)
-        if task.id not in means.finished:
-            yield from _of_inputs(task, graph, means.inputs)
-            yield from of_programs(task, graph, means.tools)
+        if task.id not in resources.finished:
+            yield from _of_inputs(task, graph, resources.inputs)
+            yield from of_programs(task, graph, resources.tools)
     for cycle in graph.cycles():
         yield PlanIssue("error", "cycle_detected", f"it waits for itself: {' -> '.join(cycle)}", cycle[0])
     if DIRECT in agents:
         yield PlanIssue(
             "warning", "unused_agent", f"the agent `{DIRECT}` is built in, so this one is ignored"
         )
-    if means.tools is not None:
-        yield from _of_tools([task for task in tasks if task.id not in means.finished], agents, means.tools)
+    if resources.tools is not None:
+        yield from _of_tools(
+            [task for task in tasks if task.id not in resources.finished], agents, resources.tools
+        )
 
 
 def _duplicates(tasks: Sequence[PlanTask]) -> Iterator[PlanIssue]:

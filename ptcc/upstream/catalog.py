@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar
 
 from ptc_runtime.effects.tools import Tool, Toolbox
 from ptc_runtime.effects.upstreams import CALL, SERVERS, ToolRouter
 from ptc_runtime.errors import Fault, did_you_mean
-from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, Signature, canonical
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, canonical
 from ptcc.upstream import schemas
-from ptcc.upstream.link import Connection, Listing
-
-if TYPE_CHECKING:
-    from ptcc.upstream.hub import Hub
+from ptcc.upstream.connection import Connection, Listing, Request
+from ptcc.upstream.pool import ConnectionPool
 
 _CALL: Final = Signature(
     (("server", STRING), ("tool", STRING), ("args", Optional(MAP))), schemas.outcome_type(ANY)
@@ -50,21 +49,12 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(shown[:_MOST_NAMED] + (["..."] if len(shown) > _MOST_NAMED else [])) or "none"
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """A trace shows it as the arguments of the call."""
-
-    server: str
-    tool: str
-    args: dict[str, Any]
-
-
-class _Sending(Tool):
+class _RemoteTool(Tool):
     """All the checking is in `keywords`, where a fault is the program's and keeps its reason."""
 
-    def __init__(self, hub: "Hub", signature: Signature, description: str) -> None:
+    def __init__(self, catalog: "Catalog", signature: Signature, description: str) -> None:
         super().__init__(_whole_map, signature, description)
-        self._hub, self.fn = hub, hub.send
+        self._pool, self.fn = catalog.pool, catalog.send
 
     def _checked(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
         checked: dict[Any, Any] = super().keywords(arguments)["args"]
@@ -75,11 +65,11 @@ def _whole_map(args: dict[str, Any]) -> None:
     """Only lends its parameter, so that a declared signature is held against the whole map."""
 
 
-class UpstreamTool(_Sending):
-    def __init__(self, hub: "Hub", server: str, link: Connection, listing: Listing) -> None:
-        super().__init__(hub, schemas.signature_of(listing), schemas.documentation(server, listing))
+class UpstreamTool(_RemoteTool):
+    def __init__(self, catalog: "Catalog", server: str, connection: Connection, listing: Listing) -> None:
+        super().__init__(catalog, schemas.signature_of(listing), schemas.documentation(server, listing))
         self._name = f"{server}/{listing.name}"
-        self._server, self._link, self._listing = server, link, listing
+        self._server, self._connection, self._listing = server, connection, listing
         self._never_null = schemas.never_null(listing)
 
     def request(self, arguments: dict[Any, Any]) -> Request:
@@ -87,15 +77,15 @@ class UpstreamTool(_Sending):
         sent = {
             name: item for name, item in written.items() if item is not None or name not in self._never_null
         }
-        self._link.check(self._listing.name, sent)
+        self._connection.check(self._listing.name, sent)
         return Request(self._server, self._listing.name, sent)
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
-        return self._hub.admit(self.request(arguments), is_checked=True)
+        return self._pool.admit(self.request(arguments), is_checked=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Shelf:
+class ServerTools:
     """The tools of one server."""
 
     server: str
@@ -103,14 +93,14 @@ class Shelf:
     tools: NameIndex[UpstreamTool]
 
 
-class CallTool(_Sending, ToolRouter):
-    def __init__(self, hub: "Hub", shelves: Mapping[str, Shelf], description: str) -> None:
-        super().__init__(hub, _CALL, description)
-        self._shelves = NameIndex(shelves, "upstream server", "this run")
+class CallTool(_RemoteTool, ToolRouter):
+    def __init__(self, catalog: "Catalog", servers: Mapping[str, ServerTools], description: str) -> None:
+        super().__init__(catalog, _CALL, description)
+        self._servers = NameIndex(servers, "upstream server", "this run")
 
     def find(self, server: str, tool: str) -> UpstreamTool | None:
-        shelf = self._shelves.find(server)
-        return None if shelf.listings is None else shelf.tools.find(tool)
+        listed = self._servers.find(server)
+        return None if listed.listings is None else listed.tools.find(tool)
 
     def may_write(self, server: str, tool: str) -> bool:
         try:
@@ -123,62 +113,70 @@ class CallTool(_Sending, ToolRouter):
         server, tool, given = call["server"], call["tool"], call.get("args") or {}
         if (target := self.find(server, tool)) is not None:
             return target.keywords(given)
-        server = self._shelves.find(server).server
-        return self._hub.admit(Request(server, tool, schemas.as_json(given, given)), is_checked=False)
+        server = self._servers.find(server).server
+        return self._pool.admit(Request(server, tool, schemas.as_json(given, given)), is_checked=False)
 
 
 class Catalog:
     """Follows the servers' lists of tools. Any thread may read it."""
 
-    def __init__(self, hub: "Hub") -> None:
-        self._hub = hub
-        self._shelves: dict[str, Shelf] = {}
-        self._made: tuple[list[Shelf], Toolbox] | None = None
+    def __init__(self, pool: ConnectionPool) -> None:
+        self.pool = pool
+        self._servers: dict[str, ServerTools] = {}
+        self._made: tuple[list[ServerTools], Toolbox] | None = None
 
-    def shelf(self, server: str) -> Shelf:
-        link = self._hub.links[server]
-        shelf, listings = self._shelves.get(server), link.listings
-        if shelf is None or shelf.listings is not listings:
+    def listed(self, server: str) -> ServerTools:
+        connection = self.pool.connections[server]
+        listed, listings = self._servers.get(server), connection.listings
+        if listed is None or listed.listings is not listings:
             names = [listing.name for listing in listings or ()]
-            redacted = self._hub.secrets.redact([list(listing[1:]) for listing in listings or ()])
+            redacted = self.pool.secrets.redact([list(listing[1:]) for listing in listings or ()])
             tools = {
-                name: UpstreamTool(self._hub, server, link, Listing(name, *rest))
+                name: UpstreamTool(self, server, connection, Listing(name, *rest))
                 for name, rest in zip(names, redacted)
             }
-            shelf = self._shelves[server] = Shelf(
+            listed = self._servers[server] = ServerTools(
                 server, listings, NameIndex(tools, "tool", f"the upstream `{server}`")
             )
-        return shelf
+        return listed
+
+    async def send(self, request: Request, is_checked: bool, within_cap: bool) -> dict[str, Any]:
+        return await self.pool.send(request, None if is_checked else self._check, within_cap)
+
+    def _check(self, request: Request) -> Request:
+        return self.listed(request.server).tools.find(request.tool).request(request.args)
 
     def toolbox(self) -> Toolbox:
-        shelves, made = list(map(self.shelf, self._hub.links)), self._made
-        if made is None or any(now is not before for now, before in zip(shelves, made[0])):
-            made = self._made = shelves, self._toolbox_of(shelves)
+        servers, made = list(map(self.listed, self.pool.connections)), self._made
+        if made is None or any(now is not before for now, before in zip(servers, made[0])):
+            made = self._made = servers, self._toolbox_of(servers)
         return made[1]
 
-    def _toolbox_of(self, shelves: list[Shelf]) -> Toolbox:
+    def _toolbox_of(self, servers: list[ServerTools]) -> Toolbox:
         named = [
-            (f"{shelf.server}/{name}", tool) for shelf in shelves for name, tool in shelf.tools.items.items()
+            (f"{listed.server}/{name}", tool)
+            for listed in servers
+            for name, tool in listed.tools.items.items()
         ]
         # A Toolbox would take `a-b` for `a_b`, so where there are both, only `call` reaches them.
         spellings = Counter(canonical(name) for name, _ in named)
         tools: dict[str, Tool] = {name: tool for name, tool in named if spellings[canonical(name)] == 1}
         tools[CALL] = CallTool(
-            self._hub, {shelf.server: shelf for shelf in shelves}, self._about_call(shelves)
+            self, {listed.server: listed for listed in servers}, self._call_description(servers)
         )
-        tools[SERVERS] = Tool(self._hub.servers, _SERVERS, "Lists the upstream servers.")
+        tools[SERVERS] = Tool(self.pool.servers, _SERVERS, "Lists the upstream servers.")
         return Toolbox(tools)
 
-    def _about_call(self, shelves: list[Shelf]) -> str:
+    def _call_description(self, servers: list[ServerTools]) -> str:
         lines = [
             'Calls a tool of an upstream server: (tool/call {:server "S" :tool "T" :args {...}}) gives '
             "{:ok true :value V} or {:ok false :reason :timeout :message M}, so test :ok. "
-            f"A run can make {self._hub.max_calls} such calls. "
+            f"A run can make {self.pool.max_calls} such calls. "
             'Find tools with (apropos "words") and (dir "S"), and their arguments with (doc "S/T"). '
             "The servers:"
         ]
-        for shelf in shelves:
-            about = self._hub.links[shelf.server].settings.description
-            tools = "not reachable so far" if shelf.listings is None else _some(shelf.tools.items)
-            lines.append(f"  {shelf.server}{f' ({about})' if about else ''}: {tools}")
+        for listed in servers:
+            about = self.pool.connections[listed.server].settings.description
+            tools = "not reachable so far" if listed.listings is None else _some(listed.tools.items)
+            lines.append(f"  {listed.server}{f' ({about})' if about else ''}: {tools}")
         return "\n".join(lines)

@@ -7,7 +7,7 @@ from typing import Final
 
 import httpx2
 
-from ptcc.upstream.link import SizeCap, WorldFault, unavailable
+from ptcc.upstream.connection import SizeCap, UpstreamError, unavailable
 from ptcc.upstream.settings import Http
 
 _REASONS: Final = {401: "auth_failed", 429: "rate_limited"} | dict.fromkeys(
@@ -20,7 +20,7 @@ _POOL: Final = httpx2.Limits(max_connections=100, keepalive_expiry=2)
 class Refused(httpx2.RequestError):
     """Carries a fault through the MCP SDK, which hands on only network errors."""
 
-    def __init__(self, fault: WorldFault) -> None:
+    def __init__(self, fault: UpstreamError) -> None:
         super().__init__(fault.reason)
         self.fault = fault
 
@@ -37,18 +37,18 @@ def origin(url: httpx2.URL | str) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
-def status_fault(status: int, body: str = "") -> WorldFault:
+def status_fault(status: int, body: str = "") -> UpstreamError:
     reason = "upstream_unavailable" if status >= 500 else _REASONS.get(status, "upstream_error")
-    return WorldFault(reason, f"HTTP {status}: {body}" if body else f"HTTP {status}")
+    return UpstreamError(reason, f"HTTP {status}: {body}" if body else f"HTTP {status}")
 
 
-def network_fault(error: httpx2.RequestError) -> WorldFault:
+def network_fault(error: httpx2.RequestError) -> UpstreamError:
     if isinstance(error, Refused):
         return error.fault
     cause = f"{type(error).__name__}: {error}".removesuffix(": ")
     if isinstance(error, httpx2.TransportError):
         return unavailable(f"the connection failed ({cause})")
-    return WorldFault("upstream_error", cause)
+    return UpstreamError("upstream_error", cause)
 
 
 def client_for(url: str, headers: Mapping[str, str], settings: Http, cap: SizeCap) -> httpx2.AsyncClient:
@@ -56,7 +56,7 @@ def client_for(url: str, headers: Mapping[str, str], settings: Http, cap: SizeCa
 
     async def stay_home(request: httpx2.Request) -> None:
         if origin(request.url) != home or request.url.userinfo:
-            raise Refused(WorldFault("upstream_error", "a redirect to another origin was not followed"))
+            raise Refused(UpstreamError("upstream_error", "a redirect to another origin was not followed"))
 
     async def cap_body(response: httpx2.Response) -> None:
         response.stream = _CappedBody(response, cap)

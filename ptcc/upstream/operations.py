@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
 
 from ptc_runtime.errors import Fault, did_you_mean
 from ptcc.upstream.config import within
+from ptcc.upstream.connection import Listing
 from ptcc.upstream.http import origin
-from ptcc.upstream.link import Listing
 from ptcc.upstream.settings import OpenApi, Override
 
 _METHODS: Final = ("get", "put", "post", "delete", "options", "head", "patch", "trace")

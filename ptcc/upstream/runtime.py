@@ -1,4 +1,4 @@
-"""The public face of upstream servers."""
+"""`Upstreams`."""
 
 import asyncio
 import os
@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ptc_runtime.effects.tools import Toolbox
+from ptcc.upstream.catalog import Catalog
 from ptcc.upstream.config import load
-from ptcc.upstream.hub import Hub
+from ptcc.upstream.pool import ConnectionPool
 
 
 class Upstreams:
@@ -18,22 +19,23 @@ class Upstreams:
     """
 
     def __init__(self, config: str | os.PathLike[str] | Mapping[str, Any]) -> None:
-        self._hub = Hub(load(config))
+        self._pool = ConnectionPool(load(config))
+        self._catalog = Catalog(self._pool)
 
     def __enter__(self) -> Self:
-        opened = self._hub.open()
+        opened = self._pool.open()
         try:
             opened.result()
         except BaseException:
-            self._hub.close()
+            self._pool.close()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._hub.close()
+        self._pool.close()
 
     async def __aenter__(self) -> Self:
-        opened = self._hub.open()
+        opened = self._pool.open()
         try:
             await asyncio.wrap_future(opened)
         except BaseException:
@@ -42,15 +44,15 @@ class Upstreams:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._hub.close))
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._pool.close))
 
     def _toolbox(self) -> Toolbox:
-        if not self._hub.is_open:
+        if not self._pool.is_open:
             raise ValueError("this ptcc.Upstreams is not open: use it inside `with` or `async with`")
-        return self._hub.catalog.toolbox()
+        return self._catalog.toolbox()
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a ptcc.Upstreams holds connections and credentials, and cannot leave its process")
 
     def __repr__(self) -> str:
-        return f"<ptcc.Upstreams of {', '.join(self._hub.links) or 'nothing'}>"
+        return f"<ptcc.Upstreams of {', '.join(self._pool.connections) or 'nothing'}>"

@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from ptc_runtime.budget.meter import paced
 from ptc_runtime.errors import Fault
+from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import (
     ANY,
     BOOL,
@@ -15,12 +16,11 @@ from ptc_runtime.signatures.types import (
     ListOf,
     Optional,
     Record,
-    Signature,
     Type,
     canonical,
 )
 from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
-from ptcc.upstream.link import Listing
+from ptcc.upstream.connection import Listing
 
 _LONGEST_DESCRIPTION: Final = 4000
 _LONGEST_NOTE: Final = 300

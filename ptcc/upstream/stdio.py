@@ -17,7 +17,7 @@ from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 
 from ptc_runtime.budget.limits import MIB
-from ptcc.upstream.link import SizeCap, WorldFault, unavailable
+from ptcc.upstream.connection import SizeCap, UpstreamError, unavailable
 from ptcc.upstream.settings import Stdio
 
 TOO_LARGE: Final = -32_413
@@ -37,7 +37,7 @@ _BROKEN: Final = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 @asynccontextmanager
 async def child_transport(
-    settings: Stdio, cap: SizeCap, on_end: Callable[[WorldFault], None]
+    settings: Stdio, cap: SizeCap, on_end: Callable[[UpstreamError], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
     """`on_end` is told why, if the server can no longer be talked to."""
     process = await _spawn(settings)
@@ -83,7 +83,7 @@ async def _stop(process: Process) -> None:
 async def _write(
     stdin: ByteSendStream,
     messages: MemoryObjectReceiveStream[SessionMessage],
-    on_end: Callable[[WorldFault], None],
+    on_end: Callable[[UpstreamError], None],
 ) -> None:
     try:
         async for item in messages:
@@ -96,7 +96,7 @@ async def _read(
     stdout: ByteReceiveStream,
     arrived: MemoryObjectSendStream[SessionMessage],
     cap: SizeCap,
-    on_end: Callable[[WorldFault], None],
+    on_end: Callable[[UpstreamError], None],
 ) -> None:
     lines, why = _Lines(cap), unavailable("the server's process has ended")
     with arrived:

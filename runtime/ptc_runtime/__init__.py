@@ -5,6 +5,6 @@ from ptc_runtime import moved as _moved  # noqa: F401 (lets old pickles find the
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.effects.tools import Tool
 from ptc_runtime.run.step import Failure, Memory, ProgramError, Step, ToolCall, Usage
-from ptc_runtime.signatures.types import Signature
+from ptc_runtime.signatures.signature import Signature
 
 __all__ = ["Failure", "Limits", "Memory", "ProgramError", "Signature", "Step", "Tool", "ToolCall", "Usage"]

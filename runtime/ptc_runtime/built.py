@@ -19,7 +19,8 @@ from ptc_runtime.run.memory import Memory
 from ptc_runtime.run.step import Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.contract import Contract
-from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Signature, Type
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Type
 from ptc_runtime.text.source import Position
 
 __all__ = ["Limits", "Program", "Step", "date", "prelude", "require_format"]

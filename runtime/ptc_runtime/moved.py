@@ -6,6 +6,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Final
 
+from ptc_runtime.signatures import signature, types
+
 _INTO_PACKAGES: Final = {
     "ptc_runtime.values": "access adopt calling change coerce export itemwise keys order ordered printing "
     "queues stages versions",
@@ -22,6 +24,7 @@ _MODULES: Final = {
     "ptc_runtime.isolation.portable": "ptc_runtime.run.portable",
     "ptc_runtime.links": "ptc_runtime.values.lazy_seqs",
     "ptc_runtime.remembering": "ptc_runtime.values.cached_streams",
+    "ptcc.plan.results": "ptcc.plan.plan",
 } | {
     f"{package.partition('.')[0]}.{name}": f"{package}.{name}"
     for package, names in _INTO_PACKAGES.items()
@@ -50,3 +53,4 @@ def with_old_names(names: dict[str, object]) -> dict[str, object]:
 
 
 sys.meta_path.append(_Finder())
+vars(types)["Signature"] = signature.Signature  # its old module is still there, so the finder is not asked

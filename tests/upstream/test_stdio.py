@@ -169,7 +169,7 @@ def test_a_dead_server_is_restarted_and_its_call_is_not_repeated(runtime, tmp_pa
 
 def test_a_late_call_is_cancelled_and_a_frozen_server_is_replaced():
     with upstreams() as runtime:
-        settings, before = runtime._hub.links["raw"].settings, state(runtime)["pid"]
+        settings, before = runtime._pool.connections["raw"].settings, state(runtime)["pid"]
 
         def time_out():
             """A loaded machine may not even send the call in time, so callers repeat this."""
@@ -231,7 +231,7 @@ def test_closing_ends_the_calls_in_flight():
     with upstreams() as runtime:
         caller = threading.Thread(target=lambda: outcomes.append(call(runtime, "raw", "hang")))
         caller.start()
-        eventually(lambda: runtime._hub.links["raw"]._current._calls)
+        eventually(lambda: runtime._pool.connections["raw"]._current._calls)
     caller.join()
     assert outcomes[0]["reason"] in ("upstream_unavailable", "run_context_closed")
 

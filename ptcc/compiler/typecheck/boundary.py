@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Final
 from ptc_runtime.effects.upstreams import CALL, ToolRouter, dispatcher_in, is_upstream
 from ptc_runtime.errors import Fault
 from ptc_runtime.signatures import types as declared
-from ptc_runtime.signatures.types import Signature, canonical
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import canonical
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import fields, types, wording
 from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, Problem

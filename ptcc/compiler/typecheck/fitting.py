@@ -6,6 +6,7 @@ from typing import Final
 
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures import types as declared
+from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical
 from ptcc.compiler.typecheck import types, wording
 from ptcc.compiler.typecheck.findings import Problem
@@ -42,7 +43,7 @@ def result_misfits(given: Type, wanted: declared.Type) -> list[Problem]:
     return list(islice(_Fitting("the result", called=False).check(given, wanted, ""), _MOST_MISFITS))
 
 
-def argument_misfits(callee: str, given: Type, signature: declared.Signature) -> list[Problem]:
+def argument_misfits(callee: str, given: Type, signature: Signature) -> list[Problem]:
     """As `result_misfits`, for the map of a call's arguments by name."""
     wanted = declared.Record(signature.params, closed=not signature.open)
     return list(islice(_Fitting(callee, called=True).check(given, wanted, ""), _MOST_MISFITS))

@@ -10,9 +10,8 @@ from httpx2 import AsyncClient, Timeout, create_ssl_context
 from pydantic_ai.models import Model
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 
-from ptcc.llm.catalog import COMPATIBLE
+from ptcc.llm.catalog import COMPATIBLE, Endpoint
 from ptcc.llm.errors import LLMError
-from ptcc.llm.model import Endpoint
 
 _NO_KEY: Final = "none"
 """Given no key at all, OpenAI's SDK would send the one in OPENAI_API_KEY."""

@@ -7,10 +7,10 @@ from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.settings import ModelSettings
 
+from ptcc.llm.catalog import Endpoint
 from ptcc.llm.errors import LLMError
 from ptcc.llm.functions import Emit
 from ptcc.llm.messages import LLMRequest, LLMResponse
-from ptcc.llm.model import Endpoint
 from ptcc.llm.providers import translation
 from ptcc.llm.providers.clients import CLIENTS, http_client
 from ptcc.llm.providers.failures import explain

@@ -4,8 +4,8 @@ from typing import Final
 
 from pydantic_ai import exceptions as ai
 
+from ptcc.llm.catalog import Endpoint
 from ptcc.llm.errors import Cause, LLMError, cause_of_status
-from ptcc.llm.model import Endpoint
 from ptcc.tracing import redact
 
 _LONGEST: Final = 500

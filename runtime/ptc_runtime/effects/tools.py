@@ -8,7 +8,7 @@ from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
 from ptc_runtime.signatures.contract import check_is_type
 from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect, taking_keywords
-from ptc_runtime.signatures.types import Signature
+from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical as canonical
 
 Tools = Mapping[str, Any] | Sequence[tuple[str, Any]]

@@ -11,17 +11,8 @@ from ptc_runtime.signatures.annotations import as_member, shape_of, type_seen
 from ptc_runtime.signatures.problems import Problems
 from ptc_runtime.signatures.reflection import WHOLE_MAP_NAMES, PythonParameter, Reflection
 from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, as_written
-from ptc_runtime.signatures.types import (
-    ANY,
-    ListOf,
-    Optional,
-    Record,
-    Scalar,
-    Signature,
-    Type,
-    canonical,
-    spellings,
-)
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Scalar, Type, canonical, spellings
 from ptc_runtime.signatures.validator import Validator
 from ptc_runtime.values import NATIVE
 

@@ -7,7 +7,8 @@ from typing import Any, NewType, get_origin
 from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.problems import Problems
 from ptc_runtime.signatures.shapes import as_written
-from ptc_runtime.signatures.types import ANY, Record, Signature
+from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import ANY, Record
 from ptc_runtime.signatures.validator import Validator
 
 

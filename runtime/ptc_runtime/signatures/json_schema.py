@@ -18,7 +18,7 @@ from ptc_runtime.signatures.types import (
     ListOf,
     Optional,
     Record,
-    Signature,
+    SignatureParts,
     Type,
 )
 
@@ -58,13 +58,13 @@ def schema_of(declared: Type) -> dict[str, Any]:
     return dict(_SCHEMAS[declared.name])
 
 
-def signature_from(inputs: Any, output: Any) -> Signature:
+def signature_parts(inputs: Any, output: Any) -> SignatureParts:
     params, result = _SchemaReader(inputs).type(inputs), _SchemaReader(output).type(output)
     if isinstance(params, Optional):
         params = params.inner
     if isinstance(params, Record):
-        return Signature(params.fields, result, open=not params.closed)
-    return Signature((), result, open=True)
+        return params.fields, result, not params.closed
+    return (), result, True
 
 
 class _SchemaReader:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any, Final
 
@@ -19,7 +19,7 @@ from ptc_runtime.signatures.types import (
     Optional,
     Record,
     Scalar,
-    Signature,
+    SignatureParts,
     Type,
 )
 from ptc_runtime.text.source import LINE_BREAK, annotate
@@ -64,8 +64,7 @@ def _signature_rule() -> Expression:
     return rule
 
 
-@lru_cache(maxsize=512)
-def parse(text: str) -> Signature:
+def parse(text: str) -> SignatureParts:
     _check_size(text)
     try:
         tree = _signature_rule().match(text)
@@ -91,15 +90,15 @@ class _SignatureReader:
     def __init__(self, text: str) -> None:
         self.text = text
 
-    def signature(self, node: Any) -> Signature:
+    def signature(self, node: Any) -> SignatureParts:
         _, params, arrow, result = node.children
         fields, is_open = self.params(params.children[0]) if params.children else ((), True)
         if params.children and not arrow.children:
             raise self.expected("`->`", arrow.start, _WHOLE)
-        signature = Signature(fields, self.type(result), is_open)
+        parts = fields, self.type(result), is_open
         if node.end < len(self.text):
             raise self.expected("the end of the signature", node.end, _WHOLE)
-        return signature
+        return parts
 
     def params(self, node: Any) -> tuple[Fields, bool]:
         _, entries, more, closer = node.children

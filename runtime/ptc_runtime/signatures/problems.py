@@ -54,7 +54,8 @@ class Problems:
 
     def fault(self, *, unfinished: bool = False) -> Fault:
         lines = [
-            f"{found['path']}{': ' if found['path'] else ''}expected {found['expected']}, got {found['found']}"
+            (f"{found['path']}: " if found["path"] else "")
+            + f"expected {found['expected']}, got {found['found']}"
             for found in self.found[:_MOST_SHOWN]
         ]
         if (rest := len(self.found) - _MOST_SHOWN) > 0:

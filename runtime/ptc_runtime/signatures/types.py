@@ -13,9 +13,8 @@ A type admits more than its name says, and whatever refuses a program early must
 """
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Final, TypeAlias
+from typing import Final, TypeAlias
 
 SCALAR_NAMES: Final = ("string", "int", "float", "bool", "keyword", "datetime", "map", "any")
 MAX_NESTING: Final = 32
@@ -64,7 +63,7 @@ class Record:
     """Whether a field that is not listed is refused."""
 
     def __str__(self) -> str:
-        return f"{{{', '.join(_entries(self.fields))}}}{'!' if self.closed else ''}"
+        return f"{{{', '.join(entries(self.fields))}}}{'!' if self.closed else ''}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,61 +82,10 @@ class Optional:
 
 Type: TypeAlias = Scalar | ListOf | Record | Optional
 Fields: TypeAlias = tuple[tuple[str, Type], ...]
+SignatureParts: TypeAlias = tuple[Fields, Type, bool]
+"""The parameters, the result, and whether other parameters are taken."""
 
 STRING, INT, FLOAT, BOOL, KEYWORD, DATETIME, MAP, ANY = map(Scalar, SCALAR_NAMES)
-
-
-@dataclass(frozen=True, slots=True)
-class Signature:
-    """The parameters and the result of a program or a tool. Make one with `parse` or `from_json_schema`."""
-
-    params: Fields
-    result: Type
-    open: bool = False
-    """Whether it takes parameters besides `params`."""
-
-    @property
-    def declares_inputs(self) -> bool:
-        """False for a lone type, which says nothing about parameters."""
-        return bool(self.params) or not self.open
-
-    @staticmethod
-    def parse(text: str) -> "Signature":
-        """Raises `ValueError`, with the line, the column and a hint, for text that is no signature."""
-        from ptc_runtime.signatures.parser import parse
-
-        if not isinstance(text, str):
-            raise TypeError(f"a signature to parse must be a string, not {type(text).__name__}")
-        return parse(text)
-
-    @staticmethod
-    def from_json_schema(
-        output: Mapping[str, Any] | bool | None = None, *, input: Mapping[str, Any] | bool | None = None
-    ) -> "Signature":
-        """From the schema of the result, and that of an object of parameters. Never fails."""
-        from ptc_runtime.signatures.json_schema import signature_from
-
-        return signature_from(input, output)
-
-    def to_json_schema(self) -> dict[str, Any]:
-        """The schema of the result."""
-        from ptc_runtime.signatures.json_schema import schema_of
-
-        return schema_of(self.result)
-
-    def input_json_schema(self) -> dict[str, Any]:
-        """The schema of an object that holds the parameters."""
-        from ptc_runtime.signatures.json_schema import schema_of
-
-        return schema_of(Record(self.params, closed=not self.open))
-
-    def __repr__(self) -> str:
-        return f"Signature.parse({str(self)!r})"
-
-    def __str__(self) -> str:
-        if not self.declares_inputs:
-            return str(self.result)
-        return f"({', '.join(_entries(self.params) + (['...'] if self.open else []))}) -> {self.result}"
 
 
 def written(name: str) -> str:
@@ -149,5 +97,5 @@ def written(name: str) -> str:
     return json.dumps(name, ensure_ascii=not name.isprintable())
 
 
-def _entries(fields: Fields) -> list[str]:
+def entries(fields: Fields) -> list[str]:
     return [f"{written(name)} {declared}" for name, declared in fields]

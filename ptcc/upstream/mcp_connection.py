@@ -14,7 +14,15 @@ from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from ptcc.upstream import http
-from ptcc.upstream.link import Connection, Listing, Reply, SizeCap, WorldFault, json_or_text, unavailable
+from ptcc.upstream.connection import (
+    Connection,
+    Listing,
+    Reply,
+    SizeCap,
+    UpstreamError,
+    json_or_text,
+    unavailable,
+)
 from ptcc.upstream.secrets import Secrets
 from ptcc.upstream.settings import McpHttp, Stdio
 from ptcc.upstream.stdio import TOO_LARGE, child_transport
@@ -23,7 +31,7 @@ _MOST_TOOLS: Final = 10_000
 _PARTING_SECONDS: Final = 2.0
 
 
-class _Connection:
+class _McpSession:
     """One process, or one HTTP session. A single task enters and leaves it, as anyio demands."""
 
     client: Client
@@ -37,7 +45,7 @@ class _Connection:
         self.settled = asyncio.Event()
         """Set once it has `listings` or a `fault`."""
         self.listings: list[Listing] | None = None
-        self.fault: WorldFault | None = None
+        self.fault: UpstreamError | None = None
         """Why it takes no more calls."""
 
     async def live(self) -> None:
@@ -90,11 +98,11 @@ class _Connection:
         if status == 400 and "mcp-session-id" in request.headers:  # how some servers disown a session
             self.retire(unavailable("the server no longer knows the session"))
         if status == 403:
-            raise http.Refused(WorldFault("auth_failed", "HTTP 403"))
+            raise http.Refused(UpstreamError("auth_failed", "HTTP 403"))
         if status in (401, 429) or status >= 500:
             raise http.Refused(http.status_fault(status))
 
-    def retire(self, fault: WorldFault) -> None:
+    def retire(self, fault: UpstreamError) -> None:
         """Closes it once the calls in flight have ended."""
         self.fault = self.fault or fault
         self.settled.set()
@@ -116,9 +124,9 @@ class _Connection:
             if self.fault is not None:
                 self.retire(self.fault)
 
-    def explain(self, error: BaseException) -> WorldFault:
+    def explain(self, error: BaseException) -> UpstreamError:
         match error := _first(error):
-            case WorldFault():
+            case UpstreamError():
                 return error
             case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
                 return http.network_fault(cause)
@@ -126,62 +134,62 @@ class _Connection:
                 return self.fault or unavailable("the connection was closed before the reply came")
             case MCPError():
                 reason = "response_too_large" if error.code == TOO_LARGE else "upstream_error"
-                return WorldFault(reason, error.message)
+                return UpstreamError(reason, error.message)
             case ValidationError():  # its text has pieces of the reply, cut where redaction would miss them
-                return WorldFault("upstream_error", "the reply does not have the form that MCP gives it")
-        return WorldFault("upstream_error", f"{type(error).__name__}: {error}")
+                return UpstreamError("upstream_error", "the reply does not have the form that MCP gives it")
+        return UpstreamError("upstream_error", f"{type(error).__name__}: {error}")
 
 
-class McpLink(Connection):
+class McpConnection(Connection):
     settings: Stdio | McpHttp
 
     def __init__(self, settings: Stdio | McpHttp, secrets: Secrets) -> None:
         super().__init__(settings)
         self._secrets = secrets
-        self._current: _Connection | None = None
-        self._open: dict[asyncio.Task[None], _Connection] = {}
+        self._current: _McpSession | None = None
+        self._open: dict[asyncio.Task[None], _McpSession] = {}
 
-    async def connect(self) -> _Connection:
-        if (connection := self._current) is None or connection.fault is not None:
-            connection = self._current = _Connection(self.settings, self._secrets)
-            self._open[life := self._start(connection.live(), lasting=True)] = connection
+    async def connect(self) -> _McpSession:
+        if (session := self._current) is None or session.fault is not None:
+            session = self._current = _McpSession(self.settings, self._secrets)
+            self._open[life := self._start(session.live(), lasting=True)] = session
             life.add_done_callback(self._open.pop)
-        if not connection.settled.is_set():
+        if not session.settled.is_set():
             try:
-                await self._in_time(connection.settled.wait(), self.settings.handshake_timeout_ms)
-            except WorldFault as late:
-                connection.retire(unavailable(f"the handshake failed: {late.message}"))
-        if connection.fault is not None:
-            raise WorldFault(connection.fault.reason, connection.fault.message)
-        self.listings = connection.listings
-        return connection
+                await self._in_time(session.settled.wait(), self.settings.handshake_timeout_ms)
+            except UpstreamError as late:
+                session.retire(unavailable(f"the handshake failed: {late.message}"))
+        if session.fault is not None:
+            raise UpstreamError(session.fault.reason, session.fault.message)
+        self.listings = session.listings
+        return session
 
     async def call(self, tool: str, arguments: dict[str, Any], *, is_second_try: bool = False) -> Reply:
-        connection = await self.connect()
+        session = await self.connect()
         try:
-            result = await self._in_time(connection.call(tool, arguments), self.settings.request_timeout_ms)
+            result = await self._in_time(session.call(tool, arguments), self.settings.request_timeout_ms)
         except Exception as error:
-            fault = connection.explain(error)
+            fault = session.explain(error)
             if fault.reason == "timeout":
-                self._start(self._retire_if_stuck(connection), lasting=True)
+                self._start(self._retire_if_stuck(session), lasting=True)
             elif fault.reason == "upstream_unavailable":
-                connection.retire(fault)
+                session.retire(fault)
             # A server that has lost the session refuses the request unread, so nothing was written.
             if isinstance(error, SessionNotFoundError) and not is_second_try:
                 return await self.call(tool, arguments, is_second_try=True)
-            raise WorldFault(fault.reason, fault.message) from None
+            raise UpstreamError(fault.reason, fault.message) from None
         return _reply(result)
 
-    async def _retire_if_stuck(self, connection: _Connection) -> None:
+    async def _retire_if_stuck(self, session: _McpSession) -> None:
         """Any answer will do, even an error."""
         try:
-            await self._in_time(connection.client.list_tools(), self.settings.handshake_timeout_ms)
-        except WorldFault as silence:
-            connection.retire(silence)
+            await self._in_time(session.client.list_tools(), self.settings.handshake_timeout_ms)
+        except UpstreamError as silence:
+            session.retire(silence)
 
     async def close(self) -> None:
-        for connection in self._open.values():
-            connection.close()
+        for session in self._open.values():
+            session.close()
         if self._open:
             await asyncio.wait(list(self._open))
 
@@ -219,7 +227,7 @@ async def _list_tools(client: Client) -> list[Listing]:
         if not (cursor := page.next_cursor):
             return list(map(_listing, tools.values()))
         if cursor in cursors or len(tools) > _MOST_TOOLS:
-            raise WorldFault("upstream_error", "the list of tools does not end")
+            raise UpstreamError("upstream_error", "the list of tools does not end")
         cursors.add(cursor)
 
 
@@ -231,7 +239,7 @@ def _listing(tool: types.Tool) -> Listing:
 def _reply(result: types.CallToolResult) -> Reply:
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
     if result.is_error:
-        raise WorldFault("tool_error", "\n".join(texts) or "the tool failed, and did not say why")
+        raise UpstreamError("tool_error", "\n".join(texts) or "the tool failed, and did not say why")
     if structured := result.structured_content is not None:
         value = result.structured_content
     else:

@@ -14,7 +14,7 @@ from ptcc.upstream.settings import Server
 _Result = TypeVar("_Result")
 
 
-class WorldFault(Exception):
+class UpstreamError(Exception):
     """A failure that is not the program's doing, so the program gets it as data."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -22,8 +22,8 @@ class WorldFault(Exception):
         self.reason, self.message = reason, message
 
 
-def unavailable(message: str) -> WorldFault:
-    return WorldFault("upstream_unavailable", message)
+def unavailable(message: str) -> UpstreamError:
+    return UpstreamError("upstream_unavailable", message)
 
 
 @dataclass(slots=True)
@@ -32,8 +32,8 @@ class SizeCap:
 
     bytes: int
 
-    def fault(self) -> WorldFault:
-        return WorldFault("response_too_large", f"the reply is longer than {self.bytes:,} bytes")
+    def fault(self) -> UpstreamError:
+        return UpstreamError("response_too_large", f"the reply is longer than {self.bytes:,} bytes")
 
 
 class Listing(NamedTuple):
@@ -44,6 +44,15 @@ class Listing(NamedTuple):
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None
     read_only: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A trace shows it as the arguments of the call."""
+
+    server: str
+    tool: str
+    args: dict[str, Any]
 
 
 class Reply(NamedTuple):
@@ -60,7 +69,7 @@ def json_or_text(text: str) -> Any:
 
 
 class Connection(ABC):
-    """The way to one server. Its coroutines run on the runtime's own event loop, and raise `WorldFault`."""
+    """The way to one server. Its coroutines run on the pool's event loop, and raise `UpstreamError`."""
 
     def __init__(self, settings: Server) -> None:
         self.settings = settings
@@ -87,7 +96,7 @@ class Connection(ABC):
         try:
             if (await asyncio.wait([task], timeout=milliseconds / 1000))[0]:
                 return task.result()
-            raise WorldFault("timeout", f"there was no reply within {milliseconds:,} ms")
+            raise UpstreamError("timeout", f"there was no reply within {milliseconds:,} ms")
         finally:
             task.cancel()
 

@@ -1,4 +1,4 @@
-"""The event loop on which all the links live, and the one path that every call takes to it."""
+"""The event loop on which all the connections live, and the one path that every call takes to it."""
 
 import asyncio
 import logging
@@ -13,32 +13,32 @@ from weakref import WeakKeyDictionary
 from ptc_runtime.concurrency.scheduler import Scheduler, scheduler_of
 from ptc_runtime.run.state import current_run
 from ptc_runtime.values import Keyword
-from ptcc.upstream.catalog import Catalog, Request
 from ptcc.upstream.config import Config, within
-from ptcc.upstream.link import Connection, Reply, WorldFault
-from ptcc.upstream.mcp_link import McpLink
-from ptcc.upstream.openapi_link import OpenApiLink
+from ptcc.upstream.connection import Connection, Reply, Request, UpstreamError
+from ptcc.upstream.mcp_connection import McpConnection
+from ptcc.upstream.openapi_connection import OpenApiConnection
 from ptcc.upstream.settings import OpenApi
 
 _LONGEST_MESSAGE: Final = 2000
 _LOG: Final = logging.getLogger("ptcc.upstream")
 
 _Result = TypeVar("_Result")
+_LateCheck = Callable[[Request], Request] | None
+"""Checks a request that was made before its server had listed its tools."""
 
 
-class Hub:
+class ConnectionPool:
     """With a thread of its own it serves sync code and any number of event loops alike."""
 
     def __init__(self, config: Config) -> None:
         self.secrets, self.max_calls = config.secrets, config.max_calls
-        self.links: dict[str, Connection] = {}
+        self.connections: dict[str, Connection] = {}
         for name, settings in config.servers.items():
             with within(f"the upstream `{name}`"):
                 if isinstance(settings, OpenApi):
-                    self.links[name] = OpenApiLink(settings)
+                    self.connections[name] = OpenApiConnection(settings)
                 else:
-                    self.links[name] = McpLink(settings, config.secrets)
-        self.catalog = Catalog(self)
+                    self.connections[name] = McpConnection(settings, config.secrets)
         self._calls_made = WeakKeyDictionary[Scheduler, int]()
         self._lock = Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -55,7 +55,7 @@ class Hub:
             raise ValueError("a ptcc.Upstreams can be entered only once")
         self._loop = self._own_loop = asyncio.new_event_loop()
         self._thread.start()
-        return asyncio.run_coroutine_threadsafe(self._greet(), self._loop)
+        return asyncio.run_coroutine_threadsafe(self._connect_all(), self._loop)
 
     def close(self) -> None:
         with self._lock:
@@ -70,22 +70,22 @@ class Hub:
 
     async def _until_closed(self) -> None:
         await self._closing.wait()
-        await asyncio.gather(*(link.close() for link in self.links.values()))
+        await asyncio.gather(*(connection.close() for connection in self.connections.values()))
 
-    async def _greet(self) -> None:
-        for server in await self._survey():
+    async def _connect_all(self) -> None:
+        for server in await self._statuses():
             if server["error"] is not None:
                 _LOG.warning("the upstream `%s` is not available: %s", server["name"], server["error"])
 
-    async def _there(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
-        """Does the work on the links' loop. Cancelling this cancels that."""
+    async def _on_loop(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
+        """Does the work on the connections' loop. Cancelling this cancels that."""
         with self._lock:
             loop = self._loop
             started = None if loop is None else asyncio.run_coroutine_threadsafe(self._while_open(work), loop)
         if started is not None:
             with suppress(_Closed):
                 return await asyncio.wrap_future(started)
-        raise WorldFault("run_context_closed", "the upstreams have been closed")
+        raise UpstreamError("run_context_closed", "the upstreams have been closed")
 
     async def _while_open(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
         try:
@@ -96,7 +96,7 @@ class Hub:
             raise
 
     def admit(self, request: Request, *, is_checked: bool) -> dict[str, Any]:
-        """The keywords for `send`. The caller has the run's turn, so branches cannot race for the cap.
+        """A tool's keywords. The caller has the run's turn, so branches cannot race for the cap.
 
         A request is not checked if the server's tools were not known when the program made it.
         """
@@ -104,13 +104,13 @@ class Hub:
         count = self._calls_made[scheduler] = self._calls_made.get(scheduler, 0) + 1
         return {"request": request, "is_checked": is_checked, "within_cap": count <= self.max_calls}
 
-    async def send(self, request: Request, is_checked: bool, within_cap: bool) -> dict[str, Any]:
+    async def send(self, request: Request, check: _LateCheck, within_cap: bool) -> dict[str, Any]:
         try:
             if not within_cap:
-                raise WorldFault("cap_exhausted", f"a run can make only {self.max_calls} upstream calls")
-            value, content = await self._there(lambda: self._call(request, is_checked))
-        except WorldFault as fault:
-            message = f"{request.server}/{request.tool[:100]}: {self._told(fault)}"
+                raise UpstreamError("cap_exhausted", f"a run can make only {self.max_calls} upstream calls")
+            value, content = await self._on_loop(lambda: self._call(request, check))
+        except UpstreamError as fault:
+            message = f"{request.server}/{request.tool[:100]}: {self._redacted_message(fault)}"
             return {"ok": False, "reason": Keyword(fault.reason), "message": message}
         outcome = {
             "ok": True,
@@ -119,35 +119,35 @@ class Hub:
         }
         return outcome if content is None else outcome | {"content": content}
 
-    async def _call(self, request: Request, is_checked: bool) -> Reply:
-        link = self.links[request.server]
-        if not is_checked:
-            await link.connect()
-            request = self.catalog.shelf(request.server).tools.find(request.tool).request(request.args)
-        return Reply(*map(self.secrets.redact, await link.call(request.tool, request.args)))
+    async def _call(self, request: Request, check: _LateCheck) -> Reply:
+        connection = self.connections[request.server]
+        if check is not None:
+            await connection.connect()
+            request = check(request)
+        return Reply(*map(self.secrets.redact, await connection.call(request.tool, request.args)))
 
     async def servers(self) -> list[dict[str, Any]]:
-        return await self._there(self._survey)
+        return await self._on_loop(self._statuses)
 
-    async def _survey(self) -> list[dict[str, Any]]:
-        return await asyncio.gather(*map(self._about, self.links))
+    async def _statuses(self) -> list[dict[str, Any]]:
+        return await asyncio.gather(*map(self._status, self.connections))
 
-    async def _about(self, name: str) -> dict[str, Any]:
-        link, error = self.links[name], None
+    async def _status(self, name: str) -> dict[str, Any]:
+        connection, error = self.connections[name], None
         try:
-            if link.listings is None:
-                await link.connect()
-        except WorldFault as fault:
-            error = self._told(fault)
+            if connection.listings is None:
+                await connection.connect()
+        except UpstreamError as fault:
+            error = self._redacted_message(fault)
         return {
             "name": name,
-            "description": link.settings.description,
-            "tool_count": len(link.listings or ()),
-            "catalog_loaded": link.listings is not None,
+            "description": connection.settings.description,
+            "tool_count": len(connection.listings or ()),
+            "catalog_loaded": connection.listings is not None,
             "error": error,
         }
 
-    def _told(self, fault: WorldFault) -> str:
+    def _redacted_message(self, fault: UpstreamError) -> str:
         """Cut only after redaction, or the start of a secret could be left."""
         return str(self.secrets.redact(fault.message))[:_LONGEST_MESSAGE]
 

@@ -13,12 +13,12 @@ from ptc_runtime.errors import Stop
 from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.contract import Contract
 from ptcc.agent.extraction import json_in
+from ptcc.plan.environment import Environment
 from ptcc.plan.graph import Graph
 from ptcc.plan.programs import RESULTS, predicate_of, program_of
 from ptcc.plan.references import expanded
 from ptcc.plan.reviews import is_rejection
 from ptcc.plan.schema import PlanAgent, PlanTask, is_program, needs_model, result_type
-from ptcc.plan.setting import Setting
 from ptcc.plan.state import is_storable
 from ptcc.plan.wording import joined, prompt, quoted_failure, quoted_results, shortened
 from ptcc.tracing import redact, traced
@@ -33,13 +33,13 @@ _VERDICT: Final = "{sufficient :bool, missing [:string]?}"
 _FENCED: Final = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 
 
-class Work:
+class TaskRunner:
     def __init__(
-        self, task: PlanTask, agent: PlanAgent, graph: Graph, results: Mapping[str, Any], setting: Setting
+        self, task: PlanTask, agent: PlanAgent, graph: Graph, results: Mapping[str, Any], env: Environment
     ) -> None:
         """Raises `Unresolved` if the input refers to something that is not there."""
-        self._task, self._agent, self._setting = task, agent, setting
-        self._program = program_of(task, graph, setting.tools)
+        self._task, self._agent, self._env = task, agent, env
+        self._program = program_of(task, graph, env.tools)
         self._predicate = predicate_of(task, graph)
         self.upstream = {need: results[need] for need in graph.needs[task.id]}
         # Not all the results so far, which would depend on the timing of other branches.
@@ -55,34 +55,34 @@ class Work:
 
     async def shortfall(self) -> Failure | None:
         """The quality gate. If it cannot say, the task runs."""
-        task, setting = self._task, self._setting
-        usual = setting.options.quality_gate and needs_model(task) and not self._agent.tools
+        task, env = self._task, self._env
+        usual = env.options.quality_gate and needs_model(task) and not self._agent.tools
         if not self.upstream or not (usual if task.quality_gate is None else task.quality_gate):
             return None
-        setting.tell("quality_gate_started", task.id)
+        env.emit("quality_gate_started", task.id)
         question = joined(f"The task:\n{self.input}", quoted_results(self.upstream, _SHOWN_TO_A_JUDGE))
-        step = await setting.agent(
+        step = await env.agent(
             question,
             name="quality gate",
-            llm=setting.options.quality_gate_llm,
+            llm=env.options.quality_gate_llm,
             system_prompt=joined(prompt("quality_gate"), prompt("quoted")),
             output="text",
             signature=_VERDICT,
             max_turns=1,
         ).arun()
         if step.fail is not None:
-            setting.tell("quality_gate_error", task.id, fail=step.fail)
+            env.emit("quality_gate_error", task.id, fail=step.fail)
         elif step.value["sufficient"]:
-            setting.tell("quality_gate_passed", task.id)
+            env.emit("quality_gate_passed", task.id)
         else:
-            setting.tell("quality_gate_failed", task.id, missing=(missing := step.value.get("missing") or []))
+            env.emit("quality_gate_failed", task.id, missing=(missing := step.value.get("missing") or []))
             lack = "; ".join(missing) or "something that it needs"
             return Failure("insufficient_data", f"its dependencies lack {lack}", {"missing": missing})
         return None
 
     async def attempt(self, last: tuple[Failure, Any] | None) -> Step:
         """`last` is why the attempt before failed, and what it gave."""
-        budgets, most = self._setting.budgets, self._setting.options.task_timeout or inf
+        budgets, most = self._env.budgets, self._env.options.task_timeout or inf
         seconds = min(most, budgets.seconds_left)
         if seconds <= 0:
             return Step(None, budgets.late())
@@ -105,7 +105,7 @@ class Work:
             return Failure("empty_result", "the gate's result is empty")
         if self._predicate is None:
             return None
-        limits = replace(self._setting.options.whole.program_limits, timeout=_PREDICATE_SECONDS)
+        limits = replace(self._env.options.whole.program_limits, timeout=_PREDICATE_SECONDS)
         step = await self._predicate.arun(
             {"result": value, "input": task.input, "depends": self.upstream}, limits=limits
         )
@@ -134,20 +134,20 @@ class Work:
         return replace(fail, reason=REJECTED) if fail and fail.reason == UNVERIFIED else fail
 
     async def _perform(self, last: tuple[Failure, Any] | None) -> Step:
-        setting = self._setting
+        env = self._env
         if self._program is None:
             return await self._ask(last)
-        limits = setting.options.whole.program_limits
-        inputs = {**setting.options.context, RESULTS: self.upstream}
-        step = await self._program.arun(inputs, traced(setting.tools).tools, limits)
+        limits = env.options.whole.program_limits
+        inputs = {**env.options.context, RESULTS: self.upstream}
+        step = await self._program.arun(inputs, traced(env.tools).tools, limits)
         if step.fail is not None:  # a client's exception may quote its key
             step.fail = replace(step.fail, message=redact(step.fail.message))
         return step
 
     async def _ask(self, last: tuple[Failure, Any] | None) -> Step:
-        task, setting = self._task, self._setting
+        task, env = self._task, self._env
         is_gate = task.type == "synthesis_gate"
-        tools = {} if is_gate else dict(map(setting.tools.find, self._agent.tools))
+        tools = {} if is_gate else dict(map(env.tools.find, self._agent.tools))
         is_text = task.output == "text" or (task.output == "auto" and not tools)
         mission = joined(
             self._agent.prompt,
@@ -166,11 +166,11 @@ class Work:
         if task.signature is not None:
             options["signature"] = str(result_type(task))
         if is_gate:  # it has nothing to explore, but may mend its answer
-            options |= {"max_turns": 1, "retry_turns": setting.options.whole.max_turns - 1}
+            options |= {"max_turns": 1, "retry_turns": env.options.whole.max_turns - 1}
         if self.upstream or last:
             options["system_prompt"] = {"suffix": prompt("quoted")}
-        inputs = {**setting.options.context, **({RESULTS: self._visible} if self._visible else {})}
-        step = await setting.agent(mission or task.id, **options).arun(None if is_text else inputs)
+        inputs = {**env.options.context, **({RESULTS: self._visible} if self._visible else {})}
+        step = await env.agent(mission or task.id, **options).arun(None if is_text else inputs)
         if step.ok and is_text and task.signature is None:
             step.value = _data_or_text(step.value)
         return step

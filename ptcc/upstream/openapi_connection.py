@@ -8,12 +8,12 @@ import httpx2
 
 from ptcc.upstream import http
 from ptcc.upstream.config import read_json
-from ptcc.upstream.link import Connection, Reply, SizeCap, WorldFault, json_or_text
+from ptcc.upstream.connection import Connection, Reply, SizeCap, UpstreamError, json_or_text
 from ptcc.upstream.operations import Operation, operations_in
 from ptcc.upstream.settings import OpenApi
 
 
-class OpenApiLink(Connection):
+class OpenApiConnection(Connection):
     settings: OpenApi
 
     def __init__(self, settings: OpenApi) -> None:
@@ -39,7 +39,7 @@ class OpenApiLink(Connection):
             try:
                 self._adopt(json_or_text(text))
             except ValueError as error:
-                raise WorldFault("upstream_error", str(error)) from None
+                raise UpstreamError("upstream_error", str(error)) from None
 
     async def _fetch_schema(self, url: str) -> httpx2.Response:
         settings = self.settings
@@ -58,7 +58,7 @@ class OpenApiLink(Connection):
         text = response.text.removeprefix("\ufeff")
         value = json_or_text(text)
         if value is text and "json" in response.headers.get("content-type", ""):
-            raise WorldFault("upstream_error", "the reply is said to be JSON, but cannot be read as JSON")
+            raise UpstreamError("upstream_error", "the reply is said to be JSON, but cannot be read as JSON")
         return Reply(value)
 
     async def close(self) -> None:
@@ -72,7 +72,7 @@ async def _get(client: httpx2.AsyncClient, url: str) -> httpx2.Response:
     except httpx2.RequestError as error:
         raise http.network_fault(error) from None
     except httpx2.InvalidURL as error:
-        raise WorldFault("upstream_error", str(error)) from None
+        raise UpstreamError("upstream_error", str(error)) from None
     if not response.is_success:
         raise http.status_fault(response.status_code, response.text)
     return response
