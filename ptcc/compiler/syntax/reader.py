@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Final
 
-from parsimonious.expressions import Expression, OneOf
+from parsimonious.expressions import Expression
 from parsimonious.grammar import Grammar
 from parsimonious.nodes import Node
 
@@ -52,11 +52,15 @@ class _TooDeep(Exception):
         self.offset = offset
 
 
-class _NestedForm(OneOf):
-    """The grammar's `form` rule. Parsimonious recurses several frames for each level of nesting.
+class _NestedForm(Expression):
+    """The grammar's `form`: one `any_form`. Parsimonious recurses several frames for each level of nesting.
 
     No place is tried twice, so its members skip the packrat cache, and the first character rules most out.
     """
+
+    def resolve_refs(self, rule_map: Any) -> Any:
+        self.choice = rule_map["any_form"]
+        return self
 
     @recursive
     def _uncached_match(self, text: str, pos: int, cache: Any, error: Any) -> Any:
@@ -65,8 +69,7 @@ class _NestedForm(OneOf):
             raise _TooDeep(pos)
         depth[0] += 1
         node, only = None, _RULE_STARTING_WITH.get(text[pos : pos + 1])
-        members: Any = self.members
-        for rule in members:
+        for rule in self.choice.members:
             if (only is None or rule.name == only) and (
                 node := rule._uncached_match(text, pos, cache, error)
             ):
@@ -77,9 +80,8 @@ class _NestedForm(OneOf):
 
 @cache
 def _program_rule() -> Expression:
-    grammar = Grammar(Path(__file__).with_name("lisp.peg").read_text("utf-8"))
-    grammar["form"].__class__ = _NestedForm
-    rule: Expression = grammar["program"]
+    rules = Path(__file__).with_name("lisp.peg").read_text("utf-8")
+    rule: Expression = Grammar(rules, form=_NestedForm("form"))["program"]
     return rule
 
 
