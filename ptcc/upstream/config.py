@@ -12,6 +12,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 import httpx2
 from pydantic import ValidationError
 
+from ptcc.encodings import encoding_of
 from ptcc.json_text import RepeatedKey, without_repeats
 from ptcc.problems import problem
 from ptcc.upstream.http import is_loopback
@@ -117,7 +118,7 @@ def _read_credential(credential: Credential, folder: Path) -> str:
                 raise ValueError(f"the environment variable {variable} is not set")
         case Credential(source="file", path=str(path)):
             content = _read(folder / os.path.expanduser(path))
-            if not (value := content.decode("utf-8-sig", "replace").strip()):
+            if not (value := content.decode(encoding_of(content).name, "replace").strip()):
                 raise ValueError(f"{path} is empty")
         case Credential(source="literal", value=str(value)):
             pass

@@ -10,7 +10,7 @@ from ptc_runtime.text.regexes import Regex, compile_regex
 from ptcc.workspace import globs
 from ptcc.workspace.clock import metered
 from ptcc.workspace.policy import Judge
-from ptcc.workspace.text import blocks, encoding_of
+from ptcc.workspace.text import blocks, file_encoding
 from ptcc.workspace.tree import ROOT, Tree
 
 T = TypeVar("T")
@@ -132,7 +132,7 @@ class FileTools:
     def _hits(self, regex: Regex, path: str, target: str, is_named: bool = False) -> Iterator[Hit]:
         try:
             with self.tree.open(target) as file:
-                if (encoding := encoding_of(file)) is None:
+                if (encoding := file_encoding(file)) is None:
                     if is_named:
                         raise ValueError(f"`{path}` is a binary file")
                     return
@@ -149,7 +149,7 @@ class FileTools:
 
 
 def _sure_encoding(file: BinaryIO, path: str) -> str:
-    if (encoding := encoding_of(file)) is None:
+    if (encoding := file_encoding(file)) is None:
         raise ValueError(f"`{path}` is a binary file; if it is text, give its `encoding`")
     if encoding.is_doubtful:
         raise ValueError(f"`{path}` is not UTF-8: give its `encoding`, which may be {encoding.name}")

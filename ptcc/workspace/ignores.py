@@ -51,6 +51,7 @@ def _lines(text: str) -> Iterator[_Line]:
             continue
         pattern = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
         # Git's `a/**` leaves out the folder itself, so that a later line can bring back what is in it.
-        pattern += "/*" * pattern.endswith("/**")
+        if pattern.endswith("/**"):
+            pattern += "/*"
         with suppress(ValueError):  # a line that makes no sense matches nothing
             yield _Line(globs.as_regex(pattern, braces=False), not line.startswith("!"), line.endswith("/"))

@@ -120,3 +120,11 @@ def test_a_server_cannot_open_the_file_that_started_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PTCC_UPSTREAM_FILES", inherited["PTCC_UPSTREAM_FILES"])
     with pytest.raises(ValueError, match="would never end"):
         ptcc.Upstreams(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_credential_is_read_however_its_file_was_saved(tmp_path, encoding):
+    (path := tmp_path / "token").write_bytes(f"{TOKEN}\r\n".encode(encoding))
+    with pytest.raises(ValueError, match="set twice"):  # which is checked once the credential is accepted
+        config = HTTP | BEARER | {"static_headers": {"Authorization": "x"}}
+        ptcc.Upstreams(one(config, {"source": "file", "path": str(path)}))

@@ -1,12 +1,11 @@
 """A data file's bytes as text."""
 
-import json
 import re
 from typing import Final
 
 from ptcc.cli.console import Misuse, quoted, warn
 from ptcc.cli.files import Undecodable, decode, origin_of, read_bytes
-from ptcc.encodings import WESTERN, looks_western
+from ptcc.encodings import UTF8, WESTERN, encoding_of
 
 _BINARY: Final = {
     b"PK\x03\x04": "a workbook or a ZIP archive: save or unpack it as CSV",
@@ -30,11 +29,12 @@ def read_data_text(path: str, encoding: str | None, advice: str = _ADVICE) -> st
     try:
         return decode(content, origin, encoding).removeprefix("\ufeff")
     except Undecodable as fault:
-        if encoding or json.detect_encoding(content) != "utf-8" or not looks_western(content):
-            raise Misuse(f"{fault.problem}: {advice}") from None
-        if _UTF8_LETTER.search(content):
+        found = None if encoding else encoding_of(content)
+        if found == UTF8 or (found == WESTERN and _UTF8_LETTER.search(content)):
             raise Misuse(f"{fault.problem}, though other parts of it are: {advice}") from None
-    text = decode(content, origin, WESTERN)
+        if found != WESTERN:
+            raise Misuse(f"{fault.problem}: {advice}") from None
+    text = decode(content, origin, WESTERN.name)
     warn(
         f"{origin} is not UTF-8 and was read as Windows-1252, which gives {quoted(_sample(text))}: "
         f"to be sure, {advice}"
