@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import ptcc
+from ptcc.upstream.config import load
 from upstream.services import TOKEN, call, raw_server
 
 HTTP = {"transport": "mcp_http", "url": "https://crm.invalid/mcp"}
@@ -125,6 +126,5 @@ def test_a_server_cannot_open_the_file_that_started_it(tmp_path, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_a_credential_is_read_however_its_file_was_saved(tmp_path, encoding):
     (path := tmp_path / "token").write_bytes(f"{TOKEN}\r\n".encode(encoding))
-    with pytest.raises(ValueError, match="set twice"):  # which is checked once the credential is accepted
-        config = HTTP | BEARER | {"static_headers": {"Authorization": "x"}}
-        ptcc.Upstreams(one(config, {"source": "file", "path": str(path)}))
+    config = load(one(HTTP | BEARER, {"source": "file", "path": str(path)}))
+    assert config.secrets.declared == {"key": TOKEN}
