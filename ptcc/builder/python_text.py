@@ -173,7 +173,7 @@ def _formatted(node: ast.JoinedStr) -> list[Part]:
             case _:
                 raise NotImplementedError(type(value).__name__)
     holes = [piece for piece in pieces if not isinstance(piece, str)]
-    if all(_suits_a_hole(inner) for hole in holes for inner in ast.walk(hole)):
+    if all(_fits_in_f_string(inner) for hole in holes for inner in ast.walk(hole)):
         filled = [
             piece if isinstance(piece, str) else Block("{", _expression(piece), "}") for piece in pieces
         ]
@@ -182,7 +182,7 @@ def _formatted(node: ast.JoinedStr) -> list[Part]:
     return [f'"{template}".format', _listed("(", holes, ")")]
 
 
-def _suits_a_hole(node: ast.AST) -> bool:
+def _fits_in_f_string(node: ast.AST) -> bool:
     """In Python 3.11, a hole of an f-string cannot hold every string. Braces would need spacing."""
     if isinstance(node, ast.Constant):
         return not isinstance(node.value, str)

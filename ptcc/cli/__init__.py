@@ -10,7 +10,7 @@ from typing import Final, TextIO
 
 from ptc_runtime.run.report import failure
 from ptcc import startup
-from ptcc.cli.console import FAILED, MISUSED, OK, Misuse, complain, report_failure
+from ptcc.cli.console import FAILED, MISUSED, OK, UsageError, complain, report_failure
 
 _COMMANDS: Final = ("run", "build", "check", "repl", "explain", "mcp", "ask", "plan", "trace")
 _PIPE_CLOSED: Final = 141  # as a shell reports SIGPIPE
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         print(end="", flush=True)
-    except Misuse as misuse:
+    except UsageError as misuse:
         complain(str(misuse))
         return MISUSED
     except KeyboardInterrupt:

@@ -11,13 +11,13 @@ from cyclopts import Parameter
 from ptc_runtime import Limits, Signature
 from ptcc import api
 from ptcc.agent import SubAgent, Turn
-from ptcc.cli.console import Misuse, warn
+from ptcc.cli.console import UsageError, warn
 from ptcc.cli.files import require_one_reader, write_file, writing
 from ptcc.cli.options import MODEL, InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.recording import TraceFile, record_to
 from ptcc.cli.results import Format
-from ptcc.cli.run import conclude
+from ptcc.cli.run import write_outcome
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.llm import Model
 from ptcc.tracing import terminal
@@ -52,9 +52,9 @@ def ask(
 ) -> int:
     """Have a model answer a question by writing a program, and write the answer."""
     if not question.strip():
-        raise Misuse("the question is empty")
+        raise UsageError("the question is empty")
     if max_turns < 1:
-        raise Misuse(f"--max-turns must be at least 1, not {max_turns}")
+        raise UsageError(f"--max-turns must be at least 1, not {max_turns}")
     if save is not None:
         _require_free(save)
     require_one_reader(inputs.paths)
@@ -75,17 +75,17 @@ def ask(
                 **granted,
             )
         except ValueError as error:
-            raise Misuse(str(error)) from None
+            raise UsageError(str(error)) from None
         record_to(trace_file, stack)
         if not quiet:
             stack.enter_context(listening(_Progress(sys.stderr)))
         with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
             step = agent.run(context)
-        status = conclude(step, None, format)
+        status = write_outcome(step, None, format)
         if save is not None and step.ok:
             source = _header(question, signature) + _program(step.turns, granted)
             write_file(save, source.encode(errors="backslashreplace"))
-            if not _stands_alone(source, step.value, context, granted, budgets):
+            if not _is_reproducible(source, step.value, context, granted, budgets):
                 warn(f"{save} does not give this answer when it runs alone: read it before you use it")
     return status
 
@@ -114,13 +114,13 @@ def _parsed(signature: str | None) -> Signature | None:
     try:
         return None if signature is None else Signature.parse(signature)
     except ValueError as error:
-        raise Misuse(str(error)) from None
+        raise UsageError(str(error)) from None
 
 
 def _require_free(path: Path) -> None:
     with writing(path), suppress(FileNotFoundError), path.open("rb") as file:
         if file.read(len(_OPENING)) not in (b"", _OPENING.encode()):
-            raise Misuse(f"--save would replace {path}, which `ptcc ask` did not write")
+            raise UsageError(f"--save would replace {path}, which `ptcc ask` did not write")
 
 
 def _header(question: str, signature: str | None) -> str:
@@ -141,7 +141,7 @@ def _compiles(source: str, granted: dict[str, Any]) -> bool:
     return all(found.severity != "error" for found in api.check(source, **granted))
 
 
-def _stands_alone(
+def _is_reproducible(
     source: str, answer: Any, context: dict[str, Any], granted: dict[str, Any], limits: Limits
 ) -> bool:
     if granted["tools"] or granted["runtime"]:  # which may have effects, so they are not called twice

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from ptcc.api import as_prelude, static_request
 from ptcc.builder.module import module_text
 from ptcc.builder.outputs import as_pyc, is_replaceable, module_name
-from ptcc.cli.console import FAILED, OK, Misuse, passes, report_diagnostics, warn
+from ptcc.cli.console import FAILED, OK, UsageError, passes, report_diagnostics, warn
 from ptcc.cli.files import STDIN, Source, read_source, write_file
 from ptcc.cli.options import Files, Optimize, Strict
 from ptcc.cli.preludes import PreludeFiles, is_prelude, load_prelude
@@ -49,9 +49,11 @@ def build(
 
 def _by_target(files: list[str], directory: Path | None, emit: str) -> dict[Path, Source]:
     if STDIN in files:
-        raise Misuse("a module is named after its file, so `ptcc build` cannot read standard input")
+        raise UsageError("a module is named after its file, so `ptcc build` cannot read standard input")
     if directory and not directory.is_dir() and (directory.exists() or directory.suffix in (".py", ".pyc")):
-        raise Misuse(f"-o takes a directory, not the file {directory}: a module is named after its source")
+        raise UsageError(
+            f"-o takes a directory, not the file {directory}: a module is named after its source"
+        )
     sources: dict[Path, Source] = {}
     claimed: dict[str, str] = {}
     for file in dict.fromkeys(files):
@@ -59,9 +61,11 @@ def _by_target(files: list[str], directory: Path | None, emit: str) -> dict[Path
         target = (directory or path.parent) / f"{module_name(path.stem)}.{emit}"
         # Some file systems ignore case.
         if (rival := claimed.setdefault(str(target.absolute()).casefold(), file)) != file:
-            raise Misuse(f"{rival} and {file} would both be built as {target}: rename one")
+            raise UsageError(f"{rival} and {file} would both be built as {target}: rename one")
         if not is_replaceable(target):
-            raise Misuse(f"{target} exists and ptcc did not write it: move it, or choose a directory with -o")
+            raise UsageError(
+                f"{target} exists and ptcc did not write it: move it, or choose a directory with -o"
+            )
         sources[target] = source
     return sources
 

@@ -20,7 +20,7 @@ _NO_TOOLS: Final = "  hint: this run has no tools"
 _LIMIT_IN_HINT: Final = re.compile(r"Limits\((\w+)=\.\.\.\)$")
 
 
-class Misuse(Exception):
+class UsageError(Exception):
     """The command cannot be carried out as it was given. The program is not at fault."""
 
 

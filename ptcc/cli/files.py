@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final, NamedTuple, cast
 
 from ptc_runtime.text.source import LINE_BREAK
-from ptcc.cli.console import Misuse, quoted
+from ptcc.cli.console import UsageError, quoted
 from ptcc.encodings import BYTE_ORDER_MARKS
 from ptcc.storage import replace
 
@@ -19,7 +19,7 @@ STDIN: Final = "-"
 _DATA_SUFFIXES: Final = (".json", ".jsonl", ".csv", ".tsv")
 
 
-class Undecodable(Misuse):
+class Undecodable(UsageError):
     def __init__(self, place: str, error: UnicodeDecodeError, encoding: str) -> None:
         name = encoding.removesuffix("-sig").upper()
         self.problem = f"{place} is not {name} text (byte 0x{error.object[error.start]:02X})"
@@ -44,12 +44,14 @@ def chosen_source(path: str | None, expression: str | None) -> Source:
     """For the commands that take a file or `-e`."""
     if path is not None and expression is None:
         if path.startswith("(") and not os.path.exists(path):
-            raise Misuse(f"there is no file {quoted(path)}: put -e before a program's own text")
+            raise UsageError(f"there is no file {quoted(path)}: put -e before a program's own text")
         if path.lower().endswith(_DATA_SUFFIXES):
-            raise Misuse(f"{path} is not a program: data goes in --data NAME=FILE, and a plan to `ptcc plan`")
+            raise UsageError(
+                f"{path} is not a program: data goes in --data NAME=FILE, and a plan to `ptcc plan`"
+            )
         return read_source(path)
     if path is not None or expression is None:
-        raise Misuse("give one program: a FILE, `-` for standard input, or `-e EXPR`")
+        raise UsageError("give one program: a FILE, `-` for standard input, or `-e EXPR`")
     try:
         expression.encode()
     except UnicodeEncodeError:  # bytes that the locale could not decode
@@ -59,7 +61,7 @@ def chosen_source(path: str | None, expression: str | None) -> Source:
 
 def require_one_reader(paths: Iterable[str | None]) -> None:
     if sum(path == STDIN for path in paths) > 1:
-        raise Misuse("standard input can be read only once, but `-` stands for two things")
+        raise UsageError("standard input can be read only once, but `-` stands for two things")
 
 
 def read_text(path: str) -> str:
@@ -70,7 +72,7 @@ def read_bytes(path: str) -> bytes:
     try:
         return _stdin().read() if path == STDIN else Path(path).read_bytes()
     except OSError as error:
-        raise Misuse(f"cannot read {origin_of(path)}: {error.strerror}") from None
+        raise UsageError(f"cannot read {origin_of(path)}: {error.strerror}") from None
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -83,7 +85,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Misuse(f"cannot write {path}: {error.strerror}") from None
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def stdin_lines() -> Iterator[str]:
@@ -96,7 +98,7 @@ def stdin_lines() -> Iterator[str]:
 
 def _stdin() -> BufferedReader:
     if sys.stdin is None:
-        raise Misuse("standard input is closed")
+        raise UsageError("standard input is closed")
     return cast(BufferedReader, sys.stdin.buffer)
 
 
@@ -112,5 +114,5 @@ def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
         place = f"{origin}, line {len(LINE_BREAK.findall(before)) + 1},"
         raise Undecodable(place, error, encoding) from None
     except UnicodeError:  # a few codecs, such as `idna`, name no place
-        raise Misuse(f"{origin} is not {encoding.upper()} text") from None
+        raise UsageError(f"{origin} is not {encoding.upper()} text") from None
     return LINE_BREAK.sub("\n", text) if "\r" in text else text

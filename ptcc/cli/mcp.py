@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Final, Literal
 from cyclopts import Group, Parameter
 
 from ptc_runtime.budget.limits import KIB
-from ptcc.cli.console import OK, Misuse, flag_for
+from ptcc.cli.console import OK, UsageError, flag_for
 from ptcc.cli.files import read_text
 from ptcc.cli.options import LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
@@ -44,16 +44,16 @@ class HttpOptions:
 
         if not self.http:
             if self != HttpOptions():
-                raise Misuse("--host, --port, --token-file and --allow-origin need --http")
+                raise UsageError("--host, --port, --token-file and --allow-origin need --http")
             return None
         token = os.environ.get(_TOKEN_VARIABLE) if self.token_file is None else read_text(self.token_file)
         try:
             endpoint = HttpEndpoint.open(self.host, self.port, token and token.strip(), self.allow_origin)
         except ValueError as error:
-            raise Misuse(str(error)) from None
+            raise UsageError(str(error)) from None
         except OSError as error:
             cause = os.strerror(error.errno or 0)
-            raise Misuse(f"cannot listen on {self.host}, port {self.port}: {cause}") from None
+            raise UsageError(f"cannot listen on {self.host}, port {self.port}: {cause}") from None
         cleanup.enter_context(endpoint.listener)
         return endpoint
 
@@ -89,7 +89,7 @@ def mcp(
             from ptcc.server.code_mode import CodeMode
             from ptcc.server.transports import serve_stdio
     except MissingExtra as missing:
-        raise Misuse(str(missing)) from None
+        raise UsageError(str(missing)) from None
     from ptcc.prelude import AttachContext
 
     budgets = limits.limits()
@@ -99,7 +99,7 @@ def mcp(
         endpoint = http.endpoint(cleanup)
         runtime = cleanup.enter_context(open_upstreams(upstreams, toolbox))
         if library is not None and (unmet := library.check(AttachContext(runtime, toolbox))) is not None:
-            raise Misuse(f"--prelude: {unmet.message}")
+            raise UsageError(f"--prelude: {unmet.message}")
         server = CodeMode(budgets, caps, toolbox, library, runtime).server()
         _clean_up_on_signals(cleanup)
         if endpoint is not None:
@@ -111,7 +111,7 @@ def mcp(
 def _check(caps: Caps) -> None:
     for name, value in asdict(caps).items():
         if not value >= (least := _LEAST.get(name, 1)):
-            raise Misuse(f"{flag_for(name)} must be at least {least}, not {value}")
+            raise UsageError(f"{flag_for(name)} must be at least {least}, not {value}")
 
 
 def _clean_up_on_signals(cleanup: ExitStack) -> None:

@@ -15,7 +15,7 @@ from ptc_runtime import Limits, Signature
 from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.errors import did_you_mean
-from ptcc.cli.console import Misuse, flag_for
+from ptcc.cli.console import UsageError, flag_for
 from ptcc.cli.files import STDIN
 from ptcc.cli.usage import StrayOption
 
@@ -114,9 +114,9 @@ class InputOptions:
         for pair in self.data:
             name, _, path = pair.partition("=")
             if not name or not path:
-                raise Misuse(f"--data takes NAME=FILE, as in orders=orders.json, not `{pair}`")
+                raise UsageError(f"--data takes NAME=FILE, as in orders=orders.json, not `{pair}`")
             if canonical(name) in map(canonical, files):
-                raise Misuse(f"--data gives the input `{name}` twice")
+                raise UsageError(f"--data gives the input `{name}` twice")
             files[name] = os.path.expanduser(path)  # not every shell expands `~` after `=`
         return files
 
@@ -146,7 +146,7 @@ class LimitOptions:
             return Limits(**asdict(self))
         except ValueError as error:
             option, _, complaint = str(error).partition(" ")
-            raise Misuse(f"{flag_for(option)} {complaint}") from None
+            raise UsageError(f"{flag_for(option)} {complaint}") from None
 
 
 @Parameter(name="*", group=Group("Workspace", sort_key=1))
@@ -162,14 +162,14 @@ class WorkspaceOptions:
     def open(self, tools: Mapping[str, Any] | None, llm: "LLM | None" = None) -> "Workspace | None":
         if self.workspace is None:
             if self.allow or self.deny:
-                raise Misuse("--allow and --deny need --workspace")
+                raise UsageError("--allow and --deny need --workspace")
             return None
         from ptcc.workspace import Workspace
 
         try:
             return Workspace(self.workspace, {"allow": self.allow, "deny": self.deny}, llm, tools)
         except ValueError as error:
-            raise Misuse(str(error)) from None
+            raise UsageError(str(error)) from None
 
     def added_to(self, tools: Mapping[str, Any] | None, llm: "LLM | None" = None) -> Mapping[str, Any] | None:
         return tools if (workspace := self.open(tools, llm)) is None else workspace.tools
@@ -181,21 +181,23 @@ def load_tools(reference: str | None) -> Mapping[str, Any] | None:
     name, _, attribute = reference.partition(":")
     is_file = name.endswith(".py") and os.path.isfile(name)
     if is_file or not all(part.isidentifier() for part in [*name.split("."), *attribute.split(".")]):
-        raise Misuse(f"--tools takes module:attribute, as in shop:TOOLS for ./shop.py, not `{reference}`")
+        raise UsageError(f"--tools takes module:attribute, as in shop:TOOLS for ./shop.py, not `{reference}`")
     module = _import(name)
     try:
         tools = reduce(getattr, attribute.split("."), module)
     except AttributeError:
         hint = did_you_mean(attribute, vars(module))
-        raise Misuse(
+        raise UsageError(
             f"--tools: the module `{name}` has no `{attribute}`" + (f": {hint}" if hint else "")
         ) from None
     if not isinstance(tools, Mapping):
-        raise Misuse(f'--tools: `{reference}` must map names to functions, as in {{"get-user": get_user}}')
+        raise UsageError(
+            f'--tools: `{reference}` must map names to functions, as in {{"get-user": get_user}}'
+        )
     try:
         Toolbox.of(tools)
     except (TypeError, ValueError) as error:
-        raise Misuse(f"--tools: {error}") from None
+        raise UsageError(f"--tools: {error}") from None
     return tools
 
 
@@ -207,5 +209,5 @@ def _import(name: str) -> Any:
             return import_module(name)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            raise Misuse(f"--tools: there is no module `{name}` in this directory or installed") from None
-        raise Misuse(f"--tools: importing `{name}` raised {type(error).__name__}: {error}") from None
+            raise UsageError(f"--tools: there is no module `{name}` in this directory or installed") from None
+        raise UsageError(f"--tools: importing `{name}` raised {type(error).__name__}: {error}") from None

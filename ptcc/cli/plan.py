@@ -14,7 +14,7 @@ from cyclopts import App, Group, Parameter
 from ptc_runtime.errors import Fault
 from ptc_runtime.run.report import failure
 from ptcc.agent.options import OptionError
-from ptcc.cli.console import FAILED, OK, Misuse, flag_for
+from ptcc.cli.console import FAILED, OK, UsageError, flag_for
 from ptcc.cli.files import origin_of, read_text, require_one_reader, write_file
 from ptcc.cli.options import (
     MODEL,
@@ -64,11 +64,11 @@ class _Decisions:
             try:
                 pairs.append((name, json.loads(decision)))
             except ValueError:
-                raise Misuse(
+                raise UsageError(
                     f"""--review takes ID=JSON, as in 'budget={{"most": 5}}', not `{pair}`"""
                 ) from None
         if len(decisions := dict(pairs)) < len(pairs):
-            raise Misuse("a review is decided twice")
+            raise UsageError("a review is decided twice")
         return decisions
 
 
@@ -174,7 +174,7 @@ def run(
             limits=limits.limits(),
             **asdict(budgets),
         )
-    return _conclude(result, file, is_saved=checkpoint is not None)
+    return _write_outcome(result, file, is_saved=checkpoint is not None)
 
 
 @plan.command
@@ -192,7 +192,7 @@ def new(
 ) -> int:
     """Have a model write a valid plan for a mission. No tool is called."""
     if save is not None and os.path.lexists(save):
-        raise Misuse(f"--save would replace {save}")
+        raise UsageError(f"--save would replace {save}")
     require_one_reader(inputs.paths)
     toolbox, context = workspace.added_to(load_tools(tools)), inputs.read()
     with _running(trace_file):
@@ -206,7 +206,7 @@ def new(
         return OK
     try:
         write_file(save, written.to_json().encode(errors="backslashreplace") + b"\n")
-    except Misuse:
+    except UsageError:
         print(written.to_json())  # it has been paid for
         raise
     return OK
@@ -223,7 +223,7 @@ def _read(path: str, tools: Any = None) -> State:
     try:
         return State.read(saved, Plan, origin_of(path))
     except ValueError as error:
-        raise Misuse(str(error)) from None
+        raise UsageError(str(error)) from None
 
 
 @contextmanager
@@ -235,12 +235,12 @@ def _running(trace_file: Path | None) -> Iterator[ExitStack]:
             yield stack
         except OptionError as error:
             option, _, complaint = str(error).partition(" ")
-            raise Misuse(f"{flag_for(option)} {complaint}" if "_" in option else str(error)) from None
+            raise UsageError(f"{flag_for(option)} {complaint}" if "_" in option else str(error)) from None
         except ValueError as error:
-            raise Misuse(str(error)) from None
+            raise UsageError(str(error)) from None
 
 
-def _conclude(result: PlanResult, path: str, *, is_saved: bool) -> int:
+def _write_outcome(result: PlanResult, path: str, *, is_saved: bool) -> int:
     fail = result.fail
     extras = {
         "fail": fail and {"reason": fail.reason, "message": fail.message},

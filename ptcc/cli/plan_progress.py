@@ -40,7 +40,11 @@ def progress(stream: TextIO) -> Iterator[Callable[[PlanEvent], None]]:
         for name, (status, note) in rows.items():
             label = Text(status.replace("_", " "), STYLES.get(status, "dim"))
             shown = Spinner("dots", label) if status.endswith("ing") and status != "waiting" else label
-            table.add_row(Text(terminal.harmless(name), "bold"), shown, Text(terminal.harmless(note), "dim"))
+            table.add_row(
+                Text(terminal.escape_controls(name), "bold"),
+                shown,
+                Text(terminal.escape_controls(note), "dim"),
+            )
         live.update(table)
 
     with Live(console=Console(file=stream), redirect_stdout=False) as live:

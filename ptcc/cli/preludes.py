@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ptc_runtime.effects.upstreams import Runtime
 from ptcc import api
-from ptcc.cli.console import Misuse, report_diagnostics
+from ptcc.cli.console import UsageError, report_diagnostics
 from ptcc.cli.files import STDIN, read_source
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.compiler.header import declared_in
@@ -29,13 +29,13 @@ def load_prelude(paths: list[str] | None) -> "Prelude | None":
     prelude = None
     for path in paths or ():
         if path == STDIN:
-            raise Misuse("--prelude takes a file, and cannot read standard input")
+            raise UsageError("--prelude takes a file, and cannot read standard input")
         source = read_source(path)
         try:
             prelude = api.as_prelude([source.text] if prelude is None else [prelude, source.text])
         except CompileError as refused:
             report_diagnostics(refused.diagnostics, source.text, source.origin, sys.stderr)
-            raise Misuse(f"--prelude: {source.origin} does not compile") from None
+            raise UsageError(f"--prelude: {source.origin} does not compile") from None
     return prelude
 
 

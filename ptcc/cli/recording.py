@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ptcc.cli.console import Misuse
+from ptcc.cli.console import UsageError
 from ptcc.cli.files import writing
 from ptcc.tracing import trace
 
@@ -21,4 +21,4 @@ def record_to(path: Path | None, stack: ExitStack) -> None:
         with writing(path):
             stack.enter_context(trace(path))
     except ValueError as error:
-        raise Misuse(str(error)) from None
+        raise UsageError(str(error)) from None

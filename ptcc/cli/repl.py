@@ -35,10 +35,12 @@ def repl(
     given += [export.ref for export in attached.exports] if attached else []
     given += ["tool/call", "tool/servers"] if upstreams else []
     with open_upstreams(upstreams, toolbox) as runtime:
-        return _converse(Session(toolbox, budgets, context=context, prelude=attached, runtime=runtime), given)
+        return _read_eval_print(
+            Session(toolbox, budgets, context=context, prelude=attached, runtime=runtime), given
+        )
 
 
-def _converse(session: Session, given: list[str]) -> int:
+def _read_eval_print(session: Session, given: list[str]) -> int:
     """`given` has the names to complete, besides the language's and the session's own."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         outcomes = [_evaluate(session, entry, None) for entry in _piped_entries()]

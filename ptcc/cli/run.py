@@ -10,7 +10,7 @@ from ptc_runtime.errors import Fault
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.report import failure
 from ptcc import api
-from ptcc.cli.console import FAILED, OK, Misuse, report_failure
+from ptcc.cli.console import FAILED, OK, UsageError, report_failure
 from ptcc.cli.files import Source, chosen_source, require_one_reader
 from ptcc.cli.options import (
     Expression,
@@ -56,7 +56,7 @@ def run(
     with redirect_stdout(sys.stderr):  # what a tool prints is no part of the result
         if folder is not None and _is_javascript(source):
             if upstreams is not None:
-                raise Misuse("--upstreams is for PTC-Lisp programs, and this one is JavaScript")
+                raise UsageError("--upstreams is for PTC-Lisp programs, and this one is JavaScript")
             step = _run_javascript(folder, source, context, budgets)
         else:
             toolbox = toolbox if folder is None else folder.tools
@@ -81,7 +81,7 @@ def run(
         step.fail = replace(
             step.fail, message=f"{step.fail.message}\n  hint: give inputs with --data NAME=FILE"
         )
-    return conclude(step, source.origin, format)
+    return write_outcome(step, source.origin, format)
 
 
 def _signature_in(source: Source) -> Signature | None:
@@ -101,10 +101,10 @@ def _run_javascript(folder: "Workspace", source: Source, inputs: dict[str, Any],
     try:
         return folder.program(source.text, inputs=inputs, limits=limits, language="javascript")
     except MissingExtra as missing:
-        raise Misuse(str(missing)) from None
+        raise UsageError(str(missing)) from None
 
 
-def conclude(step: Step, origin: str | None, format: Format = "json") -> int:
+def write_outcome(step: Step, origin: str | None, format: Format = "json") -> int:
     if (fail := step.fail) is None:
         try:
             write_result(step, format)

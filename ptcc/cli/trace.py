@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ptcc.cli.console import Misuse, warn
+from ptcc.cli.console import UsageError, warn
 from ptcc.cli.files import origin_of, read_text
 from ptcc.cli.options import File
 from ptcc.tracing import files, terminal
@@ -25,7 +25,7 @@ def trace(
     try:
         roots, damaged = files.read(read_text(file).split("\n"), origin)
     except ValueError as error:
-        raise Misuse(str(error)) from None
+        raise UsageError(str(error)) from None
     for root in roots:
         terminal.write(terminal.outline(root, full=full), sys.stdout)
     if damaged:

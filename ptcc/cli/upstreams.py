@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ptc_runtime.effects.tools import Tools
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptcc.cli.console import Misuse
+from ptcc.cli.console import UsageError
 from ptcc.extras import MissingExtra
 
 UpstreamsFile = Annotated[
@@ -29,5 +29,5 @@ def open_upstreams(path: str | None, tools: Tools | None) -> Iterator[Runtime | 
             runtime = opened.enter_context(Upstreams(path))
             with_upstreams(tools, runtime)
         except (MissingExtra, ValueError) as error:
-            raise Misuse(f"--upstreams: {error}") from None
+            raise UsageError(f"--upstreams: {error}") from None
         yield runtime

@@ -7,7 +7,7 @@ from typing import Any, Final, Literal, get_args, get_origin
 from cyclopts import App, exceptions
 
 from ptc_runtime.errors import did_you_mean
-from ptcc.cli.console import Misuse
+from ptcc.cli.console import UsageError
 
 _TYPES: Final[dict[Any, str]] = {int: "a whole number", float: "a number", bool: "no value"}
 
@@ -17,14 +17,14 @@ class StrayOption(Exception):
 
 
 def parse(app: App, arguments: Sequence[str]) -> Callable[[], int | None]:
-    """The command, with its arguments. Raises `Misuse`."""
+    """The command, with its arguments. Raises `UsageError`."""
     if arguments and arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except (exceptions.CycloptsError, StrayOption) as error:
         words, apps, _ = app.parse_commands(arguments)
-        raise Misuse(_explained(error, " ".join(["ptcc", *words]), apps[-1])) from None
+        raise UsageError(_explained(error, " ".join(["ptcc", *words]), apps[-1])) from None
     return partial(command, *bound.args, **bound.kwargs)
 
 

@@ -66,7 +66,7 @@ async def complete(
         model = Model(model, cache=cache)
     chunks = None if on_chunk is None else _Chunks(on_chunk)
     while True:
-        with model_span(name, attempt=attempt, **_news(request, attempt)) as span:
+        with model_span(name, attempt=attempt, **_untraced_part(request, attempt)) as span:
             outcome = await _attempt(model, request, chunks)
             _record(span, outcome)
         if isinstance(outcome, LLMResponse):
@@ -138,7 +138,7 @@ def _identified(calls: Iterable[LLMToolCall]) -> Iterator[LLMToolCall]:
         taken.add(call.id)
 
 
-def _news(request: LLMRequest, attempt: int) -> dict[str, Any]:
+def _untraced_part(request: LLMRequest, attempt: int) -> dict[str, Any]:
     """The part of a request that a trace does not hold yet."""
     if attempt > 1 or not request.messages:
         return {}

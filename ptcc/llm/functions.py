@@ -20,7 +20,7 @@ async def call_function(function: Callable[..., Any], request: LLMRequest, emit:
     if isawaitable(reply):
         reply = await reply
     if isinstance(reply, Iterator):
-        reply = _pulled(reply)
+        reply = _as_async(reply)
     return await _joined(reply, emit) if isinstance(reply, AsyncIterator) else _as_response(reply)
 
 
@@ -42,7 +42,7 @@ async def in_thread(work: Callable[[], Any]) -> Any:
     return await asyncio.wrap_future(outcome)
 
 
-async def _pulled(pieces: Iterator[Any]) -> AsyncIterator[Any]:
+async def _as_async(pieces: Iterator[Any]) -> AsyncIterator[Any]:
     while (piece := await in_thread(lambda: next(pieces, pieces))) is not pieces:
         yield piece
 

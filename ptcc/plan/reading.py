@@ -155,7 +155,7 @@ def _validated(
     model: type[Model], given: dict[str, Any], defaults: dict[str, Any]
 ) -> tuple[Model, list[PlanIssue]]:
     names = _names_of(model)
-    issues = list(_strangers(given, [alias for aliases in names.values() for alias in aliases]))
+    issues = list(_unknown_fields(given, [alias for aliases in names.values() for alias in aliases]))
     fields = {name: _first(given, aliases) for name, aliases in names.items() if given.keys() & aliases}
     if "depends_on" in fields:  # to drop a second spelling would start the task too early
         lists = [as_names(given[alias]) for alias in names["depends_on"] if alias in given]
@@ -174,7 +174,7 @@ def _validated(
     return model.model_validate(defaults | fields), issues
 
 
-def _strangers(given: dict[str, Any], known: list[str]) -> Iterator[PlanIssue]:
+def _unknown_fields(given: dict[str, Any], known: list[str]) -> Iterator[PlanIssue]:
     """A misspelt field is an error, since its default would take its place. Any other is a remark."""
     for name in given:
         if name not in known:

@@ -52,7 +52,7 @@ class Pass:
         try:
             async with asyncio.TaskGroup() as group:
                 for task in tasks.values():
-                    self._running[task.id] = group.create_task(self._see_to(task))
+                    self._running[task.id] = group.create_task(self._schedule(task))
         except ExceptionGroup as raised:  # the caller's misuse, such as a faulty `budget` function
             raise raised.exceptions[0] from None
         self.pending.sort(key=lambda review: list(tasks).index(review.task_id))
@@ -65,7 +65,7 @@ class Pass:
                 return plan_failure(REJECTED, task.id, outcome.fail)
         return None
 
-    async def _see_to(self, task: PlanTask) -> None:
+    async def _schedule(self, task: PlanTask) -> None:
         outcome, needs = self.outcomes[task.id], self._graph.needs[task.id]
         if outcome.status != "not_run":
             return
@@ -81,13 +81,13 @@ class Pass:
             if self._stop or self.replan_requests or not all(self.outcomes[need].ok for need in needs):
                 return
             with span("task", task.id, prompt=task.input) as traced:
-                policy = await self._work_on(task, outcome)
+                policy = await self._run_task(task, outcome)
                 traced.set(value=outcome.value)
                 if outcome.fail is not None:
                     traced.fail(outcome.fail.reason, outcome.fail.message)
-            await self._settle(task, outcome, policy)
+            await self._finish(task, outcome, policy)
 
-    async def _work_on(self, task: PlanTask, outcome: TaskOutcome) -> Policy:
+    async def _run_task(self, task: PlanTask, outcome: TaskOutcome) -> Policy:
         """What to do if it has failed."""
         state = self._state
         agent = state.plan.agents.get(task.agent, PlanAgent())
@@ -101,13 +101,13 @@ class Pass:
         if task.type == "human_review":
             await self._review(task, work, outcome)
             return "stop"
-        outcome.fail = await work.shortfall()
+        outcome.fail = await work.check_quality_gate()
         return "replan" if outcome.fail else await self._attempts(task, work, outcome)
 
     async def _review(self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome) -> None:
         outcome.value = self._env.options.reviews.get(task.id)
         if outcome.value is not None:
-            outcome.fail = await work.objection_in(outcome.value)
+            outcome.fail = await work.check_decision(outcome.value)
             return
         outcome.status = "waiting"
         context = {"depends_on": list(work.upstream), "upstream_results": work.upstream}
@@ -119,7 +119,7 @@ class Pass:
             env.emit("task_started", task.id, attempt=outcome.attempts + 1)
             step = await work.attempt((outcome.fail, outcome.value) if outcome.fail else None)
             outcome.steps.append(step)
-            outcome.value, outcome.fail = step.value, step.fail or await work.fault_in(step.value)
+            outcome.value, outcome.fail = step.value, step.fail or await work.check_result(step.value)
             if (fail := outcome.fail) is None or env.is_budget_exhausted(fail):
                 return "stop"
             if fail.reason == UNVERIFIED:
@@ -132,7 +132,7 @@ class Pass:
             if self._stop is not None:
                 return "stop"
 
-    async def _settle(self, task: PlanTask, outcome: TaskOutcome, policy: Policy) -> None:
+    async def _finish(self, task: PlanTask, outcome: TaskOutcome, policy: Policy) -> None:
         """Its dependents and the listener hear of a task's end only when the checkpoint has it."""
         state, fail = self._state, outcome.fail
         if outcome.status == "waiting":

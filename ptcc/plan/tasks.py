@@ -53,7 +53,7 @@ class TaskRunner:
             else expanded(task.input, self._visible, lambda name: result_type(graph.tasks.get(name)))
         )
 
-    async def shortfall(self) -> Failure | None:
+    async def check_quality_gate(self) -> Failure | None:
         """The quality gate. If it cannot say, the task runs."""
         task, env = self._task, self._env
         usual = env.options.quality_gate and needs_model(task) and not self._agent.tools
@@ -97,7 +97,7 @@ class TaskRunner:
                 else Failure("task_timeout", f"it took more than {most:g} s"),
             )
 
-    async def fault_in(self, value: Any) -> Failure | None:
+    async def check_result(self, value: Any) -> Failure | None:
         task = self._task
         if not is_storable(value):
             return Failure("invalid_result", "its result holds something that is not data")
@@ -122,7 +122,7 @@ class TaskRunner:
             UNVERIFIED, f"the result did not pass {task.verification}, which gave {gave} and not true"
         )
 
-    async def objection_in(self, decision: Any) -> Failure | None:
+    async def check_decision(self, decision: Any) -> Failure | None:
         """For a review. To fail its predicate is a rejection too."""
         if is_rejection(decision, is_typed=self._task.signature is not None):
             return Failure(REJECTED, f"the decision was {shortened(decision, 500)}")
@@ -130,7 +130,7 @@ class TaskRunner:
             Contract.of(str(result_type(self._task))).result(decision)
         except Stop as misfit:
             return failure(misfit)
-        fail = await self.fault_in(decision)
+        fail = await self.check_result(decision)
         return replace(fail, reason=REJECTED) if fail and fail.reason == UNVERIFIED else fail
 
     async def _perform(self, last: tuple[Failure, Any] | None) -> Step:

@@ -77,7 +77,7 @@ class HttpEndpoint:
         )
         app: ASGIApp = server.streamable_http_app(streamable_http_path=_PATH, transport_security=security)
         if self.token is not None:
-            app = _demanding(self.token, app)
+            app = _requiring_token(self.token, app)
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -89,7 +89,7 @@ class HttpEndpoint:
         await uvicorn.Server(config).serve([self.listener])
 
 
-def _demanding(token: str, app: ASGIApp) -> ASGIApp:
+def _requiring_token(token: str, app: ASGIApp) -> ASGIApp:
     refusal = PlainTextResponse("A bearer token is needed", 401, {"WWW-Authenticate": "Bearer"})
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:

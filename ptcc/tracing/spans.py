@@ -42,7 +42,7 @@ class TraceSpan:
                 "kind": kind,
                 "time": now,
             }
-            self._tell("start", place | snapshot({"name": name}) | {"fields": snapshot(fields)})
+            self._emit("start", place | snapshot({"name": name}) | {"fields": snapshot(fields)})
         self._began = monotonic()
 
     def set(self, **fields: Any) -> None:
@@ -70,7 +70,7 @@ class TraceSpan:
         duration = round(monotonic() - self._began, 6)
         telemetry.end(self._exported, self._given | self._outcome, (self._error or {}).get("reason"))
         if self._listeners:
-            self._tell(
+            self._emit(
                 "end",
                 {"duration": duration, "fields": snapshot(self._outcome)} | snapshot({"error": self._error}),
             )
@@ -82,7 +82,7 @@ class TraceSpan:
             return trace.format_span_id(ids.span_id), trace.format_trace_id(ids.trace_id)
         return urandom(8).hex(), urandom(16).hex() if self.parent is None else self.parent.trace_id
 
-    def _tell(self, event: str, details: Record) -> None:
+    def _emit(self, event: str, details: Record) -> None:
         for listener in self._listeners:
             listener({"ptcc_trace": VERSION, "event": event, "span": self.id} | details)
 

@@ -39,7 +39,7 @@ class Printer:
 
 
 def write(lines: Iterable[Line], stream: TextIO) -> None:
-    safe = ([(harmless(text), style) for text, style in line] for line in lines)
+    safe = ([(escape_controls(text), style) for text, style in line] for line in lines)
     if not stream.isatty():
         stream.writelines("".join(text for text, _ in line).rstrip() + "\n" for line in safe)
         return
@@ -49,7 +49,7 @@ def write(lines: Iterable[Line], stream: TextIO) -> None:
     Console(file=stream, soft_wrap=True).print(Text("\n").join(Text.assemble(*line) for line in safe))
 
 
-def harmless(line: str) -> str:
+def escape_controls(line: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 

@@ -49,7 +49,7 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(shown[:_MOST_NAMED] + (["..."] if len(shown) > _MOST_NAMED else [])) or "none"
 
 
-class _RemoteTool(Tool):
+class _PooledTool(Tool):
     """All the checking is in `keywords`, where a fault is the program's and keeps its reason."""
 
     def __init__(self, catalog: "Catalog", signature: Signature, description: str) -> None:
@@ -65,7 +65,7 @@ def _whole_map(args: dict[str, Any]) -> None:
     """Only lends its parameter, so that a declared signature is held against the whole map."""
 
 
-class UpstreamTool(_RemoteTool):
+class UpstreamTool(_PooledTool):
     def __init__(self, catalog: "Catalog", server: str, connection: Connection, listing: Listing) -> None:
         super().__init__(catalog, schemas.signature_of(listing), schemas.documentation(server, listing))
         self._name = f"{server}/{listing.name}"
@@ -93,7 +93,7 @@ class ServerTools:
     tools: NameIndex[UpstreamTool]
 
 
-class CallTool(_RemoteTool, ToolRouter):
+class CallTool(_PooledTool, ToolRouter):
     def __init__(self, catalog: "Catalog", servers: Mapping[str, ServerTools], description: str) -> None:
         super().__init__(catalog, _CALL, description)
         self._servers = NameIndex(servers, "upstream server", "this run")

@@ -54,7 +54,7 @@ def network_fault(error: httpx2.RequestError) -> UpstreamError:
 def client_for(url: str, headers: Mapping[str, str], settings: Http, cap: SizeCap) -> httpx2.AsyncClient:
     home = origin(url)
 
-    async def stay_home(request: httpx2.Request) -> None:
+    async def require_same_origin(request: httpx2.Request) -> None:
         if origin(request.url) != home or request.url.userinfo:
             raise Refused(UpstreamError("upstream_error", "a redirect to another origin was not followed"))
 
@@ -68,7 +68,7 @@ def client_for(url: str, headers: Mapping[str, str], settings: Http, cap: SizeCa
         limits=_POOL,
         follow_redirects=True,
         max_redirects=5,
-        event_hooks={"request": [stay_home], "response": [cap_body]},
+        event_hooks={"request": [require_same_origin], "response": [cap_body]},
         trust_env=not is_loopback(home[1]),  # a proxy has another loopback
     )
 

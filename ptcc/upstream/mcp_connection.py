@@ -48,18 +48,18 @@ class _McpSession:
         self.fault: UpstreamError | None = None
         """Why it takes no more calls."""
 
-    async def live(self) -> None:
+    async def run(self) -> None:
         try:
             with self._scope:
                 # Old stdio servers ignore or die of the newer handshake, so that comes second.
-                if isinstance(self._settings, McpHttp) or not await self._hold("legacy"):
-                    await self._hold("auto")
+                if isinstance(self._settings, McpHttp) or not await self._serve("legacy"):
+                    await self._serve("auto")
         except Exception as error:
             self.retire(self.explain(error))
         finally:
             self.retire(unavailable("the connection was closed"))
 
-    async def _hold(self, mode: str) -> bool:
+    async def _serve(self, mode: str) -> bool:
         """False if the server turned down the older handshake."""
         async with self._transport() as streams, AsyncExitStack() as stack:
             transport = _redacting(streams, self._secrets)
@@ -152,8 +152,8 @@ class McpConnection(Connection):
     async def connect(self) -> _McpSession:
         if (session := self._current) is None or session.fault is not None:
             session = self._current = _McpSession(self.settings, self._secrets)
-            self._open[life := self._start(session.live(), lasting=True)] = session
-            life.add_done_callback(self._open.pop)
+            self._open[task := self._start(session.run(), lasting=True)] = session
+            task.add_done_callback(self._open.pop)
         if not session.settled.is_set():
             try:
                 await self._in_time(session.settled.wait(), self.settings.handshake_timeout_ms)

@@ -149,7 +149,9 @@ class _DocumentReader:
         }
         needed = [name for name, each in parameters.items() if each["in"] == "path" or each.get("required")]
         required = [name for name in needed if name not in defaults]
-        return self._rooted({"properties": properties, "required": required, "additionalProperties": False})
+        return self._with_components(
+            {"properties": properties, "required": required, "additionalProperties": False}
+        )
 
     def _output(self, spec: dict[str, Any]) -> dict[str, Any] | None:
         responses = [
@@ -157,9 +159,9 @@ class _DocumentReader:
         ]
         bodies = [body for each in responses for body in (each.get("content") or {"": {}}).items()]
         schemas: list[Any] = [body.get("schema", {}) if "json" in media else {} for media, body in bodies]
-        return self._rooted({"anyOf": schemas}) if schemas else None
+        return self._with_components({"anyOf": schemas}) if schemas else None
 
-    def _rooted(self, schema: dict[str, Any]) -> dict[str, Any]:
+    def _with_components(self, schema: dict[str, Any]) -> dict[str, Any]:
         """With what its references point to."""
         return schema | {"components": self._document.get("components", {})}
 

@@ -95,9 +95,9 @@ class CommandTools:
                 transport.close()
         result = output.result(transport.get_returncode() or 0)
         if not ended:
-            raise TimeoutError(f"it ran for more than {timeout:g} s, and was killed{_last_words(result)}")
+            raise TimeoutError(f"it ran for more than {timeout:g} s, and was killed{_output_tail(result)}")
         if check and result["exit_code"]:
-            raise ChildProcessError(f"it exited with status {result['exit_code']}{_last_words(result)}")
+            raise ChildProcessError(f"it exited with status {result['exit_code']}{_output_tail(result)}")
         return result
 
 
@@ -116,7 +116,7 @@ def _paths_in(word: str) -> list[str]:
     return [word]
 
 
-def _last_words(result: Finished) -> str:
+def _output_tail(result: Finished) -> str:
     text = (result["stdout"] + result["stderr"]).strip()
     return text and ":\n" + ("[truncated]" if len(text) > _SHOWN_IN_ERROR else "") + text[-_SHOWN_IN_ERROR:]
 

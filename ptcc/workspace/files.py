@@ -8,8 +8,8 @@ from typing import BinaryIO, Final, Literal, TypedDict, TypeVar
 from ptc_runtime.budget.meter import spend
 from ptc_runtime.text.regexes import Regex, compile_regex
 from ptcc.workspace import globs
-from ptcc.workspace.clock import metered
-from ptcc.workspace.policy import Judge
+from ptcc.workspace.deadline import metered
+from ptcc.workspace.policy import Authorizer
 from ptcc.workspace.text import blocks, file_encoding
 from ptcc.workspace.tree import ROOT, Tree
 
@@ -35,14 +35,14 @@ class Entry(TypedDict):
 @dataclass(frozen=True)
 class FileTools:
     tree: Tree
-    judge: Judge
+    authorizer: Authorizer
 
     def read(self, path: str, offset: int = 0, limit: int | None = None, encoding: str | None = None) -> str:
         """The text of a file: all of it, or `limit` lines after skipping `offset` lines."""
         if offset < 0 or (limit is not None and limit < 0):
             raise ValueError("offset and limit count lines, and cannot be negative")
         with metered(), self.tree.open(self.tree.resolve(path)) as file:
-            parts = blocks(file, encoding or _sure_encoding(file, path))
+            parts = blocks(file, encoding or _require_encoding(file, path))
             if offset or limit is not None:
                 lines = chain.from_iterable(map(_lines, parts))
                 parts = islice(islice(lines, offset, None), limit)
@@ -60,7 +60,7 @@ class FileTools:
         """
         with metered():
             found = self._matching("glob", pattern, path, ignored)
-            return sorted(_not_too_many((path for path, _ in found), "files"))
+            return sorted(_bounded_list((path for path, _ in found), "files"))
 
     def grep(
         self,
@@ -78,16 +78,16 @@ class FileTools:
             regex = compile_regex(("(?iu)" if ignore_case else "") + pattern)
             if not self.tree.is_folder(start := self.tree.resolve(path)):
                 self._require_readable(path)
-                return _not_too_many(self._hits(regex, start, start, is_named=True), "lines")
+                return _bounded_list(self._hits(regex, start, start, is_named=True), "lines")
             files = sorted(self._matching("grep", globs.at_any_depth(glob), path, ignored))
-            return _not_too_many(chain.from_iterable(self._hits(regex, *file) for file in files), "lines")
+            return _bounded_list(chain.from_iterable(self._hits(regex, *file) for file in files), "lines")
 
     def ls(self, path: str = ROOT) -> list[Entry]:
         """What a folder holds, by name. `kind` is "file", "dir", "link" or "other". `size` is in bytes."""
         folder = self.tree.resolve(path)
         listed: list[Entry] = []
         for entry in sorted(self.tree.entries(folder), key=lambda entry: entry.name):
-            if self.judge.objection("ls", f"{folder}/{entry.name}".removeprefix("./")):
+            if self.authorizer.path_restriction("ls", f"{folder}/{entry.name}".removeprefix("./")):
                 continue
             if entry.is_file(follow_symlinks=False):
                 listed.append(Entry(name=entry.name, kind="file", size=entry.stat().st_size))
@@ -122,12 +122,12 @@ class FileTools:
 
     def _may_show(self, tool: str, path: str, target: str) -> bool:
         # The call was allowed for its folder, which a link may lead out of.
-        if target != path and self.judge.decide(tool, target) != "allow":
+        if target != path and self.authorizer.decide(tool, target) != "allow":
             return False
         return not (self._is_hidden(tool, path) or (tool == "grep" and self._is_hidden("read", path, target)))
 
     def _is_hidden(self, tool: str, *names: str) -> bool:
-        return any(self.judge.objection(tool, name) for name in set(names))
+        return any(self.authorizer.path_restriction(tool, name) for name in set(names))
 
     def _hits(self, regex: Regex, path: str, target: str, is_named: bool = False) -> Iterator[Hit]:
         try:
@@ -148,7 +148,7 @@ class FileTools:
                 raise
 
 
-def _sure_encoding(file: BinaryIO, path: str) -> str:
+def _require_encoding(file: BinaryIO, path: str) -> str:
     if (encoding := file_encoding(file)) is None:
         raise ValueError(f"`{path}` is a binary file; if it is text, give its `encoding`")
     if encoding.is_doubtful:
@@ -179,7 +179,7 @@ def _shortened(line: str) -> str:
     )
 
 
-def _not_too_many(results: Iterator[T], what: str) -> list[T]:
+def _bounded_list(results: Iterator[T], what: str) -> list[T]:
     """A list has no place for a mark, so one that would have to be cut is an error."""
     if len(listed := list(islice(results, _MOST_RESULTS + 1))) > _MOST_RESULTS:
         raise ValueError(f"more than {_MOST_RESULTS:,} {what} match: narrow the pattern or the path")

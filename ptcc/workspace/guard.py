@@ -10,18 +10,18 @@ from typing import Any
 
 from ptc_runtime import Tool
 from ptcc.workspace import globs
-from ptcc.workspace.clock import check_still_wanted
 from ptcc.workspace.commands import git_words
-from ptcc.workspace.policy import Judge
+from ptcc.workspace.deadline import raise_if_cancelled
+from ptcc.workspace.policy import Authorizer
 from ptcc.workspace.rules import PATH_TOOLS, Decision
 from ptcc.workspace.tree import ROOT, Tree
 
 
-def guarded(name: str, tool: Tool, judge: Judge, tree: Tree) -> Tool:
-    if tool.fn is None or judge.outcomes(name) == {"allow"}:
+def guarded(name: str, tool: Tool, authorizer: Authorizer, tree: Tree) -> Tool:
+    if tool.fn is None or authorizer.outcomes(name) == {"allow"}:
         return tool
     wrapped = copy(tool)
-    wrapped.fn = _Guard(name, tool.fn, judge, tree)
+    wrapped.fn = _Guard(name, tool.fn, authorizer, tree)
     return wrapped
 
 
@@ -31,7 +31,7 @@ class _Guard:
 
     name: str
     fn: Callable[..., Any]
-    judge: Judge
+    authorizer: Authorizer
     tree: Tree
 
     def __call__(self, /, **args: Any) -> Any:
@@ -39,9 +39,9 @@ class _Guard:
         call = f"{self.name}({subject[:200]})" if subject else self.name
         if decision == "allow":
             return self.fn(**args)
-        if decision == "deny" or self.judge.on_ask is None:
+        if decision == "deny" or self.authorizer.on_ask is None:
             raise PermissionError(f"the policy does not allow `{call}`")
-        answer = self.judge.on_ask(self.name, deepcopy(args))
+        answer = self.authorizer.on_ask(self.name, deepcopy(args))
         if isawaitable(answer):
             return self._once_answered(answer, call, args)
         _require_yes(answer, call)
@@ -53,15 +53,15 @@ class _Guard:
         return await result if isawaitable(result) else result
 
     def _decide(self, args: dict[str, Any]) -> tuple[Decision, str]:
-        """With the path or command that was judged."""
+        """With the path or command that was decided on."""
         if self.name not in PATH_TOOLS:
-            return self.judge.decide(self.name, command := self._command(args)), command
+            return self.authorizer.decide(self.name, command := self._command(args)), command
         path = self._path(args)
         real, written = self.tree.resolve(path), self.tree.as_written(path)
-        decision = self.judge.decide(self.name, real)
+        decision = self.authorizer.decide(self.name, real)
         # A rule may know a file by the name of a link to it.
-        if decision != "deny" and (objection := self.judge.objection(self.name, written)):
-            return objection, written
+        if decision != "deny" and (path_restriction := self.authorizer.path_restriction(self.name, written)):
+            return path_restriction, written
         return decision, real
 
     def _command(self, args: dict[str, Any]) -> str:
@@ -81,4 +81,4 @@ class _Guard:
 def _require_yes(answer: Any, call: str) -> None:
     if answer is not True:
         raise PermissionError(f"`{call}` was not approved")
-    check_still_wanted()  # the answer may have come after the run gave up
+    raise_if_cancelled()  # the answer may have come after the run gave up

@@ -32,10 +32,10 @@ class WorkspacePolicy:
             if not isinstance(texts := getattr(self, decision), list | tuple | set | frozenset):
                 raise TypeError(f"{decision} must be a list of rules, not {type(texts).__name__}")
             object.__setattr__(self, decision, tuple(texts))
-        Judge(self)  # a bad rule raises here, where it was written
+        Authorizer(self)  # a bad rule raises here, where it was written
 
 
-class Judge:
+class Authorizer:
     """Applies a policy."""
 
     def __init__(self, policy: WorkspacePolicy) -> None:
@@ -44,9 +44,9 @@ class Judge:
 
     def decide(self, tool: str, subject: str) -> Decision:
         rule = self._first_rule(tool, subject)
-        return self._otherwise(tool) if rule is None else rule.decision
+        return self._default_for(tool) if rule is None else rule.decision
 
-    def objection(self, tool: str, path: str) -> Decision | None:
+    def path_restriction(self, tool: str, path: str) -> Decision | None:
         """What a rule about this path in particular says, unless that is to allow it."""
         rule = self._first_rule(tool, path)
         return None if rule is None or type(rule) is Rule or rule.decision == "allow" else rule.decision
@@ -59,7 +59,7 @@ class Judge:
                 outcomes.add(rule.decision)
                 if type(rule) is Rule:
                     return outcomes
-        return outcomes | {self._otherwise(tool)}
+        return outcomes | {self._default_for(tool)}
 
     def check_names(self, tools: Sequence[str]) -> None:
         """A misspelt rule would forbid nothing, without a word."""
@@ -71,7 +71,7 @@ class Judge:
     def _first_rule(self, tool: str, subject: str) -> Rule | None:
         return next((rule for rule in self._rules if rule.is_about(tool) and rule.covers(subject)), None)
 
-    def _otherwise(self, tool: str) -> Decision:
+    def _default_for(self, tool: str) -> Decision:
         return self._default or ("deny" if tool in COMMAND_TOOLS else "allow")
 
 

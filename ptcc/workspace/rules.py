@@ -31,7 +31,7 @@ class Rule:
     tool: str
 
     def is_about(self, tool: str) -> bool:
-        return fnmatchcase(_spelt(tool), self.tool)
+        return fnmatchcase(_normalized(tool), self.tool)
 
     def covers(self, subject: str) -> bool:
         """`subject` is a path from the root, or a command."""
@@ -70,7 +70,7 @@ class _CommandRule(Rule):
 def parse_rule(decision: Decision, text: str) -> Rule:
     if not isinstance(text, str) or (found := _RULE.fullmatch(text.strip())) is None:
         raise ValueError(f"a rule is `tool` or `tool(pattern)`, not {text!r}")
-    tool, pattern = _spelt(found["tool"]), found["pattern"]
+    tool, pattern = _normalized(found["tool"]), found["pattern"]
     if pattern in (None, "*"):
         return Rule(decision, tool)
     try:
@@ -102,7 +102,7 @@ def _path_rule(decision: Decision, tool: str, written: str) -> Rule:
     return _PathRule(decision, tool, pattern)
 
 
-def _spelt(tool: str) -> str:
+def _normalized(tool: str) -> str:
     return canonical(tool).casefold()
 
 

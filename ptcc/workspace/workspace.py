@@ -19,7 +19,7 @@ from ptcc.workspace.generating import ModelTools
 from ptcc.workspace.guard import guarded
 from ptcc.workspace.jobs import concluded, javascript_job, lisp_job
 from ptcc.workspace.options import as_workspace_limits, language_of, snake_cased
-from ptcc.workspace.policy import Judge, WorkspacePolicy, as_policy
+from ptcc.workspace.policy import Authorizer, WorkspacePolicy, as_policy
 from ptcc.workspace.results import WorkspaceStep
 from ptcc.workspace.rules import COMMAND_TOOLS, PATH_TOOLS
 from ptcc.workspace.tree import Tree
@@ -43,8 +43,8 @@ class Workspace:
         llm: "LLM | None" = None,
         tools: Tools | None = None,
     ) -> None:
-        self._tree, judge = Tree(root), Judge(as_policy(policy))
-        self._files, commands = FileTools(self._tree, judge), CommandTools(self._tree)
+        self._tree, authorizer = Tree(root), Authorizer(as_policy(policy))
+        self._files, commands = FileTools(self._tree, authorizer), CommandTools(self._tree)
         ours = {name: getattr(self._files, name) for name in PATH_TOOLS}
         ours |= {name: getattr(commands, name) for name in COMMAND_TOOLS}
         self._withheld: dict[str, str] = {}
@@ -62,11 +62,11 @@ class Workspace:
                 raise ValueError(f"the workspace has a tool `{name}` of its own: give yours another name")
         offered = {}
         for name, tool in Toolbox(ours | theirs).tools.items():
-            if judge.outcomes(name) & ({"allow", "ask"} if judge.on_ask else {"allow"}):
-                offered[name] = guarded(name, tool, judge, self._tree)
+            if authorizer.outcomes(name) & ({"allow", "ask"} if authorizer.on_ask else {"allow"}):
+                offered[name] = guarded(name, tool, authorizer, self._tree)
             else:
                 self._withheld[name] = "the workspace's policy does not allow it"
-        judge.check_names([*offered, *self._withheld])
+        authorizer.check_names([*offered, *self._withheld])
         self._toolbox = Toolbox(offered)
 
     @property

@@ -30,7 +30,14 @@ _MODULES: Final = {
     for package, names in _INTO_PACKAGES.items()
     for name in names.split()
 }
-_NAMES: Final = {"remembering": "cached_stream", "Request": "CompileRequest", "Unit": "ChronoUnit"}
+_NAMES: Final = {
+    "remembering": "cached_stream",
+    "Request": "CompileRequest",
+    "Unit": "ChronoUnit",
+    "as_clock": "as_time_of_day",
+    "dwarfs": "prefers_versions",
+    "make_room": "reserve_text",
+}
 """Renamed classes and functions."""
 
 

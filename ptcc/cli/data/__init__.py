@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from ptc_runtime.signatures.types import MAP, STRING, ListOf, Record, Type
 from ptc_runtime.values.printing import kind_name
-from ptcc.cli.console import Misuse, warn
+from ptcc.cli.console import UsageError, warn
 from ptcc.cli.data.decoding import read_data_text
 from ptcc.cli.data.json_files import SeveralValues, parse_json, parse_json_lines
 from ptcc.cli.data.rows import likely_delimiters
@@ -28,7 +28,7 @@ _TIGHT_DELIMITER: Final = re.compile(r'[,;|](?:[^ \n]| ")|\t')
 def read_context(path: str) -> dict[str, Any]:
     context = parse_json(read_data_text(path, None, "save it as UTF-8"), origin_of(path))
     if type(context) is not dict:
-        raise Misuse(
+        raise UsageError(
             f"--context takes a JSON object of inputs by name, but {origin_of(path)} holds a "
             f"{kind_name(context)} value: name it with --data NAME={path}"
         )
@@ -46,9 +46,9 @@ def read_data(path: str, settings: Settings, declared: Type | None) -> Any:
         if implied is None or text.lstrip().startswith(_JSON_OPENINGS[implied]):
             try:
                 return _any_json(text, origin)
-            except Misuse as fault:
+            except UsageError as fault:
                 if implied not in ("text", "lines") and _MEANT_AS_JSON.match(text):
-                    raise Misuse(f"{fault}; if it is not JSON, give --data-format") from None
+                    raise UsageError(f"{fault}; if it is not JSON, give --data-format") from None
         chosen = implied or _by_content(text, origin)
     match chosen:
         case "json":
@@ -79,7 +79,7 @@ def _by_suffix(suffix: str, text: str, origin: str, settings: Settings, declared
     if implied := _implied(settings, declared):
         return implied
     if chosen is None:
-        raise Misuse(f"{origin} has the unknown suffix {suffix}: {_WHICH_FORMAT}")
+        raise UsageError(f"{origin} has the unknown suffix {suffix}: {_WHICH_FORMAT}")
     if suffix == ".txt" and "\t" in text.partition("\n")[0].strip() and "\t" in likely_delimiters(text):
         warn(f"{origin} was read as text, but may be a table: give --data-format tsv or --data-format text")
     return chosen
@@ -95,12 +95,12 @@ def _any_json(text: str, origin: str) -> Any:
 
 def _by_content(text: str, origin: str) -> str:
     if not text.strip():
-        raise Misuse(f"{origin} is empty")
+        raise UsageError(f"{origin} is empty")
     if "\n" not in text.strip() and not _TIGHT_DELIMITER.search(text):
         return "text"
     if "\n" in text.strip() and likely_delimiters(text):
         if not _TIGHT_DELIMITER.search(text):
-            raise Misuse(f"{origin} could be a table or prose: {_WHICH_FORMAT}")
+            raise UsageError(f"{origin} could be a table or prose: {_WHICH_FORMAT}")
         return "csv"
     warn(f"{origin} was read as one text: --data-format text confirms that, and csv or lines splits it")
     return "text"

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Final
 
 from ptc_runtime.signatures.types import BOOL, DATETIME, FLOAT, INT, KEYWORD, STRING, Type
-from ptcc.cli.console import Misuse, quoted, warn
+from ptcc.cli.console import UsageError, quoted, warn
 from ptcc.cli.data.numbers import NOTATIONS, is_identifier, is_shortened, unit_of
 from ptcc.cli.data.settings import Settings
 
@@ -97,7 +97,7 @@ def _mark(column: Column, shown: set[str], delimiter: str) -> str:
         return "point"
     if column.shown_mark:
         if delimiter == "," and column.declared != FLOAT and not any("." in each for each in column.distinct):
-            raise _unsettled(
+            raise _ambiguous(
                 column, next(filter(lambda cell: "," in cell, column.distinct)), "a number or a list"
             )
         return column.shown_mark
@@ -112,12 +112,12 @@ def _mark(column: Column, shown: set[str], delimiter: str) -> str:
             whole = [mark for mark, read in column.readings.items() if None not in map(_whole, read.values())]
             if column.declared == INT and len(whole) == 1:
                 return whole[0]
-            raise _unsettled(column, doubtful, f"{point[doubtful]} or {comma[doubtful]}")
+            raise _ambiguous(column, doubtful, f"{point[doubtful]} or {comma[doubtful]}")
     return "comma" if shown == {"comma"} else "point"
 
 
-def _unsettled(column: Column, cell: str, choices: str) -> Misuse:
-    return Misuse(
+def _ambiguous(column: Column, cell: str, choices: str) -> UsageError:
+    return UsageError(
         f"{column.holding(cell)}, which could be {choices}: give --decimal point or --decimal comma"
     )
 
@@ -162,7 +162,7 @@ def _whole(number: int | float | None) -> int | None:
 def _as_declared(column: Column, meaning: Callable[[str], Any]) -> _Meanings:
     meanings = {cell: meaning(cell) for cell in column.distinct}
     if stranger := _first(column, lambda cell: meanings[cell] is None):
-        raise Misuse(
+        raise UsageError(
             f"{column.holding(stranger)}, which the signature declares {column.declared}: "
             "mend it, or give --nil, --decimal or --skip-line"
         )

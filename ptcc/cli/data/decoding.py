@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from ptcc.cli.console import Misuse, quoted, warn
+from ptcc.cli.console import UsageError, quoted, warn
 from ptcc.cli.files import Undecodable, decode, origin_of, read_bytes
 from ptcc.encodings import UTF8, WESTERN, encoding_of
 
@@ -25,15 +25,15 @@ def read_data_text(path: str, encoding: str | None, advice: str = _ADVICE) -> st
     content, origin = read_bytes(path), origin_of(path)
     for opening, kind in _BINARY.items():
         if content.startswith(opening):
-            raise Misuse(f"{origin} is {kind}")
+            raise UsageError(f"{origin} is {kind}")
     try:
         return decode(content, origin, encoding).removeprefix("\ufeff")
     except Undecodable as fault:
         found = None if encoding else encoding_of(content)
         if found == UTF8 or (found == WESTERN and _UTF8_LETTER.search(content)):
-            raise Misuse(f"{fault.problem}, though other parts of it are: {advice}") from None
+            raise UsageError(f"{fault.problem}, though other parts of it are: {advice}") from None
         if found != WESTERN:
-            raise Misuse(f"{fault.problem}: {advice}") from None
+            raise UsageError(f"{fault.problem}: {advice}") from None
     text = decode(content, origin, WESTERN.name)
     warn(
         f"{origin} is not UTF-8 and was read as Windows-1252, which gives {quoted(_sample(text))}: "

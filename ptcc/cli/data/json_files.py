@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Final
 
-from ptcc.cli.console import Misuse
+from ptcc.cli.console import UsageError
 from ptcc.json_text import RepeatedKey, any_integer, without_repeats
 
 _TRAILING_COMMA: Final = re.compile(r",\s*[\]}]")
@@ -17,7 +17,7 @@ _CAUSES: Final = [
 ]
 
 
-class SeveralValues(Misuse):
+class SeveralValues(UsageError):
     pass
 
 
@@ -33,23 +33,23 @@ def parse_json(content: str, origin: str, line: int | None = None) -> Any:
         with any_integer():
             return _DECODER.decode(content)
     except RecursionError:
-        raise Misuse(f"{origin} is nested too deeply to read") from None
+        raise UsageError(f"{origin} is nested too deeply to read") from None
     except RepeatedKey as repeated:
         place = origin if line is None else f"{origin}, line {line},"
-        raise Misuse(f"{place} {repeated}") from None
+        raise UsageError(f"{place} {repeated}") from None
     except json.JSONDecodeError as error:
         if not content.strip():
-            raise Misuse(f"{origin} is empty") from None
+            raise UsageError(f"{origin} is empty") from None
         place = f"{origin}, line {line or error.lineno}, column {error.colno},"
         if line is not None:
             spread = "its value goes on past the line, as only a .json file's can"
             cause = spread if error.pos == len(content) else _cause(error)
-            raise Misuse(f"{place} is not JSON Lines: {cause}") from None
+            raise UsageError(f"{place} is not JSON Lines: {cause}") from None
         if error.msg == "Extra data" and content[: error.pos].rstrip(" \t").endswith("\n"):
             raise SeveralValues(
                 f"{place} goes on after the JSON value: if it is JSON Lines, give --data a .jsonl file"
             ) from None
-        raise Misuse(f"{place} is not JSON: {_cause(error)}") from None
+        raise UsageError(f"{place} is not JSON: {_cause(error)}") from None
 
 
 def _cause(error: json.JSONDecodeError) -> str:

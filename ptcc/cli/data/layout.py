@@ -5,7 +5,7 @@ from math import isclose
 from statistics import median_high
 from typing import Final, NamedTuple
 
-from ptcc.cli.console import Misuse, quoted, warn
+from ptcc.cli.console import UsageError, quoted, warn
 from ptcc.cli.data.numbers import NOTATIONS, is_number
 from ptcc.cli.data.rows import Row
 from ptcc.cli.data.settings import Settings
@@ -33,10 +33,10 @@ def find_table(rows: list[Row], origin: str, settings: Settings) -> Table:
     if skipped := set(settings.skip_line):
         rows = [row for row in rows if row.line not in skipped]
     if not rows:
-        raise Misuse(f"{origin} is empty")
+        raise UsageError(f"{origin} is empty")
     if settings.footer_rows:
         if settings.footer_rows >= len(rows):
-            raise Misuse(f"--footer-rows {settings.footer_rows} leaves nothing of {origin}")
+            raise UsageError(f"--footer-rows {settings.footer_rows} leaves nothing of {origin}")
         rows = rows[: -settings.footer_rows]
     if settings.header_row == 0:
         header, body = None, rows
@@ -46,16 +46,16 @@ def find_table(rows: list[Row], origin: str, settings: Settings) -> Table:
     if settings.footer_rows != 0 and (kind := _footer_kind(body)):
         finding = f"{origin}, line {body[-1].line}, looks like {kind} ({_shown(body[-1])})"
         if settings.footer_rows is None:
-            raise Misuse(f"{finding}: leave it out with --footer-rows 1, or keep it with --footer-rows 0")
+            raise UsageError(f"{finding}: leave it out with --footer-rows 1, or keep it with --footer-rows 0")
         warn(f"{finding}, and --footer-rows {settings.footer_rows} keeps it")
-    body = _squared(header, body, origin, pad=settings.short_rows == "pad")
+    body = _rectangular(header, body, origin, pad=settings.short_rows == "pad")
     return Table(header and _names(header, body, origin), body)
 
 
 def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
     if line is not None:
         if (at := next((index for index, row in enumerate(rows) if row.line == line), None)) is None:
-            raise Misuse(f"--header-row {line}: no row of {origin} starts on that line")
+            raise UsageError(f"--header-row {line}: no row of {origin} starts on that line")
         return at
     # A title, or a line of details about the export, fills fewer cells than the rows of data do.
     sample = rows[:_SAMPLE]
@@ -65,12 +65,12 @@ def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
     if above and above[-1].filled > 1 and above[-1].end == header.line - 1:
         if len(rows[0].cells) < len(header.cells) and at == 1 and any(map(is_number, header.cells)):
             return 0  # the second row is too long, which has a message of its own
-        raise Misuse(
+        raise UsageError(
             f"{origin}: the header could be line {above[-1].line} ({_shown(above[-1])}) or line "
             f"{header.line} ({_shown(header)}): say which with --header-row"
         )
-    if datum := _datum_in(header, rows[at + 1 : at + 2]):
-        raise Misuse(f"{origin}, line {header.line}, has {quoted(datum)} for a name: {_WHICH_HEADER}")
+    if datum := _data_cell_in(header, rows[at + 1 : at + 2]):
+        raise UsageError(f"{origin}, line {header.line}, has {quoted(datum)} for a name: {_WHICH_HEADER}")
     if above:
         warn(
             f"{origin}: line {header.line} was taken for the header, and what is above it "
@@ -92,7 +92,7 @@ def _later_header(rows: list[Row]) -> Row | None:
     return None
 
 
-def _datum_in(header: Row, below: list[Row]) -> str | None:
+def _data_cell_in(header: Row, below: list[Row]) -> str | None:
     """A cell which suggests that the row is data. Several years can be names, as can dates over numbers."""
     numbers = [*filter(is_number, header.cells)]
     if numbers and not (len(numbers) > 1 and all(map(_YEAR.fullmatch, numbers))):
@@ -140,7 +140,7 @@ def _is_sum(cell: str, above: tuple[str, ...]) -> bool:
     return False
 
 
-def _squared(header: Row | None, body: list[Row], origin: str, *, pad: bool) -> list[Row]:
+def _rectangular(header: Row | None, body: list[Row], origin: str, *, pad: bool) -> list[Row]:
     model = header or (max(body, key=lambda row: len(row.cells)) if pad else body[0])
     width = len(model.cells)
     needed = max(index for index, cell in enumerate(model.cells, 1) if cell) if header else width
@@ -158,7 +158,7 @@ def _squared(header: Row | None, body: list[Row], origin: str, *, pad: bool) -> 
             continue
         found = f"{len(cells)} cell{'s' if len(cells) > 1 else ''}"
         model_name = f"{'the header on ' if header else ''}line {model.line}"
-        raise Misuse(f"{origin}, line {line}, has {found}, but {model_name} has {width}: {advice}")
+        raise UsageError(f"{origin}, line {line}, has {found}, but {model_name} has {width}: {advice}")
     return body
 
 
@@ -167,7 +167,7 @@ def _names(header: Row, body: list[Row], origin: str) -> list[str]:
     place = f"{origin}, line {header.line},"
     for index, name in enumerate(names):
         if name in seen:
-            raise Misuse(
+            raise UsageError(
                 f"{place} names two columns {quoted(name)}: rename one, or give "
                 f"--header-row 0 --skip-line {header.line} for rows as vectors"
             )
@@ -175,7 +175,7 @@ def _names(header: Row, body: list[Row], origin: str) -> list[str]:
             seen.add(name)
         elif used := next((row for row in body if row.cells[index]), None):
             if index or "index" in names:
-                raise Misuse(
+                raise UsageError(
                     f"{place} has no name for column {index + 1}, which holds {quoted(used.cells[index])} "
                     f"on line {used.line}: name it, or {_WHICH_HEADER}"
                 )

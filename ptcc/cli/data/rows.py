@@ -8,7 +8,7 @@ from io import StringIO
 from itertools import islice
 from typing import Final, NamedTuple
 
-from ptcc.cli.console import Misuse, quoted
+from ptcc.cli.console import UsageError, quoted
 
 _DELIMITERS: Final = (",", ";", "\t", "|")
 _SEP_LINE: Final = re.compile(r'"?sep=(.)"?\1*\n', re.IGNORECASE)
@@ -44,18 +44,18 @@ def split_rows(text: str, origin: str, delimiter: str | None, usual: str) -> tup
     if delimiter is None:
         for sign, complaint in _NO_TABLES:
             if sign.match(text):
-                raise Misuse(f"{origin} {complaint}")
+                raise UsageError(f"{origin} {complaint}")
         found = likely_delimiters(text)
         if len(found) > 1 and "\t" not in found:
             either = " or at ".join(map(quoted, found))
-            raise Misuse(f"{origin} could be split at {either}: say which with --delimiter")
+            raise UsageError(f"{origin} could be split at {either}: say which with --delimiter")
         delimiter = "\t" if "\t" in found else found[0] if found else usual
     try:
         return list(_rows(text, delimiter, strict=True)), delimiter
     except _BadQuote as bad:
         if delimiter == "\t":  # most tools that write tabs quote nothing
             return list(_rows(text, delimiter, quotes=False)), delimiter
-        raise Misuse(f"{origin}, {bad}") from None
+        raise UsageError(f"{origin}, {bad}") from None
 
 
 def likely_delimiters(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from ptc_runtime.signatures.types import canonical
-from ptcc.cli.console import Misuse, flag_for
+from ptcc.cli.console import UsageError, flag_for
 
 FORMATS: Final = ("json", "jsonl", "csv", "tsv", "text", "lines")
 
@@ -33,8 +33,8 @@ def settings_by_input(given: Mapping[str, Sequence[str]], inputs: Sequence[str])
     chosen: dict[str, dict[str, Any]] = {name: {} for name in inputs}
     for option, entries in given.items():
         if entries and not inputs:
-            raise Misuse(f"{flag_for(option)} is for the files of --data, and there is none")
-        aimed = [_aimed(option, entry, names) for entry in entries]
+            raise UsageError(f"{flag_for(option)} is for the files of --data, and there is none")
+        aimed = [_target_and_value(option, entry, names) for entry in entries]
         for name, fields in chosen.items():
             values = [value for target in (None, name) for aim, value in aimed if aim == target]
             if values:
@@ -42,7 +42,7 @@ def settings_by_input(given: Mapping[str, Sequence[str]], inputs: Sequence[str])
     return {name: Settings(**fields) for name, fields in chosen.items()}
 
 
-def _aimed(option: str, entry: str, names: Mapping[str, str]) -> tuple[str | None, Any]:
+def _target_and_value(option: str, entry: str, names: Mapping[str, str]) -> tuple[str | None, Any]:
     name, equals, rest = entry.partition("=")
     target = names.get(canonical(name)) if equals else None
     value = entry if target is None else rest
@@ -53,8 +53,8 @@ def _aimed(option: str, entry: str, names: Mapping[str, str]) -> tuple[str | Non
         return target, parse(value)
     except (ValueError, LookupError):
         if name and equals and target is None:
-            raise Misuse(f"{flag_for(option)} {entry}: --data gives no input `{name}`") from None
-        raise Misuse(f"{flag_for(option)} takes {expected}, not `{value}`") from None
+            raise UsageError(f"{flag_for(option)} {entry}: --data gives no input `{name}`") from None
+        raise UsageError(f"{flag_for(option)} takes {expected}, not `{value}`") from None
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:

@@ -5,7 +5,7 @@ import unicodedata
 from typing import Any
 
 from ptc_runtime.signatures.types import ANY, STRING, ListOf, Optional, Record, Type, canonical
-from ptcc.cli.console import Misuse, quoted
+from ptcc.cli.console import UsageError, quoted
 from ptcc.cli.data.columns import Column, typed
 from ptcc.cli.data.layout import find_table
 from ptcc.cli.data.rows import split_rows
@@ -37,7 +37,9 @@ def parse_table(text: str, origin: str, usual: str, settings: Settings, declared
             types = {name: required(field) for name, field in row_type.fields}
         for wanted in settings.text_column:
             if not (chosen := [key for key, name in zip(keys, names, strict=True) if wanted in (key, name)]):
-                raise Misuse(f"--text-column: {origin} has no column {quoted(wanted)}, only {_listed(names)}")
+                raise UsageError(
+                    f"--text-column: {origin} has no column {quoted(wanted)}, only {_listed(names)}"
+                )
             types[chosen[0]] = STRING
         lines, nil = [row.line for row in rows], set(settings.nil)
         columns = [
@@ -66,11 +68,13 @@ def _as_declared(header: list[str], record: Record, origin: str) -> list[str]:
         ]
         if len(alike) > 1:
             both = " and ".join(quoted(keys[index]) for index in alike)
-            raise Misuse(f"{origin} has the columns {both}, and either could be the signature's `{field}`")
+            raise UsageError(
+                f"{origin} has the columns {both}, and either could be the signature's `{field}`"
+            )
         if alike:
             keys[alike[0]] = field
         elif not isinstance(declared, Optional):
-            raise Misuse(f"{origin} has no column for the signature's `{field}`, only {_listed(header)}")
+            raise UsageError(f"{origin} has no column for the signature's `{field}`, only {_listed(header)}")
     return keys
 
 

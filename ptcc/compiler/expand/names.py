@@ -148,9 +148,9 @@ class Names:
                 else [f"data/{bare}", f"tool/{bare}"]
             )
             candidates = siblings or [*public, *inputs]
-            return did_you_mean(name, candidates) or _look_it_up(name)
+            return did_you_mean(name, candidates) or _apropos_hint(name)
         if is_java_shaped(name):
-            return did_you_mean(name, public) or _look_it_up(name)
+            return did_you_mean(name, public) or _apropos_hint(name)
         elsewhere = [known for known in public if known.endswith(f"/{name}")]
         return (
             self._own_like(name)
@@ -160,7 +160,7 @@ class Names:
         )
 
 
-def _look_it_up(name: str) -> str:
+def _apropos_hint(name: str) -> str:
     what = "Java-shaped functions" if is_java_shaped(name) else "namespaces and functions"
     return f'only the listed {what} exist; `(apropos "word")` finds them'
 

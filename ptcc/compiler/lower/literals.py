@@ -7,7 +7,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.lower import kinds
 from ptcc.compiler.lower.emitter import Value
 from ptcc.compiler.lower.lookups import is_plain_key
-from ptcc.compiler.lower.prims import afresh, call, inline
+from ptcc.compiler.lower.prims import call, inline, lower_unhoisted
 from ptcc.compiler.lower.py import Block
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _MOST_NAMES: Final = 32
 @inline("#fresh")
 def fresh(lowering: "Lowering", node: ir.Prim) -> Value:
     literal = node.args[0]
-    return afresh(lowering, literal) if type(literal) is ir.Prim else lowering.value(literal)
+    return lower_unhoisted(lowering, literal) if type(literal) is ir.Prim else lowering.value(literal)
 
 
 @inline("vector")

@@ -38,7 +38,7 @@ def lower(program: Node, *, inline: bool) -> ast.Module:
     lowering = Lowering(kinds.infer(program) if inline else {}, inline)
     body = lowering.function_body(program)
     lowering.py.at = program.at
-    entry = lowering.py.function(ENTRY, [], None, body, bound=lowering.often_used())
+    entry = lowering.py.function(ENTRY, [], None, body, bound=lowering.hot_names())
     return ast.Module([*lowering.links, *lowering.constants, *lowering.functions, entry], [])
 
 
@@ -66,7 +66,7 @@ class Lowering(Emitter):
             block.insert(0, self.py.assign(self.frame.definitions, self.py.call("definitions")))
         return flatten(block, self) if self._deepest > DEEPEST_BLOCK else block
 
-    def often_used(self) -> list[str]:
+    def hot_names(self) -> list[str]:
         """The granted names that guards read on each turn of a loop. As locals they are read sooner."""
         return [name for name in GUARD_NAMES if self.py.has_read(name)] if self._has_loops else []
 

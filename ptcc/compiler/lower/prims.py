@@ -41,10 +41,10 @@ def lower_prim(lowering: "Lowering", node: ir.Prim) -> Value:
         return call(lowering, node, lowering.operands(node.args))
     if node.args and is_constant(node):
         return _hoisted(lowering, node)
-    return afresh(lowering, node)
+    return lower_unhoisted(lowering, node)
 
 
-def afresh(lowering: "Lowering", node: ir.Prim) -> Value:
+def lower_unhoisted(lowering: "Lowering", node: ir.Prim) -> Value:
     """Evaluated each time, even if it is constant."""
     form = INLINE_FORMS.get(node.builtin.name) if len(node.args) <= _MOST_OPERANDS else None
     if lowering.py.size > _MOST_NODES and not (node.builtin.hidden or node.builtin.name in _LITERALS):
@@ -109,7 +109,7 @@ def _is_regex(node: ir.Prim, source: object) -> bool:
 
 def _hoisted(lowering: "Lowering", node: ir.Prim) -> Value:
     block, lowering.block, weight = lowering.block, lowering.constants, lowering.weight
-    value = afresh(lowering, node)
+    value = lower_unhoisted(lowering, node)
     lowering.block, lowering.weight = block, weight
     hint = (
         "regex" if node.builtin.name == "re-pattern" else node.builtin.name.removeprefix("hash-") + "_literal"

@@ -167,7 +167,7 @@ class Inliner:
                 node = prim(node.at, "get", node if key is not path[0] else node.args[0], key)
         elif name in ("hash-map", "hash-set", "set", "frequencies", "group-by", "zipmap"):
             self.keyed.add(node)
-        return updates.noticed(self, node)
+        return updates.as_update(self, node)
 
     def _call(self, node: ir.Call, scope: Env) -> Node:
         function, *args = node.args

@@ -146,7 +146,7 @@ class _Flow:
         self.changes_itself = False
         self._updating = 0
 
-    def _is_mine(self, node: Node) -> bool:
+    def _is_owned(self, node: Node) -> bool:
         return type(node) is Local and node.var in self.edits.variables
 
     def _read(self, node: Node) -> None:
@@ -155,7 +155,7 @@ class _Flow:
 
     def leave(self, node: Node) -> bool:
         """For code after which the collection is never changed again. Returns whether it is used there."""
-        uses = [inner for inner in ir.walk(node) if self._is_mine(inner)]
+        uses = [inner for inner in ir.walk(node) if self._is_owned(inner)]
         for use in uses:
             self._read(use)
         return bool(uses)
@@ -163,7 +163,7 @@ class _Flow:
     @recursive
     def observe(self, node: Node, *, consumed: bool = False) -> None:
         """For code whose value is not the collection. `consumed` says that nothing keeps that value."""
-        if self._is_mine(node):
+        if self._is_owned(node):
             if not consumed:
                 raise _Shared
             self._read(node)
@@ -191,7 +191,7 @@ class _Flow:
 
     def _observe_call(self, node: ir.Prim, consumed: bool) -> None:
         name, live = node.builtin.name, self.live
-        reads = node.args and (name in _MEASURES or name in _TAKE_AN_ITEM) and self._is_mine(node.args[0])
+        reads = node.args and (name in _MEASURES or name in _TAKE_AN_ITEM) and self._is_owned(node.args[0])
         for operand in node.args[1:] if reads else node.args:
             self.observe(operand, consumed=name in _MEASURES or name in _NUMERIC)
         if self.live is not live:
@@ -224,7 +224,7 @@ class _Flow:
         pending = [root]
         while pending:
             node = pending.pop()
-            if self._is_mine(node):
+            if self._is_owned(node):
                 return True
             if is_change(node) or type(node) is ir.Or:
                 pending.append(next(iter(node.children())))
@@ -237,7 +237,7 @@ class _Flow:
     @recursive
     def produce(self, node: Node) -> None:
         """For code whose value is the next version of the collection. No variable is live afterwards."""
-        if self._is_mine(node):
+        if self._is_owned(node):
             self._read(node)
         elif is_change(node):
             self._change(node)
@@ -246,12 +246,12 @@ class _Flow:
         elif type(node) is ir.Let:
             self.bind(node.bindings)
             self.produce(node.body)
-        elif type(node) is ir.Or and len(node.args) == 2 and self._is_mine(node.args[0]):
+        elif type(node) is ir.Or and len(node.args) == 2 and self._is_owned(node.args[0]):
             self._read(node.args[0])
             self.produce(node.args[1])
         elif (
             type(node) is ir.Loop
-            and (moved := [self._is_mine(start) for _, start in node.bindings]).count(True) == 1
+            and (moved := [self._is_owned(start) for _, start in node.bindings]).count(True) == 1
         ):
             self._move_into(node, moved.index(True))
         else:
@@ -267,7 +267,7 @@ class _Flow:
 
     def _change(self, node: Node) -> None:
         target, *operands = node.children()
-        if direct := self._is_mine(target):
+        if direct := self._is_owned(target):
             self.changes_itself = True
         else:
             self.produce(target)

@@ -84,7 +84,7 @@ def _one_at_a_time(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | No
         return None
     result = inliner.visit(node.args[0], scope)
     for step in steps:
-        result = noticed(
+        result = as_update(
             inliner, ir.Prim(node.at, [result, *[inliner.visit(x, scope) for x in step]], node.builtin)
         )
     return result
@@ -99,7 +99,7 @@ REWRITES: Final = {
 }
 
 
-def noticed(inliner: "Inliner", node: ir.Prim) -> Node:
+def as_update(inliner: "Inliner", node: ir.Prim) -> Node:
     """For a call in the new tree: an `assoc` that reads the key it sets becomes an `Update`."""
     if not is_change(node):
         return node

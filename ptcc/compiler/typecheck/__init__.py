@@ -19,9 +19,9 @@ def check_types(program: ir.Node, contract: "Contract | None", tools: "Toolbox |
     """`tools` is None if they are given only when the program runs."""
     checker = Checker(program, contract, tools)
     checker.run()
-    misled = checker.definitions.misled
+    is_invalidated = checker.definitions.is_invalidated
     likely = checker.report()
-    if not misled:
+    if not is_invalidated:
         return likely
     # What rests on the types of definitions is still worth a warning.
     wary = Checker(program, contract, tools, trusting=False)

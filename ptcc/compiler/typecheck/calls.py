@@ -9,7 +9,6 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.findings import LAZY, REACHED, Problem
-from ptcc.compiler.typecheck.functions import Closure, Combination
 from ptcc.compiler.typecheck.notation import Bindings, Pattern, Scheme, scheme_for
 from ptcc.compiler.typecheck.types import (
     ANY,
@@ -22,6 +21,8 @@ from ptcc.compiler.typecheck.types import (
     SET,
     STR,
     VEC,
+    Closure,
+    Combination,
     Type,
     items_of,
 )

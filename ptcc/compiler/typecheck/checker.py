@@ -11,8 +11,7 @@ from ptcc.compiler.typecheck import calls
 from ptcc.compiler.typecheck.boundary import Boundary
 from ptcc.compiler.typecheck.definitions import DefinitionTypes
 from ptcc.compiler.typecheck.findings import LAZY, REACHED, UNSEEN, Findings, Problem, Site
-from ptcc.compiler.typecheck.frames import Frame
-from ptcc.compiler.typecheck.functions import Closure, Locals, Place, place_of
+from ptcc.compiler.typecheck.frames import Frame, place_of
 from ptcc.compiler.typecheck.invocation import Invoker
 from ptcc.compiler.typecheck.narrowing import Origins, assume
 from ptcc.compiler.typecheck.types import (
@@ -24,6 +23,9 @@ from ptcc.compiler.typecheck.types import (
     NILS,
     OTHER,
     TRUTHY,
+    Closure,
+    Locals,
+    Place,
     Type,
     join,
     of_constant,
@@ -64,7 +66,7 @@ class Checker:
     def run(self) -> Type:
         """Check the code that can be reached, and give the type of the last form."""
         result = self.infer(self.program)
-        self.invoker.catch_up()
+        self.invoker.check_deferred()
         last = _last_form(self.program)
         if self.boundary.check_result(self, result, last, certain=not self.may_return):
             self._check_endings(last)
@@ -86,7 +88,7 @@ class Checker:
             if (node := self._skipped.pop()) not in self._seen:
                 self.frame, self.mode = Frame({}), UNSEEN
                 self.infer(node)
-                self.invoker.catch_up()
+                self.invoker.check_deferred()
         return self.findings.report(REACHED if self.has_catch else LAZY)
 
     def infer(self, node: ir.Node) -> Type:
@@ -112,7 +114,7 @@ class Checker:
         self.findings.fault(site, problem, at, self.mode)
         return FAILED
 
-    def meet_earlier_run(self) -> Type:
+    def value_from_earlier_run(self) -> Type:
         """A value from an earlier run can be a function or a stream that does anything."""
         self.definitions.met_earlier_run = self.may_return = self.has_streams = True
         return ANY
@@ -137,8 +139,8 @@ class Checker:
             else:
                 result = calls.apply(self, args[0], args[1:], node, node.args[1:])
         except Problem as problem:
-            if self.frame.certain and self.frame.doom is None and not self.may_return:
-                self.frame.doom = node, problem
+            if self.frame.certain and self.frame.certain_fault is None and not self.may_return:
+                self.frame.certain_fault = node, problem
             return self.fail(node, problem, node.at)
         self.findings.cleared.add(node)
         return result
@@ -153,7 +155,7 @@ class Checker:
     def _global(self, node: ir.Global) -> Type:
         if (known := self.frame.locals.get(node.name) or self.definitions.read(node.name)) is not None:
             return known
-        self.meet_earlier_run()
+        self.value_from_earlier_run()
         if node.fallback is not None:
             self._branch(node.fallback)
         return self.definitions.guess(node.name)
@@ -162,7 +164,7 @@ class Checker:
         if not (value := self.evaluate(node.value)).kinds:
             return NEVER
         if self.definitions.is_at_top(node):
-            self.invoker.catch_up()
+            self.invoker.check_deferred()
         if not self.definitions.define(node, value):
             self.invoker.release(value)
         return Type(OTHER)

@@ -8,8 +8,7 @@ from collections import Counter
 from functools import cached_property
 
 from ptcc.compiler import ir
-from ptcc.compiler.typecheck.functions import Combination
-from ptcc.compiler.typecheck.types import ALL, ANY, Type
+from ptcc.compiler.typecheck.types import ALL, ANY, Combination, Type
 
 
 class DefinitionTypes:
@@ -23,7 +22,7 @@ class DefinitionTypes:
         self._fixed: set[str] = set()
 
     @property
-    def misled(self) -> bool:
+    def is_invalidated(self) -> bool:
         """Whether a type was used that a function of an earlier run could have made wrong."""
         return bool(self._fixed) and self.met_earlier_run
 

@@ -5,7 +5,7 @@ checked once with nothing known, which covers every call. So the time stays in l
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
@@ -13,19 +13,26 @@ from ptcc.compiler.diagnostics import IN_PRELUDE
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.findings import UNSEEN, Problem
 from ptcc.compiler.typecheck.frames import Frame
-from ptcc.compiler.typecheck.functions import Closure, Combination, Function, Locals
-from ptcc.compiler.typecheck.types import ANY, NOTHING, Type, vector
-
-if TYPE_CHECKING:
-    from ptcc.compiler.typecheck.checker import Checker
+from ptcc.compiler.typecheck.types import ANY, NOTHING, Closure, Combination, Function, Locals, Type, vector
 
 _MOST_VISITS: Final = 12
 _DEEPEST: Final = 200
 """Below this many levels, a function waits its turn, so that a long chain of calls needs no deep stack."""
 
 
+class Walker(Protocol):
+    """What entering a function needs of the `Checker`."""
+
+    frame: Frame
+    mode: int
+    depth: int
+    may_return: bool
+
+    def infer(self, node: ir.Node) -> Type: ...
+
+
 class Invoker:
-    def __init__(self, checker: "Checker") -> None:
+    def __init__(self, checker: Walker) -> None:
         self.allowance = 0
         """How many more times the call at hand may pass its arguments on to another function."""
         self._checker = checker
@@ -43,7 +50,7 @@ class Invoker:
         if not self._may_visit(node):
             for arg in args:
                 self.release(arg)
-            return self._call_blindly(closure)
+            return self._call_with_unknowns(closure)
         variables = closure.captured.copy()
         variables.update(zip(node.params, args))
         if node.rest is not None:
@@ -52,8 +59,8 @@ class Invoker:
             variables[node.rest] = vector(rest) if rest else NOTHING
         result, frame = self._enter(node, variables)
         closure.last_locals = variables
-        if frame.doom is not None:
-            raise _failing_call(node, *frame.doom)
+        if frame.certain_fault is not None:
+            raise _failing_call(node, *frame.certain_fault)
         return result
 
     def release(self, value: Type) -> None:
@@ -75,10 +82,10 @@ class Invoker:
             elif type(function) is Closure and self._may_visit(function.node):
                 self._enter(function.node, function.captured.copy())
             elif type(function) is Closure:
-                self._call_blindly(function)
+                self._call_with_unknowns(function)
         checker.mode = outer
 
-    def catch_up(self) -> None:
+    def check_deferred(self) -> None:
         checker, outer = self._checker, self._checker.mode
         while self._waiting:
             closure, checker.mode = self._waiting.pop()
@@ -89,7 +96,7 @@ class Invoker:
         visits = self._visits[node] = self._visits.get(node, 0) + 1
         return visits <= _MOST_VISITS and self._checker.depth < _DEEPEST and node not in self._active
 
-    def _call_blindly(self, closure: Closure) -> Type:
+    def _call_with_unknowns(self, closure: Closure) -> Type:
         checker = self._checker
         if checker.depth < _DEEPEST:
             return self._cover(closure)

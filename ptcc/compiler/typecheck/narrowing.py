@@ -8,8 +8,7 @@ from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import fields, types
 from ptcc.compiler.typecheck.definitions import DefinitionTypes
-from ptcc.compiler.typecheck.frames import Frame
-from ptcc.compiler.typecheck.functions import Closure, Combination, Place, place_of
+from ptcc.compiler.typecheck.frames import Frame, place_of
 from ptcc.compiler.typecheck.types import (
     ALL,
     ANY,
@@ -26,6 +25,9 @@ from ptcc.compiler.typecheck.types import (
     TRUTHY,
     UNSET,
     VEC,
+    Closure,
+    Combination,
+    Place,
     Type,
     mapping,
     of_constant,
@@ -159,13 +161,15 @@ def _narrow(known: Type, path: tuple[Type, ...], kinds: int) -> Type:
         return fields.narrow(known, path, kinds)
     if len(path) == 1:
         known = fields.expect(known, path[0])
-    return fields.narrow(known, path, ALL) if path else doubted(known)
+    return fields.narrow(known, path, ALL) if path else without_nil_warnings(known)
 
 
-def doubted(known: Type) -> Type:
+def without_nil_warnings(known: Type) -> Type:
     """The same values, with no more warnings that they, their fields or their items may be nil."""
     if known.items is not None and known.items.parts is None:
-        known = Type(known.kinds, None, types.Items(doubted(known.item)), known.entries, known.function)
+        known = Type(
+            known.kinds, None, types.Items(without_nil_warnings(known.item)), known.entries, known.function
+        )
     if (entries := known.entries) is None:
         return known.only(ALL)
     quiet = {name: field.only(ALL | UNSET) for name, field in entries.fields.items()}
@@ -245,4 +249,4 @@ def passing(checker: "Checker", predicate: Type, item: Type, kinds: int) -> Type
         inner = function.parts[0]
         if type(inner.function) not in (Combination, Closure):
             return passing(checker, inner, item, _EVERY & ~kinds)
-    return doubted(item)
+    return without_nil_warnings(item)

@@ -6,14 +6,13 @@ is reported only if no value of the type would do.
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
+from ptc_runtime.registry import Builtin
 from ptc_runtime.time.temporal import LocalTime
 from ptc_runtime.values import TIMES, Keyword
 from ptc_runtime.values.queues import Queue
-
-if TYPE_CHECKING:
-    from ptcc.compiler.typecheck.functions import Function
+from ptcc.compiler import ir
 
 NIL, FALSE, TRUE, INT, FLOAT, STR, KW, VEC, SET, MAP, FN, REGEX, TIME, OTHER = (1 << n for n in range(14))
 ALL: Final = (1 << 14) - 1
@@ -138,6 +137,32 @@ YES, NO, BOOLEAN = Type(TRUE), Type(FALSE), Type(BOOL)
 INTEGER, STRING, KEYWORD = Type(INT), Type(STR), Type(KW)
 
 _KINDS: Final = {int: INT, float: FLOAT, str: STR, Keyword: KW}
+
+
+Place = ir.Variable | str
+"""What always reads the same, so that a test can narrow it: a local, an input or a definition."""
+Locals = dict[Place, Type]
+
+
+class Closure:
+    __slots__ = ("captured", "last_locals", "node")
+
+    def __init__(self, node: ir.Fn, captured: Locals) -> None:
+        self.node, self.captured = node, captured
+        self.last_locals: Locals | None = None
+        """As the latest call left them."""
+
+
+class Combination:
+    """What a builtin such as `comp` made of its arguments. With no `maker`, it may call any of them."""
+
+    __slots__ = ("maker", "parts")
+
+    def __init__(self, maker: str | None, parts: Sequence[Type]) -> None:
+        self.maker, self.parts = maker, parts
+
+
+Function = Builtin | Closure | Combination
 
 
 def of_constant(value: Any) -> Type:

@@ -1,18 +1,15 @@
 """Types in words, and the messages for calls that do not fit."""
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
 from ptc_runtime.registry import Arity, Builtin
 from ptc_runtime.values import describe_arities, printing
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import types
 from ptcc.compiler.typecheck.findings import Problem
-from ptcc.compiler.typecheck.notation import Pattern
+from ptcc.compiler.typecheck.notation import Pattern, Scheme
 from ptcc.compiler.typecheck.types import FN, INT, KW, NIL, NILS, NUM, OPTIONAL, SEQABLE, SET, STR, VEC, Type
-
-if TYPE_CHECKING:
-    from ptcc.compiler.typecheck.calls import CallSite
 
 _NOUNS: Final = (
     (NUM, "a number"), (INT, "an integer"), (types.FLOAT, "a float"),
@@ -32,6 +29,16 @@ _MISTAKEN_FOR: Final = {
 }
 
 NIL_HINT: Final = "give it a default, as in `(or x 0)`, or leave out the nils first with `when` or `filter`"
+
+
+class BuiltinCall(Protocol):
+    """What the messages need of a `CallSite`."""
+
+    builtin: Builtin
+    scheme: Scheme
+    args: Sequence[Type]
+    node: ir.Node
+    operands: Sequence[ir.Node]
 
 
 def _nouns(kinds: int) -> list[str]:
@@ -78,7 +85,7 @@ def _how_to_call(builtin: Builtin) -> str:
     return f"write it as {_either([_usage(builtin, arity) for arity in builtin.signatures])}"
 
 
-def _expectation(use: "CallSite", index: int) -> str:
+def _expectation(use: BuiltinCall, index: int) -> str:
     params = use.scheme.params
     kinds = _usual(params[index])
     wanted = "a collection" if kinds == SEQABLE & ~NILS else _either(_nouns(kinds or NIL))
@@ -87,7 +94,7 @@ def _expectation(use: "CallSite", index: int) -> str:
     return f"`{_title(use.builtin)}`: expected {wanted}{where}"
 
 
-def mismatch(use: "CallSite", index: int) -> Problem:
+def mismatch(use: BuiltinCall, index: int) -> Problem:
     given = use.args[index]
     hint = (
         _MISTAKEN_FOR.get((use.builtin.name, index, given.kinds & (STR | VEC)))
@@ -99,13 +106,13 @@ def mismatch(use: "CallSite", index: int) -> Problem:
     return Problem("type_mismatch", message, hint, reason="type_error")
 
 
-def fits_only_as_nil(use: "CallSite", index: int) -> Problem:
+def fits_only_as_nil(use: BuiltinCall, index: int) -> Problem:
     problem = mismatch(use, index)
     problem.message += ", so this works only if it is nil"
     return problem
 
 
-def maybe_nil(use: "CallSite", index: int) -> Problem:
+def maybe_nil(use: BuiltinCall, index: int) -> Problem:
     hint = NIL_HINT if use.args[index].kinds & NUM else "give it a default with `or`, or test it with `when`"
     return Problem("possibly_nil", f"{_expectation(use, index)}, but this may be nil", hint)
 
@@ -138,7 +145,7 @@ def _usual(param: Pattern) -> int:
     return STR if param.plain & (STR | KW | VEC) == STR | KW else param.plain & ~NILS
 
 
-def _order_hint(use: "CallSite") -> str | None:
+def _order_hint(use: BuiltinCall) -> str | None:
     args, params = list(use.args), use.scheme.params
     if use.builtin.hidden or not (_fits(params, args[1:] + args[:1]) or _fits(params, args[-1:] + args[:-1])):
         return None
@@ -146,7 +153,7 @@ def _order_hint(use: "CallSite") -> str | None:
     return threading_hint(use, usage) or f"the arguments seem to be in the wrong order; write it as {usage}"
 
 
-def threading_hint(use: "CallSite", usage: str) -> str | None:
+def threading_hint(use: BuiltinCall, usage: str) -> str | None:
     """An argument that is written before its call was put there by a threading macro."""
     if not use.operands or type(use.node) is not ir.Prim:
         return None

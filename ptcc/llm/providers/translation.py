@@ -70,15 +70,15 @@ def history(messages: list[Message]) -> list[ai.ModelMessage]:
     translated: list[ai.ModelMessage] = []
     for message in messages:
         if message.get("role") == "assistant":
-            translated.append(ai.ModelResponse(parts=list(_said(message))))
+            translated.append(ai.ModelResponse(parts=list(_response_parts(message))))
         elif translated and isinstance(last := translated[-1], ai.ModelRequest):
-            last.parts = [*last.parts, _told(message)]
+            last.parts = [*last.parts, _request_part(message)]
         else:
-            translated.append(ai.ModelRequest(parts=[_told(message)]))
+            translated.append(ai.ModelRequest(parts=[_request_part(message)]))
     return translated
 
 
-def _told(message: Message) -> ai.ModelRequestPart:
+def _request_part(message: Message) -> ai.ModelRequestPart:
     content = _content(message)
     match message.get("role"):
         case "user":
@@ -95,7 +95,7 @@ def _told(message: Message) -> ai.ModelRequestPart:
             )
 
 
-def _said(message: Message) -> Iterator[ai.ModelResponsePart]:
+def _response_parts(message: Message) -> Iterator[ai.ModelResponsePart]:
     calls = message.get("tool_calls") or []
     for call in calls:
         yield from (ai.ThinkingPart(**part) for part in call.get("provider_data", {}).get("thinking", ()))

@@ -265,7 +265,7 @@ def pour(to: Any, source: Any) -> Any:
         return to.holding(pour(to.contents, new))
     if to is not None and shape(to) not in (list, dict, Set, Stream):
         raise mismatch("a collection", to)
-    if type(to) is Sorted or change.dwarfs(access.size(to), len(new)):
+    if type(to) is Sorted or change.prefers_versions(access.size(to), len(new)):
         for item in paced(new, ENTRY):
             to = change.conj(to, item)
         return to

@@ -18,9 +18,9 @@ from ptc_runtime.time.temporal import (
     Month,
     Numbered,
     Weekday,
-    as_clock,
     as_day,
     as_month,
+    as_time_of_day,
     checked,
     expect,
     in_zone,
@@ -84,26 +84,26 @@ def day_of_week(day: Any) -> Any:
 @builtin(".getHour", "moment:time -> int")
 def hour(moment: Any) -> int:
     """The hour of the day, from 0 to 23."""
-    return as_clock(moment).hour
+    return as_time_of_day(moment).hour
 
 
 @builtin(".getMinute", "moment:time -> int")
 def minute(moment: Any) -> int:
     """The minute of the hour."""
-    return as_clock(moment).minute
+    return as_time_of_day(moment).minute
 
 
 @builtin(".getSecond", "moment:time -> int")
 def second(moment: Any) -> int:
     """The second of the minute."""
-    return as_clock(moment).second
+    return as_time_of_day(moment).second
 
 
 @builtin(".getNano", "t:time -> int")
 def nano(t: Any) -> Any:
     """The nanoseconds beyond the last whole second. Times are exact to the microsecond."""
     t = expect(t, "a time or a duration", datetime, LocalTime, timedelta)
-    return 1000 * (t.microseconds if type(t) is timedelta else as_clock(t).microsecond)
+    return 1000 * (t.microseconds if type(t) is timedelta else as_time_of_day(t).microsecond)
 
 
 @builtin(".lengthOfMonth", "day -> int")
@@ -274,7 +274,7 @@ def with_day_of_year(day: Any, n: Any) -> Any:
 
 def _declare_setter(method: str, part: str, scale: int = 1) -> None:
     def setter(moment: Any, n: Any) -> Any:
-        changed = replaced(as_clock(moment), **{part: as_index(n) // scale})
+        changed = replaced(as_time_of_day(moment), **{part: as_index(n) // scale})
         return LocalTime(changed) if type(moment) is LocalTime else changed
 
     setter.__doc__ = f"The same date and time with another {method.lower()}."

@@ -16,10 +16,10 @@ from ptc_runtime.time.temporal import (
     Month,
     YearMonth,
     Zone,
-    as_clock,
     as_day,
     as_moment,
     as_month,
+    as_time_of_day,
     as_zone,
     checked,
     expect,
@@ -234,7 +234,7 @@ def zoned_of(*parts: Any) -> datetime:
 def at_time(day: Any, hour: Any, minute: Any = MISSING, second: Any = 0, nano: Any = 0) -> Any:
     """A date with this time of day."""
     if minute is MISSING:
-        return datetime.combine(as_day(day), as_clock(hour).time())
+        return datetime.combine(as_day(day), as_time_of_day(hour).time())
     day, clock = as_day(day), map(as_index, (hour, minute, second))
     return checked(datetime, day.year, day.month, day.day, *clock, as_index(nano) // 1000)
 

@@ -20,9 +20,9 @@ from ptc_runtime.time.temporal import (
     Period,
     Weekday,
     YearMonth,
-    as_clock,
     as_duration,
     as_moment,
+    as_time_of_day,
     as_unit,
     between,
     duration_of,
@@ -198,7 +198,7 @@ def is_equal(a: Any, b: Any) -> bool:
 def duration_between(start: Any, end: Any) -> timedelta:
     """The duration from one instant or time of day to another, negative if the second is earlier."""
     if type(start) is LocalTime:
-        return LocalTime(as_clock(end)).moment - start.moment
+        return LocalTime(as_time_of_day(end)).moment - start.moment
     return -since_epoch(as_moment(start)) + since_epoch(as_moment(end))
 
 

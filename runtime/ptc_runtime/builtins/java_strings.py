@@ -14,7 +14,7 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.text import substrings
 from ptc_runtime.text.regexes import operations
 from ptc_runtime.text.regexes.operations import as_regex
-from ptc_runtime.text.substrings import WHITESPACE, length_of, make_room
+from ptc_runtime.text.substrings import WHITESPACE, length_of, reserve_text
 from ptc_runtime.time.temporal import Locale
 from ptc_runtime.values import MISSING, Set, Stream, access
 from ptc_runtime.values.adopt import adopt
@@ -202,7 +202,7 @@ def repeat(s: Any, n: Any) -> str:
     string, count = as_string(s), as_index(n)
     if count < 0:
         raise mismatch("a count of 0 or more", n)
-    make_room(string, len(string) * count)
+    reserve_text(string, len(string) * count)
     return string and string * count
 
 

@@ -7,7 +7,7 @@ from ptc_runtime.builtins.dates import as_formatter, at_time, default_zone, now
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.time.date_patterns import Formatter
-from ptc_runtime.time.temporal import EPOCH, LocalTime, as_clock
+from ptc_runtime.time.temporal import EPOCH, LocalTime, as_time_of_day
 from ptc_runtime.values import MISSING
 from ptc_runtime.values.coerce import as_index, as_string
 from ptc_runtime.values.printing import describe
@@ -56,7 +56,7 @@ def time_now(zone: Any = MISSING) -> LocalTime:
 @builtin(".toLocalTime LocalTime/from", "moment:time -> time")
 def to_local_time(moment: Any) -> LocalTime:
     """The time of day alone."""
-    return LocalTime(as_clock(moment))
+    return LocalTime(as_time_of_day(moment))
 
 
 @builtin(".toSecondOfDay", "time:time -> int")

@@ -9,7 +9,7 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import callee, comparator
-from ptc_runtime.values.change import dwarfs
+from ptc_runtime.values.change import prefers_versions
 from ptc_runtime.values.coerce import as_map, each, items, mismatch
 from ptc_runtime.values.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
 from ptc_runtime.values.order import compare, sorted_keys
@@ -137,7 +137,7 @@ def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any
     if not sources:
         return target
     if (size := access.size(target)) > SMALL:
-        if dwarfs(size, incoming):
+        if prefers_versions(size, incoming):
             return _merge_versions(change.changeable(target), sources, combine)
         spend(size * ENTRY)
     merged = as_map(target).copy()

@@ -11,7 +11,7 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import callee
-from ptc_runtime.values.change import dwarfs
+from ptc_runtime.values.change import prefers_versions
 from ptc_runtime.values.coerce import as_map, each, items, mismatch
 from ptc_runtime.values.keys import key_in, to_key, to_keys
 from ptc_runtime.values.ordered import Sorted
@@ -88,7 +88,7 @@ def union(*sets: Any) -> Any:
     if not sets or (sets[0] is None and all(coll is None for coll in sets)):
         return None if sets else Set()
     *smaller, united = _by_size(sets[::-1])
-    if dwarfs(access.size(united), sum(map(access.size, paced_if_many(smaller)))):
+    if prefers_versions(access.size(united), sum(map(access.size, paced_if_many(smaller)))):
         united = change.changeable(united)
         for members in paced_if_many(smaller[::-1]):
             for member in paced_if_many(_only_in(adopt(members), united), 2 * ENTRY):
@@ -126,7 +126,7 @@ def _without(members: Any, unwanted: Any) -> Any:
     unwanted = adopt(unwanted)
     doomed = Set(filter(members.__contains__, paced_if_many(unwanted, ENTRY)))
     doomed.update(_respellings(unwanted, members).values())
-    if dwarfs(access.size(members), len(doomed)):
+    if prefers_versions(access.size(members), len(doomed)):
         members = change.changeable(members)
         for member in paced_if_many(doomed, 2 * ENTRY):
             members = members.put(member, MISSING)

@@ -13,7 +13,7 @@ from ptc_runtime.text import substrings
 from ptc_runtime.text.formatting import formatted_parts
 from ptc_runtime.text.regexes import Regex, compile_regex, operations
 from ptc_runtime.text.regexes.operations import groups_of
-from ptc_runtime.text.substrings import SHORT, WHITESPACE, make_room
+from ptc_runtime.text.substrings import SHORT, WHITESPACE, reserve_text
 from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, access, arity_mask
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import as_function, callee
@@ -39,7 +39,7 @@ def as_text(value: Any) -> str:
 def to_copy(string: str) -> str:
     """`string`, once there is room for another of its size."""
     if len(string) >= SHORT:
-        make_room(string)
+        reserve_text(string)
     return string
 
 

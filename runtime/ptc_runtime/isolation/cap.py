@@ -12,7 +12,7 @@ _COPIES: Final = 4
 _SLACK: Final = 192 * MIB
 """For the stacks of a deep recursion, and modules that are imported on first use."""
 _PER_BRANCH: Final = 4 * MIB
-_BLOATED: Final = 256 * MIB
+_MOST_GROWTH: Final = 256 * MIB
 
 
 class MemoryCap:
@@ -37,8 +37,8 @@ class MemoryCap:
     def lift(self) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, self._inherited)
 
-    def is_bloated(self) -> bool:
-        return self._size() > self._size_at_start + _BLOATED
+    def has_grown_too_much(self) -> bool:
+        return self._size() > self._size_at_start + _MOST_GROWTH
 
     def _size(self) -> int:
         return 0 if self._statm is None else int(os.pread(self._statm, 256, 0).split()[5]) * mmap.PAGESIZE

@@ -99,7 +99,7 @@ class _Bridge:
                 return value
             case {"name": str(name), "message": str(message), "stack": str(stack)}:
                 raise self._uncaught(name, message, stack, self._outcome.get("fault"))
-        raise _garbled()
+        raise _unreadable_result()
 
     def _guarded(self, function: Callable[[Any], str | None]) -> Callable[[str], str]:
         def call(text: str) -> str:
@@ -107,7 +107,7 @@ class _Bridge:
                 if not self.is_over():
                     return function(json.loads(text)) or "null"
             except (TypeError, ValueError, LookupError):
-                self._stopped = _garbled()
+                self._stopped = _unreadable_result()
             except Exception as error:
                 self._stopped = in_lisp_terms(error)
             return ""
@@ -187,7 +187,7 @@ def _out_of_memory() -> Stop:
     return LimitExceeded("memory_exceeded", message, hint=hint)
 
 
-def _garbled() -> Stop:
+def _unreadable_result() -> Stop:
     return Stop(
         "runtime_error", "the program changed JavaScript's built-in objects, and cannot be understood"
     )

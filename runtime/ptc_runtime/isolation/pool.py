@@ -72,7 +72,7 @@ class Pool:
     def acquire(self, bundles: Set[Bundle], patience: float) -> Worker:
         """The worker that has the streams of `bundles`, if it is free in time, or else a spare one."""
         with self._changed:
-            if bundles and (home := self._home_of(bundles)) is not None:
+            if bundles and (home := self._worker_keeping(bundles)) is not None:
                 self._changed.wait_for(lambda: home in self._idle or home not in self._workers, patience)
                 if home in self._idle and self._take(home):
                     return home
@@ -81,9 +81,9 @@ class Pool:
                     return worker
             return self._start()
 
-    def _home_of(self, bundles: Set[Bundle]) -> Worker | None:
-        homes = (worker for worker in self._workers if any(bundle in worker.keeps for bundle in bundles))
-        return next(homes, None)
+    def _worker_keeping(self, bundles: Set[Bundle]) -> Worker | None:
+        keepers = (worker for worker in self._workers if any(bundle in worker.keeps for bundle in bundles))
+        return next(keepers, None)
 
     def _take(self, worker: Worker) -> bool:
         """False if it died while it was idle."""

@@ -78,7 +78,9 @@ def _failed(cap: MemoryCap, logs: Any, failed: Failure) -> bytes:
     METER.set(UNMETERED)
     if "exception" in failed.details:
         failed.details["exception"] = repr(failed.details["exception"])
-    return plain.encode(("failed", cap.is_bloated(), logs, failed.reason, failed.message, failed.details))
+    return plain.encode(
+        ("failed", cap.has_grown_too_much(), logs, failed.reason, failed.message, failed.details)
+    )
 
 
 def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
@@ -109,7 +111,15 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
             name: item for name, item in definitions.items() if remembered.get(name, MISSING) is not item
         }
         return plain.encode(
-            ("done", cap.is_bloated(), _logs(run, scheduler), result, value, changed or None, run.returned),
+            (
+                "done",
+                cap.has_grown_too_much(),
+                _logs(run, scheduler),
+                result,
+                value,
+                changed or None,
+                run.returned,
+            ),
             kept.setdefault(int(number), {}),
         )
     except Exception as error:

@@ -87,12 +87,12 @@ class Check:
         native = adopt(value)
         if native is not value and self.fits(native):
             return value
-        mended = self.mend(native, path, problems)
-        if mended is MISSING:
+        coerced = self.coerce(native, path, problems)
+        if coerced is MISSING:
             problems.mismatch(path, self.shape, native)
-        return value if mended is native or mended is MISSING else mended
+        return value if coerced is native or coerced is MISSING else coerced
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         """`conform` for a native value that pydantic refused. `MISSING` if it is of the wrong kind."""
         raise NotImplementedError
 
@@ -119,7 +119,7 @@ class _Scalar(Check):
         self.conversions = _COERCIONS if role == "argument" else _CONVERSIONS
         self.schema = _SCALARS_BY_ROLE.get((role, name), _SCALARS[name])
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         convert = self.conversions.get((type(value), self.name))
         try:
             return converted if convert and self.fits(converted := convert(value)) else MISSING
@@ -135,8 +135,8 @@ class _Optional(Check):
         takes_nil = not isinstance(shape, Defaulted)
         self.schema = core_schema.nullable_schema(self.inner.schema) if takes_nil else self.inner.schema
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
-        return self.inner.mend(value, path, problems)
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
+        return self.inner.coerce(value, path, problems)
 
 
 class _List(Check):
@@ -151,19 +151,19 @@ class _List(Check):
             else core_schema.list_schema(self.item.schema, max_length=self.step, strict=True, fail_fast=True)
         )
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         if type(value) is not list:
             return MISSING
-        mended = value
+        coerced = value
         for start in range(0, len(value), self.step):
             spend()
             if self.fits(items := value[start : start + self.step]):
                 continue
             for index, item in enumerate(items, start):
                 if (changed := self.item.conform(item, (*path, index), problems)) is not item:
-                    mended = value.copy() if mended is value else mended
-                    mended[index] = changed
-        return mended
+                    coerced = value.copy() if coerced is value else coerced
+                    coerced[index] = changed
+        return coerced
 
 
 class _Map(Check):
@@ -173,7 +173,7 @@ class _Map(Check):
         super().__init__(shape)
         self.values = check_for(shape.values, role)
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         if type(value) is not dict:
             return MISSING
         return {key: self.values.conform(item, (*path, key), problems) for key, item in paced(value.items())}
@@ -186,7 +186,7 @@ class _Unexpanded(Check):
         super().__init__(shape)
         self.annotation, self.role = shape.annotation, role
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         return _check_for_class(self.annotation, self.role).conform(value, path, problems)
 
 
@@ -232,7 +232,7 @@ class _Record(Check):
             else _NOTHING
         )
 
-    def mend(self, value: Any, path: Path, problems: Problems) -> Any:
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         if type(value) is not dict:
             return MISSING
         changes: dict[str, tuple[str, Any]] = {}

@@ -15,7 +15,7 @@ from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.values.printing import describe
 
 
-class Maker:
+class InstanceBuilder:
     """Raises `TypeError` for an annotation that pydantic cannot work with."""
 
     def __init__(self, annotation: Any) -> None:

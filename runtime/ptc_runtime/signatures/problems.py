@@ -27,7 +27,7 @@ class Problems:
     def add(self, path: Path, expected: str, found: str) -> None:
         if len(self.found) == _MOST_KEPT:
             raise self.fault(unfinished=True)
-        self.found.append({"path": _spelt(path), "expected": expected, "found": found})
+        self.found.append({"path": _path_text(path), "expected": expected, "found": found})
 
     def mismatch(self, path: Path, expected: Type, value: Any) -> None:
         self.add(path, _brief(expected), describe(value))
@@ -65,7 +65,7 @@ class Problems:
         return Fault("validation_error", message, errors=self.found, hint=hint, blame=False, **self.details)
 
 
-def _spelt(path: Path) -> str:
+def _path_text(path: Path) -> str:
     """Such as `items[3].price`."""
     steps = (
         f".{step}"

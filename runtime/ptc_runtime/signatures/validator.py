@@ -10,7 +10,7 @@ from ptc_runtime.signatures.types import Type
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.checks import Check
-    from ptc_runtime.signatures.instances import Maker
+    from ptc_runtime.signatures.instances import InstanceBuilder
 
 
 class Validator:
@@ -28,11 +28,11 @@ class Validator:
             return check_for(self.shape, self._role)
 
     @cached_property
-    def _maker(self) -> "Maker":
+    def _builder(self) -> "InstanceBuilder":
         with untimed():
-            from ptc_runtime.signatures.instances import Maker
+            from ptc_runtime.signatures.instances import InstanceBuilder
 
-            return Maker(self.annotation)
+            return InstanceBuilder(self.annotation)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Validator, (self.shape, self._role, self.annotation)  # what it has cached does not pickle
@@ -40,11 +40,11 @@ class Validator:
     def prepare(self) -> None:
         """Raises `TypeError` now, not in the middle of a run, for an annotation that cannot be used."""
         if self.annotation is not None:
-            _ = self._maker
+            _ = self._builder
 
     def validate(self, value: Any, path: Path, problems: Problems) -> Any:
         before = len(problems.found)
         value = self._check.conform(value, path, problems)
         if self.annotation is None or len(problems.found) > before:
             return value
-        return self._maker.make(value, path, problems)
+        return self._builder.make(value, path, problems)

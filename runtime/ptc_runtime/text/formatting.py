@@ -13,7 +13,7 @@ from typing import Any, Final, NamedTuple
 
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.text.substrings import SHORT, length_of, make_room, substring
+from ptc_runtime.text.substrings import SHORT, length_of, reserve_text, substring
 from ptc_runtime.values import truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch
@@ -52,7 +52,7 @@ def formatted_parts(template: str, arguments: Sequence[Any]) -> list[str]:
             spend(room)
         part = piece.convert(adopt(arguments[piece.argument]), piece)
         if len(part) >= SHORT:
-            make_room(part)
+            reserve_text(part)
         if piece.conversion[0].isupper():
             part = part.upper()
         if piece.width:
@@ -68,7 +68,7 @@ def _cached_pieces(template: str) -> tuple[str | _Specifier, ...]:
 
 
 def _pieces(template: str) -> Iterator[str | _Specifier]:
-    make_room(template)
+    reserve_text(template)
     done, taken, argument = 0, 0, -1
     for found in re.finditer(_SPECIFIER, template):
         yield template[done : found.start()]

@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.budget.stack import recursive
-from ptc_runtime.text.substrings import SHORT, make_room
+from ptc_runtime.text.substrings import SHORT, reserve_text
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, Symbol
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import each
@@ -112,7 +112,7 @@ def _scalar(value: Any, style: Style) -> str:
     kind = type(value)
     if kind is str or kind is Keyword:
         if len(value) >= SHORT:
-            make_room(value, 2 * len(value))
+            reserve_text(value, 2 * len(value))
         if not style.portable or value.isascii() or value.encode(errors="replace").decode() == value:
             return encode_basestring(value)
     elif kind is int:

@@ -19,7 +19,7 @@ _STRING_HEADER: Final = 48
 _SHORT_NEEDLE: Final = 16
 
 
-def make_room(string: str, length: int | None = None) -> None:
+def reserve_text(string: str, length: int | None = None) -> None:
     """Call before making a copy of `string`, or `length` code points like its own."""
     spend_on_text((len(string) if length is None else length) * (1 if string.isascii() else 2))
 
@@ -53,7 +53,7 @@ def length_of(string: str) -> int:
 def substring(string: str, start: int, end: int | None = None) -> str:
     """Between two indexes that are not negative. Either may be past the end."""
     if len(string) >= SHORT:
-        make_room(string, max(min(len(string), len(string) if end is None else end) - start, 0))
+        reserve_text(string, max(min(len(string), len(string) if end is None else end) - start, 0))
     return string[offset_of(string, start) : None if end is None else offset_of(string, end)]
 
 
@@ -70,7 +70,7 @@ def find_last(string: str, part: str, start: int | None = None) -> int:
     if start is not None and start < 0:
         return -1
     if len(string) >= SHORT:
-        make_room(string, 0 if len(part) <= _SHORT_NEEDLE else None)
+        reserve_text(string, 0 if len(part) <= _SHORT_NEEDLE else None)
     end = len(string) if start is None else min(offset_of(string, start) + len(part), len(string))
     if len(part) <= _SHORT_NEEDLE:
         offset = string.rfind(part, 0, end)
@@ -85,7 +85,7 @@ def split_literal(string: str, separator: str, limit: int) -> list[str]:
     cuts = min(limit - 1, len(string)) if limit > 0 else -1
     if len(string) >= SHORT:
         count = string.count(separator)
-        make_room(string)
+        reserve_text(string)
         spend((count if cuts < 0 else min(count, cuts)) * (SLOT + _STRING_HEADER))
     parts = string.split(separator, cuts)
     return parts if limit or parts[-1] else without_empty_end(parts)
@@ -102,5 +102,5 @@ def without_empty_end(parts: list[str]) -> list[str]:
 def replace_literal(string: str, old: str, new: str, *, once: bool) -> str:
     if (len(string) + 1) * (len(new) + 1) >= SHORT:
         count = 1 if once else string.count(old)
-        make_room(new if string.isascii() else string, len(string) + count * max(len(new) - len(old), 0))
+        reserve_text(new if string.isascii() else string, len(string) + count * max(len(new) - len(old), 0))
     return string.replace(old, new, 1 if once else -1)

@@ -187,7 +187,7 @@ def as_moment(value: Any) -> datetime:
     return moment
 
 
-def as_clock(value: Any) -> datetime:
+def as_time_of_day(value: Any) -> datetime:
     """A date with a time, or a time of day on its fixed date."""
     value = expect(value, "a time of day, or a date with a time", datetime, LocalTime)
     moment: datetime = value.moment if type(value) is LocalTime else value
@@ -335,7 +335,7 @@ def between(start: Any, end: Any, unit: ChronoUnit) -> int:
     if type(start) is LocalTime:
         if unit.is_calendar:
             raise _unsupported(unit, "a time of day")
-        return whole_units(LocalTime(as_clock(end)).moment - start.moment, unit)
+        return whole_units(LocalTime(as_time_of_day(end)).moment - start.moment, unit)
     if type(start) is YearMonth:
         if not unit.months:
             raise _unsupported(unit, "a year-month")

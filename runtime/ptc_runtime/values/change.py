@@ -18,7 +18,7 @@ _AS_THEY_ARE = frozenset({MapVersion, VectorVersion, Sorted, Queue})
 _COPIES_PER_PUT = 32
 
 
-def dwarfs(size: int, changes: int) -> bool:
+def prefers_versions(size: int, changes: int) -> bool:
     """Whether making `changes` versions of a collection is quicker than copying it once."""
     return size > SMALL + changes * _COPIES_PER_PUT
 

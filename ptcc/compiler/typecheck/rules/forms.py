@@ -33,7 +33,7 @@ def read_input(use: CallSite) -> Type:
 
 @rule("#history")
 def history(use: CallSite) -> Type:
-    return use.checker.meet_earlier_run()
+    return use.checker.value_from_earlier_run()
 
 
 @rule("#tool")

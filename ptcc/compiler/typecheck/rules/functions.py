@@ -7,7 +7,6 @@ from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import MEANINGS, RULES, CallSite, Meaning, apply, rule
-from ptcc.compiler.typecheck.functions import Closure, Combination
 from ptcc.compiler.typecheck.types import (
     ANY,
     FAILED,
@@ -18,6 +17,8 @@ from ptcc.compiler.typecheck.types import (
     NUM,
     STR,
     TRUTHY,
+    Closure,
+    Combination,
     Type,
     items_of,
     join,

@@ -5,8 +5,7 @@ from typing import Final
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import CallSite, apply, rule
 from ptcc.compiler.typecheck.findings import Problem
-from ptcc.compiler.typecheck.functions import Closure
-from ptcc.compiler.typecheck.narrowing import doubted, passing
+from ptcc.compiler.typecheck.narrowing import passing, without_nil_warnings
 from ptcc.compiler.typecheck.rules.maps import add_items
 from ptcc.compiler.typecheck.types import (
     ANY,
@@ -28,6 +27,7 @@ from ptcc.compiler.typecheck.types import (
     TRUTHY,
     VEC,
     YES,
+    Closure,
     Type,
     collection,
     items_of,
@@ -106,7 +106,7 @@ def into(use: CallSite) -> Type:
 
 
 @rule("filter filterv remove take-while")
-def sift(use: CallSite) -> Type:
+def filtered(use: CallSite) -> Type:
     if len(use.args) < 2:
         return use.by_record()
     predicate, item = use.args[0], items_of(use.args[1])
@@ -142,7 +142,7 @@ def group_by(use: CallSite) -> Type:
     item = items_of(use.args[1])
     key = use.call(0, [item])
     # A test may have put the nils in one group.
-    return mapping({}, key, collection(VEC, item if key.kinds & ~BOOL else doubted(item)))
+    return mapping({}, key, collection(VEC, item if key.kinds & ~BOOL else without_nil_warnings(item)))
 
 
 @rule("flatten")

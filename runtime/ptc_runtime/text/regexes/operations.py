@@ -9,7 +9,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ITEM, collect, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.text.regexes import Match, Regex, compile_regex
-from ptc_runtime.text.substrings import SHORT, make_room, replace_literal, split_literal, without_empty_end
+from ptc_runtime.text.substrings import SHORT, replace_literal, reserve_text, split_literal, without_empty_end
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import mismatch
 from ptc_runtime.values.printing import concatenate
@@ -32,7 +32,7 @@ def groups_of(match: Match) -> Any:
     """The matched text, or if the pattern has groups, a vector of that and each group."""
     count = match.re.groups
     if len(match.string) * (count + 1) > SHORT:
-        make_room(match.string, sum(end - start for start, end in match.regs))
+        reserve_text(match.string, sum(end - start for start, end in match.regs))
     return [match[0], *match.groups()] if count else match[0]
 
 
@@ -43,10 +43,10 @@ def split(regex: Regex, string: str, limit: int) -> list[str]:
     in_one_step = len(string) < min(regex.one_step_limit, _LARGE_TEXT // 2)
     if regex.quick and in_one_step and not (regex.groups or regex.may_be_empty or limit):
         if len(string) >= regex.quick_limit:
-            make_room(string, len(string) * 2)
+            reserve_text(string, len(string) * 2)
         parts = regex.quick.split(string)
     else:
-        make_room(string)
+        reserve_text(string)
         parts, done = [], 0
         separators = (match for match in regex.matches(string) if match.end())
         for match in islice(separators, min(limit - 1, len(string)) if limit > 0 else None):
@@ -75,7 +75,7 @@ def replace_with_template(regex: Regex, string: str, template: str, *, once: boo
 
 
 def replace_each(regex: Regex, string: str, replacement: Callable[[Match], str], *, once: bool) -> str:
-    make_room(string)
+    reserve_text(string)
     parts: list[str] = []
     done = 0
     for match in islice(regex.matches(string), 1 if once else None):
@@ -87,7 +87,7 @@ def replace_each(regex: Regex, string: str, replacement: Callable[[Match], str],
 
 def _template_parts(regex: Regex, template: str) -> list[str | int]:
     """Texts, and the numbers of groups."""
-    make_room(template)
+    reserve_text(template)
     parts: list[str | int] = []
     done = 0
     for found in paced(re.finditer(_REFERENCE, template), 2 * ITEM):
@@ -121,7 +121,7 @@ def _piece(part: str | int, match: Match) -> str:
 
 
 def group_text(match: Match, number: int) -> str | None:
-    make_room(match.string, match.end(number) - match.start(number))
+    reserve_text(match.string, match.end(number) - match.start(number))
     return match[number]
 
 

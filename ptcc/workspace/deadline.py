@@ -14,7 +14,7 @@ _LONGEST_SEARCH: Final = 30
 _MOST_MEMORY: Final = 2**30
 
 
-def check_still_wanted() -> None:
+def raise_if_cancelled() -> None:
     """Raises if the run that called this tool no longer waits for it."""
     if (run := RUN.get(None)) is not None:
         if not run.meter.wall_time_left():
@@ -25,7 +25,7 @@ def check_still_wanted() -> None:
 
 class _SearchMeter(Meter):
     def check_time(self) -> float:
-        check_still_wanted()
+        raise_if_cancelled()
         try:
             return super().check_time()
         except Exception:
