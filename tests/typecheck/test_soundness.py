@@ -147,7 +147,7 @@ def test_a_value_is_within_its_inferred_type(run_unchecked):
     for source in programs(SEED + 1):
         checker = Checker(expand(read(source), ())[0], Contract.of(SIGNATURE), Toolbox(TOOLS))
         inferred = checker.run()
-        if checker.definitions.misled:
+        if checker.definitions.is_invalidated:
             continue
         judge = Function(lambda value, inferred=inferred: verdicts.append(is_within(value, inferred)))
         for context in CONTEXTS:
