@@ -42,10 +42,10 @@ def separated(items: Iterable[Part], *separator: Part) -> list[Part]:
     return [part for item in items for part in (*separator, item)][len(separator) :]
 
 
-def bracketed(opening: str, items: Sequence[Part], closing: str, at: Position | None = None) -> Block:
+def bracketed(opening: str, items: Sequence[Part], closing: str) -> Block:
     if not items:
-        return Block(opening + closing, at=at)
-    return Block(opening, Gap(""), *separated(items, ",", Gap(" ")), Gap("", ",", 0), closing, at=at)
+        return Block(opening + closing)
+    return Block(opening, Gap(""), *separated(items, ",", Gap(" ")), Gap("", ",", 0), closing)
 
 
 class Mark(NamedTuple):

@@ -20,7 +20,6 @@ from ptcc.cli.files import STDIN
 from ptcc.cli.usage import StrayOption
 
 if TYPE_CHECKING:
-    from ptcc.llm import LLM
     from ptcc.workspace import Workspace
 
 
@@ -159,7 +158,7 @@ class WorkspaceOptions:
     deny: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
     """A rule that forbids, such as `read(.env)`. Can be repeated."""
 
-    def open(self, tools: Mapping[str, Any] | None, llm: "LLM | None" = None) -> "Workspace | None":
+    def open(self, tools: Mapping[str, Any] | None) -> "Workspace | None":
         if self.workspace is None:
             if self.allow or self.deny:
                 raise UsageError("--allow and --deny need --workspace")
@@ -167,12 +166,12 @@ class WorkspaceOptions:
         from ptcc.workspace import Workspace
 
         try:
-            return Workspace(self.workspace, {"allow": self.allow, "deny": self.deny}, llm, tools)
+            return Workspace(self.workspace, {"allow": self.allow, "deny": self.deny}, tools=tools)
         except ValueError as error:
             raise UsageError(str(error)) from None
 
-    def added_to(self, tools: Mapping[str, Any] | None, llm: "LLM | None" = None) -> Mapping[str, Any] | None:
-        return tools if (workspace := self.open(tools, llm)) is None else workspace.tools
+    def added_to(self, tools: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+        return tools if (workspace := self.open(tools)) is None else workspace.tools
 
 
 def load_tools(reference: str | None) -> Mapping[str, Any] | None:

@@ -3,7 +3,7 @@
 from ptcc.compiler import ir
 from ptcc.compiler.expand.expander import Expander, Use, special
 from ptcc.compiler.expand.interop import is_instance
-from ptcc.compiler.expand.patterns import bind, binding_pairs
+from ptcc.compiler.expand.patterns import bind, single_binding
 from ptcc.compiler.ir import Binding, Const, If, Local, Node, Variable, prim
 from ptcc.compiler.syntax.forms import Form, List, Name, is_name, keyword_of
 
@@ -26,10 +26,7 @@ def if_(expander: Expander, use: Use) -> Node:
 @special("if-let if-some", 2, 3)
 @special("when-let when-some when-first", 1)
 def if_let(expander: Expander, use: Use) -> Node:
-    pairs = binding_pairs(use, use.args[0])
-    if len(pairs) != 1:
-        raise use.malformed("takes exactly one binding", use.args[0].at)
-    (pattern, form), at = pairs[0], use.at
+    (pattern, form), at = single_binding(use), use.at
     value, tested = expander.expand(form), Variable(pattern.name if type(pattern) is Name else "tested")
     test: Node = Local(at, tested)
     bound: Node = Local(at, tested)

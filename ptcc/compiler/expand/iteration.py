@@ -8,7 +8,7 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.expand.bindings import thunk
 from ptcc.compiler.expand.expander import Expander, Use, special
-from ptcc.compiler.expand.patterns import bind, binding_pairs, parameter
+from ptcc.compiler.expand.patterns import bind, binding_pairs, parameter, single_binding
 from ptcc.compiler.ir import Binding, Const, If, Node, prim
 from ptcc.compiler.syntax.forms import Form, keyword_of
 
@@ -53,10 +53,7 @@ def _clauses(expander: Expander, use: Use, clauses: list[tuple[Form, Form]]) -> 
 
 @special("dotimes", 1)
 def dotimes(expander: Expander, use: Use) -> Node:
-    pairs = binding_pairs(use, use.args[0])
-    if len(pairs) != 1:
-        raise use.malformed("takes exactly one binding", use.args[0].at)
-    (pattern, form), at = pairs[0], use.at
+    (pattern, form), at = single_binding(use), use.at
     times, turn = ir.Variable("times"), ir.Variable("turn")
     count = prim(form.at, "long", expander.expand(form))
     with expander.scope():

@@ -27,6 +27,13 @@ def binding_pairs(use: Use, form: Form) -> list[tuple[Form, Form]]:
     return list(zip(form.items[::2], form.items[1::2]))
 
 
+def single_binding(use: Use) -> tuple[Form, Form]:
+    pairs = binding_pairs(use, use.args[0])
+    if len(pairs) != 1:
+        raise use.malformed("takes exactly one binding", use.args[0].at)
+    return pairs[0]
+
+
 def plain_name(form: Form) -> str:
     if type(form) is not Name or form.name == "&" or split_name(form.name)[0] is not None:
         raise Refusal(
