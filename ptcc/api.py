@@ -1,13 +1,15 @@
 """`run`, `compile` and `check`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ptc_runtime import Failure, Limits, Memory, Step
+from ptc_runtime import Failure, Limits, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
-from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.report import failure
+from ptc_runtime.run.request import RunRequest, SessionState, as_limits
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.header import request_for
@@ -64,10 +66,8 @@ def run(
     optimize: bool = True,
 ) -> Step:
     """Compiles and runs. A fault of the program or of a tool gives a failed Step, never an exception."""
-    job = prepare(
-        source, context, tools, signature, memory, limits, journal, optimize, None, prelude, runtime
-    )
-    return job if isinstance(job, Step) else execute(job)
+    program, before = SourceProgram(source, signature, prelude, optimize), SessionState.of(memory, journal)
+    return execute(RunRequest.of(program, context, tools, limits, runtime, before))
 
 
 async def arun(
@@ -84,63 +84,46 @@ async def arun(
     optimize: bool = True,
 ) -> Step:
     """`run` that never blocks the event loop, and awaits async tools on it."""
-    from asyncio import to_thread
-
-    job = await to_thread(
-        prepare, source, context, tools, signature, memory, limits, journal, optimize, None, prelude, runtime
-    )
-    return job if isinstance(job, Step) else await execute_async(job)
+    program, before = SourceProgram(source, signature, prelude, optimize), SessionState.of(memory, journal)
+    return await execute_async(RunRequest.of(program, context, tools, limits, runtime, before))
 
 
-def prepare(
-    source: str,
-    context: Any,
-    tools: Tools | Toolbox | None,
-    signature: Any,
-    memory: Mapping[str, Any] | None,
-    limits: Limits | None,
-    journal: Mapping[str, Any] | None,
-    optimize: bool,
-    history: Sequence[Any] | None = None,
-    prelude: "Preludes | None" = None,
-    runtime: Runtime | None = None,
-) -> Job | Step:
-    """What to execute, or the failed Step of a program that is refused."""
-    inputs, limits = as_inputs(context), as_limits(limits)
-    toolbox = Toolbox.of(tools) if runtime is None else with_upstreams(tools, runtime)
-    remembered, journal = Memory(checked_names("memory", memory)), checked_names("journal", journal)
-    try:
-        check_size(source, limits)
-        attached = None if prelude is None else as_prelude(prelude)
-        request = request_for(
-            source,
-            signature,
-            toolbox,
-            remembered=frozenset(remembered),
-            keeps_result=history is not None,
-            optimize=optimize,
-            prelude=attached,
-            prelude_digest=None if attached is None else attached._digest,
-        )
-    except CompileError as refused:
-        return _refused(as_failure(refused), remembered, journal)
-    if attached is not None and (unmet := attached._unmet(toolbox)) is not None:
-        return _refused(unmet, remembered, journal)
-    try:
-        unit = unit_for(request, limits.timeout)
-    except CompileError as refused:
-        return _refused(as_failure(refused), remembered, journal)
-    except Exception as bug:
-        return _refused(failure(bug), remembered, journal)
-    toolbox, library = Toolbox.of(request.tools), None if attached is None else attached._library
-    return Job(unit, inputs, toolbox, limits, request.contract, remembered, history or (), journal, library)
+@dataclass(frozen=True, slots=True)
+class SourceProgram:
+    """A program that is compiled when it is run, for the tools and definitions of that run."""
 
+    source: str
+    signature: Any = None
+    prelude: "Preludes | None" = None
+    optimize: bool = True
+    keeps_result: bool = False
+    """Whether the Step is to keep the result as a Lisp value too."""
 
-def _refused(fail: Failure, memory: Memory, journal: Mapping[str, Any] | None) -> Step:
-    """Nothing has run, so the Step hands on all that it was given."""
-    step = Step(None, fail, memory)
-    step.journal.update(journal or ())
-    return step
+    def compile(self, run: RunRequest) -> RunRequest | Failure:
+        try:
+            check_size(self.source, run.limits)
+            attached = None if self.prelude is None else as_prelude(self.prelude)
+            request = request_for(
+                self.source,
+                self.signature,
+                run.tools,
+                remembered=frozenset(run.session.memory),
+                keeps_result=self.keeps_result,
+                optimize=self.optimize,
+                prelude=attached,
+                prelude_digest=None if attached is None else attached._digest,
+            )
+        except CompileError as refused:
+            return as_failure(refused)
+        if attached is not None and (unmet := attached._unmet(run.tools)) is not None:
+            return unmet
+        try:
+            unit = unit_for(request, run.limits.timeout)
+        except CompileError as refused:
+            return as_failure(refused)
+        except Exception as bug:
+            return failure(bug)
+        return replace(run, program=request.executable(unit), tools=Toolbox.of(request.tools))
 
 
 def static_request(
@@ -166,9 +149,3 @@ def as_prelude(given: "Preludes") -> "Prelude":
     from ptcc.prelude import Prelude
 
     return given if isinstance(given, Prelude) else Prelude.compile(given)
-
-
-def checked_names(what: str, given: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
-    if given is None or (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
-        return given
-    raise TypeError(f"{what} must be a mapping with strings as keys")

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Step
-from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.effects.tools import Toolbox, Tools
-from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
+from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.run.execute import execute, execute_async
+from ptc_runtime.run.request import RunRequest, as_limits
+from ptc_runtime.run.runnable import Runnable
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.header import tools_declared_in
 from ptcc.compiler.pipeline import Compilation, CompileRequest
@@ -19,19 +20,17 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 
-class Program:
+class Program(Runnable):
     """Made by `ptcc.compile`. It pickles as its source and options, and is compiled again on arrival."""
 
-    __slots__ = ("_declared", "_plain", "_request", "_runtime", "_tools", "_unit")
+    __slots__ = ("_request",)
 
     def __init__(self, request: CompileRequest, runtime: Runtime | None = None) -> None:
         if not isinstance(request, CompileRequest):
             raise TypeError("a program must be made by ptcc.compile(source)")
-        self._request, self._runtime = request, runtime
-        self._tools = Toolbox.of(request.tools)
-        self._declared = tools_declared_in(request.source)
-        self._plain = runtime is None and request.prelude is None
-        self._unit = unit_for(request.with_runtime(runtime))
+        self._request = request
+        executable = request.executable(unit_for(request.with_runtime(runtime)))
+        super().__init__(executable, Toolbox.of(request.tools), tools_declared_in(request.source), runtime)
 
     @property
     def source(self) -> str:
@@ -53,11 +52,10 @@ class Program:
         runtime: Runtime | None = None,
     ) -> Step:
         """`tools` and `runtime` default to those given to `compile`."""
-        if type(context) is dict and tools is None and limits is None and runtime is None and self._plain:
+        if type(context) is dict and tools is None and limits is None and (runtime or self._runtime) is None:
             # The usual call, kept short.
-            return execute(Job(self._unit, context, self._tools, DEFAULT_LIMITS, self._request.contract))
-        job = self._job(context, tools, limits, runtime)
-        return job if isinstance(job, Step) else execute(job)
+            return execute(RunRequest(self._executable, context, self._tools, self._limits))
+        return execute(self._run_request(context, tools, limits, runtime))
 
     async def arun(
         self,
@@ -68,8 +66,7 @@ class Program:
         runtime: Runtime | None = None,
     ) -> Step:
         """`run` that never blocks the event loop, and awaits async tools on it."""
-        job = self._job(context, tools, limits, runtime)
-        return job if isinstance(job, Step) else await execute_async(job)
+        return await execute_async(self._run_request(context, tools, limits, runtime))
 
     def map(
         self,
@@ -102,19 +99,6 @@ class Program:
     def __call__(self, /, **inputs: Any) -> Any:
         """The value, or else raises `ProgramError`."""
         return self.run(inputs).unwrap()
-
-    def _job(
-        self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None
-    ) -> Job | Step:
-        request, runtime = self._request, self._runtime if runtime is None else runtime
-        toolbox = self._toolbox(tools) if runtime is None else with_upstreams(self._toolbox(tools), runtime)
-        job = Job(self._unit, as_inputs(context), toolbox, as_limits(limits), request.contract)
-        return job if request.prelude is None else request.prelude._attached_to(job)
-
-    def _toolbox(self, tools: Tools | None) -> Toolbox:
-        if tools is None:
-            return self._tools
-        return Toolbox.of(tools).typed_by(self._declared) if self._declared else Toolbox.of(tools)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self._request, self._runtime)

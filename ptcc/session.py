@@ -1,18 +1,18 @@
 """Runs that follow one another."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Final
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from ptc_runtime import Limits, Memory, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
-from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptcc.api import as_prelude, checked_names, prepare
+from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.run.execute import execute, execute_async
+from ptc_runtime.run.request import RunRequest, SessionState, as_inputs
+from ptcc.api import SourceProgram, as_prelude
 
 if TYPE_CHECKING:
     from ptcc.prelude import Preludes
-
-_HISTORY: Final = 3
 
 
 class Session:
@@ -28,49 +28,29 @@ class Session:
         prelude: "Preludes | None" = None,
         runtime: Runtime | None = None,
     ) -> None:
-        self._tools, self._limits, self._inputs = Toolbox.of(tools), as_limits(limits), as_inputs(context)
-        self._prelude, self._runtime = None if prelude is None else as_prelude(prelude), runtime
-        if runtime is not None:
-            with_upstreams(self._tools, runtime)  # misuse is reported now, and not by the first run
-        self._memory = Memory(checked_names("memory", memory))
-        self._journal: dict[str, Any] = {}
-        self._history: list[Any] = []
+        prelude = None if prelude is None else as_prelude(prelude)
+        self._program = SourceProgram("", prelude=prelude, keeps_result=True)
+        self._tools, self._limits, self._runtime = Toolbox.of(tools), limits, runtime
+        self._inputs, self._session = as_inputs(context), SessionState.of(memory)
+        self._request("", None)  # misuse is reported now, and not by the first run
 
     @property
     def memory(self) -> Memory:
-        return self._memory
+        return self._session.memory
 
     def eval(self, source: str, context: Any = None) -> Step:
         """`context` adds to the session's for this run. A failed run changes no definition."""
-        job = self._prepare(source, context)
-        return job if isinstance(job, Step) else self._commit(execute(job))
+        return self._commit(execute(self._request(source, context)))
 
     async def aeval(self, source: str, context: Any = None) -> Step:
         """`eval` that never blocks the event loop, and awaits async tools on it."""
-        from asyncio import to_thread
+        return self._commit(await execute_async(self._request(source, context)))
 
-        job = await to_thread(self._prepare, source, context)
-        return job if isinstance(job, Step) else self._commit(await execute_async(job))
-
-    def _prepare(self, source: str, context: Any) -> Job | Step:
-        inputs = {**self._inputs, **as_inputs(context)}
-        return prepare(
-            source,
-            inputs,
-            self._tools,
-            None,
-            self._memory,
-            self._limits,
-            self._journal,
-            True,
-            self._history,
-            prelude=self._prelude,
-            runtime=self._runtime,
-        )
+    def _request(self, source: str, context: Any) -> RunRequest:
+        program, inputs = replace(self._program, source=source), {**self._inputs, **as_inputs(context)}
+        return RunRequest.of(program, inputs, self._tools, self._limits, self._runtime, self._session)
 
     def _commit(self, step: Step) -> Step:
-        # A task that finished has had its effects, even if the run failed afterwards.
-        self._journal = step.journal
-        if step.ok:
-            self._memory, self._history = step.memory, [step._result, *self._history[: _HISTORY - 1]]
+        after = self._session.with_tasks_of(step)
+        self._session = after.with_result(step.memory, step._result) if step.ok else after
         return step

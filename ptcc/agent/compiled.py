@@ -1,6 +1,6 @@
 """A program that a model wrote once."""
 
-from dataclasses import asdict
+import dataclasses
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final
@@ -8,7 +8,6 @@ from typing import Any, Final
 from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, is_upstream
-from ptc_runtime.run.execute import Job
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.composition import AgentTool
 from ptcc.agent.lineage import descend
@@ -41,6 +40,7 @@ class CompiledAgent(Program):
     def __init__(self, source: str, options: Options, tools: Toolbox, metadata: dict[str, Any]) -> None:
         request = static_request(source, options.contract, tools.tools, options.prelude, options.runtime)
         super().__init__(request, options.runtime)
+        self._executable = dataclasses.replace(self._executable, float_precision=options.float_precision)
         self._options = options
         self.metadata = metadata
         """How it was written: `compiled_at`, `llm_model`, `turns` and `tokens_used`."""
@@ -93,8 +93,12 @@ class CompiledAgent(Program):
                 raise FileExistsError(
                     f"{target} exists and ptcc did not write it: move it, or choose another name"
                 )
-            options, usual = self._options, asdict(Limits())
-            limits = {name: to for name, to in asdict(options.program_limits).items() if to != usual[name]}
+            options, usual = self._options, dataclasses.asdict(Limits())
+            limits = {
+                name: to
+                for name, to in dataclasses.asdict(options.program_limits).items()
+                if to != usual[name]
+            }
             compilation = Compilation(static_request(source, None, None, options.prelude))
             source = module_text(compilation, limits=limits, float_precision=options.float_precision)
         replace(target, source.encode())
@@ -114,13 +118,6 @@ class CompiledAgent(Program):
 
     def _with(self, llm: LLM | None) -> Options:
         return self._options if llm is None else self._options.model_copy(update={"llm": llm})
-
-    def _job(
-        self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None
-    ) -> Job | Step:
-        if isinstance(job := super()._job(context, tools, limits, runtime), Job):
-            job.float_precision = self._options.float_precision
-        return job
 
     def _finished(self, step: Step) -> Step:
         if step.ok and (schema := self._options.whole_schema) and (misfit := schema.misfit(step.value)):

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, Final
 
 from ptc_runtime.effects.tools import Toolbox
-from ptc_runtime.run.execute import as_inputs
+from ptc_runtime.run.request import as_inputs
 from ptc_runtime.signatures.types import ListOf, Optional, Record, Type, canonical
 from ptcc.agent.compile_cache import CacheEntry
 from ptcc.agent.compiled import CompiledAgent

@@ -14,7 +14,8 @@ from typing import Any, TypeVar, cast
 
 from ptc_runtime import Step
 from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
-from ptc_runtime.run.execute import Job, execute, execute_async
+from ptc_runtime.run.execute import execute, execute_async
+from ptc_runtime.run.request import RunRequest
 
 T = TypeVar("T")
 
@@ -26,8 +27,8 @@ class Concurrent:
     async def compute(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
 
-    async def execute(self, job: Job) -> Step:
-        return await execute_async(job)
+    async def execute(self, request: RunRequest) -> Step:
+        return await execute_async(request)
 
 
 class Blocking:
@@ -41,8 +42,8 @@ class Blocking:
     async def compute(self, work: Callable[[], T]) -> T:
         return work()
 
-    async def execute(self, job: Job) -> Step:
-        return execute(job)
+    async def execute(self, request: RunRequest) -> Step:
+        return execute(request)
 
     def close(self) -> None:
         _clear_of_any_loop(self._runner.close)

@@ -10,8 +10,8 @@ from typing import Any, Final
 from ptc_runtime import Failure, Step
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Stop
-from ptc_runtime.run.execute import as_inputs
 from ptc_runtime.run.report import failure
+from ptc_runtime.run.request import as_inputs
 from ptc_runtime.signatures.types import ANY
 from ptc_runtime.values import Keyword, Var
 from ptcc.agent.budget import says_stop
@@ -127,7 +127,7 @@ class Run:
     def record_in(self, step: AgentStep) -> None:
         bench, options = self._bench, self._options
         step.prompt, step.memory, step.tool_cache = self.prompts.mission, bench.memory, bench.tool_cache
-        step.journal, step.summaries = bench.journal, bench.summaries
+        step.journal, step.summaries = dict(bench.session.journal), dict(bench.session.summaries)
         step.prints = [line for each in bench.steps for line in each.prints]
         step._calls = [call for each in bench.steps for call in each._calls]
         step.turns, step.child_steps = self._turns if options.trace else [], self._lineage.children
@@ -173,7 +173,7 @@ class Run:
         told = [message for message in outcome.messages if message["role"] != "assistant"]
         if told and not outcome.ends:
             more = [
-                progress(self._options, self._bench.summaries, turn.number),
+                progress(self._options, self._bench.session.summaries, turn.number),
                 self._status(turn.number + 1),
             ]
             told[-1]["content"] = "\n\n".join(filter(None, [told[-1]["content"], *more]))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ptc_runtime import Limits, Signature
-from ptc_runtime.run.execute import as_limits
+from ptc_runtime.run.request import as_limits
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import STRING
 from ptcc.agent.budget import Budget

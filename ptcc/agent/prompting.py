@@ -66,7 +66,7 @@ class Prompts:
         defined = bench.memory and "Already defined: " + ", ".join(list(bench.memory)[:_MOST_LOGGED])
         mission = as_mission(self.mission)
         return _joined(
-            *self._in_message, defined or "", mission, progress(options, bench.summaries, 0), status
+            *self._in_message, defined or "", mission, progress(options, bench.session.summaries, 0), status
         )
 
     @cached_property
@@ -136,7 +136,7 @@ class Prompts:
         return _joined("## The answer", shape, notes) if shape or notes else ""
 
     def _mission_log(self) -> str:
-        if not (journal := self._bench.journal):
+        if not (journal := self._bench.session.journal):
             return ""
         lines = [
             f"{preview(identifier, _LONGEST_LOGGED, 1)}: {preview(result, _LONGEST_LOGGED, 5)}"

@@ -1,6 +1,6 @@
 """Checks and runs one agent's programs and tool calls, and holds what lasts from turn to turn."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -8,28 +8,27 @@ from typing import Any, Final
 
 from ptc_runtime import Failure, Limits, Memory, Signature, Step, Tool, ToolCall
 from ptc_runtime.budget.census import Census
-from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.budget.meter import untimed
+from ptc_runtime.effects.hooks import Invocation
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
-from ptc_runtime.run.execute import Job
+from ptc_runtime.run.execute import link
 from ptc_runtime.run.report import failure
+from ptc_runtime.run.request import RunRequest, SessionState, one_call
 from ptc_runtime.run.state import current_run
-from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import ANY, canonical
 from ptc_runtime.values.rounding import rounded
 from ptcc.agent.budget import Budgets
 from ptcc.agent.drivers import Driver
-from ptcc.agent.instruments import instrumented
 from ptcc.agent.journal import JournalFile
 from ptcc.agent.options import Options
 from ptcc.agent.previews import preview
-from ptcc.api import prepare
+from ptcc.api import SourceProgram
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.header import request_for
 from ptcc.compiler.pipeline import Compilation
-from ptcc.tracing import redact
+from ptcc.tracing import redact, tracing_hooks
 
-_HISTORY: Final = 3
 _NO_VALUE: Final = "\n(fail nil)"
 """Put after a program whose last value is not the answer, so that only its `return`s are held to the type."""
 _SOONEST: Final = 1e-3
@@ -57,16 +56,18 @@ class Workbench:
     ) -> None:
         """In a `trial` each program stands alone, and a warning refuses it."""
         self._options, self._tools, self.inputs, self.trial = options, tools, inputs, trial
-        self.memory = Memory(options.memory)
         self.tool_cache = dict(options.tool_cache or ())
         self.steps: list[Step] = []
-        self._history: list[Any] = []
         self._last_failure: Failure | None = None
         self._file = options.journal if isinstance(options.journal, JournalFile) else None
-        self.journal: dict[str, Any]
-        self.journal, self.summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
+        journal, summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
+        self.session = SessionState(Memory(options.memory), journal, summaries)
         self._saving = Lock()
         self._saved: tuple[dict[str, Any], dict[str, str]] | None = None
+
+    @property
+    def memory(self) -> Memory:
+        return self.session.memory
 
     def _all_tools(self) -> Toolbox:
         runtime = self._options.runtime
@@ -99,33 +100,32 @@ class Workbench:
         self, source: str, driver: Driver, budgets: Budgets, remaining: Mapping[str, Any]
     ) -> Attempt:
         before = self.memory
-        job, warnings = await driver.compute(partial(self._prepare, source))
-        if isinstance(job, Failure):
-            self._last_failure = job
-            return Attempt(source, Step(None, job, before), False, job, before, before)
-        job.budget, job.limits = remaining, _within(job.limits, budgets)
-        step = await self._execute(job, driver)
+        request, warnings = await driver.compute(partial(self._prepare, source))
+        if isinstance(request, Failure):
+            self._last_failure = request
+            return Attempt(source, Step(None, request, before), False, request, before, before)
+        request.budget, request.limits = remaining, _within(request.limits, budgets)
+        step = await self._execute(request, driver)
         fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
         if not self.trial:
-            # A task that finished has had its effects, even if the program failed afterwards.
-            self.journal, self.summaries = step.journal, self.summaries | step.summaries
+            self.session = self.session.with_tasks_of(step)
             if fail is None:
                 latest = await driver.compute(partial(self._for_history, step._result))
-                self.memory, self._history = step.memory, [latest, *self._history[: _HISTORY - 1]]
+                self.session = self.session.with_result(step.memory, latest)
         self._last_failure = fail
-        public = job.tools.public
+        public = request.tools.public
         calls = [call for call in step.tool_calls if call.name in public]
         return Attempt(source, step, True, fail, before, self.memory, warnings, calls)
 
     async def call_natively(self, name: str, args: dict[str, Any], driver: Driver, budgets: Budgets) -> Step:
         """Through the gateway, as a program's call would go."""
-        tools = instrumented(Toolbox(self.native_tools), self.tool_cache, None)
-        unit = Unit(partial(call_tool, name, args), "", False, call_tool.__code__)
         limits = replace(self._options.program_limits, isolation="inline", max_tool_calls=None)
-        return await self._execute(Job(unit, {}, tools, _within(limits, budgets)), driver)
+        request = RunRequest(one_call(name, args), {}, Toolbox(self.native_tools), _within(limits, budgets))
+        request.hooks, request.tool_cache = tracing_hooks(), self.tool_cache
+        return await self._execute(request, driver)
 
-    async def _execute(self, job: Job, driver: Driver) -> Step:
-        self.steps.append(step := await driver.execute(job))
+    async def _execute(self, request: RunRequest, driver: Driver) -> Step:
+        self.steps.append(step := await driver.execute(request))
         # A client's exception may quote its key.
         if step.fail is not None:
             step.fail = replace(step.fail, message=redact(step.fail.message))
@@ -159,43 +159,45 @@ class Workbench:
 
     def save_journal(self) -> Failure | None:
         try:
-            self._save(self.journal, self.summaries)
+            self._save(self.session.journal, self.session.summaries)
         except (OSError, ValueError, RecursionError) as error:
             return Failure("journal_error", f"the journal could not be saved: {error}")
         return None
 
-    def _save_tasks_so_far(self) -> None:
+    def _save_tasks_so_far(self, _: Invocation, proceed: Callable[[], Any]) -> Any:
         """Before each tool call, so that a crash in the middle of a program loses no finished task."""
         run = current_run()
-        self._save(run.journal, self.summaries | run.summaries)
+        with untimed():
+            self._save(run.journal, {**self.session.summaries, **run.summaries})
+        return proceed()
 
-    def _save(self, tasks: dict[str, Any], summaries: dict[str, str]) -> None:
+    def _save(self, tasks: Mapping[str, Any], summaries: Mapping[str, str]) -> None:
         with self._saving:  # parallel branches must not write their copies out of order
-            if self._file is not None and (latest := (tasks.copy(), summaries)) != self._saved:
+            if self._file is not None and (latest := (dict(tasks), dict(summaries))) != self._saved:
                 self._file.save(*latest)
                 self._saved = latest
 
-    def _prepare(self, source: str) -> tuple[Job | Failure, list[Diagnostic]]:
+    def _prepare(self, source: str) -> tuple[RunRequest | Failure, list[Diagnostic]]:
         options, inputs = self._options, self.inputs
         if self._last_failure is not None and not self.trial:
             inputs = {"fail": {"reason": self._last_failure.reason, "message": self._last_failure.message}}
             inputs |= self.inputs
-        before_calls = self._save_tasks_so_far if self._file else None
-        tools = instrumented(self.program_tools(), self.tool_cache, before_calls)
-        job = prepare(
-            source, inputs, tools, None, self.memory, options.program_limits, self.journal, True,
-            self._history, options.prelude,
-        )  # fmt: skip
-        if isinstance(job, Step):
-            assert job.fail is not None
-            return job.fail, []
+        tools, hooks = self.program_tools(), tracing_hooks()
+        if self._file is not None:
+            hooks = (self._save_tasks_so_far, *hooks)
+        program = SourceProgram(source, prelude=options.prelude, keeps_result=True)
+        limits = options.program_limits
+        request = link(RunRequest(program, inputs, tools, limits, self.session, hooks, self.tool_cache))
+        if isinstance(request, Step):
+            assert request.fail is not None
+            return request.fail, []
         try:
             found = self._diagnose(source, tools)
         except Exception as bug:
             return failure(bug), []
         if any(self.trial or each.severity == "error" for each in found):
             return as_failure(CompileError(source, found)), []
-        return job, found
+        return request, found
 
     def _diagnose(self, source: str, tools: Toolbox) -> list[Diagnostic]:
         """The program is compiled without the signature, so that a wrong `return` keeps its definitions."""

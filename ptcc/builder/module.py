@@ -11,10 +11,10 @@ from ptcc.builder.code import code_sections, string_named, text_of
 from ptcc.builder.layout import Block, Part, bracketed
 from ptcc.builder.literals import literal
 from ptcc.compiler.header import declared_in
-from ptcc.compiler.pipeline import Compilation
+from ptcc.compiler.pipeline import Compilation, LinkedPrelude
 
 if TYPE_CHECKING:
-    from ptcc.prelude import Prelude
+    pass
 
 FIRST_LINE: Final = "# Built by ptcc. Do not edit: change the PTC-Lisp source, and run `ptcc build` again."
 """Tells our files from the user's, those of earlier releases too."""
@@ -84,7 +84,7 @@ def program_sections(compilation: Compilation, **settings: Any) -> list[str]:
     return [*sections, text_of(_loading(compilation, settings))]
 
 
-def _prelude_sections(prelude: "Prelude", optimize: bool) -> list[str]:
+def _prelude_sections(prelude: LinkedPrelude, optimize: bool) -> list[str]:
     """They define `_prelude`."""
     sections: list[str] = []
     codes: list[Part] = []
@@ -94,11 +94,11 @@ def _prelude_sections(prelude: "Prelude", optimize: bool) -> list[str]:
         codes.append(f"(_code_{number}, _SOURCE_{number}, _POSITIONS_{number})")
     exports = [
         {name: list(field) if type(field) is tuple else field for name, field in asdict(export).items()}
-        for export in prelude.exports
+        for export in prelude._library.exports.values()
     ]
     arguments = [
         bracketed("[", codes, "]"),
-        Block("namespaces=", literal(dict(prelude.namespaces))),
+        Block("namespaces=", literal(dict(prelude._library.namespaces))),
         Block("exports=", literal(exports)),
         Block("sources=", literal(dict(prelude._library.sources))),
     ]

@@ -9,7 +9,8 @@ from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.errors import Fault
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.report import failure
-from ptcc import api
+from ptc_runtime.run.request import RunRequest
+from ptcc.api import SourceProgram
 from ptcc.cli.console import FAILED, OK, UsageError, report_failure
 from ptcc.cli.files import Source, chosen_source, require_one_reader
 from ptcc.cli.options import (
@@ -61,20 +62,8 @@ def run(
         else:
             toolbox = toolbox if folder is None else folder.tools
             with open_upstreams(upstreams, toolbox) as runtime:
-                job = api.prepare(
-                    source.text,
-                    context,
-                    toolbox,
-                    signature=None,
-                    memory=None,
-                    limits=budgets,
-                    journal=None,
-                    optimize=optimize,
-                    history=() if format == "lisp" else None,  # so that the result keeps its keywords
-                    prelude=library,
-                    runtime=runtime,
-                )
-                step = job if isinstance(job, Step) else execute(job)
+                program = SourceProgram(source.text, None, library, optimize, keeps_result=format == "lisp")
+                step = execute(RunRequest.of(program, context, toolbox, budgets, runtime))
     for line in step.prints:
         print(line, file=sys.stderr)
     if step.fail is not None and not context and step.fail.message.startswith("the inputs do not fit"):

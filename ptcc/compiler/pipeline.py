@@ -1,30 +1,29 @@
 """The stages, in order. Everything that compiles PTC-Lisp goes through here."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from time import monotonic
 from types import CodeType
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
-from ptc_runtime.abi import GRANTS
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.effects.gateway import private_tool
 from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptc_runtime.errors import UNIT_GLOBAL, LimitExceeded
+from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.registry import Builtin
+from ptc_runtime.run.request import Executable
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import Scalar
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Refusal, error
 from ptcc.compiler.expand import expand
 from ptcc.compiler.lower import lower
-from ptcc.compiler.lower.emitter import ENTRY
 from ptcc.compiler.optimize import optimize
 from ptcc.compiler.optimize.nesting import limit_loop_nesting
 from ptcc.compiler.policy import compile_checked
@@ -34,14 +33,24 @@ from ptcc.compiler.typecheck import check_types
 from ptcc.compiler.verify import verify
 
 if TYPE_CHECKING:
+    from ptc_runtime.run.library import Library
     from ptc_runtime.signatures.contract import Contract
-    from ptcc.prelude import Prelude
 
 LONGEST_COMPILE: Final = 60.0
 _SHORTEST_COMPILE: Final = 1.0
 """Seconds that compiling may take however small the run's timeout, since the first one imports modules."""
 _MOST_OPTIMIZED_NODES: Final = 10_000
 """Optimised code is several times larger. Beyond this it would take longer to compile than to run."""
+
+
+class LinkedPrelude(Protocol):
+    """What the compiler needs of a `ptcc.Prelude`."""
+
+    _library: "Library"
+
+    def _analyse(self, forms: list[Form], request: "CompileRequest") -> tuple[ir.Node, list[Diagnostic]]: ...
+
+    def _compilations(self, optimize: bool) -> "Sequence[Compilation]": ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +67,15 @@ class CompileRequest:
     keeps_result: bool = False
     """Whether a later run will read the result as a Lisp value."""
     optimize: bool = True
-    prelude: "Prelude | None" = field(default=None, compare=False)
+    prelude: LinkedPrelude | None = field(default=None, compare=False)
     prelude_digest: bytes | None = None
 
     def scalar_inputs(self) -> dict[str, str]:
         params = self.contract.signature.params if self.contract else ()
         return {name: declared.name for name, declared in params if type(declared) is Scalar}
+
+    def executable(self, unit: Unit) -> Executable:
+        return Executable(unit, self.contract, None if self.prelude is None else self.prelude._library)
 
     def with_runtime(self, runtime: Runtime | None) -> "CompileRequest":
         """With the tools that the upstream servers have now."""
@@ -206,8 +218,5 @@ class Compilation:
 
     def load(self) -> Unit:
         code = self.code
-        namespace: dict[str, Any] = {"__builtins__": GRANTS}
         with self._stage():
-            exec(code, namespace)
-        unit = namespace[UNIT_GLOBAL] = Unit(namespace[ENTRY], self.request.source, self.exports, code)
-        return unit
+            return Unit.load(code, self.request.source, self.exports)

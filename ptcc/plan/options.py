@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from ptc_runtime import Tool
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.run.execute import as_inputs
+from ptc_runtime.run.request import as_inputs
 from ptc_runtime.signatures.types import canonical
 from ptcc.agent.composition import toolbox_for
 from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, Strict, explained

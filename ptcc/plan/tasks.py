@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from ptc_runtime import Failure, Step
 from ptc_runtime.errors import Stop
+from ptc_runtime.run.execute import execute_async
 from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.contract import Contract
 from ptcc.agent.extraction import json_in
@@ -21,7 +22,7 @@ from ptcc.plan.reviews import is_rejection
 from ptcc.plan.schema import PlanAgent, PlanTask, is_program, needs_model, result_type
 from ptcc.plan.state import is_storable
 from ptcc.plan.wording import joined, prompt, quoted_failure, quoted_results, shortened
-from ptcc.tracing import redact, traced
+from ptcc.tracing import redact, tracing_hooks
 
 UNVERIFIED: Final = "verification_failed"
 REJECTED: Final = "review_rejected"
@@ -139,7 +140,8 @@ class TaskRunner:
             return await self._ask(last)
         limits = env.options.whole.program_limits
         inputs = {**env.options.context, RESULTS: self.upstream}
-        step = await self._program.arun(inputs, traced(env.tools).tools, limits)
+        request = self._program._run_request(inputs, env.tools.tools, limits, None)
+        step = await execute_async(replace(request, hooks=tracing_hooks()))
         if step.fail is not None:  # a client's exception may quote its key
             step.fail = replace(step.fail, message=redact(step.fail.message))
         return step

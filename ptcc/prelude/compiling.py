@@ -9,8 +9,9 @@ from typing import Any, Final
 from ptc_runtime import Limits
 from ptc_runtime.budget.census import parts_of
 from ptc_runtime.builtins.functions import memoize
-from ptc_runtime.run.execute import Job, execute
+from ptc_runtime.run.execute import execute
 from ptc_runtime.run.library import Export
+from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Stream
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
@@ -72,7 +73,7 @@ class PreludeCompilation(Compilation):
 def compile_part(source: str, limits: Limits) -> Part:
     check_size(source, limits)
     compilation = PreludeCompilation(source)
-    step = execute(Job(compilation.load(), {}, limits=replace(limits, isolation="inline")))
+    step = execute(RunRequest(Executable(compilation.load()), {}, limits=replace(limits, isolation="inline")))
     if (fail := step.fail) is not None:
         line, column = fail.details.get("line", 1), fail.details.get("column", 1)
         message = f"a constant cannot be evaluated: {fail.message.partition(chr(10))[0]}"

@@ -7,11 +7,11 @@ from hashlib import sha256
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from ptc_runtime import Failure, Limits, Step
+from ptc_runtime import Failure, Limits
 from ptc_runtime.effects.tools import Toolbox
-from ptc_runtime.run.execute import Job, as_limits
-from ptc_runtime.run.grants import TOOL, refusal, unmet
+from ptc_runtime.run.grants import TOOL, unmet
 from ptc_runtime.run.library import Export, Library
+from ptc_runtime.run.request import as_limits
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
 from ptcc.compiler.ir import Const, Node, Variable, prim
@@ -101,10 +101,6 @@ class Prelude:
 
     def _unmet(self, tools: Toolbox) -> Failure | None:
         return unmet(self._library.exports.values(), tools)
-
-    def _attached_to(self, job: Job) -> Job | Step:
-        job.library = self._library
-        return refusal(job) or job
 
     def _check_ahead(self, request: CompileRequest, *, tools_given: bool) -> None:
         """Raises `CompileError` for a miss that is known before there is a run."""

@@ -15,6 +15,7 @@ from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.run.execute import execute_async
+from ptc_runtime.run.request import RunRequest
 from ptcc import api
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.compiler.pipeline import check_size
@@ -113,20 +114,12 @@ class CodeMode:
         return await self._admission.run(lambda: self._reply_to(self._run(given)))
 
     async def _run(self, given: arguments.Eval) -> Step:
-        """As `arun`, but with a history, so that the result keeps its keywords for the reply."""
-        job = await asyncio.to_thread(
-            api.prepare,
-            given.program,
-            given.context,
-            signature=_signature(given.output_schema),
-            memory=None,
-            limits=self._limits,
-            journal=None,
-            optimize=True,
-            history=(),
-            **self._granted,
+        """As `arun`, but the result keeps its keywords for the reply."""
+        tools, prelude, runtime = (self._granted[name] for name in ("tools", "prelude", "runtime"))
+        program = api.SourceProgram(
+            given.program, _signature(given.output_schema), prelude, keeps_result=True
         )
-        return job if isinstance(job, Step) else await execute_async(job)
+        return await execute_async(RunRequest.of(program, given.context, tools, self._limits, runtime))
 
     async def _check(self, given: arguments.CheckArguments, _: str | None) -> types.CallToolResult:
         found = await self._admission.run(lambda: asyncio.to_thread(self._diagnose, given))

@@ -4,12 +4,14 @@ import asyncio
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 from ptc_runtime import Failure, Step
 from ptc_runtime.budget.census import Census
 from ptc_runtime.run import portable
+from ptc_runtime.run.request import SessionState
 from ptcc.server.caps import Caps, RequestRefused
 from ptcc.session import Session
 
@@ -23,28 +25,28 @@ class BoundedSession(Session):
 
     @property
     def definitions(self) -> dict[str, Any]:
-        return dict(self._memory._values)
+        return dict(self.memory._values)
 
     @property
     def history(self) -> list[Any]:
-        return self._history
+        return list(self._session.history)
 
     def _commit(self, step: Step) -> Step:
         """Earlier results give way first. If that is not enough, the run fails."""
         self.evals += 1
-        memory, earlier, journal = self._memory, self._history, self._journal
+        before = self._session
         super()._commit(step)
-        history = self._history
-        for count in range(len(history), -1, -1):
-            if (size := self._size_with(history[:count])) <= self._most:
-                self.size, self._history = size, history[:count]
-                return step
-        self._memory, self._history = memory, earlier
+        after = self._session
+        fitting = [
+            replace(after, history=after.history[:count]) for count in range(len(after.history), -1, -1)
+        ]
         # Finished tasks have had their effects, so they are forgotten only if they do not fit either.
-        if (size := self._size_with(earlier)) <= self._most:
-            self.size = size
-        else:
-            self._journal = journal
+        for kept in (*fitting, before.with_tasks_of(step), before):
+            if (size := self._size_of(kept)) <= self._most:
+                break
+        self.size, self._session = size, kept
+        if any(kept is each for each in fitting):
+            return step
         if step.ok:
             message = (
                 f"the session would keep more than {self._most:,} bytes, so this program's definitions "
@@ -53,8 +55,8 @@ class BoundedSession(Session):
             step.value, step.fail = None, Failure("session_memory_exceeded", message)
         return step
 
-    def _size_with(self, history: list[Any]) -> int:
-        kept = [self.definitions, history, self._journal]
+    def _size_of(self, session: SessionState) -> int:
+        kept = [dict(session.memory._values), list(session.history), session.journal]
         size = Census({}, lambda: None).count(kept, {}, self._most)
         if size > self._most:
             return size

@@ -3,7 +3,7 @@
 from ptcc.tracing.recording import trace
 from ptcc.tracing.secrets import REDACTED, keep_secret, redact, without_keys
 from ptcc.tracing.spans import TraceSpan, model_span, run_span, span, tool_span, turn_span
-from ptcc.tracing.tools import traced
+from ptcc.tracing.tools import tracing_hooks
 
 __all__ = [
     "REDACTED",
@@ -15,7 +15,7 @@ __all__ = [
     "span",
     "tool_span",
     "trace",
-    "traced",
+    "tracing_hooks",
     "turn_span",
     "without_keys",
 ]

@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from opentelemetry import trace
 
+from ptc_runtime.errors import Stop
 from ptcc.tracing import telemetry
 from ptcc.tracing.snapshot import snapshot
 
@@ -89,7 +90,7 @@ class TraceSpan:
 
 def _explain(error: BaseException, kind: str) -> tuple[str, str]:
     name = type(error).__name__
-    if not isinstance(error, Exception):
+    if not isinstance(error, Exception) or isinstance(error, Stop):
         return "cancelled", name
     reason = "tool_error" if kind == "tool" else "exception"
     try:

@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Awaitable, Callable
 from copy import copy, deepcopy
 from dataclasses import dataclass
+from functools import partial
 from inspect import isawaitable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ptc_runtime import Tool
+from ptc_runtime.effects.hooks import Invocation
 from ptcc.workspace import globs
 from ptcc.workspace.commands import git_words
-from ptcc.workspace.deadline import raise_if_cancelled
 from ptcc.workspace.policy import Authorizer
 from ptcc.workspace.rules import PATH_TOOLS, Decision
 from ptcc.workspace.tree import ROOT, Tree
@@ -20,37 +21,56 @@ from ptcc.workspace.tree import ROOT, Tree
 def guarded(name: str, tool: Tool, authorizer: Authorizer, tree: Tree) -> Tool:
     if tool.fn is None or authorizer.outcomes(name) == {"allow"}:
         return tool
-    wrapped = copy(tool)
-    wrapped.fn = _Guard(name, tool.fn, authorizer, tree)
+    rule, wrapped = _PolicyHook(name, authorizer, tree), copy(tool)
+    wrapped._hooks, wrapped._unhooked = (*tool._hooks, rule), tool._unhooked or tool.fn
+    wrapped.fn = partial(rule.call_directly, tool.fn)
     return wrapped
 
 
-@dataclass(frozen=True)
-class _Guard:
-    """It is sync, so that `on_ask` can block. The gateway awaits what it returns if that is awaitable."""
+class _Question(NamedTuple):
+    call: str
+    ask: Callable[[], Any]
 
+
+def _require_yes(answer: Any, question: _Question) -> None:
+    if answer is not True:
+        raise PermissionError(f"`{question.call}` was not approved")
+
+
+async def _once_answered(answer: Awaitable[Any], question: _Question, call: Callable[[], Any]) -> Any:
+    _require_yes(await answer, question)
+    result = await asyncio.to_thread(call)
+    return await result if isawaitable(result) else result
+
+
+@dataclass(frozen=True)
+class _PolicyHook:
     name: str
-    fn: Callable[..., Any]
     authorizer: Authorizer
     tree: Tree
 
-    def __call__(self, /, **args: Any) -> Any:
+    def __call__(self, call: Invocation, proceed: Callable[[], Any]) -> Any:
+        if (question := self._question(call.keywords)) is not None:
+            _require_yes(call.wait_for(question.ask, {}), question)
+        return proceed()
+
+    def call_directly(self, fn: Callable[..., Any], /, **args: Any) -> Any:
+        """For a caller that takes the tool's `fn`, and so passes no gateway."""
+        if (question := self._question(args)) is not None:
+            if isawaitable(answer := question.ask()):
+                return _once_answered(answer, question, partial(fn, **args))
+            _require_yes(answer, question)
+        return fn(**args)
+
+    def _question(self, args: dict[str, Any]) -> _Question | None:
+        """None if the call is allowed. Raises if it is denied."""
         decision, subject = self._decide(args)
-        call = f"{self.name}({subject[:200]})" if subject else self.name
         if decision == "allow":
-            return self.fn(**args)
+            return None
+        call = f"{self.name}({subject[:200]})" if subject else self.name
         if decision == "deny" or self.authorizer.on_ask is None:
             raise PermissionError(f"the policy does not allow `{call}`")
-        answer = self.authorizer.on_ask(self.name, deepcopy(args))
-        if isawaitable(answer):
-            return self._once_answered(answer, call, args)
-        _require_yes(answer, call)
-        return self.fn(**args)
-
-    async def _once_answered(self, answer: Awaitable[Any], call: str, args: dict[str, Any]) -> Any:
-        _require_yes(await answer, call)
-        result = await asyncio.to_thread(self.fn, **args)
-        return await result if isawaitable(result) else result
+        return _Question(call, partial(self.authorizer.on_ask, self.name, deepcopy(args)))
 
     def _decide(self, args: dict[str, Any]) -> tuple[Decision, str]:
         """With the path or command that was decided on."""
@@ -76,9 +96,3 @@ class _Guard:
             pattern = args["pattern"] if self.name == "glob" else globs.at_any_depth(args.get("glob"))
             return globs.split(pattern, path)[0]
         return path
-
-
-def _require_yes(answer: Any, call: str) -> None:
-    if answer is not True:
-        raise PermissionError(f"`{call}` was not approved")
-    raise_if_cancelled()  # the answer may have come after the run gave up

@@ -8,18 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime import Failure, Limits, Step, Tool
-from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.effects.tools import Toolbox, Tools, canonical
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.run.execute import Job, execute, execute_async
-from ptc_runtime.run.unit import Unit
+from ptc_runtime.run.execute import execute, execute_async
+from ptc_runtime.run.request import RunRequest, as_inputs, one_call
 from ptcc.workspace.commands import CommandTools
 from ptcc.workspace.files import FileTools
 from ptcc.workspace.generating import ModelTools
 from ptcc.workspace.guard import guarded
-from ptcc.workspace.jobs import concluded, javascript_job, lisp_job
 from ptcc.workspace.options import as_workspace_limits, language_of, snake_cased
 from ptcc.workspace.policy import Authorizer, WorkspacePolicy, as_policy
+from ptcc.workspace.programs import JavaScriptProgram, LispProgram, concluded
 from ptcc.workspace.results import WorkspaceStep
 from ptcc.workspace.rules import COMMAND_TOOLS, PATH_TOOLS
 from ptcc.workspace.tree import Tree
@@ -90,8 +89,8 @@ class Workspace:
     ) -> WorkspaceStep:
         """Runs PTC-Lisp or JavaScript. The options can also come as one dict, in either spelling."""
         options = _options(source, path, inputs, allowed_tools, limits, language)
-        job, conclude = self._prepare(**options)
-        return conclude(job if isinstance(job, Step) else execute(job))
+        request, conclude = self._prepare(**options)
+        return conclude(request if isinstance(request, Step) else execute(request))
 
     async def aprogram(
         self,
@@ -107,32 +106,31 @@ class Workspace:
         from asyncio import to_thread
 
         options = _options(source, path, inputs, allowed_tools, limits, language)
-        job, conclude = await to_thread(self._prepare, **options)
-        return conclude(job if isinstance(job, Step) else await execute_async(job))
+        request, conclude = await to_thread(self._prepare, **options)
+        return conclude(request if isinstance(request, Step) else await execute_async(request))
 
     def tool(
         self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
     ) -> WorkspaceStep:
         """Calls one tool, as a program would."""
-        job = self._call(name, args, limits)
-        return concluded(self._withheld, job.limits, execute(job))
+        request = self._call(name, args, limits)
+        return concluded(self._withheld, request.limits, execute(request))
 
     async def atool(
         self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
     ) -> WorkspaceStep:
-        job = self._call(name, args, limits)
-        return concluded(self._withheld, job.limits, await execute_async(job))
+        request = self._call(name, args, limits)
+        return concluded(self._withheld, request.limits, await execute_async(request))
 
     def __repr__(self) -> str:
         return f"<ptcc.Workspace {str(self.root)!r}>"
 
-    def _call(self, name: str, args: Mapping[str, Any] | None, limits: _Limits) -> Job:
+    def _call(self, name: str, args: Mapping[str, Any] | None, limits: _Limits) -> RunRequest:
         if not isinstance(name, str) or not (args is None or isinstance(args, Mapping)):
             raise TypeError("give the name of a tool, and a dict of its arguments")
-        unit = Unit(partial(call_tool, name, dict(args or ())), "", False, None)
         # The tools have time limits of their own, and a model may well need longer than a program gets.
         budgets = Limits() if limits is None else replace(as_workspace_limits(limits), isolation="inline")
-        return Job(unit, {}, self._toolbox, budgets)
+        return RunRequest(one_call(name, dict(args or ())), {}, self._toolbox, budgets)
 
     def _prepare(
         self,
@@ -142,7 +140,7 @@ class Workspace:
         allowed_tools: Iterable[str] | None = None,
         limits: _Limits = None,
         language: str | None = None,
-    ) -> tuple[Job | Step, Callable[[Step], WorkspaceStep]]:
+    ) -> tuple[RunRequest | Step, Callable[[Step], WorkspaceStep]]:
         if (source is None) == (path is None):
             raise TypeError("give one program: `source`, or the `path` of a file in the workspace")
         limits, path = as_workspace_limits(limits), None if path is None else os.fspath(path)
@@ -154,9 +152,9 @@ class Workspace:
             return Step(None, Failure("program_not_found", f"cannot read the program: {cause}")), conclude
         if not isinstance(text, str):
             raise TypeError(f"source must be a string, not {type(text).__name__}")
-        if language_of(language, path, text) == "lisp":
-            return lisp_job(text, inputs, toolbox, limits, withheld), conclude
-        return javascript_job(text, inputs, toolbox, limits), conclude
+        is_lisp = language_of(language, path, text) == "lisp"
+        program = LispProgram(text, withheld) if is_lisp else JavaScriptProgram(text)
+        return RunRequest(program, as_inputs(inputs, "inputs"), toolbox, limits), conclude
 
     def _narrowed(self, allowed: Iterable[str] | None) -> tuple[Toolbox, dict[str, str]]:
         """It grants nothing, since the options of a program may come from a model."""

@@ -1,5 +1,6 @@
 """All that compiled PTC-Lisp needs at run time. Only the names here are public."""
 
+from ptc_runtime import abi as _abi  # noqa: F401 (grants its names to compiled code)
 from ptc_runtime import builtins as _builtins  # noqa: F401 (declares them)
 from ptc_runtime import moved as _moved  # noqa: F401 (lets old pickles find their classes)
 from ptc_runtime.budget.limits import Limits

@@ -10,6 +10,7 @@ from ptc_runtime.budget.meter import spend, spin
 from ptc_runtime.budget.stack import CHECK_DUE, needs_new_stack, on_new_stack
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.run.state import Definitions, current_run
+from ptc_runtime.run.unit import GRANTS as GRANTS
 from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_number, each
@@ -56,8 +57,5 @@ def piece(value: Any) -> str:
     return written
 
 
-GRANTS: Final[dict[str, Any]] = {
-    **{name: globals()[name] for name in __all__},
-    **{kind.__name__: kind for kind in (dict, float, id, int, len, list, next, str, type, TypeError)},
-}
-"""The whole of `__builtins__` for compiled code."""
+GRANTS.update({name: globals()[name] for name in __all__})
+GRANTS.update({kind.__name__: kind for kind in (dict, float, id, int, len, list, next, str, type, TypeError)})

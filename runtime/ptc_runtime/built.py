@@ -4,18 +4,18 @@ Built modules must open in every later release, so the names in `__all__` keep t
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any, Final
 
-from ptc_runtime.abi import GRANTS
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.effects.tools import Toolbox, Tools
-from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptc_runtime.errors import UNIT_GLOBAL
-from ptc_runtime.run.execute import Job, as_inputs, as_limits, execute, execute_async
-from ptc_runtime.run.grants import refusal
+from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.library import Export, Library
 from ptc_runtime.run.memory import Memory
+from ptc_runtime.run.request import Executable, RunRequest, as_inputs
+from ptc_runtime.run.runnable import Runnable
 from ptc_runtime.run.step import Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.contract import Contract
@@ -33,7 +33,6 @@ ARGUMENTS_INPUT: Final = "ptcc.arguments"
 
 _IMPORT_LIMITS: Final = Limits(timeout=60, max_memory=2**32)
 """A prelude's constants kept to their limits when it was built. This machine may be slower."""
-_ENTRY: Final = "program"
 _ADVICE: Final = "upgrade ptcc, or build the module again with this release"
 
 
@@ -56,7 +55,7 @@ def prelude(
     """Each of `codes` has the first three arguments of a `Program`, one that defines `namespace/name`."""
     defined: dict[str, Any] = {}
     for code in codes:
-        step = execute(Job(_unit(*code, exports=False), {}, limits=_IMPORT_LIMITS))
+        step = execute(RunRequest(Executable(_unit(*code, exports=False)), {}, limits=_IMPORT_LIMITS))
         if step.fail is not None:
             raise ImportError(f"the constants of this module's prelude cannot be evaluated: {step.fail}")
         defined |= step.memory._values
@@ -69,8 +68,8 @@ def _export(arglists: list[str], requires: list[str], **fields: Any) -> Export:
     return Export(arglists=tuple(arglists), requires=tuple(requires), **fields)
 
 
-class Program:
-    __slots__ = ("_contract", "_declared", "_float_precision", "_library", "_limits", "_stand_ins", "_unit")
+class BuiltProgram(Runnable):
+    __slots__ = ()
 
     def __init__(
         self,
@@ -86,12 +85,11 @@ class Program:
         float_precision: int | None = None,
     ) -> None:
         """The body of `code` defines the global `program`. `_positions` and `_signature` explain the rest."""
-        self._unit, self._library = _unit(code, source, positions, exports=exports), prelude
-        self._contract = None if signature is None else Contract.of(_signature(*signature))
-        self._declared = {name: _signature(*declared) for name, declared in (tools or {}).items()}
-        self._stand_ins = Toolbox(self._declared)
-        self._limits = as_limits(Limits(**limits) if limits else None)
-        self._float_precision = float_precision
+        contract = None if signature is None else Contract.of(_signature(*signature))
+        unit = _unit(code, source, positions, exports=exports)
+        declared = {name: _signature(*types) for name, types in (tools or {}).items()}
+        executable = Executable(unit, contract, prelude, float_precision)
+        super().__init__(executable, Toolbox(declared), declared, limits=Limits(**limits or {}))
 
     def run(
         self,
@@ -100,8 +98,7 @@ class Program:
         limits: Limits | None = None,
         runtime: Runtime | None = None,
     ) -> Step:
-        job = self._job(context, tools, limits, runtime)
-        return refusal(job) or execute(job)
+        return execute(self._run_request(context, tools, limits, runtime))
 
     async def arun(
         self,
@@ -110,8 +107,7 @@ class Program:
         limits: Limits | None = None,
         runtime: Runtime | None = None,
     ) -> Step:
-        job = self._job(context, tools, limits, runtime)
-        return refusal(job) or await execute_async(job)
+        return await execute_async(self._run_request(context, tools, limits, runtime))
 
     def call(
         self,
@@ -124,34 +120,25 @@ class Program:
     ) -> Any:
         """For the program of a built prelude, which applies one export. Only that one's needs count."""
         inputs = {**as_inputs(context), EXPORT_INPUT: ref, ARGUMENTS_INPUT: arguments}
-        job = self._job(inputs, tools, limits, runtime)
-        return (refusal(job, ref) or execute(job)).unwrap()
+        request = self._run_request(inputs, tools, limits, runtime)
+        request.program = replace(self._executable, only_export=ref)
+        return execute(request).unwrap()
 
     def constant(self, ref: str) -> Any:
         """A plain copy."""
-        assert self._library is not None
-        return Memory(self._library.values)[ref]
+        assert self._executable.library is not None
+        return Memory(self._executable.library.values)[ref]
 
-    def _job(self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None) -> Job:
-        toolbox = self._stand_ins if tools is None else Toolbox.of(tools).typed_by(self._declared)
-        if runtime is not None:
-            toolbox = with_upstreams(toolbox, runtime)
-        limits = self._limits if limits is None else as_limits(limits)
-        job = Job(self._unit, as_inputs(context), toolbox, limits, self._contract)
-        job.library, job.float_precision = self._library, self._float_precision
-        return job
+
+Program: Final = BuiltProgram
 
 
 def _unit(code: Callable[[], None], source: str, positions: str, *, exports: bool) -> Unit:
-    namespace: dict[str, Any] = {"__builtins__": GRANTS}
     try:
-        exec(code.__code__, namespace)
+        return Unit.load(code.__code__, source, exports, _positions(positions, code.__code__.co_firstlineno))
     except KeyError as unknown:
         message = f"this module uses the builtin `{unknown.args[0]}`, which the ptcc here lacks"
         raise ImportError(f"{message}: {_ADVICE}") from None
-    table = _positions(positions, code.__code__.co_firstlineno)
-    unit = namespace[UNIT_GLOBAL] = Unit(namespace[_ENTRY], source, exports, code.__code__, table)
-    return unit
 
 
 def _positions(table: str, first_line: int) -> dict[tuple[int, int, int], Position]:

@@ -33,6 +33,7 @@ _MODULES: Final = {
 _NAMES: Final = {
     "remembering": "cached_stream",
     "Request": "CompileRequest",
+    "Record": "FrozenRecord",
     "Unit": "ChronoUnit",
     "as_clock": "as_time_of_day",
     "dwarfs": "prefers_versions",

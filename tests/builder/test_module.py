@@ -91,7 +91,7 @@ def test_declared_tools_are_held_to_their_signatures(text_of, load):
 
 
 def test_compiled_functions_have_only_the_grants(text_of, load):
-    entry = load(text_of("1"))._program._unit.entry
+    entry = load(text_of("1"))._program._executable.unit.entry
     assert entry.__builtins__ is GRANTS
     assert "_built" not in entry.__globals__
 

@@ -7,8 +7,8 @@ import pytest
 
 import ptcc
 from ptc_runtime.budget import meter
-from ptc_runtime.concurrency import run_lock as turn
-from ptc_runtime.effects import gateway
+from ptc_runtime.concurrency import run_lock
+from ptc_runtime.effects import gateway, hooks
 from ptc_runtime.run import execute
 
 SPIN = "(loop [] (recur))"
@@ -19,7 +19,7 @@ DEEP = "(defn f [n] (if (zero? n) {} (inc (f (dec n))))) (f 2000)"
 def an_hour_passes(monkeypatch):
     """A tool that moves the host's clock on."""
     real, hours = meter.monotonic, []
-    for module in (execute, gateway, meter, turn):
+    for module in (execute, gateway, hooks, meter, run_lock):
         monkeypatch.setattr(module, "monotonic", lambda: real() + 3600 * len(hours))
     return lambda: hours.append(1)
 

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 import ptcc
-from ptcc.workspace import jobs
+from ptcc.workspace import programs
 
 pytest.importorskip("quickjs_rs")
 
@@ -115,6 +115,6 @@ def test_the_language_can_be_named_or_told_from_the_extension(workspace, write):
 
 
 def test_a_missing_extra_is_named(workspace, monkeypatch):
-    monkeypatch.setattr(jobs, "find_spec", lambda name: None)
+    monkeypatch.setattr(programs, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match="`js` extra"):
         run(workspace, "")

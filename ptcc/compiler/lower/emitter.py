@@ -11,11 +11,11 @@ from typing import Any, Final, NamedTuple
 
 from ptc_runtime.abi import GRANTS
 from ptc_runtime.registry import Builtin
+from ptc_runtime.run.unit import ENTRY as ENTRY
 from ptc_runtime.values import Keyword, Named
 from ptcc.compiler.lower import kinds
 from ptcc.compiler.lower.py import Block, Py, is_atom
 
-ENTRY: Final = "program"
 _OF_RESTRICTED_PYTHON: Final = ("print", "printed", "builtins", "breakpoint", "eval", "exec")
 RESERVED: Final = frozenset({*GRANTS, *keyword.kwlist, ENTRY, *_OF_RESTRICTED_PYTHON})
 

@@ -14,16 +14,14 @@ from itertools import chain, islice, repeat
 from math import inf
 from time import monotonic
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
-from ptc_runtime.budget.census import Census, resident_bytes
 from ptc_runtime.budget.limits import Limits
+from ptc_runtime.budget.memory_account import MemoryAccount
 from ptc_runtime.errors import LimitExceeded, Stop
 
 if TYPE_CHECKING:
     from queue import SimpleQueue
-
-    from ptc_runtime.concurrency.scheduler import Scheduler
 
 SLOT: Final = 8
 """Bytes for one more reference in a vector."""
@@ -42,54 +40,16 @@ _TEXT_PER_CHUNK: Final = 2**28
 _DIGITS_PER_CHUNK: Final = 2**20
 
 
-class Meter:
-    """One run's budget, shared by all its threads."""
+class Clock:
+    """One run's time, shared by all its threads."""
 
-    __slots__ = (
-        "_census",
-        "_resident_at_first",
-        "_resident_mark",
-        "allowed",
-        "errands",
-        "held",
-        "inputs",
-        "limits",
-        "longest_chunk",
-        "next_check",
-        "room",
-        "roots",
-        "scheduler",
-        "stacks",
-        "started",
-        "stopped",
-        "tool_calls",
-        "waited",
-    )
-
-    def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
-        self.limits = limits
-        self.inputs = inputs
-        self.started = now = monotonic()
-        self.allowed = limits.timeout
-        self.waited = 0.0
-        """Seconds in which the run did nothing but wait for tools."""
-        self.tool_calls = 0
-        self.next_check = now
-        self.longest_chunk = _LARGEST_CHUNK
-        self.room = limits.max_memory
-        """Estimated bytes until the next census."""
-        self.held = 0
-        """The most that a census has found."""
-        self.roots: tuple[Any, ...] = ()
-        """What the program holds outside its stack frames."""
-        self.stacks: dict[int, FrameType] = {}
-        """For each thread that runs the program, the frame at which the host's part of its stack ends."""
-        self.errands: SimpleQueue[Callable[[], None] | None] | None = None
-        """Work for the run's first thread, while that waits for a deeper stack."""
-        self.scheduler: Scheduler | None = None
-        self.stopped: Stop | None = None
-        self._census: Census | None = None
-        self._resident_at_first = self._resident_mark = inf
+    __slots__ = ("allowed", "limits", "started", "stopped", "waited")
+    limits: Limits
+    started: float
+    allowed: float
+    waited: float
+    """Seconds in which the run did nothing but wait for tools."""
+    stopped: Stop | None
 
     @property
     def deadline(self) -> float:
@@ -98,37 +58,6 @@ class Meter:
     def wall_time_left(self) -> float:
         wall = self.limits.wall_timeout
         return inf if wall is None else max(self.started + wall - monotonic(), 0.0)
-
-    def stop(self, why: Stop) -> None:
-        """End the run's waits now, and its work at the next `spend`. Any thread may call this."""
-        self.stopped = why
-        self.next_check = -inf
-        if self.scheduler is not None:
-            self.scheduler.wake_all()
-
-    def leave(self) -> None:
-        """The run is over. Ends all that it started, and lets go of what it held."""
-        if self.scheduler is not None:
-            self.scheduler.close()
-            self.scheduler = None
-        self.stacks.clear()
-        self._census = None
-
-    def shorten_chunks(self, most: int) -> None:
-        """Compiled code compares strings and adds integers unmetered, so huge ones call for short chunks."""
-        self.longest_chunk = max(min(self.longest_chunk, most), 1)
-
-    def check(self, size: int) -> None:
-        """The slow half of `spend`. `size` bytes are about to be allocated."""
-        now = self.check_time()
-        # The process's size catches what the estimates miss, but a short run cannot afford to read it.
-        if self.room < 0 or (now - self.started > _CHECK_EVERY and self._process_grew()):
-            self._count_memory(size)
-        if self.scheduler is not None:
-            self.scheduler.pause()
-        self.next_check = min(now + _CHECK_EVERY, self.deadline)
-        if self.stopped is not None:  # tested after the store, since `stop` may come at any moment
-            self.next_check = -inf
 
     def check_time(self) -> float:
         now, limits = monotonic(), self.limits
@@ -151,31 +80,74 @@ class Meter:
             hint="make fewer or quicker tool calls, or raise Limits(wall_timeout=...)",
         )
 
-    def _process_grew(self) -> bool:
-        resident = resident_bytes()
-        if self._resident_at_first == inf:
-            self._resident_at_first = resident
-        if self._resident_mark == inf:
-            self._resident_mark = resident + self.limits.max_memory
-        return resident > self._resident_mark
 
-    def _count_memory(self, size: int) -> None:
-        budget = self.limits.max_memory
-        held = 0
-        if size <= budget:
-            self._census = self._census or Census(self.inputs, self.check_time)
-            growth = int(max(resident_bytes() - self._resident_at_first, 0))
-            held = self._census.count(self.roots, self.stacks, budget - size, growth)
-        self.held = max(self.held, held)
-        if held + size > budget:
-            raise LimitExceeded(
-                "memory_exceeded",
-                f"the program needs more than {budget:,} bytes of memory",
-                hint="hold less data at once, or raise Limits(max_memory=...)",
+class Threads(Protocol):
+    """What a meter asks of its run's scheduler."""
+
+    def pause(self) -> None: ...
+
+    def wake_all(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Meter(Clock):
+    """Decides when the clock is read and the memory is counted."""
+
+    __slots__ = (
+        "_account", "_inputs", "caller_queue", "longest_chunk", "next_check", "room", "roots", "scheduler",
+        "stacks",
+    )  # fmt: skip
+
+    def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
+        self.limits, self._inputs = limits, inputs
+        self.started = self.next_check = monotonic()
+        self.allowed, self.waited, self.stopped = limits.timeout, 0.0, None
+        self.longest_chunk = _LARGEST_CHUNK
+        self.room = limits.max_memory
+        """Estimated bytes until the next census."""
+        self.roots: tuple[Any, ...] = ()
+        """What the program holds outside its stack frames."""
+        self.stacks: dict[int, FrameType] = {}
+        """For each thread that runs the program, the frame at which the host's part of its stack ends."""
+        self.caller_queue: SimpleQueue[Callable[[], None] | None] | None = None
+        """Work for the run's first thread, while that waits for a deeper stack."""
+        self.scheduler: Threads | None = None
+        self._account: MemoryAccount | None = None
+
+    def stop(self, why: Stop) -> None:
+        """End the run's waits now, and its work at the next `spend`. Any thread may call this."""
+        self.stopped = why
+        self.next_check = -inf
+        if self.scheduler is not None:
+            self.scheduler.wake_all()
+
+    def leave(self) -> None:
+        """The run is over. Ends all that it started, and lets go of what it held."""
+        if self.scheduler is not None:
+            self.scheduler.close()
+            self.scheduler = None
+        self.stacks.clear()
+        self._account = None
+
+    def shorten_chunks(self, most: int) -> None:
+        """Compiled code compares strings and adds integers unmetered, so huge ones call for short chunks."""
+        self.longest_chunk = max(min(self.longest_chunk, most), 1)
+
+    def check(self, size: int) -> None:
+        """The slow half of `spend`. `size` bytes are about to be allocated."""
+        now = self.check_time()
+        if self.room < 0 or now - self.started > _CHECK_EVERY:  # a short run cannot afford an account
+            self._account = self._account or MemoryAccount(
+                self.limits.max_memory, self._inputs, self.check_time
             )
-        # The floor keeps a program that lives near its budget from doing nothing but counting.
-        self.room = max(budget - held - size, budget // 4)
-        self._resident_mark = resident_bytes() + self.room
+            if self.room < 0 or self._account.process_grew():
+                self.room = self._account.room_after(size, self.roots, self.stacks)
+        if self.scheduler is not None:
+            self.scheduler.pause()
+        self.next_check = min(now + _CHECK_EVERY, self.deadline)
+        if self.stopped is not None:  # tested after the store, since `stop` may come at any moment
+            self.next_check = -inf
 
 
 class _Unmetered(Meter):

@@ -102,25 +102,25 @@ def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
         raise too_deep()
     meter = current_meter()
     call = _Call(function, arguments)
-    errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+    requests: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     def carry_on() -> None:
         _stacks_below.set(below + 1)
         meter.stacks[threading.get_ident()] = sys._getframe()
         call.make()
         meter.stacks.pop(threading.get_ident(), None)
-        errands.put(None)
+        requests.put(None)
 
     thread = threading.Thread(target=copy_context().run, args=(carry_on,), name="ptc-stack", daemon=True)
-    if is_first := meter.errands is None and meter is not UNMETERED:
-        meter.errands = errands
+    if is_first := meter.caller_queue is None and meter is not UNMETERED:
+        meter.caller_queue = requests
     try:
         try:
             thread.start()
         except RuntimeError:
             raise _no_thread() from None
-        while (errand := errands.get()) is not None:
-            errand()
+        while (request := requests.get()) is not None:
+            request()
         thread.join()
     except KeyboardInterrupt:
         if meter is not UNMETERED:
@@ -129,21 +129,21 @@ def on_new_stack(function: Callable[..., T], *arguments: Any) -> T:
         raise
     finally:
         if is_first:
-            meter.errands = None
+            meter.caller_queue = None
     if _stack_is_over(_TOO_FULL):
         _check_next_call()
     return call.result()
 
 
-def on_first_stack(errands: "SimpleQueue[Callable[[], None] | None]", function: Callable[[], T]) -> T:
+def on_first_stack(requests: "SimpleQueue[Callable[[], None] | None]", function: Callable[[], T]) -> T:
     """Has the thread that began the run call `function`, which may use things that belong to that thread."""
     meter, call, done = current_meter(), _Call(function, ()), threading.Event()
 
-    def errand() -> None:
+    def request() -> None:
         call.make()
         done.set()
 
-    errands.put(errand)
+    requests.put(request)
     while not done.wait(_LOOK_UP_EVERY):
         if meter.stopped is not None:
             raise meter.stopped

@@ -4,14 +4,14 @@ from collections import deque
 from threading import Lock
 from time import monotonic
 
-from ptc_runtime.budget.meter import Meter
+from ptc_runtime.budget.meter import Clock
 
 
 class RunLock:
     """A fair lock that its maker holds at first. Time in which nobody holds it is not the program's."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._guard = Lock()
         self._queue: deque[Lock] = deque()
         self._free_since: float | None = None
@@ -26,7 +26,7 @@ class RunLock:
             if self._disabled:
                 return
             if self._free_since is not None:
-                self._meter.waited += monotonic() - self._free_since
+                self._clock.waited += monotonic() - self._free_since
                 self._free_since = None
                 return
             ticket = Lock()

@@ -1,25 +1,25 @@
 """All the threads and tasks of one run."""
 
 import sys
-from collections.abc import Awaitable, Callable
-from contextvars import Context, copy_context
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, ContextVar, copy_context
+from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import TIMEOUT_MAX, Thread, get_ident
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, Protocol, cast
 
 from ptc_runtime.budget.meter import METER, UNMETERED, Meter
 from ptc_runtime.budget.stack import is_interruptible
 from ptc_runtime.concurrency.run_lock import RunLock
 from ptc_runtime.concurrency.tool_threads import Cancel, Outcome, ToolThreads, outcome_of
 from ptc_runtime.errors import Stop
-from ptc_runtime.run.state import current_run
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from ptc_runtime.concurrency.tool_tasks import ToolTasks
-    from ptc_runtime.run.branches import Group
 
 Mailbox = SimpleQueue[Any]
 """Where one waiting thread gets its answer, or None if it is to stop waiting."""
@@ -47,19 +47,39 @@ def is_cancelled(scope: Scope | None) -> bool:
     return scope is not None
 
 
+@dataclass(slots=True)
+class Branch:
+    """The program's own line of control, or that of one item of a `pmap`."""
+
+    meter: Meter
+    scope: Scope | None
+    """What it is cancelled with."""
+
+
+BRANCH: Final = ContextVar[Branch]("ptc_branch")
+
+
+class WorkQueue(Protocol):
+    """Branches that have yet to begin."""
+
+    @property
+    def wants_help(self) -> bool: ...
+
+    def add_helper(self) -> None: ...
+
+
 class Scheduler:
     """Made only for a run that needs one. All but `wake_all` is for the thread that has the lock."""
 
     def __init__(self, meter: Meter, loop: "AbstractEventLoop | None" = None) -> None:
         self.meter = meter
         self.lock = RunLock(meter)
-        self.groups: dict[Group, None] = {}
+        self.groups: dict[WorkQueue, None] = {}
         """Those that have begun and not ended, outermost first."""
         self.in_flight = 1
         """The threads that run a branch or wait for its tool."""
-        self.cached: dict[Any, Any] = {}
-        self.fetching: dict[Any, list[Mailbox]] = {}
-        """Who waits for each result that is on its way into `cached`."""
+        self._claimed: dict[Any, list[Mailbox]] = {}
+        """Who waits for each key that a branch holds."""
         self._loop = loop
         self._waiting: dict[Mailbox, Scope | None] = {}
         self._threads: list[Thread] = []
@@ -121,6 +141,19 @@ class Scheduler:
             del self._waiting[mailbox]
         return answer
 
+    @contextmanager
+    def exclusive(self, key: Any, scope: Scope | None) -> Iterator[None]:
+        """Waits until no other branch holds `key`, and holds it."""
+        while key in self._claimed:
+            self._claimed[key].append(mailbox := Mailbox())
+            self.wait(mailbox, scope)
+        self._claimed[key] = []
+        try:
+            yield
+        finally:
+            for mailbox in self._claimed.pop(key, ()):
+                mailbox.put(True)
+
     def check(self, scope: Scope | None) -> None:
         if self.meter.stopped is not None:
             raise self.meter.stopped
@@ -166,7 +199,7 @@ class Scheduler:
 
     def pause(self) -> None:
         """Lets a branch whose tool has answered go on, so that a long computation cannot hide its failure."""
-        scope = current_run().scope
+        scope = BRANCH.get().scope
         if scope is not None:
             if self.lock.is_wanted and is_interruptible():
                 self.lock.release()
@@ -194,7 +227,7 @@ class Scheduler:
 def scheduler_of(meter: Meter) -> Scheduler:
     if meter.scheduler is None:
         meter.scheduler = Scheduler(meter)
-    return meter.scheduler
+    return cast(Scheduler, meter.scheduler)
 
 
 def _for_tool() -> Context:

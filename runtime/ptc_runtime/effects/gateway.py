@@ -1,39 +1,37 @@
-"""The one way from a program to a tool."""
+"""The one way from a program to a tool: arguments, limits, hooks, and then the function."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
 from time import monotonic
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.meter import ENTRY, SMALL
-from ptc_runtime.budget.stack import on_first_stack
-from ptc_runtime.concurrency.scheduler import Mailbox, scheduler_of
-from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
+from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
+from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
-from ptc_runtime.run.state import Run, current_run
-from ptc_runtime.run.step import LoggedCall
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword
 from ptc_runtime.values.export import export
 from ptc_runtime.values.keys import to_key
 
+_current_caller: Final = cast(Callable[[], Caller], BRANCH.get)
 _NAMES: Final = frozenset({Keyword, str})
 _LOG_ENTRY_BYTES: Final = 512
 _LONGEST_ERROR: Final = 2000
 
 
-def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True, trusted: bool = False) -> Any:
+def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache: Hook | None = None) -> Any:
     """`arguments` is a Lisp map. Only a `trusted` call reaches a private tool.
 
     The usual call is written out in full here, because it must be quick.
     """
-    run = current_run()
-    meter = run.meter
-    name, tool = run.tools.find(name)
+    caller = _current_caller()
+    meter, gateway = caller.meter, caller.gateway
+    name, tool = caller.tools.find(name)
     if tool.private and not trusted:
         raise private_tool(name)
-    if tool.cache and may_reuse:
-        return _call_or_reuse(run, name, arguments)
+    if tool.cache and cache is None:
+        return _call_or_reuse(caller, name, arguments)
     if (fn := tool.fn) is None:
         message = f"the tool `{name}` is only declared: no function was given for it"
         hint = "pass one to `run`, in `tools`"
@@ -50,13 +48,13 @@ def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True, trus
     else:
         keywords = tool.keywords(logged)
 
-    if meter.tool_calls == meter.limits.max_tool_calls:
-        raise _too_many(meter.tool_calls)
-    meter.tool_calls += 1
+    if gateway.count == meter.limits.max_tool_calls:
+        raise _too_many(gateway.count)
+    gateway.count += 1
     entry = [name, logged, None, None, 0.0]
-    run.calls.append(entry)
+    caller.calls.append(entry)
     began = monotonic()
-    if run.direct and meter.errands is None:
+    if caller.direct and meter.caller_queue is None and not (gateway.hooks or tool._hooks or cache):
         try:
             result, error = fn(**keywords), None
         except Exception as raised:
@@ -64,10 +62,13 @@ def call_tool(name: str, arguments: dict[Any, Any], may_reuse: bool = True, trus
         ended = monotonic()
         meter.waited += ended - began
         if type(result) not in NATIVE and isinstance(result, Awaitable):
-            result, error = _wait(entry, began, partial(scheduler_of(meter).finish, run.scope, result))
+            call = Invocation(caller, name, tool, logged, keywords)
+            result, error = _outcome(entry, began, partial(call.settle, result, None))
             ended = monotonic()
     else:
-        result, error = _wait(entry, began, partial(_call_elsewhere, run, fn, keywords))
+        call = Invocation(caller, name, tool, logged, keywords)
+        hooks = [*([cache] if cache else []), *gateway.hooks, *tool._hooks]
+        result, error = _outcome(entry, began, partial(call.through, hooks, tool._unhooked or fn))
         ended = monotonic()
     entry[2], entry[4] = result, ended - began
 
@@ -103,40 +104,23 @@ def _describe(error: Exception) -> str:
     return f"{kind}: {text}" if text and isinstance(error, KeyError) else text or kind
 
 
-def _wait(entry: LoggedCall, began: float, call: Callable[[], Outcome]) -> tuple[Any, Exception | None]:
-    """The outcome of a call that may be cut short, and then stays in the log with the reason as its error."""
+def _outcome(entry: LoggedCall, began: float, call: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    """A call that is cut short stays in the log, with the reason as its error."""
     try:
-        result, error = call()
+        return call(), None
     except Stop as stop:
         entry[3], entry[4] = stop.reason, monotonic() - began
         raise
-    if error is None or isinstance(error, Exception):
-        return result, error
-    raise error
+    except Exception as error:
+        return None, error
 
 
-def _call_elsewhere(run: Run, fn: Callable[..., Any], keywords: dict[str, Any]) -> Outcome:
-    meter = run.meter
-    if run.direct and meter.errands is not None:
-        began = monotonic()
-        result, error = on_first_stack(meter.errands, partial(outcome_of, partial(fn, **keywords)))
-        meter.waited += monotonic() - began
-    else:
-        result, error = scheduler_of(meter).call(run.scope, fn, keywords)
-    return scheduler_of(meter).finish(run.scope, result) if isinstance(result, Awaitable) else (result, error)
-
-
-def _call_or_reuse(run: Run, name: str, arguments: dict[Any, Any]) -> Any:
-    """A branch that wants what another is fetching waits for that. Failures are not kept."""
-    scheduler, key = scheduler_of(run.meter), (name, to_key(export(arguments)))
-    while key in scheduler.fetching:
-        scheduler.fetching[key].append(mailbox := Mailbox())
-        scheduler.wait(mailbox, run.scope)
-    if key not in scheduler.cached:
-        scheduler.fetching[key] = []
-        try:
-            scheduler.cached[key] = call_tool(name, arguments, may_reuse=False, trusted=True)
-        finally:
-            for mailbox in scheduler.fetching.pop(key, ()):
-                mailbox.put(True)
-    return scheduler.cached[key]
+def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
+    """A branch that wants what another is fetching waits for that. Only a run's first use is listed."""
+    gateway, key = caller.gateway, (name, to_key(export(arguments)))
+    cache = gateway.cache = gateway.cache or ToolCache({})
+    with scheduler_of(caller.meter).exclusive(key, caller.scope):
+        if key not in cache.used:
+            call_tool(name, arguments, trusted=True, cache=partial(cache.hook, key))
+            cache.used.add(key)
+        return cache.results[key]

@@ -22,6 +22,11 @@ class Tool:
     nothing is run, a signature can stand in for the function.
     """
 
+    _hooks: tuple[Any, ...] = ()
+    """Its own, which come after those of the run."""
+    _unhooked: Callable[..., Any] | None = None
+    """If it has hooks, what the gateway calls. `fn` then passes through them too."""
+
     def __init__(
         self,
         fn: Callable[..., Any] | str | Signature | None,

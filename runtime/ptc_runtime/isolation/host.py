@@ -15,6 +15,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ITEM, spend
 from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
 from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.isolation import plain
@@ -23,11 +24,10 @@ from ptc_runtime.isolation.pool import POOL, Worker
 from ptc_runtime.isolation.script import Script
 from ptc_runtime.run import portable
 from ptc_runtime.run.diagnostic import Diagnostic
-from ptc_runtime.run.execute import Reported
 from ptc_runtime.run.portable import Bundle, Table
-from ptc_runtime.run.report import in_lisp_terms
+from ptc_runtime.run.report import Reported, in_lisp_terms
 from ptc_runtime.run.state import RUN, Run
-from ptc_runtime.run.step import Failure, LoggedCall
+from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
 
 _GRACE: Final = 0.5
@@ -46,7 +46,7 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
     table: Table = {}
     bundles: set[Bundle] = set()
     budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
-    tools = tuple([(name, tool.cache, tool.private) for name, tool in run.tools.tools.items()])
+    tools = tuple([(name, tool.private) for name, tool in run.tools.tools.items()])
     state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal), run.library, run.budget)
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
     job = portable.dumps((packed, budgets, tools, *state), table, bundles)
@@ -240,7 +240,7 @@ class _Conversation:
             replace(self._run, calls=calls, scope=scope, direct=self._run.direct and scope is None)
         )
         # The worker's gateway has already told a prelude's calls from the program's.
-        call = partial(call_tool, name, arguments, may_reuse=False, trusted=self._run.library is not None)
+        call = partial(call_tool, name, arguments, trusted=self._run.library is not None)
         try:
             self._reply(request, call, scope)
         finally:

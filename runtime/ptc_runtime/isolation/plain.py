@@ -18,7 +18,7 @@ from zoneinfo import ZoneInfo
 from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.run import portable
-from ptc_runtime.run.portable import Bundle, Record, Sealed, StandIn, Table
+from ptc_runtime.run.portable import Bundle, FrozenRecord, Sealed, StandIn, Table
 from ptc_runtime.text.regexes import Regex, compile_regex
 from ptc_runtime.values import MISSING, NATIVE, Keyword, Opaque, Set
 from ptc_runtime.values.ordered import Sorted
@@ -28,7 +28,13 @@ _SHORT_TEXT: Final = 24
 _SMALL_INTEGER: Final = 2**64
 _DEEPEST_KEY: Final = 400  # Python hashes a tuple by recursion in C, with no check
 
-_MUTABLE: Final[dict[str, type]] = {"vector": list, "map": dict, "set": Set, "record": Record, "bag": set}
+_MUTABLE: Final[dict[str, type]] = {
+    "vector": list,
+    "map": dict,
+    "set": Set,
+    "record": FrozenRecord,
+    "bag": set,
+}
 _MUTABLE_TAGS: Final = {kind: tag for tag, kind in _MUTABLE.items()}
 
 _Parts = Callable[[Any], Iterable[Any]]

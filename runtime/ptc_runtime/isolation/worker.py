@@ -14,8 +14,8 @@ from typing import Any, Final, NoReturn, cast
 
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import METER, UNMETERED, Meter, current_meter
-from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, scheduler_of
-from ptc_runtime.concurrency.tool_threads import Outcome
+from ptc_runtime.concurrency.scheduler import Mailbox, scheduler_of
+from ptc_runtime.effects.hooks import Gateway, Invocation
 from ptc_runtime.effects.tools import Tool, Toolbox
 from ptc_runtime.errors import WARNINGS, Fault, Stop
 from ptc_runtime.isolation import plain
@@ -95,12 +95,11 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     meter.waited, meter.started = meter.started - float(started), float(started)
-    scheduler = meter.scheduler = _RemoteScheduler(meter)
-    definitions, output = Definitions(remembered), Output(_ReportedLines())
+    gateway, definitions, output = _RemoteGateway(), Definitions(remembered), Output(_ReportedLines())
     run = Run(
-        meter, inputs, _toolbox(tools), definitions, history, _ReportedJournal(journal), {}, output, [], False
-    )
-    run.library, run.budget = library, budget
+        meter, None, gateway, _toolbox(tools), [], False,
+        inputs, definitions, history, _ReportedJournal(journal), {}, output, library, budget,
+    )  # fmt: skip
     cap.impose(meter.limits)
     enter(run)
     try:
@@ -114,7 +113,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
             (
                 "done",
                 cap.has_grown_too_much(),
-                _logs(run, scheduler),
+                _logs(run, gateway),
                 result,
                 value,
                 changed or None,
@@ -126,15 +125,15 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
         failed = failure(error)
     finally:
         meter.leave()
-    return _failed(cap, _logs(run, scheduler), failed)
+    return _failed(cap, _logs(run, gateway), failed)
 
 
-def _logs(run: Run, scheduler: "_RemoteScheduler") -> list[Any] | None:
+def _logs(run: Run, gateway: "_RemoteGateway") -> list[Any] | None:
     """The host has heard of the prints and calls as they happened, but not of their order."""
     warnings = [[d.code, d.message, d.hint, d.line, d.column] for d in as_diagnostics(WARNINGS.get() or {})]
     if not (run.output.lines or run.calls or run.summaries or warnings):
         return None
-    order = [scheduler.requests[id(call)] for call in run.calls if id(call) in scheduler.requests]
+    order = [gateway.requests[id(call)] for call in run.calls if id(call) in gateway.requests]
     return [list(run.output.lines), order, run.summaries, warnings]
 
 
@@ -188,28 +187,24 @@ class _Host:
             os._exit(0)
 
 
-class _RemoteScheduler(Scheduler):
-    def __init__(self, meter: Meter) -> None:
-        super().__init__(meter)
+class _RemoteGateway(Gateway):
+    """Its one hook has the host make the call, through the gateway there."""
+
+    def __init__(self) -> None:
+        self.hooks = (self._ask_host,)
         self.requests: dict[int, int] = {}
         """For each entry of the log, by its id, the request under which the host knows the call."""
         self.descriptions: Any = None
 
-    def call(self, scope: Scope | None, fn: Callable[..., Any], keywords: dict[str, Any]) -> Outcome:
-        """Needs no other thread, since a wait for the host can be cut short."""
-        self.check(scope)
-        return fn(self, keywords), None
+    def _ask_host(self, call: Invocation, _: Callable[[], Any]) -> Any:
+        caller = call.caller
+        scheduler_of(caller.meter).check(caller.scope)
+        request = self.requests[id(caller.calls[-1])] = _host.new_request()
+        time_left = caller.meter.deadline - monotonic()
+        return _host.ask(request, "call", call.name, call.keywords, caller.scope is not None, time_left)
 
 
-def _in_the_host(scheduler: _RemoteScheduler, arguments: dict[Any, Any]) -> Any:
-    """Makes the call that the gateway has just logged."""
-    run = current_run()
-    entry, time_left = run.calls[-1], run.meter.deadline - monotonic()
-    request = scheduler.requests[id(entry)] = _host.new_request()
-    return _host.ask(request, "call", entry[0], arguments, run.scope is not None, time_left)
-
-
-class _RemoteTool(Tool):
+class _HostTool(Tool):
     """The host binds the arguments, and says what the tool is if a program asks."""
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
@@ -226,17 +221,15 @@ class _RemoteTool(Tool):
 
 def _descriptions() -> Any:
     """Of all the tools, and once in a run: there may be hundreds, and a search reads each."""
-    scheduler = cast(_RemoteScheduler, current_meter().scheduler)
-    if scheduler.descriptions is None:
-        scheduler.descriptions = _host.ask(_host.new_request(), "describe")
-    return scheduler.descriptions
+    gateway = cast(_RemoteGateway, current_run().gateway)
+    if gateway.descriptions is None:
+        gateway.descriptions = _host.ask(_host.new_request(), "describe")
+    return gateway.descriptions
 
 
 @lru_cache(maxsize=64)
-def _toolbox(tools: tuple[tuple[str, bool, bool], ...]) -> Toolbox:
-    return Toolbox(
-        {name: _RemoteTool(_in_the_host, cache=cache, private=private) for name, cache, private in tools}
-    )
+def _toolbox(tools: tuple[tuple[str, bool], ...]) -> Toolbox:
+    return Toolbox({name: _HostTool(lambda **_: None, private=private) for name, private in tools})
 
 
 class _ReportedLines(list[str]):

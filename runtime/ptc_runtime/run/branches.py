@@ -12,8 +12,8 @@ from typing import Any
 
 from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, paced, spend
 from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, is_cancelled, scheduler_of
+from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.run.state import RUN, Definitions, Output, Run, current_run
-from ptc_runtime.run.step import LoggedCall
 
 _Effects = dict[int, tuple[list[str], list[LoggedCall]]]
 """The prints and tool calls of each branch that has any."""

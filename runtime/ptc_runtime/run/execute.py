@@ -1,92 +1,53 @@
-"""Runs a compiled unit under its limits, and gives a Step."""
+"""The one entry point: runs a request under its limits, and gives a Step."""
 
 import sys
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
 from threading import Thread, get_ident
 from time import monotonic
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
 from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
-from ptc_runtime.effects.tools import NO_TOOLS, Toolbox
+from ptc_runtime.effects.hooks import Gateway, ToolCache
 from ptc_runtime.errors import WARNINGS, Exit, Stop
+from ptc_runtime.run.grants import unmet
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.report import as_diagnostics, failure, place_at_result
+from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.run.state import RUN, Definitions, Journal, Output, Run
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.values import PLAIN_SCALARS
-from ptc_runtime.values.adopt import ADOPTED, adopt
+from ptc_runtime.values.adopt import ADOPTED
 from ptc_runtime.values.export import export
 from ptc_runtime.values.printing import show
 from ptc_runtime.values.rounding import rounded
 
-if TYPE_CHECKING:
-    from ptc_runtime.run.library import Library
-    from ptc_runtime.signatures.contract import Contract
+
+def execute(request: RunRequest) -> Step:
+    if type(request.program) is not Executable or request.program.library is not None:
+        if isinstance(linked := link(request), Step):
+            return linked
+        request = linked
+    return copy_context().run(_execute, request, Meter(request.limits, request.inputs))
 
 
-@dataclass(slots=True)
-class Job:
-    """A unit, and all that one run of it is given."""
-
-    unit: Unit
-    inputs: Mapping[str, Any]
-    tools: Toolbox = NO_TOOLS
-    limits: Limits = DEFAULT_LIMITS
-    contract: "Contract | None" = None
-    memory: Memory = field(default_factory=lambda: NO_MEMORY)
-    history: Sequence[Any] = ()
-    journal: Mapping[str, Any] | None = None
-    library: "Library | None" = None
-    budget: Mapping[str, Any] | None = None
-    float_precision: int | None = None
-
-
-class Reported(Exception):
-    """A failure that is in its final form, because a worker process has placed it in the source."""
-
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
-
-
-def as_inputs(context: Any, name: str = "context") -> Mapping[str, Any]:
-    if context is None:
-        return {}
-    if type(inputs := context) is dict or type(inputs := adopt(context)) is dict:
-        return inputs
-    wanted = "a mapping from names to values, a dataclass or a pydantic model"
-    raise TypeError(f"{name} must be {wanted}, not {type(context).__name__}")
-
-
-def as_limits(limits: Limits | None) -> Limits:
-    if limits is None:
-        return DEFAULT_LIMITS
-    if not isinstance(limits, Limits):
-        raise TypeError(f"limits must be a ptcc.Limits, not {type(limits).__name__}")
-    return limits
-
-
-def execute(job: Job) -> Step:
-    return copy_context().run(_execute, job, Meter(job.limits, job.inputs))
-
-
-async def execute_async(job: Job) -> Step:
+async def execute_async(request: RunRequest) -> Step:
     """The program gets a thread of its own: the loop's executor is small, and tools may need it."""
     import asyncio
 
-    loop = asyncio.get_running_loop()
+    linked = link(request) if type(request.program) is Executable else await asyncio.to_thread(link, request)
+    if isinstance(linked, Step):
+        return linked
+    request, loop = linked, asyncio.get_running_loop()
     finished: asyncio.Future[Outcome] = loop.create_future()
-    meter, context = Meter(job.limits, job.inputs), copy_context()
+    meter, context = Meter(request.limits, request.inputs), copy_context()
     meter.scheduler = Scheduler(meter, loop)
 
     def work() -> None:
-        outcome = outcome_of(lambda: context.run(_execute, job, meter))
+        outcome = outcome_of(lambda: context.run(_execute, request, meter))
         with suppress(RuntimeError):  # the loop is closed
             loop.call_soon_threadsafe(finished.set_result, outcome)
 
@@ -105,33 +66,56 @@ async def execute_async(job: Job) -> Step:
     return cast(Step, step)
 
 
-def _execute(job: Job, meter: Meter) -> Step:
-    limits, contract, remembered = job.limits, job.contract, job.memory._values
-    definitions = Definitions(remembered) if remembered else Definitions()
-    journal = Journal(job.journal) if job.journal else Journal()
+def link(request: RunRequest) -> RunRequest | Step:
+    """The request, compiled and with all that its prelude requires, or else the Step that refuses it."""
+    program = request.program
+    linked = request if isinstance(program, Executable) else program.compile(request)
+    if not isinstance(linked, Failure) and (program := cast(Executable, linked.program)).library is not None:
+        exports, only = program.library.exports, program.only_export
+        linked = unmet(exports.values() if only is None else [exports[only]], linked.tools) or linked
+    return refused(request, linked) if isinstance(linked, Failure) else linked
+
+
+def refused(request: RunRequest, why: Failure) -> Step:
+    """Nothing has run, so the Step hands on all that it was given."""
+    step = Step(None, why, request.session.memory)
+    step.journal.update(request.session.journal)
+    return step
+
+
+def _execute(request: RunRequest, meter: Meter) -> Step:
+    program: Executable = request.program  # type: ignore[assignment]
+    limits, contract, before = request.limits, program.contract, request.session
+    definitions = Definitions(before.memory._values) if before.memory._values else Definitions()
+    journal = Journal(before.journal) if before.journal else Journal()
+    gateway = Gateway()
+    if request.hooks:
+        gateway.hooks = request.hooks
+    if request.tool_cache is not None:
+        gateway.cache = ToolCache(request.tool_cache)
     direct = meter.scheduler is None and limits.wall_timeout is None
-    run = Run(meter, job.inputs, job.tools, definitions, job.history, journal, {}, Output([]), [], direct)
-    run.budget = job.budget
-    run.library = job.library
+    run = Run(
+        meter, None, gateway, request.tools, [], direct,
+        request.inputs, definitions, before.history, journal, {}, Output([]), program.library, request.budget,
+    )  # fmt: skip
     enter(run)
     try:
         if contract is not None:
             run.inputs = contract.inputs(run.inputs)
         if limits.isolation == "inline":
-            result, value = evaluate(job.unit)
+            result, value = evaluate(program.unit)
         else:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
-            result, value = evaluate_in_worker(job.unit, run)
-        if job.float_precision is not None:
-            value = rounded(value, job.float_precision)
+            result, value = evaluate_in_worker(program.unit, run)
+        if program.float_precision is not None:
+            value = rounded(value, program.float_precision)
         if contract is not None:
             value = contract.result(value)
         step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
         step._result, step._returned = result, run.returned
     except Exception as error:
-        reported = error.failure if isinstance(error, Reported) else failure(error)
-        step = Step(None, reported, job.memory, run.output.lines)
+        step = Step(None, failure(error), before.memory, run.output.lines)
     finally:
         meter.leave()
     if journal:

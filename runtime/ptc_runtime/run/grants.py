@@ -6,21 +6,11 @@ from typing import Final
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.effects.upstreams import dispatcher_in
 from ptc_runtime.errors import Fault
-from ptc_runtime.run.execute import Job
 from ptc_runtime.run.library import Export
-from ptc_runtime.run.step import Failure, Step
+from ptc_runtime.run.step import Failure
 
 TOOL: Final = "tool:"
 UPSTREAM: Final = "upstream:"
-
-
-def refusal(job: Job, only: str | None = None) -> Step | None:
-    """The failed Step of a job that lacks what its prelude requires, or what `only` that export does."""
-    if job.library is None:
-        return None
-    exports = job.library.exports
-    fail = unmet(exports.values() if only is None else [exports[only]], job.tools)
-    return None if fail is None else Step(None, fail, job.memory)
 
 
 def unmet(exports: Iterable[Export], tools: Toolbox, *, running: bool = True) -> Failure | None:

@@ -20,12 +20,11 @@ from typing import Any, Final, NoReturn
 from weakref import WeakKeyDictionary, WeakValueDictionary
 from zoneinfo import ZoneInfo
 
-from ptc_runtime.abi import GRANTS
 from ptc_runtime.budget.census import parts_of
 from ptc_runtime.budget.meter import METER, UNMETERED
 from ptc_runtime.errors import UNIT_GLOBAL, Fault
 from ptc_runtime.moved import with_old_names
-from ptc_runtime.run.unit import Unit
+from ptc_runtime.run.unit import ENTRY, GRANTS, Unit
 from ptc_runtime.values import MISSING, key_encoding
 from ptc_runtime.values.adopt import ADOPTED, HostObject, adopt
 from ptc_runtime.values.versions import MapVersion, Rope, VectorVersion
@@ -70,7 +69,7 @@ class StandIn:
         raise Fault("runtime_error", message, hint="define it again, or keep a part with `take`", blame=False)
 
 
-class Record(dict[Any, Any]):
+class FrozenRecord(dict[Any, Any]):
     """The fields of a frozen dataclass or model, which the caller may have used as a key."""
 
     __slots__ = ()
@@ -232,7 +231,13 @@ class _Pickler(pickle.Pickler):
             return self._leave(native.original)
         # Containers are made first and filled afterwards, because they may hold themselves.
         if type(native) is dict:
-            return dict if type(value).__hash__ is None else Record, (), None, None, iter(native.items())
+            return (
+                dict if type(value).__hash__ is None else FrozenRecord,
+                (),
+                None,
+                None,
+                iter(native.items()),
+            )
         return (list, (), None, iter(native)) if type(native) is list else (_same, (native,))
 
     def _leave(self, value: Any) -> Any:
@@ -277,7 +282,7 @@ _packed_units: Final[WeakKeyDictionary[Unit, bytes]] = WeakKeyDictionary()
 def pack_unit(unit: Unit) -> bytes:
     if (packed := _packed_units.get(unit)) is None:
         positions = None if unit.positions is None else dict(unit.positions)
-        fields = unit.code, unit.entry.__name__, unit.source, unit.exports, positions
+        fields = unit.code, ENTRY, unit.source, unit.exports, positions
         packed = _packed_units[unit] = marshal.dumps(fields)
     return packed
 
@@ -287,11 +292,8 @@ def pack_unit(unit: Unit) -> bytes:
 
 @lru_cache(maxsize=128)
 def load_unit(packed: bytes) -> Unit:
-    code, entry, source, exports, positions = marshal.loads(packed)
-    namespace: dict[str, Any] = {"__builtins__": GRANTS}
-    exec(code, namespace)
-    unit = namespace[UNIT_GLOBAL] = Unit(namespace[entry], source, exports, code, positions)
-    return unit
+    code, _, *others = marshal.loads(packed)
+    return Unit.load(code, *others)
 
 
 def _make_function(home: Unit | str, code: bytes, closure: Any, defaults: Any, named_defaults: Any) -> Any:

@@ -25,6 +25,13 @@ _HEAD: Final = re.compile(r"#?\(?([^\s()\[\]{}\"]{1,60})")
 _WORD: Final = re.compile(r"[^\s,()\[\]{}\"'#][^\s,()\[\]{}\"]*")
 
 
+class Reported(Exception):
+    """A failure that is in its final form, because a worker process has placed it in the source."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
 def in_lisp_terms(error: Exception) -> Stop:
     """Python raises a few errors on the program's behalf. Any other is a bug of ours."""
     if isinstance(error, Stop):
@@ -42,6 +49,8 @@ def in_lisp_terms(error: Exception) -> Stop:
 
 def failure(error: Exception, traceback: TracebackType | None = None) -> Failure:
     """Of a fault's details, `hint` joins the message, and `blame=False` keeps a builtin's name out of it."""
+    if isinstance(error, Reported):
+        return error.failure
     stop = in_lisp_terms(error)
     details = {name: value for name, value in stop.details.items() if value is not None or name == "value"}
     blame = details.pop("blame", True) and isinstance(stop, Fault)
@@ -104,6 +113,8 @@ def _position(unit: Unit, code: CodeType, word: int) -> Position | None:
 
 def place_at_result(stop: Stop, unit: Unit) -> None:
     """For a failure in handing over the result, when no frame is left to say where that was made."""
+    if unit.code is None:
+        return
     code = unit.entry.__code__
     returns = [word for word, op in enumerate(code.co_code[::2]) if opname[op].startswith("RETURN_")]
     if len(returns) == 1:  # of several, nothing says which was taken

@@ -7,18 +7,14 @@ tools, inputs and limits of the run that calls it.
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final, cast
 
-from ptc_runtime.budget.meter import Meter
+from ptc_runtime.concurrency.scheduler import BRANCH
+from ptc_runtime.effects.hooks import Caller
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.run.diagnostic import Diagnostic
-from ptc_runtime.run.step import LoggedCall
+from ptc_runtime.run.library import Library
 from ptc_runtime.values.export import export
-
-if TYPE_CHECKING:
-    from ptc_runtime.concurrency.scheduler import Scope
-    from ptc_runtime.effects.tools import Toolbox
-    from ptc_runtime.run.library import Library
 
 
 class Definitions(dict[str, Any]):
@@ -46,25 +42,18 @@ class Output:
 
 
 @dataclass(slots=True)
-class Run:
+class Run(Caller):
     """A parallel branch has a copy, with definitions, output and calls of its own."""
 
-    meter: Meter
     inputs: Mapping[str, Any]
-    tools: "Toolbox"
     definitions: Definitions
     history: Sequence[Any]
     """The results of earlier turns, latest first."""
     journal: Journal
     summaries: dict[str, str]
     output: Output
-    calls: list[LoggedCall]
-    direct: bool
-    """Whether a sync tool may be called on the caller's thread, where nothing can cut the wait short."""
-    scope: "Scope | None" = None
-    """What a branch is cancelled with."""
-    library: "Library | None" = None
-    budget: Mapping[str, Any] | None = None
+    library: Library | None
+    budget: Mapping[str, Any] | None
     """What the agent that runs this program has left."""
     warnings: Sequence[Diagnostic] = ()
     """Those that a worker process reported."""
@@ -72,5 +61,5 @@ class Run:
     """Whether the program ended with `return`, and not by running out of forms."""
 
 
-RUN: Final = ContextVar[Run]("ptc_run")
+RUN: Final = cast(ContextVar[Run], BRANCH)
 current_run: Final = RUN.get

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.memory import NO_MEMORY as NO_MEMORY
 from ptc_runtime.run.memory import Memory as Memory
@@ -38,10 +39,6 @@ class Usage:
     tool_time: float = 0.0
     """Seconds spent waiting for tools."""
     tool_calls: int = 0
-
-
-LoggedCall = list[Any]
-"""The fields of a `ToolCall`, which is too slow to make on every call. They are filled in as it ends."""
 
 
 class Step:

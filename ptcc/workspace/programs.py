@@ -1,16 +1,15 @@
-"""From a program in either language to a job, and from its Step to a workspace's."""
+"""From a program in either language to an executable, and from its Step to a workspace's."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import Any
 
 from ptc_runtime import Failure, Limits, Step
-from ptc_runtime.effects.tools import Toolbox, canonical
+from ptc_runtime.effects.tools import canonical
 from ptc_runtime.isolation.script import Script
-from ptc_runtime.run.execute import Job, as_inputs
+from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.run.unit import Unit
-from ptcc.api import prepare
+from ptcc.api import SourceProgram
 from ptcc.compiler.diagnostics import CompileError, as_failure, error
 from ptcc.compiler.pipeline import check_size
 from ptcc.compiler.syntax.forms import Collection, Name
@@ -19,14 +18,17 @@ from ptcc.extras import needs_extra
 from ptcc.workspace.results import WorkspaceStep
 
 
-def lisp_job(
-    source: str, inputs: Any, tools: Toolbox, limits: Limits, withheld: Mapping[str, str]
-) -> Job | Step:
-    job = prepare(source, inputs, tools, None, None, limits, None, True)
-    return job if isinstance(job, Step) else _refusal(source, withheld) or job
+@dataclass(frozen=True, slots=True)
+class LispProgram:
+    source: str
+    withheld: Mapping[str, str]
+
+    def compile(self, request: RunRequest) -> RunRequest | Failure:
+        compiled = SourceProgram(self.source).compile(request)
+        return compiled if isinstance(compiled, Failure) else _refusal(self.source, self.withheld) or compiled
 
 
-def _refusal(source: str, withheld: Mapping[str, str]) -> Step | None:
+def _refusal(source: str, withheld: Mapping[str, str]) -> Failure | None:
     """The compiler lets a missing tool pass where the call may never be made, or its failure is caught."""
     plain = canonical(source)
     names = {name for name in (f"tool/{canonical(name)}" for name in withheld) if name in plain}
@@ -36,24 +38,24 @@ def _refusal(source: str, withheld: Mapping[str, str]) -> Step | None:
             pending += reversed(form.items)
         elif isinstance(form, Name) and canonical(form.name) in names:
             found = error("unknown_tool", f"there is no tool `{form.name.removeprefix('tool/')}`", form.at)
-            return Step(None, as_failure(CompileError(source, [found])))
+            return as_failure(CompileError(source, [found]))
     return None
 
 
-def javascript_job(source: str, inputs: Any, tools: Toolbox, limits: Limits) -> Job | Step:
-    with needs_extra("js", "JavaScript"):
-        if find_spec("quickjs_rs") is None:  # only a worker imports it
-            raise ImportError("No module named 'quickjs_rs'")
-    try:
-        check_size(source, limits)
-    except CompileError as refused:
-        return Step(None, as_failure(refused))
-    return Job(
-        Unit(Script(source), source, False, None),
-        as_inputs(inputs, "inputs"),
-        tools,
-        replace(limits, isolation="process"),
-    )
+@dataclass(frozen=True, slots=True)
+class JavaScriptProgram:
+    source: str
+
+    def compile(self, request: RunRequest) -> RunRequest | Failure:
+        with needs_extra("js", "JavaScript"):
+            if find_spec("quickjs_rs") is None:  # only a worker imports it
+                raise ImportError("No module named 'quickjs_rs'")
+        try:
+            check_size(self.source, request.limits)
+        except CompileError as refused:
+            return as_failure(refused)
+        program = Executable(Unit(Script(self.source), self.source, False, None))
+        return replace(request, program=program, limits=replace(request.limits, isolation="process"))
 
 
 def concluded(withheld: Mapping[str, str], limits: Limits, step: Step) -> WorkspaceStep:

@@ -1,0 +1,38 @@
+"""What `ptcc.Program` and the program of a built module have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
+from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.run.request import Executable, RunRequest
+from ptc_runtime.signatures.signature import Signature
+
+
+class Runnable:
+    """An executable, with the defaults for its runs."""
+
+    __slots__ = ("_declared", "_executable", "_limits", "_runtime", "_tools")
+
+    def __init__(
+        self,
+        executable: Executable,
+        tools: Toolbox,
+        declared: Mapping[str, Signature],
+        runtime: Runtime | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        """`declared` has the signatures that the source gives its tools."""
+        self._executable, self._tools, self._declared = executable, tools, declared
+        self._runtime, self._limits = runtime, limits
+
+    def _run_request(
+        self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None
+    ) -> RunRequest:
+        runtime = self._runtime if runtime is None else runtime
+        limits = self._limits if limits is None else limits
+        return RunRequest.of(self._executable, context, self._toolbox(tools), limits, runtime)
+
+    def _toolbox(self, tools: Tools | None) -> Toolbox:
+        return self._tools if tools is None else Toolbox.of(tools).typed_by(self._declared)
