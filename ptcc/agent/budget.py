@@ -61,14 +61,9 @@ class Budget:
             return Failure("turn_budget_exhausted", message)
         return None
 
-    def _carry_on(self, turns: int, input_tokens: int, output_tokens: int, cached_tokens: int) -> None:
-        """From what an earlier run spent, before anything draws on this."""
-        self._turns, self._input, self._output, self._cached = (
-            turns,
-            input_tokens,
-            output_tokens,
-            cached_tokens,
-        )
+    def _resume(self, *spent: int) -> None:
+        """From an earlier run's turns and input, output and cached tokens, before anything draws on this."""
+        self._turns, self._input, self._output, self._cached = spent
 
     def _late(self) -> Failure:
         return Failure("mission_timeout", f"the mission took more than {self._timeout:g} s")

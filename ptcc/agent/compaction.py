@@ -17,7 +17,7 @@ def compacted(
         return messages
     start = replies[-how.keep_recent_turns]
     kept = [index for index in dict.fromkeys([0, mission_at]) if index < start and how.keep_initial_user]
-    note = "Some earlier turns are left out." + f" Still defined: {names_of(defined)}" * bool(defined)
+    note = "Some earlier turns are left out." + (f" Still defined: {names_of(defined)}" if defined else "")
     opening = "\n\n".join([*(messages[index]["content"] for index in kept), note])
     return [{"role": "user", "content": opening}, *messages[start:]]
 

@@ -19,15 +19,10 @@ FORMAT: Final = 1
 
 class CacheEntry:
     def __init__(
-        self,
-        directory: str | PathLike[str],
-        options: Options,
-        tools: Toolbox,
-        model: str,
-        inputs: Iterable[Any],
+        self, folder: str | PathLike[str], options: Options, tools: Toolbox, model: str, inputs: Iterable[Any]
     ) -> None:
         self._key = _digest(_identity(options, tools, model, inputs))
-        self._path = Path(directory) / f"{self._key[:32]}.json"
+        self._path = Path(folder) / f"{self._key[:32]}.json"
         self._path.parent.mkdir(parents=True, exist_ok=True)  # before the model is paid
 
     def read(self) -> tuple[str, dict[str, Any]] | None:
@@ -53,24 +48,20 @@ class CacheEntry:
 
 def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any]) -> dict[str, Any]:
     """All that the caller told the model, but for the sample's values."""
-    parts = options.system_prompt
+    task, prelude, llm = options.task, options.programs.prelude, options.model.llm
     identity = {
         "format": FORMAT,
         "model": model,
-        "prompt": options.prompt,
-        "signature": options.contract and str(options.contract.signature),
+        "prompt": task.prompt,
+        "signature": task.contract and str(task.contract.signature),
         "inputs": sorted(canonical(str(name)) for name in inputs),
         "tools": {name: [str(t.signature), t.description, t.private] for name, t in tools.tools.items()},
-        "prelude": options.prelude and list(options.prelude.sources),
-        "descriptions": [options.context_descriptions, options.field_descriptions],
-        "system_prompt": {name: _named(part) for name, part in parts if part},
+        "prelude": prelude and list(prelude.sources),
+        "descriptions": [task.context_descriptions, task.field_descriptions],
+        "system_prompt": {name: _named(part) for name, part in options.prompts.system_prompt if part},
     }
-    llm = (
-        (options.llm_registry or {}).get(options.llm, options.llm)
-        if isinstance(options.llm, str)
-        else options.llm
-    )
-    more = {"schema": options.json_schema, "model_arguments": _plain_arguments(llm)}
+    llm = (options.model.llm_registry or {}).get(llm, llm) if isinstance(llm, str) else llm
+    more = {"schema": task.json_schema, "model_arguments": _plain_arguments(llm)}
     return identity | {name: part for name, part in more.items() if part}
 
 

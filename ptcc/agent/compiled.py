@@ -1,17 +1,18 @@
 """A program that a model wrote once."""
 
 import dataclasses
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
-from ptc_runtime import Limits, Signature, Step
+from ptc_runtime import Limits, Signature, Step, Tool
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, is_upstream
 from ptc_runtime.signatures.types import ANY
-from ptcc.agent.composition import AgentTool
-from ptcc.agent.lineage import descend
+from ptcc.agent.composition import Agent, AgentTool
 from ptcc.agent.options import Options
+from ptcc.agent.scope import AgentScope, enter_scope
 from ptcc.api import static_request
 from ptcc.builder.module import module_text
 from ptcc.builder.outputs import is_replaceable
@@ -20,27 +21,19 @@ from ptcc.llm import LLM
 from ptcc.program import Program
 from ptcc.storage import replace
 
-_OF_THE_PROGRAM: Final = (
-    "prompt",
-    "template",
-    "signature",
-    "field_descriptions",
-    "float_precision",
-    "prelude",
-    "runtime",
-)
-"""With the schema and the limits, the options that still count once the model has done its part."""
+_PICKLED: Final = ("prompt", "template", "signature", "schema", "field_descriptions", "float_precision")
+"""With the prelude, the runtime and the limits, the options that count once the program is written."""
 
 
-class CompiledAgent(Program):
+class CompiledAgent(Program, Agent):
     """Made by `SubAgent.compile`. It calls no model, except through tools that are agents."""
 
     __slots__ = ("_options", "llm_required", "metadata")
 
     def __init__(self, source: str, options: Options, tools: Toolbox, metadata: dict[str, Any]) -> None:
-        request = static_request(source, options.contract, tools.tools, options.prelude, options.runtime)
-        super().__init__(request, options.runtime)
-        self._executable = dataclasses.replace(self._executable, float_precision=options.float_precision)
+        task, prelude, runtime = options.task, options.programs.prelude, options.programs.runtime
+        super().__init__(static_request(source, task.contract, tools.tools, prelude, runtime), runtime)
+        self._executable = dataclasses.replace(self._executable, float_precision=task.float_precision)
         self._options = options
         self.metadata = metadata
         """How it was written: `compiled_at`, `llm_model`, `turns` and `tokens_used`."""
@@ -48,11 +41,11 @@ class CompiledAgent(Program):
 
     @property
     def signature(self) -> Signature | None:
-        return self._options.contract.signature if self._options.contract else None
+        return self._options.task.contract.signature if self._options.task.contract else None
 
     @property
     def field_descriptions(self) -> dict[str, str]:
-        return dict(self._options.field_descriptions)
+        return dict(self._options.task.field_descriptions)
 
     def run(
         self,
@@ -64,10 +57,10 @@ class CompiledAgent(Program):
         llm: LLM | None = None,
     ) -> Step:
         """`limits` default to the agent's. `llm`, for child agents, defaults to the one that wrote this."""
-        limits = limits or self._options.program_limits
+        limits = limits or self._options.programs.run_limits
         if not self.llm_required:
             return self._finished(super().run(context, tools, limits, runtime=runtime))
-        with descend(self._with(llm), concurrent=False):
+        with self._scope(llm, concurrent=False):
             return self._finished(super().run(context, tools, limits, runtime=runtime))
 
     async def arun(
@@ -79,8 +72,8 @@ class CompiledAgent(Program):
         runtime: Runtime | None = None,
         llm: LLM | None = None,
     ) -> Step:
-        limits = limits or self._options.program_limits
-        with descend(self._with(llm), concurrent=True):
+        limits = limits or self._options.programs.run_limits
+        with self._scope(llm, concurrent=True):
             return self._finished(await super().arun(context, tools, limits, runtime=runtime))
 
     def save(self, path: str | PathLike[str]) -> Path:
@@ -93,20 +86,17 @@ class CompiledAgent(Program):
                 raise FileExistsError(
                     f"{target} exists and ptcc did not write it: move it, or choose another name"
                 )
-            options, usual = self._options, dataclasses.asdict(Limits())
-            limits = {
-                name: to
-                for name, to in dataclasses.asdict(options.program_limits).items()
-                if to != usual[name]
-            }
-            compilation = Compilation(static_request(source, None, None, options.prelude))
-            source = module_text(compilation, limits=limits, float_precision=options.float_precision)
+            programs, digits = self._options.programs, self._options.task.float_precision
+            chosen, usual = dataclasses.asdict(programs.run_limits), dataclasses.asdict(Limits())
+            limits = {name: to for name, to in chosen.items() if to != usual[name]}
+            compilation = Compilation(static_request(source, None, None, programs.prelude))
+            source = module_text(compilation, limits=limits, float_precision=digits)
         replace(target, source.encode())
         return target
 
     def _header(self) -> str:
         tools = Toolbox.of(self._request.with_runtime(self._runtime).tools).tools
-        lines = [f";; signature: {self.signature}\n"] * (self.signature is not None)
+        lines = [f";; signature: {self.signature}\n"] if self.signature is not None else []
         lines += [
             f";; tool {name}: {tool.signature or ANY}\n"
             for name, tool in tools.items()
@@ -116,8 +106,14 @@ class CompiledAgent(Program):
         ]
         return "".join(lines)
 
-    def _with(self, llm: LLM | None) -> Options:
-        return self._options if llm is None else self._options.model_copy(update={"llm": llm})
+    def _scope(self, llm: LLM | None, *, concurrent: bool) -> AbstractContextManager[AgentScope]:
+        options = self._options if llm is None else self._options.updated(llm=llm)
+        return enter_scope(options.model, options.budgets, options.turns.total, concurrent=concurrent)
+
+    def _as_tool(self) -> Tool:
+        kind, task = AgentTool if self.llm_required else Tool, self._options.task
+        about = task.description or task.prompt
+        return kind(lambda args: self.run(dict(args)).unwrap(), self.signature, about)
 
     def _finished(self, step: Step) -> Step:
         if step.ok and (schema := self._options.whole_schema) and (misfit := schema.misfit(step.value)):
@@ -126,9 +122,8 @@ class CompiledAgent(Program):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The model stays behind: it may hold a key."""
-        options = self._options
-        kept = {name: getattr(options, name) for name in _OF_THE_PROGRAM}
-        kept |= {"schema": options.json_schema, "limits": options.program_limits}
+        programs, kept = self._options.programs, {name: self._options.get(name) for name in _PICKLED}
+        kept |= {"prelude": programs.prelude, "runtime": programs.runtime, "limits": programs.run_limits}
         return _unpickled, (self.source, kept, self._tools, self.metadata)
 
     def __repr__(self) -> str:

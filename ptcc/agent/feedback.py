@@ -6,10 +6,10 @@ from typing import Any, Final
 from ptc_runtime import Failure, Memory, ToolCall
 from ptc_runtime.errors import Stop
 from ptc_runtime.values import MISSING, Stream, Var
-from ptcc.agent.options import Options
+from ptcc.agent.options import FormatOptions, PromptOptions, TurnOptions
 from ptcc.agent.previews import cut, preview, untrusted
+from ptcc.agent.runner import Attempt
 from ptcc.agent.templates import as_json
-from ptcc.agent.workbench import Attempt
 from ptcc.compiler.diagnostics import Diagnostic
 
 _MOST_DIAGNOSTICS: Final = 5
@@ -18,8 +18,8 @@ _LONGEST_NAME: Final = 80
 
 
 class Feedback:
-    def __init__(self, options: Options) -> None:
-        self._options, self._format = options, options.format_options
+    def __init__(self, layout: FormatOptions, turns: TurnOptions, digits: int | None) -> None:
+        self._format, self._turns, self._digits = layout, turns, digits
 
     def on_program(self, attempt: Attempt, *, wants_value: bool = False) -> str:
         """With `wants_value`, the value is what the model ran the program for."""
@@ -51,18 +51,18 @@ class Feedback:
 
     def status(self, number: int, shared_turns_left: float) -> str:
         """For the start of turn `number`."""
-        options = self._options
-        if options.single_shot and number == 1:
+        turns = self._turns
+        if turns.output == "text" or number > turns.total or (turns.single_shot and number == 1):
             return ""
-        if number > options.max_turns:
-            count = f"Correction turn {number - options.max_turns} of {options.retry_turns}."
+        if number > turns.max_turns:
+            count = f"Correction turn {number - turns.max_turns} of {turns.retry_turns}."
             whole = "Send the whole program again, mended."
-            return f"{count} {whole if options.single_shot else 'Call `return` or `fail` now.'}"
-        if number == options.max_turns or shared_turns_left <= 1:
+            return f"{count} {whole if turns.single_shot else 'Call `return` or `fail` now.'}"
+        if number == turns.max_turns or shared_turns_left <= 1:
             return "This is your last turn: the program must call `(return ...)` or `(fail ...)`."
         if number == 1:
             return ""
-        count = f"Turn {number} of {options.max_turns}."
+        count = f"Turn {number} of {turns.max_turns}."
         return count if self._format.minimal_turn_info else f"{count} When you have the answer, `return` it."
 
     def _results(self, attempt: Attempt, wants_value: bool) -> Iterator[str]:
@@ -107,10 +107,11 @@ class Feedback:
     def _diagnostics(self, found: Sequence[Diagnostic], source: str) -> str:
         ordered = sorted(found, key=lambda each: each.severity != "error")
         lines = [self._cut(f"{each.severity}: {each.render(source)}") for each in ordered[:_MOST_DIAGNOSTICS]]
-        return "\n".join(lines + [f"and {len(found) - len(lines)} more"] * (len(found) > len(lines)))
+        more = f"\nand {len(found) - len(lines)} more" if len(found) > len(lines) else ""
+        return "\n".join(lines) + more
 
     def _preview(self, value: Any, chars: int | None = None, items: int | None = None) -> str:
-        layout, digits = self._format, self._options.float_precision
+        layout, digits = self._format, self._digits
         return preview(value, chars or layout.preview_max_chars, items or layout.feedback_limit, digits)
 
     def _cut(self, written: str) -> str:
@@ -119,19 +120,18 @@ class Feedback:
 
 def names_of(names: Sequence[str]) -> str:
     shown = ", ".join(name[:_LONGEST_NAME] for name in names[:_MOST_NAMES])
-    return shown + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+    return f"{shown} and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else shown
 
 
-def progress(options: Options, summaries: Mapping[str, str], turn: int) -> str:
+def progress(options: PromptOptions, summaries: Mapping[str, str], turn: int) -> str:
     """The plan as a checklist, after `turn`."""
     if options.progress_fn is not None:
         return str(options.progress_fn(dict(options.plan), dict(summaries), turn) or "")
     if not options.plan:
         return ""
     steps = [f"- [{'x' if key in summaries else ' '}] {key}. {label}" for key, label in options.plan.items()]
-    how = 'Tick a step off with `(step-done "ID" "summary")`.\n' * options.journaling
+    how = 'Tick a step off with `(step-done "ID" "summary")`.\n' if options.journaling else ""
     most = options.format_options.preview_max_chars
     notes = [cut(f"{key}: {summary}", most) for key, summary in list(summaries.items())[-_MOST_NAMES:]]
-    return "\n".join(
-        [f"## Progress\n{how}", *steps, *[untrusted("summaries", "\n".join(notes))] * bool(notes)]
-    )
+    lines = [f"## Progress\n{how}", *steps]
+    return "\n".join([*lines, untrusted("summaries", "\n".join(notes))] if notes else lines)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any, Final, Literal
@@ -65,9 +65,9 @@ class LanguageSpec:
     def resolve_profile(profile: Any, **options: Any) -> str:
         """From a `Profile`, a behaviour's name with options, or `("profile", behavior, options)`."""
         chosen = _as_profile(profile, options)
-        names = ["reference"] * (chosen.reference == "full")
+        names = ["reference"] if chosen.reference == "full" else []
         names += ["single_shot"] if chosen.behavior == "single_shot" else ["multi_turn", "explicit_return"]
-        return "\n\n".join(map(prompt_file, names + ["journal"] * chosen.journal))
+        return "\n\n".join(map(prompt_file, [*names, "journal"] if chosen.journal else names))
 
 
 def spec_text(spec: Any) -> str:
@@ -81,7 +81,7 @@ def _as_profile(given: Any, options: dict[str, Any]) -> Profile:
     fields: dict[str, Any]
     match given:
         case Profile():
-            fields = {"behavior": given.behavior, "reference": given.reference, "journal": given.journal}
+            fields = asdict(given)
         case "explicit_journal":
             return _as_profile(_SPECS[given], options)
         case str(behavior) | ["profile", behavior]:

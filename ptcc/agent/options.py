@@ -1,17 +1,19 @@
-"""An agent's options. Any of them can be given when the agent is made, or for one run."""
+"""An agent's options, grouped by job. The caller gives them flat, when the agent is made or for one run."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from ptc_runtime import Limits, Signature
+from ptc_runtime import Failure, Limits, Signature
+from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import as_limits
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import STRING
+from ptc_runtime.values.rounding import rounded
 from ptcc.agent.budget import Budget
 from ptcc.agent.journal import JournalFile
 from ptcc.agent.language_spec import spec_text
@@ -147,7 +149,9 @@ ByName = Annotated[Any, BeforeValidator(_by_name)]
 Descriptions = Annotated[dict[str, str], BeforeValidator(lambda given: {} if given is None else given)]
 
 
-class Options(Strict):
+class TaskOptions(Strict):
+    """What is asked, and the shape of the answer."""
+
     prompt: str
     template: bool = True
     name: str | None = None
@@ -156,96 +160,10 @@ class Options(Strict):
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
     field_descriptions: Descriptions = {}
     context_descriptions: Descriptions = {}
-
-    output: Literal["ptc_lisp", "text"] = "ptc_lisp"
-    ptc_transport: Literal["content", "tool_call"] | None = None
-    ptc_reference: Literal["compact"] = "compact"
-    completion_mode: Literal["implicit", "explicit"] = "implicit"
-    max_turns: Positive = 5
-    retry_turns: Count = 0
     float_precision: Annotated[int, Field(ge=0, le=15)] | None = None
 
-    llm: Any = None
-    llm_registry: Any = None
-    llm_retry: Any = None
-    on_chunk: Function | None = None
-    cache: bool = False
-
-    tools: Any = None
-    builtin_tools: Annotated[list[Literal["grep"]], BeforeValidator(_as_list)] = []
-    llm_query: bool = False
-    tool_cache: Mapping[Any, Any] | None = None
-    prelude: Annotated[Any, BeforeValidator(lambda given: None if given is None else as_prelude(given))] = (
-        None
-    )
-    runtime: Any = None
-
-    turn_budget: Positive | None = None
-    max_depth: Positive = 3
-    mission_timeout: Seconds | None = None
-    token_limit: Positive | None = None
-    budget: Any = None
-    on_budget_exceeded: Literal["fail", "return_partial"] = "fail"
-    continuation_guard: Function | None = None
-
-    limits: Limits | None = None
-    timeout: Seconds | None = None
-    pmap_timeout: Seconds | None = None
-    pmap_max_concurrency: Positive | None = None
-    max_heap: Positive | None = None
-    max_tool_calls: Count | None = None
-    memory: ByName = None
-    memory_limit: Positive | None = None
-    memory_strategy: Literal["strict", "rollback"] = "strict"
-
-    system_prompt: Annotated[PromptParts, BeforeValidator(_as_parts)] = PromptParts()
-    prompt_limit: Annotated[Positive | None, BeforeValidator(_max_chars)] = None
-    format_options: FormatOptions = FormatOptions()
-    thinking: bool = False
-    compaction: Annotated[Compaction | None, BeforeValidator(_as_compaction)] = None
-    journaling: bool = False
-    journal: Annotated[Any, BeforeValidator(_as_journal)] = None
-    plan: Annotated[dict[str, str], BeforeValidator(_as_plan)] = {}
-    progress_fn: Function | None = None
-
-    collect_messages: bool = False
-    trace: bool = True
-    debug: bool = False
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
-        spelt = {"prelude" if name == "runtime_prelude" else name: value for name, value in given.items()}
-        try:
-            options = cls.model_validate(spelt)
-        except ValidationError as invalid:
-            raise OptionError("; ".join(map(explained, invalid.errors()))) from None
-        check_llm(options.llm, options.llm_registry)
-        LLMRetry.of(options.llm_retry)
-        options._check_together()
-        return options
-
-    def _check_together(self) -> None:
-        if not self.prompt.strip():
-            raise OptionError("the prompt is empty")
-        if not (self.budget is None or isinstance(self.budget, Budget) or callable(self.budget)):
-            raise OptionError(f"budget must be a Budget or a function, not {type(self.budget).__name__}")
-        if self.output == "text":
-            if self.ptc_transport == "content":
-                raise OptionError('ptc_transport="content" carries programs, so output="text" cannot have it')
-            if self.compaction is not None:
-                raise OptionError('compaction drops turns whose results only output="ptc_lisp" can keep')
-            if self.prelude is not None and not self.runs_programs:
-                raise OptionError(
-                    'a prelude serves programs: with output="text", add ptc_transport="tool_call"'
-                )
-        _ = self.whole_schema  # a faulty one is refused now
-        signature = self.contract.signature if self.contract else None
-        missing = self.mission.missing_from(dict(signature.params) if signature else ())
-        if missing and signature and not signature.open:
-            raise OptionError(f"the prompt uses `{missing[0]}`, but the signature has no such input")
-
     @cached_property
-    def mission(self) -> Template:
+    def prompt_template(self) -> Template:
         return Template(self.prompt, literal=not self.template)
 
     @cached_property
@@ -255,22 +173,89 @@ class Options(Strict):
         return None if self.json_schema is None else Contract.of(Signature.from_json_schema(self.json_schema))
 
     @cached_property
-    def whole_schema(self) -> "Schema | None":
-        if self.json_schema is None:
-            return None
-        from ptcc.agent.schemas import Schema  # jsonschema is slow to import
-
-        return Schema(self.json_schema, self.program_limits)
-
-    @cached_property
     def reply_schema(self) -> dict[str, Any] | None:
         """Of an answer that the model writes out. None if that is plain text."""
         if self.json_schema is not None or self.contract is None or self.contract.signature.result == STRING:
             return self.json_schema
         return self.contract.signature.to_json_schema()
 
+
+class TurnOptions(Strict):
+    """How the model replies, and how many times."""
+
+    output: Literal["ptc_lisp", "text"] = "ptc_lisp"
+    ptc_transport: Literal["content", "tool_call"] | None = None
+    ptc_reference: Literal["compact"] = "compact"
+    completion_mode: Literal["implicit", "explicit"] = "implicit"
+    max_turns: Positive = 5
+    retry_turns: Count = 0
+    continuation_guard: Function | None = None
+
+    @property
+    def runs_programs(self) -> bool:
+        return self.output == "ptc_lisp" or self.ptc_transport == "tool_call"
+
+    @property
+    def single_shot(self) -> bool:
+        """Whether a program's last value is the answer."""
+        return self.output == "ptc_lisp" and self.max_turns == 1 and self.completion_mode == "implicit"
+
+    @property
+    def total(self) -> int:
+        return self.max_turns + self.retry_turns
+
+
+class ModelOptions(Strict):
+    llm: Any = None
+    llm_registry: Any = None
+    llm_retry: Any = None
+    on_chunk: Function | None = None
+    cache: bool = False
+
+
+class ToolOptions(Strict):
+    tools: Any = None
+    builtin_tools: Annotated[list[Literal["grep"]], BeforeValidator(_as_list)] = []
+    llm_query: bool = False
+
+
+class BudgetOptions(Strict):
+    """The bounds on a whole run, child agents included."""
+
+    turn_budget: Positive | None = None
+    max_depth: Positive = 3
+    mission_timeout: Seconds | None = None
+    token_limit: Positive | None = None
+    budget: Any = None
+    on_budget_exceeded: Literal["fail", "return_partial"] = "fail"
+
+    def start(self, turns: int) -> Budget:
+        """For a run that may itself take `turns`."""
+        turns = self.turn_budget or max(_USUAL_TURN_BUDGET, turns)
+        budget = Budget(tokens=self.token_limit, turns=turns, timeout=self.mission_timeout)
+        budget._callback = self.budget if callable(self.budget) else None
+        return budget
+
+
+class ProgramOptions(Strict):
+    """What the model's programs start with, and their limits."""
+
+    prelude: Annotated[Any, BeforeValidator(lambda it: None if it is None else as_prelude(it))] = None
+    runtime: Any = None
+    tool_cache: Mapping[Any, Any] | None = None
+    journal: Annotated[Any, BeforeValidator(_as_journal)] = None
+    memory: ByName = None
+    memory_limit: Positive | None = None
+    memory_strategy: Literal["strict", "rollback"] = "strict"
+    limits: Limits | None = None
+    timeout: Seconds | None = None
+    pmap_timeout: Seconds | None = None
+    pmap_max_concurrency: Positive | None = None
+    max_heap: Positive | None = None
+    max_tool_calls: Count | None = None
+
     @cached_property
-    def program_limits(self) -> Limits:
+    def run_limits(self) -> Limits:
         changes: dict[str, Any] = {
             "timeout": self.timeout,
             "wall_timeout": self.pmap_timeout,
@@ -280,33 +265,109 @@ class Options(Strict):
         }
         return replace(as_limits(self.limits), **{name: to for name, to in changes.items() if to is not None})
 
-    @property
-    def runs_programs(self) -> bool:
-        return self.output == "ptc_lisp" or self.ptc_transport == "tool_call"
 
-    @property
-    def takes_any_text(self) -> bool:
-        """Whether the model's own words are the answer, so that nothing can tell a wrong reply."""
-        schema = self.reply_schema
-        return self.output == "text" and (schema is None or schema.get("type") == "string")
-
-    @property
-    def single_shot(self) -> bool:
-        """Whether a program's last value is the answer."""
-        return self.output == "ptc_lisp" and self.max_turns == 1 and self.completion_mode == "implicit"
-
-    @property
-    def most_turns(self) -> int:
-        return self.max_turns + self.retry_turns
-
-    def new_budget(self) -> Budget:
-        turns = self.turn_budget or max(_USUAL_TURN_BUDGET, self.most_turns)
-        budget = Budget(tokens=self.token_limit, turns=turns, timeout=self.mission_timeout)
-        budget._callback = self.budget if callable(self.budget) else None
-        return budget
+class PromptOptions(Strict):
+    system_prompt: Annotated[PromptParts, BeforeValidator(_as_parts)] = PromptParts()
+    prompt_limit: Annotated[Positive | None, BeforeValidator(_max_chars)] = None
+    format_options: FormatOptions = FormatOptions()
+    thinking: bool = False
+    compaction: Annotated[Compaction | None, BeforeValidator(_as_compaction)] = None
+    journaling: bool = False
+    plan: Annotated[dict[str, str], BeforeValidator(_as_plan)] = {}
+    progress_fn: Function | None = None
 
 
-OPTION_NAMES: Final[Sequence[str]] = [field.alias or name for name, field in Options.model_fields.items()]
+class RecordOptions(Strict):
+    collect_messages: bool = False
+    trace: bool = True
+    debug: bool = False
+
+
+@dataclass(frozen=True)
+class Options:
+    """All the groups. Only what starts a run takes this: the parts of a run take the groups that they use."""
+
+    task: TaskOptions
+    turns: TurnOptions
+    model: ModelOptions
+    tools: ToolOptions
+    budgets: BudgetOptions
+    programs: ProgramOptions
+    prompts: PromptOptions
+    records: RecordOptions
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        grouped: dict[str, dict[str, Any]] = {group: {} for group in _GROUPS}
+        for spelt, value in given.items():
+            name = "prelude" if spelt == "runtime_prelude" else spelt
+            grouped[GROUP_OF.get(name, "records")][name] = value  # any group refuses an unknown name
+        groups, errors = {}, []
+        for group, model in _GROUPS.items():
+            try:
+                groups[group] = model.model_validate(grouped[group])
+            except ValidationError as invalid:
+                errors += invalid.errors()
+        if errors:
+            raise OptionError("; ".join(map(explained, errors)))
+        (options := cls(**groups))._check_together()
+        return options
+
+    def get(self, name: str) -> Any:
+        return getattr(getattr(self, GROUP_OF[name]), "json_schema" if name == "schema" else name)
+
+    def updated(self, **changes: Any) -> "Options":
+        """The changes are not validated."""
+        groups = {group: getattr(self, group) for group in _GROUPS}
+        for name, value in changes.items():
+            groups[GROUP_OF[name]] = groups[GROUP_OF[name]].model_copy(update={name: value})
+        return Options(**groups)
+
+    def _check_together(self) -> None:
+        task, turns, budget = self.task, self.turns, self.budgets.budget
+        check_llm(self.model.llm, self.model.llm_registry)
+        LLMRetry.of(self.model.llm_retry)
+        if not task.prompt.strip():
+            raise OptionError("the prompt is empty")
+        if not (budget is None or isinstance(budget, Budget) or callable(budget)):
+            raise OptionError(f"budget must be a Budget or a function, not {type(budget).__name__}")
+        if turns.output == "text" and turns.ptc_transport == "content":
+            raise OptionError('ptc_transport="content" carries programs, so output="text" cannot have it')
+        if turns.output == "text" and self.prompts.compaction is not None:
+            raise OptionError('compaction drops turns whose results only output="ptc_lisp" can keep')
+        if self.programs.prelude is not None and not turns.runs_programs:
+            raise OptionError('a prelude serves programs: with output="text", add ptc_transport="tool_call"')
+        _ = self.whole_schema  # a faulty one is refused now
+        signature = task.contract.signature if task.contract else None
+        missing = task.prompt_template.missing_from(dict(signature.params) if signature else ())
+        if missing and signature and not signature.open:
+            raise OptionError(f"the prompt uses `{missing[0]}`, but the signature has no such input")
+
+    @cached_property
+    def whole_schema(self) -> "Schema | None":
+        if self.task.json_schema is None:
+            return None
+        from ptcc.agent.schemas import Schema  # jsonschema is slow to import
+
+        return Schema(self.task.json_schema, self.programs.run_limits)
+
+    def check_answer(self, value: Any) -> tuple[Any, Failure | None]:
+        """What the caller gets for an exported value, if it fits the signature."""
+        try:
+            value = rounded(value, self.task.float_precision)
+            value = value if self.task.contract is None else self.task.contract.result(value)
+        except Exception as error:
+            return None, failure(error)
+        misfit = self.whole_schema.misfit(value) if self.whole_schema else None
+        return value if misfit is None else None, misfit
+
+
+_GROUPS: Final[dict[str, Any]] = {group.name: group.type for group in fields(Options)}
+GROUP_OF: Final = {
+    field.alias or name: group
+    for group, model in _GROUPS.items()
+    for name, field in model.model_fields.items()
+}
 _INNER_NAMES: Final = [
     f"{option}.{name}"
     for option, model in (("format_options", FormatOptions), ("compaction", Compaction))
@@ -319,7 +380,7 @@ def explained(error: Any) -> str:
     if error["type"] == "extra_forbidden":
         if name in _MEANT:
             return f"there is no option `{name}`: {_MEANT[name]}"
-        return problem(error, "option", [*OPTION_NAMES, *_INNER_NAMES])
+        return problem(error, "option", [*GROUP_OF, *_INNER_NAMES])
     if error["type"] == "value_error":
         return f"{name}: {error['ctx']['error']}"
     return f"{name} {requirement(error)}, not {error['input']!r:.60}"

@@ -35,9 +35,8 @@ def as_mission(written: str) -> str:
 
 
 def cut(written: str, most: int) -> str:
-    return (
-        written if len(written) <= most else f"{written[:most]}... (cut: {len(written):,} characters in all)"
-    )
+    size = len(written)
+    return written if size <= most else f"{written[:most]}... (cut: {size:,} characters in all)"
 
 
 def preview(value: Any, most_chars: int, most_items: int, digits: int | None = None) -> str:
@@ -67,7 +66,7 @@ def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) 
     elif kind is dict:
         yield "{"
         for index, (key, item) in enumerate(islice(value.items(), most := max(items, _LEAST_ENTRIES))):
-            yield ", " * bool(index)
+            yield ", " if index else ""
             key = Keyword(key) if type(key) is str and _KEYWORD.fullmatch(key) else from_key(key)
             yield from _pieces(key, chars, items, digits, depth + 1)
             yield " "
@@ -76,7 +75,7 @@ def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) 
     elif kind is list or kind is Set:
         yield "[" if kind is list else "#{"
         for index, item in enumerate(islice(value, items)):
-            yield " " * bool(index)
+            yield " " if index else ""
             yield from _pieces(item if kind is list else from_key(item), chars, items, digits, depth + 1)
         yield _rest(value, items) + ("]" if kind is list else "}")
     elif kind is float and isfinite(value):

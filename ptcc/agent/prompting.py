@@ -4,7 +4,6 @@ The system prompt holds what is the same for every turn, so that a provider can 
 """
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final
@@ -13,10 +12,10 @@ from ptc_runtime.signatures.types import ANY
 from ptcc.agent.feedback import progress
 from ptcc.agent.inventory import data_inventory, tool_inventory
 from ptcc.agent.language_spec import LanguageSpec, PromptContext, prompt_file, spec_text
-from ptcc.agent.options import Options
+from ptcc.agent.options import PromptOptions, TaskOptions, TurnOptions
 from ptcc.agent.previews import as_mission, preview, untrusted
+from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.templates import is_bulky
-from ptcc.agent.workbench import Workbench
 
 _LONGEST_LOGGED: Final = 200
 _MOST_LOGGED: Final = 100
@@ -34,20 +33,17 @@ class PromptPreview:
 
 
 class Prompts:
-    def __init__(self, options: Options, bench: Workbench, notes: Mapping[str, str]) -> None:
-        """`notes` describe inputs."""
-        self._options, self._bench, self._parts = options, bench, options.system_prompt
-        if bench.trial:
-            self.mission = options.mission.render(bench.inputs, lambda _: True)
-        elif options.output == "ptc_lisp":
-            self.mission = options.mission.render(bench.inputs, is_bulky)
-        else:
-            self.mission = options.mission.render(bench.inputs)
-        layout = options.format_options
-        sections = [(self._abilities(), True), (self._expected(), True)]
-        if options.runs_programs:
+    def __init__(
+        self, task: TaskOptions, turns: TurnOptions, options: PromptOptions, runner: ProgramRunner
+    ) -> None:
+        self._task, self._turns, self._options, self._runner = task, turns, options, runner
+        self._parts, layout, inputs = options.system_prompt, options.format_options, runner.inputs
+        by_name = is_bulky if turns.output == "ptc_lisp" else lambda _: False
+        self.mission = task.prompt_template.render(inputs, (lambda _: True) if runner.compiling else by_name)
+        sections = [(self._tools_and_library(), True), (self._answer_section(), True)]
+        if turns.runs_programs:
             sections += [
-                (data_inventory(bench.inputs, options.contract, notes), layout.context_in_system),
+                (data_inventory(inputs, task.contract, task.context_descriptions), layout.context_in_system),
                 (self._mission_log(), layout.mission_log_in == "system_prompt"),
             ]
         # A system prompt that is wholly the caller's leaves all this to the first message.
@@ -60,14 +56,12 @@ class Prompts:
         return self._system(spec(context)) if callable(spec) else self._stable_system
 
     def first_message(self, status: str) -> str:
-        options, bench = self._options, self._bench
-        if options.output == "text":
+        if self._turns.output == "text":
             return _joined(*self._in_message, self.mission)
-        defined = bench.memory and "Already defined: " + ", ".join(list(bench.memory)[:_MOST_LOGGED])
-        mission = as_mission(self.mission)
-        return _joined(
-            *self._in_message, defined or "", mission, progress(options, bench.session.summaries, 0), status
-        )
+        names = ", ".join(list(self._runner.memory)[:_MOST_LOGGED])
+        plan = progress(self._options, self._runner.session.summaries, 0)
+        defined = names and f"Already defined: {names}"
+        return _joined(*self._in_message, defined, as_mission(self.mission), plan, status)
 
     @cached_property
     def _stable_system(self) -> str:
@@ -86,63 +80,61 @@ class Prompts:
         return written
 
     def _role(self) -> list[str]:
-        options = self._options
-        if options.output == "ptc_lisp":
+        if self._turns.output == "ptc_lisp":
             return [prompt_file("role"), prompt_file("untrusted")]
         wanted = {
             "text": True,
-            "text_tools": bool(self._bench.native_tools),
-            "text_compute": options.runs_programs,
-            "untrusted": bool(self._bench.native_tools) or options.runs_programs,
+            "text_tools": bool(self._runner.native_tools),
+            "text_compute": self._turns.runs_programs,
+            "untrusted": bool(self._runner.native_tools) or self._turns.runs_programs,
         }
         return [prompt_file(name) for name, applies in wanted.items() if applies]
 
     def _usual_spec(self) -> str:
-        options = self._options
-        if options.output == "text":
-            return prompt_file("reference") if options.runs_programs else ""
-        if options.single_shot or self._bench.trial:
+        if self._turns.output == "text":
+            return prompt_file("reference") if self._turns.runs_programs else ""
+        if self._turns.single_shot or self._runner.compiling:
             return LanguageSpec.get("single_shot")
-        return LanguageSpec.get("explicit_journal" if options.journaling else "explicit_return")
+        return LanguageSpec.get("explicit_journal" if self._options.journaling else "explicit_return")
 
     def _usual_format(self) -> str:
-        options = self._options
-        if options.output == "text":
+        if self._turns.output == "text":
             return ""
-        reply = prompt_file(f"format_{options.ptc_transport or 'content'}")
-        return _joined(reply, prompt_file("format_thinking") * options.thinking)
+        reply = prompt_file(f"format_{self._turns.ptc_transport or 'content'}")
+        return _joined(reply, prompt_file("format_thinking") if self._options.thinking else "")
 
-    def _abilities(self) -> str:
-        options, bench = self._options, self._bench
-        if not options.runs_programs:
+    def _tools_and_library(self) -> str:
+        runner, prelude = self._runner, self._runner.options.prelude
+        if not self._turns.runs_programs:
             return ""
-        tools = bench.listed(bench.program_tools())
-        exports = options.prelude and options.prelude.inventory()
+        tools = runner.listed(runner.program_tools())
+        exports = prelude and prelude.inventory()
         library = f"## Library\n\n{exports}" if exports else ""
-        return _joined(prompt_file("compile") * bench.trial, tool_inventory(tools), library)
+        return _joined(prompt_file("compile") if runner.compiling else "", tool_inventory(tools), library)
 
-    def _expected(self) -> str:
-        options = self._options
-        if options.output == "text":
-            schema = options.reply_schema
+    def _answer_section(self) -> str:
+        task = self._task
+        if self._turns.output == "text":
+            schema = task.reply_schema
             shape = "" if schema is None else f"Answer with JSON alone, to this schema: {json.dumps(schema)}"
-        elif options.json_schema is not None:
-            shape = f"The answer must fit this JSON Schema: {json.dumps(options.json_schema)}"
-        elif options.contract is None or options.contract.signature.result == ANY:
+        elif task.json_schema is not None:
+            shape = f"The answer must fit this JSON Schema: {json.dumps(task.json_schema)}"
+        elif task.contract is None or task.contract.signature.result == ANY:
             shape = ""
         else:
-            shape = f"The answer must have the type `{options.contract.signature.result}`."
-        notes = "\n".join(f"- `{name}`: {note}" for name, note in options.field_descriptions.items())
+            shape = f"The answer must have the type `{task.contract.signature.result}`."
+        notes = "\n".join(f"- `{name}`: {note}" for name, note in task.field_descriptions.items())
         return _joined("## The answer", shape, notes) if shape or notes else ""
 
     def _mission_log(self) -> str:
-        if not (journal := self._bench.session.journal):
+        if not (journal := self._runner.session.journal):
             return ""
         lines = [
             f"{preview(identifier, _LONGEST_LOGGED, 1)}: {preview(result, _LONGEST_LOGGED, 5)}"
             for identifier, result in list(journal.items())[-_MOST_LOGGED:]
         ]
-        lines += [f"and {len(journal) - _MOST_LOGGED:,} earlier ones"] * (len(journal) > _MOST_LOGGED)
+        if len(journal) > _MOST_LOGGED:
+            lines.append(f"and {len(journal) - _MOST_LOGGED:,} earlier ones")
         return _joined("## Mission log", "These tasks are done.", untrusted("journal", "\n".join(lines)))
 
 

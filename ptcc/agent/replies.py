@@ -1,6 +1,6 @@
 """What a model's reply means in each mode."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
@@ -8,9 +8,9 @@ from ptc_runtime import Failure, Signature, Step
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.extraction import has_fenced_program, json_in, program_in, tidied
 from ptcc.agent.feedback import Feedback
-from ptcc.agent.options import Options
+from ptcc.agent.options import TurnOptions
 from ptcc.agent.results import Turn
-from ptcc.agent.workbench import Attempt, Workbench
+from ptcc.agent.runner import Attempt, ProgramRunner
 from ptcc.llm import LLMResponse, LLMToolCall, Message
 
 LISP_EVAL: Final = "lisp_eval"
@@ -24,7 +24,7 @@ _LISP_EVAL_TOOL: Final = {
         "required": ["program"],
     },
 }
-_BEYOND_THE_MODEL: Final = frozenset({"prelude_attach_failed", "internal_error", "cancelled"})
+_FATAL: Final = frozenset({"prelude_attach_failed", "internal_error", "cancelled"})
 _ONE_BLOCK: Final = "Reply with exactly one program, in one code block labelled `clojure`."
 
 
@@ -36,16 +36,16 @@ class Outcome:
     """Whether the turn's value or failure is the run's."""
 
 
-def offered_tools(options: Options, bench: Workbench) -> list[dict[str, Any]]:
+def offered_tools(turns: TurnOptions, runner: ProgramRunner) -> list[dict[str, Any]]:
     tools = [
         {
             "name": name,
             "description": tool.description or "",
             "parameters": (tool.signature or Signature((), ANY, open=True)).input_json_schema(),
         }
-        for name, tool in bench.native_tools.items()
+        for name, tool in runner.native_tools.items()
     ]
-    return tools + [dict(_LISP_EVAL_TOOL)] * (options.ptc_transport == "tool_call")
+    return [*tools, dict(_LISP_EVAL_TOOL)] if turns.ptc_transport == "tool_call" else tools
 
 
 class Replies:
@@ -53,24 +53,24 @@ class Replies:
 
     def __init__(
         self,
-        options: Options,
-        bench: Workbench,
-        run_program: Callable[[str], Awaitable[Attempt]],
-        call_natively: Callable[[str, dict[str, Any]], Awaitable[Step]],
+        turns: TurnOptions,
+        runner: ProgramRunner,
+        feedback: Feedback,
+        schema: dict[str, Any] | None,
+        check_answer: Callable[[Any], tuple[Any, Failure | None]],
     ) -> None:
-        self._options, self._bench, self._feedback = options, bench, Feedback(options)
-        self._run_program, self._call_natively = run_program, call_natively
+        self._turns, self._runner, self._feedback = turns, runner, feedback
+        self._schema, self._check_answer = schema, check_answer
         self._native_calls = 0
         self.candidates: list[Step] = []
         """Those of the programs that ran to their end."""
 
     async def handle(self, response: LLMResponse, turn: Turn) -> Outcome:
-        options = self._options
-        if options.output == "ptc_lisp" and options.ptc_transport != "tool_call":
+        if self._turns.output == "ptc_lisp" and self._turns.ptc_transport != "tool_call":
             return await self._program_in_text(response.content, turn)
         if not response.tool_calls:
             return self._direct_answer(response, turn)
-        if options.output == "ptc_lisp":
+        if self._turns.output == "ptc_lisp":
             return await self._program_in_call(response, turn)
         return await self._calls_beside_text(response, turn)
 
@@ -96,20 +96,20 @@ class Replies:
 
     async def _evaluate(self, source: str, turn: Turn) -> tuple[str, bool]:
         """The feedback, and whether the run is over."""
-        options, attempt = self._options, await self._attempt(source, turn)
+        attempt = await self._attempt(source, turn)
         step, fail = attempt.step, attempt.fail
-        if fail is None and (step._returned or options.single_shot):
-            turn.value, misfit = self._bench.answer(step.value)
+        if fail is None and (step._returned or self._turns.single_shot):
+            turn.value, misfit = self._check_answer(step.value)
             if misfit is None:
                 return self._feedback.on_program(attempt, wants_value=True), True
             turn.fail = attempt.fail = replace(misfit, reason="return_validation_failed")
         elif fail is None:
             self.candidates.append(step)
-        gave_up = fail is not None and fail.reason == "failed" and not self._bench.trial
+        gave_up = fail is not None and fail.reason == "failed" and not self._runner.compiling
         return self._feedback.on_program(attempt), gave_up or self._is_fatal(fail)
 
     async def _attempt(self, source: str, turn: Turn) -> Attempt:
-        attempt = await self._run_program(source)
+        attempt = await self._runner.run_program(source, turn.number)
         turn.program, turn.value, turn.fail = source, attempt.step.value, attempt.fail
         turn.prints += attempt.step.prints
         turn.tool_calls += attempt.step.tool_calls
@@ -118,30 +118,30 @@ class Replies:
 
     def _is_fatal(self, fail: Failure | None) -> bool:
         if fail is not None and fail.reason == "memory_limit_exceeded":
-            return self._options.memory_strategy == "strict"
-        return fail is not None and fail.reason in _BEYOND_THE_MODEL
+            return self._runner.options.memory_strategy == "strict"
+        return fail is not None and fail.reason in _FATAL
 
     async def _calls_beside_text(self, response: LLMResponse, turn: Turn) -> Outcome:
         messages, fatal = [response.as_message()], None
         for call in response.tool_calls:
-            if fatal is not None or turn.number == self._options.most_turns:
+            if fatal is not None or turn.number == self._turns.total:
                 told = "Not run, since the mission is over."
-            elif call.name == LISP_EVAL and self._options.runs_programs:
-                told = await self._compute(call, turn)
+            elif call.name == LISP_EVAL and self._turns.runs_programs:
+                told = await self._lisp_eval_call(call, turn)
                 fatal = turn.fail if self._is_fatal(turn.fail) else None
             else:
-                told = await self._native(call, turn)
+                told = await self._native_call(call, turn)
             messages.append(call.answer(told))
         return Outcome(messages, fatal is not None)
 
-    async def _compute(self, call: LLMToolCall, turn: Turn) -> str:
+    async def _lisp_eval_call(self, call: LLMToolCall, turn: Turn) -> str:
         if isinstance(source := _program_of(call), Failure):
             turn.fail = source
             return f"Error: {source.message}."
         return self._feedback.on_program(await self._attempt(source, turn), wants_value=True)
 
-    async def _native(self, call: LLMToolCall, turn: Turn) -> str:
-        most = self._options.program_limits.max_tool_calls
+    async def _native_call(self, call: LLMToolCall, turn: Turn) -> str:
+        most = self._runner.options.run_limits.max_tool_calls
         if call.error is not None:
             fail = Failure("invalid_tool_args", call.error)
         elif self._native_calls == most:
@@ -149,7 +149,7 @@ class Replies:
                 "tool_call_limit_exceeded", f"all {most} tool calls are used: answer with what you have"
             )
         else:
-            step = await self._call_natively(call.name, call.args)
+            step = await self._runner.call_natively(call.name, call.args)
             self._native_calls += len(step.tool_calls)
             turn.tool_calls += step.tool_calls
             if step.fail is None:
@@ -159,8 +159,8 @@ class Replies:
         return self._feedback.on_failure(fail)
 
     def _direct_answer(self, response: LLMResponse, turn: Turn) -> Outcome:
-        reply, writes_programs = response.content, self._options.output == "ptc_lisp"
-        if writes_programs and (self._bench.trial or has_fenced_program(reply)):
+        reply, writes_programs = response.content, self._turns.output == "ptc_lisp"
+        if writes_programs and (self._runner.compiling or has_fenced_program(reply)):
             turn.fail = Failure("no_code_found", f"a program is run only when it is passed to `{LISP_EVAL}`")
             return exchange(reply, f"Error: {turn.fail.message}.")
         turn.value, misfit = self._read_answer(reply)
@@ -172,21 +172,20 @@ class Replies:
         )
 
     def _read_answer(self, reply: str) -> tuple[Any, Failure | None]:
-        bench, schema = self._bench, self._options.reply_schema
-        if schema is None:
-            return bench.answer(reply)
+        if (schema := self._schema) is None:
+            return self._check_answer(reply)
         if not (values := json_in(reply)):
             if schema.get("type") == "string":  # such as a date or a keyword, written bare
-                return bench.answer(reply.strip())
+                return self._check_answer(reply.strip())
             return None, Failure("json_parse_error", "the reply has no valid JSON in it")
         # A model that must write an object puts a list under some key.
         inner = [
             item for value in values if type(value) is dict and len(value) == 1 for item in value.values()
         ]
-        for value in values + inner * (schema.get("type") == "array"):
-            if (found := bench.answer(value))[1] is None:
+        for value in values + inner if schema.get("type") == "array" else values:
+            if (found := self._check_answer(value))[1] is None:
                 return found
-        return bench.answer(values[0])
+        return self._check_answer(values[0])
 
 
 def exchange(reply: str, told: str) -> Outcome:

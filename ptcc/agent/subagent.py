@@ -7,11 +7,10 @@ from typing import Any, Final, cast
 from ptc_runtime import Tool
 from ptcc.agent.compiled import CompiledAgent
 from ptcc.agent.compiling import compile_agent
-from ptcc.agent.composition import agent_tool, toolbox_for
+from ptcc.agent.composition import Agent, agent_tool, toolbox_for
 from ptcc.agent.drivers import Concurrent, Driver, block_on
-from ptcc.agent.lineage import descend
-from ptcc.agent.loop import Mission, Run, carry_out
-from ptcc.agent.options import OPTION_NAMES, Options
+from ptcc.agent.loop import preview_request, run_agent
+from ptcc.agent.options import GROUP_OF, Options
 from ptcc.agent.prompting import PromptPreview
 from ptcc.agent.results import AgentStep, ChatStep
 from ptcc.llm import LLM, Message
@@ -19,8 +18,8 @@ from ptcc.llm import LLM, Message
 _ROLES: Final = ("system", "user", "assistant", "tool")
 
 
-class SubAgent:
-    """A mission, and how a model is to carry it out. It never changes, and any number of runs can share it.
+class SubAgent(Agent):
+    """A task for a model, with its options. It never changes, and any number of runs can share it.
 
     Every method takes the options too, for that call alone. docs/agents.md lists them.
     """
@@ -29,21 +28,22 @@ class SubAgent:
         self._given = {"prompt": prompt, **options}
         self._options = Options.of(self._given)
         self._tools = toolbox_for(self._options)
-        if self._options.prelude is not None:  # compiled once
+        if self._options.programs.prelude is not None:  # compiled once
             self._given.pop("runtime_prelude", None)
-            self._given["prelude"] = self._options.prelude
+            self._given["prelude"] = self._options.programs.prelude
 
     def run(self: "SubAgent | str", context: Any = None, **options: Any) -> AgentStep:
         """A fault of a program, a tool or the model gives a failed Step, never an exception.
 
         `SubAgent.run(prompt, ...)` makes an agent for the one run.
         """
-        mission = _mission(self, context, options)
-        return block_on(lambda driver: carry_out(mission, driver, AgentStep()))
+        agent = _agent(self, options)
+        return block_on(lambda driver: run_agent(agent._options, agent._tools, context, driver))
 
     async def arun(self: "SubAgent | str", context: Any = None, **options: Any) -> AgentStep:
         """`run` that never blocks the event loop, and awaits async tools and models on it."""
-        return await carry_out(_mission(self, context, options), Concurrent(), AgentStep())
+        agent = _agent(self, options)
+        return await run_agent(agent._options, agent._tools, context, Concurrent())
 
     def chat(
         self, message: str, messages: Sequence[Message] | None = None, context: Any = None, **options: Any
@@ -84,17 +84,16 @@ class SubAgent:
         self, description: str | None = None, *, llm: LLM | None = None, cache: bool = False, **options: Any
     ) -> Tool:
         """Its arguments are this agent's context. The model is the agent's own, or `llm`, or the parent's."""
-        spare = {"llm": llm} if self._options.llm is None else {}
+        spare = {"llm": llm} if self._options.model.llm is None else {}
         child = self.replace(**options, **spare)._options
-        if not (description := description or child.description):
+        if not (description := description or child.task.description):
             raise ValueError("as_tool needs a description, here or on the agent, to tell the parent's model")
         return agent_tool(child, description, cache)
 
     def preview_prompt(self, context: Any = None, **options: Any) -> PromptPreview:
         """The first request. No model or tool is called."""
-        mission = _mission(self, context, options)
-        with descend(mission.options, concurrent=False) as lineage:
-            request = Run(mission, lineage, Concurrent()).request(1)
+        agent = _agent(self, options)
+        request = preview_request(agent._options, agent._tools, context)
         return PromptPreview(request.system, request.messages[0]["content"], request.tools, request.schema)
 
     def replace(self, **options: Any) -> "SubAgent":
@@ -111,26 +110,30 @@ class SubAgent:
         for each in messages:
             if not (isinstance(each, Mapping) and each.get("role") in _ROLES and "content" in each):
                 raise TypeError(f"a message must be a dict with a role and content, not {each!r:.80}")
-        if options.get("output", self._options.output) == "text":
+        if options.get("output", self._options.turns.output) == "text":
             options = {"signature": None, "schema": None} | options
         agent = self.replace(**options | {"prompt": message, "template": False, "collect_messages": True})
         history = [dict(each) for each in messages if each["role"] != "system"]
-        step = await carry_out(Mission(agent._options, agent._tools, context, history), driver, ChatStep())
+        step = await run_agent(agent._options, agent._tools, context, driver, chat=history)
         step.messages = [each for each in step.messages or () if each["role"] != "system"]
         return cast(ChatStep, step)
 
+    def _as_tool(self) -> Tool:
+        return self.as_tool()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only the options as they were given are the same in every release."""
+        SubAgent.__init__(self, **state["_given"])
+
     def __getattr__(self, name: str) -> Any:
         """An option, as it was given or else its default."""
-        if name not in OPTION_NAMES:
+        if name not in GROUP_OF:
             raise AttributeError(f"a SubAgent has no attribute {name!r}")
-        if name in self._given:
-            return self._given[name]
-        return getattr(self._options, "json_schema" if name == "schema" else name)
+        return self._given[name] if name in self._given else self._options.get(name)
 
     def __repr__(self) -> str:
-        return f"<ptcc.SubAgent {self._options.name or ' '.join(self._options.prompt[:200].split())[:60]!r}>"
+        return f"<ptcc.SubAgent {self.name or ' '.join(self.prompt[:200].split())[:60]!r}>"
 
 
-def _mission(agent: SubAgent | str, context: Any, options: dict[str, Any]) -> Mission:
-    agent = agent.replace(**options) if isinstance(agent, SubAgent) else SubAgent(agent, **options)
-    return Mission(agent._options, agent._tools, context)
+def _agent(given: SubAgent | str, options: dict[str, Any]) -> SubAgent:
+    return given.replace(**options) if isinstance(given, SubAgent) else SubAgent(given, **options)

@@ -44,7 +44,7 @@ class Template:
         used = [_head(node) for node in self._nodes if node.tag_type in _VARIABLES + _SECTIONS]
         return [name for name in used if canonical(name) not in known]
 
-    def render(self, context: Mapping[str, Any], by_name: Callable[[Any], bool] = lambda _: False) -> str:
+    def render(self, context: Mapping[str, Any], by_name: Callable[[Any], bool]) -> str:
         """A value for which `by_name` is true is written as the code that reads it."""
         data = {
             name: context[spelt]

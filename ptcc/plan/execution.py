@@ -11,7 +11,7 @@ from ptc_runtime import Failure
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.values.export import export
 from ptcc.agent import AgentUsage
-from ptcc.agent.lineage import Lineage, descend
+from ptcc.agent.scope import AgentScope, enter_scope
 from ptcc.plan.checkpoint import Checkpoint
 from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.environment import Environment
@@ -52,10 +52,10 @@ async def execute(
         mission = mission or state.plan.mission
         state.plan = replace(state.plan, mission=mission)
     with (
-        plan_environment(plan_type, options, options.toolbox()) as (env, lineage),
+        plan_environment(plan_type, options, options.toolbox()) as (env, scope),
         span("plan", "run", prompt=mission) as traced,
     ):
-        run = Execution(state, mission, env, lineage, checkpoint)
+        run = Execution(state, mission, env, scope, checkpoint)
         run.fail = await run.until_done()
         if run.fail is not None:
             traced.fail(run.fail.reason, run.fail.message)
@@ -66,10 +66,11 @@ async def execute(
 @contextmanager
 def plan_environment(
     plan_type: type[PlanDefinition], options: RunOptions, tools: Toolbox
-) -> Iterator[tuple[Environment, Lineage]]:
+) -> Iterator[tuple[Environment, AgentScope]]:
     """Every agent that starts inside inherits the plan's model, and draws on its budgets."""
-    with descend(options.whole, concurrent=True) as lineage:
-        yield Environment(options, tools, lineage.budgets, plan_type), lineage
+    whole = options.whole
+    with enter_scope(whole.model, whole.budgets, whole.turns.total, concurrent=True) as scope:
+        yield Environment(options, tools, scope.budgets, plan_type), scope
 
 
 async def generate_plan(mission: str, env: Environment) -> PlanDefinition | Failure:
@@ -88,13 +89,13 @@ class Execution:
         state: State | None,
         mission: str | None,
         env: Environment,
-        lineage: Lineage,
+        scope: AgentScope,
         checkpoint: Checkpoint | None,
     ) -> None:
         self.state, self._mission, self._env, self._checkpoint = state, mission, env, checkpoint
-        self._has_model, self._budget = lineage.llm is not None, lineage.budget
+        self._has_model, self._budget = scope.llm is not None, scope.budget
         self._spent_before = state.spent if state else Spent()
-        self._budget._carry_on(*astuple(self._spent_before))
+        self._budget._resume(*astuple(self._spent_before))
         self.outcomes: dict[str, TaskOutcome] = outcomes_in(state) if state else {}
         self.pending: list[PendingReview] = []
         self.fail: Failure | None = None

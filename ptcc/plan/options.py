@@ -25,8 +25,6 @@ _OF_THE_WHOLE: Final = (
     "llm", "llm_registry", "llm_retry", "tools", "builtin_tools",
     "budget", "token_limit", "turn_budget", "mission_timeout",
 )  # fmt: skip
-_DEEPEST: Final = Options.model_fields["max_depth"].default + 1
-"""The plan takes one level of the nesting of agents."""
 
 ById = Annotated[Mapping[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 
@@ -65,7 +63,8 @@ class RunOptions(Strict):
         shared = {name: own.pop(name) for name in _OF_EACH_TASK + _OF_THE_WHOLE if name in own}
         if shared.get("turn_budget") is None:
             shared["turn_budget"] = sys.maxsize
-        whole = Options.of(shared | {"prompt": "plan", "max_depth": _DEEPEST})
+        whole = Options.of(shared | {"prompt": "plan"})
+        whole = whole.updated(max_depth=whole.budgets.max_depth + 1)  # the plan itself takes one level
         try:
             options = cls.model_validate(own | {"whole": whole})
         except ValidationError as invalid:
@@ -87,9 +86,7 @@ class RunOptions(Strict):
 
     @property
     def for_agents(self) -> dict[str, Any]:
-        return {name: getattr(self.whole, name) for name in (*_OF_EACH_TASK, "max_depth")} | {
-            "template": False
-        }
+        return {name: self.whole.get(name) for name in (*_OF_EACH_TASK, "max_depth")} | {"template": False}
 
     def toolbox(self, *, with_stand_ins: bool = False) -> Toolbox:
         """A tool that has only a description can be planned with, but not called."""

@@ -106,7 +106,7 @@ class TaskRunner:
             return Failure("empty_result", "the gate's result is empty")
         if self._predicate is None:
             return None
-        limits = replace(self._env.options.whole.program_limits, timeout=_PREDICATE_SECONDS)
+        limits = replace(self._env.options.whole.programs.run_limits, timeout=_PREDICATE_SECONDS)
         step = await self._predicate.arun(
             {"result": value, "input": task.input, "depends": self.upstream}, limits=limits
         )
@@ -138,7 +138,7 @@ class TaskRunner:
         env = self._env
         if self._program is None:
             return await self._ask(last)
-        limits = env.options.whole.program_limits
+        limits = env.options.whole.programs.run_limits
         inputs = {**env.options.context, RESULTS: self.upstream}
         request = self._program._run_request(inputs, env.tools.tools, limits, None)
         step = await execute_async(replace(request, hooks=tracing_hooks()))
@@ -168,7 +168,7 @@ class TaskRunner:
         if task.signature is not None:
             options["signature"] = str(result_type(task))
         if is_gate:  # it has nothing to explore, but may mend its answer
-            options |= {"max_turns": 1, "retry_turns": env.options.whole.max_turns - 1}
+            options |= {"max_turns": 1, "retry_turns": env.options.whole.turns.max_turns - 1}
         if self.upstream or last:
             options["system_prompt"] = {"suffix": prompt("quoted")}
         inputs = {**env.options.context, **({RESULTS: self._visible} if self._visible else {})}

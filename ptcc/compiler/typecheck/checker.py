@@ -47,6 +47,7 @@ class Checker:
     ) -> None:
         self.program = program
         self.boundary = Boundary(None if contract is None else contract.signature, tools)
+        self._returns_only = contract is not None and contract.returns_only
         self.definitions = DefinitionTypes(program, trusting)
         self.findings = Findings()
         self.invoker = Invoker(self)
@@ -68,6 +69,8 @@ class Checker:
         result = self.infer(self.program)
         self.invoker.check_deferred()
         last = _last_form(self.program)
+        if self._returns_only:
+            return result
         if self.boundary.check_result(self, result, last, certain=not self.may_return):
             self._check_endings(last)
         return result

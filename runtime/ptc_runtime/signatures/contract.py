@@ -15,10 +15,12 @@ from ptc_runtime.signatures.validator import Validator
 class Contract:
     """Made by `Contract.of`."""
 
-    __slots__ = ("_inputs", "_result", "_text", "annotation", "signature")
+    __slots__ = ("_inputs", "_result", "_text", "annotation", "returns_only", "signature")
 
-    def __init__(self, signature: Signature, result: Validator) -> None:
+    def __init__(self, signature: Signature, result: Validator, returns_only: bool = False) -> None:
         self.signature = signature
+        self.returns_only = returns_only
+        """Whether the checker holds only `return` to the result's type, and not the last value too."""
         self.annotation = result.annotation
         """The Python type that the result is made into, or None."""
         self._text = str(signature)
@@ -39,6 +41,9 @@ class Contract:
             return _of_type.__wrapped__(signature)
         return _of_type(signature)
 
+    def for_returns_only(self) -> "Contract":
+        return Contract(self.signature, self._result, returns_only=True)
+
     def inputs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
         """`context` itself, unless a name has to be respelt or text has to become an instant."""
         if not self.signature.params:
@@ -58,10 +63,10 @@ class Contract:
         return value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Contract) and (self._text, self.annotation) == (
-            other._text,
-            other.annotation,
-        )
+        return isinstance(other, Contract) and self._identity() == other._identity()
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self._text, self.annotation, self.returns_only
 
     def __hash__(self) -> int:
         return hash(self._text)

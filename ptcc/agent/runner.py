@@ -6,31 +6,28 @@ from functools import partial
 from threading import Lock
 from typing import Any, Final
 
-from ptc_runtime import Failure, Limits, Memory, Signature, Step, Tool, ToolCall
+from ptc_runtime import Failure, Memory, Signature, Step, Tool, ToolCall
 from ptc_runtime.budget.census import Census
 from ptc_runtime.budget.meter import untimed
 from ptc_runtime.effects.hooks import Invocation
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
-from ptc_runtime.run.execute import link
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest, SessionState, one_call
 from ptc_runtime.run.state import current_run
+from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY, canonical
-from ptc_runtime.values.rounding import rounded
-from ptcc.agent.budget import Budgets
+from ptc_runtime.values import Keyword
 from ptcc.agent.drivers import Driver
 from ptcc.agent.journal import JournalFile
-from ptcc.agent.options import Options
+from ptcc.agent.options import FormatOptions, ProgramOptions, TurnOptions
 from ptcc.agent.previews import preview
-from ptcc.api import SourceProgram
+from ptcc.agent.scope import AgentScope
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.header import request_for
-from ptcc.compiler.pipeline import Compilation
+from ptcc.compiler.pipeline import Compilation, check_size
 from ptcc.tracing import redact, tracing_hooks
 
-_NO_VALUE: Final = "\n(fail nil)"
-"""Put after a program whose last value is not the answer, so that only its `return`s are held to the type."""
 _SOONEST: Final = 1e-3
 _ERROR: Final = ToolCall.__match_args__.index("error")
 
@@ -50,12 +47,15 @@ class Attempt:
     """Those of a failed program, less any to private tools."""
 
 
-class Workbench:
+class ProgramRunner:
     def __init__(
-        self, options: Options, tools: Toolbox, inputs: Mapping[str, Any], *, trial: bool = False
-    ) -> None:
-        """In a `trial` each program stands alone, and a warning refuses it."""
-        self._options, self._tools, self.inputs, self.trial = options, tools, inputs, trial
+        self, options: ProgramOptions, turns: TurnOptions, layout: FormatOptions, contract: Contract | None,
+        tools: Toolbox, inputs: Mapping[str, Any], scope: AgentScope, driver: Driver, compiling: bool,
+    ) -> None:  # fmt: skip
+        """When `compiling`, each program stands alone, and a warning refuses it."""
+        self.options, self._turns, self._layout, self._contract = options, turns, layout, contract
+        self._tools, self.inputs, self._scope, self._driver = tools, inputs, scope, driver
+        self.compiling = compiling
         self.tool_cache = dict(options.tool_cache or ())
         self.steps: list[Step] = []
         self._last_failure: Failure | None = None
@@ -70,12 +70,12 @@ class Workbench:
         return self.session.memory
 
     def _all_tools(self) -> Toolbox:
-        runtime = self._options.runtime
+        runtime = self.options.runtime
         return self._tools if runtime is None else with_upstreams(self._tools, runtime)
 
     def program_tools(self) -> Toolbox:
         tools = self._all_tools()
-        if self._options.output == "ptc_lisp":
+        if self._turns.output == "ptc_lisp":
             return tools
         # What the runtime adds is for programs, whatever the caller's own tools are for.
         hidden = {name for name, tool in self._tools.public.items() if tool.expose == "native"}
@@ -83,31 +83,29 @@ class Workbench:
 
     @property
     def native_tools(self) -> dict[str, Tool]:
-        if self._options.output == "ptc_lisp":
+        if self._turns.output == "ptc_lisp":
             return {}
-        if self._options.runs_programs:
+        if self._turns.runs_programs:
             return {name: tool for name, tool in self._tools.public.items() if tool.expose != "ptc_lisp"}
         return self.listed(self._all_tools())
 
     def listed(self, tools: Toolbox) -> dict[str, Tool]:
         """Those that the model is told of. It finds a server's tools by looking."""
-        return {name: tool for name, tool in tools.public.items() if not self._is_a_servers(name)}
+        return {name: tool for name, tool in tools.public.items() if not self._is_from_a_server(name)}
 
-    def _is_a_servers(self, name: str) -> bool:
+    def _is_from_a_server(self, name: str) -> bool:
         return is_upstream(name) and name not in self._tools.tools
 
-    async def run_program(
-        self, source: str, driver: Driver, budgets: Budgets, remaining: Mapping[str, Any]
-    ) -> Attempt:
-        before = self.memory
+    async def run_program(self, source: str, turn: int) -> Attempt:
+        before, driver = self.memory, self._driver
         request, warnings = await driver.compute(partial(self._prepare, source))
         if isinstance(request, Failure):
             self._last_failure = request
             return Attempt(source, Step(None, request, before), False, request, before, before)
-        request.budget, request.limits = remaining, _within(request.limits, budgets)
-        step = await self._execute(request, driver)
+        request.budget = self._remaining(turn)
+        step = await self._execute(request)
         fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
-        if not self.trial:
+        if not self.compiling:
             self.session = self.session.with_tasks_of(step)
             if fail is None:
                 latest = await driver.compute(partial(self._for_history, step._result))
@@ -117,15 +115,18 @@ class Workbench:
         calls = [call for call in step.tool_calls if call.name in public]
         return Attempt(source, step, True, fail, before, self.memory, warnings, calls)
 
-    async def call_natively(self, name: str, args: dict[str, Any], driver: Driver, budgets: Budgets) -> Step:
+    async def call_natively(self, name: str, args: dict[str, Any]) -> Step:
         """Through the gateway, as a program's call would go."""
-        limits = replace(self._options.program_limits, isolation="inline", max_tool_calls=None)
-        request = RunRequest(one_call(name, args), {}, Toolbox(self.native_tools), _within(limits, budgets))
+        limits = replace(self.options.run_limits, isolation="inline", max_tool_calls=None)
+        request = RunRequest(one_call(name, args), {}, Toolbox(self.native_tools), limits)
         request.hooks, request.tool_cache = tracing_hooks(), self.tool_cache
-        return await self._execute(request, driver)
+        return await self._execute(request)
 
-    async def _execute(self, request: RunRequest, driver: Driver) -> Step:
-        self.steps.append(step := await driver.execute(request))
+    async def _execute(self, request: RunRequest) -> Step:
+        left = max(self._scope.budgets.seconds_left, _SOONEST)
+        if left < (request.limits.wall_timeout or float("inf")):
+            request.limits = replace(request.limits, wall_timeout=left)
+        self.steps.append(step := await self._driver.execute(request))
         # A client's exception may quote its key.
         if step.fail is not None:
             step.fail = replace(step.fail, message=redact(step.fail.message))
@@ -133,16 +134,19 @@ class Workbench:
             call[_ERROR] = call[_ERROR] and redact(call[_ERROR])
         return step
 
-    def answer(self, value: Any) -> tuple[Any, Failure | None]:
-        """What the caller gets for an exported value, if it fits the signature."""
-        contract, schema = self._options.contract, self._options.whole_schema
-        try:
-            value = rounded(value, self._options.float_precision)
-            value = value if contract is None else contract.result(value)
-        except Exception as error:
-            return None, failure(error)
-        misfit = schema.misfit(value) if schema else None
-        return value if misfit is None else None, misfit
+    def _remaining(self, turn: int) -> dict[str, Any]:
+        """What `(budget/remaining)` gives."""
+        turns, scope, usage = self._turns, self._scope, self._scope.budget.usage
+        tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "total": usage.total_tokens}
+        remaining = {
+            "turns": scope.budgets.turns_left,
+            "work-turns": max(turns.max_turns - turn, 0),
+            "retry-turns": min(turns.retry_turns, turns.total - turn),
+            "depth": _keyed({"current": scope.depth + 1, "max": scope.max_depth}),
+            "tokens": _keyed(tokens),
+            "llm-requests": usage.llm_requests,
+        }
+        return _keyed(remaining)
 
     def upstream_writes(self, calls: Iterable[ToolCall]) -> list[dict[str, str]]:
         """The upstream tools among `calls` that do not say that they only read."""
@@ -151,7 +155,7 @@ class Workbench:
         targets = dict.fromkeys(
             (call.args["server"], call.args["tool"]) if call.name == CALL else call.name.partition("/")[::2]
             for call in calls
-            if call.name == CALL or self._is_a_servers(call.name)
+            if call.name == CALL or self._is_from_a_server(call.name)
         )
         return [
             {"server": server, "tool": tool} for server, tool in targets if dispatcher.may_write(server, tool)
@@ -178,72 +182,51 @@ class Workbench:
                 self._saved = latest
 
     def _prepare(self, source: str) -> tuple[RunRequest | Failure, list[Diagnostic]]:
-        options, inputs = self._options, self.inputs
-        if self._last_failure is not None and not self.trial:
-            inputs = {"fail": {"reason": self._last_failure.reason, "message": self._last_failure.message}}
-            inputs |= self.inputs
-        tools, hooks = self.program_tools(), tracing_hooks()
-        if self._file is not None:
-            hooks = (self._save_tasks_so_far, *hooks)
-        program = SourceProgram(source, prelude=options.prelude, keeps_result=True)
-        limits = options.program_limits
-        request = link(RunRequest(program, inputs, tools, limits, self.session, hooks, self.tool_cache))
-        if isinstance(request, Step):
-            assert request.fail is not None
-            return request.fail, []
+        inputs, limits, prelude = self.inputs, self.options.run_limits, self.options.prelude
+        if (last := self._last_failure) is not None and not self.compiling:
+            inputs = {"fail": {"reason": last.reason, "message": last.message}, **inputs}
         try:
-            found = self._diagnose(source, tools)
-        except Exception as bug:
-            return failure(bug), []
-        if any(self.trial or each.severity == "error" for each in found):
-            return as_failure(CompileError(source, found)), []
-        return request, found
+            check_size(source, limits)
+            wanted = request_for(
+                source, self._contract_to_check(), self.program_tools(), remembered=frozenset(self.memory),
+                keeps_result=True, prelude=prelude, prelude_digest=prelude and prelude._digest,
+            )  # fmt: skip
+            compilation = Compilation(wanted, limits.timeout)
+            if (found := compilation.diagnostics) and self.compiling:
+                raise CompileError(source, found)
+            # The answer is validated after the run, so that a wrong `return` keeps its definitions.
+            program = replace(wanted.executable(compilation.load()), contract=None)
+        except Exception as error:
+            return as_failure(error) if isinstance(error, CompileError) else failure(error), []
+        hooks = tracing_hooks() if self._file is None else (self._save_tasks_so_far, *tracing_hooks())
+        tools = Toolbox.of(wanted.tools)
+        return RunRequest(program, inputs, tools, limits, self.session, hooks, self.tool_cache), found
 
-    def _diagnose(self, source: str, tools: Toolbox) -> list[Diagnostic]:
-        """The program is compiled without the signature, so that a wrong `return` keeps its definitions."""
-        options, prelude = self._options, self._options.prelude
-        last_value_counts = self.trial or options.single_shot
-        request = request_for(
-            source if last_value_counts else source + _NO_VALUE,
-            self._signature_seen(),
-            tools,
-            remembered=frozenset(self.memory),
-            prelude=prelude,
-            prelude_digest=prelude and prelude._digest,
-        )
-        return Compilation(request, options.program_limits.timeout).diagnostics
-
-    def _signature_seen(self) -> Signature:
+    def _contract_to_check(self) -> Contract:
         """Every input is named in it, so that reading any other draws a warning."""
-        contract = self._options.contract
-        declared = contract.signature if contract else Signature((), ANY, open=True)
-        if self.trial and not declared.open:
-            return declared
-        names = [name for name in self.inputs if isinstance(name, str)] + ["fail"] * (not self.trial)
+        declared = self._contract.signature if self._contract else Signature((), ANY, open=True)
+        if self.compiling and not declared.open:
+            return Contract.of(declared)
+        names = [name for name in self.inputs if isinstance(name, str)] + ([] if self.compiling else ["fail"])
         taken = {canonical(name) for name, _ in declared.params}
         others = {canonical(name): (name, ANY) for name in names if canonical(name) not in taken}
-        result = declared.result if self._options.output == "ptc_lisp" else ANY
-        return Signature((*declared.params, *others.values()), result)
+        result = declared.result if self._turns.output == "ptc_lisp" else ANY
+        contract = Contract.of(Signature((*declared.params, *others.values()), result))
+        return contract if self._turns.single_shot else contract.for_returns_only()
 
     def _overflow(self, memory: Memory) -> Failure | None:
-        most = self._options.memory_limit
+        most = self.options.memory_limit
         if self._fit(memory._values.values(), most):
             return None
         return Failure("memory_limit_exceeded", f"the definitions take more than {most:,} bytes: keep less")
 
     def _for_history(self, result: Any) -> Any:
-        layout = self._options.format_options
-        most = layout.history_max_bytes
-        return (
-            result
-            if most is None or self._fit([result], most)
-            else preview(result, most, layout.feedback_limit)
-        )
+        most, items = self._layout.history_max_bytes, self._layout.feedback_limit
+        return result if most is None or self._fit([result], most) else preview(result, most, items)
 
     def _fit(self, values: Iterable[Any], most: int | None) -> bool:
         return most is None or Census(self.inputs, lambda: None).count(values, {}, most) <= most
 
 
-def _within(limits: Limits, budgets: Budgets) -> Limits:
-    left = max(budgets.seconds_left, _SOONEST)
-    return replace(limits, wall_timeout=left) if left < (limits.wall_timeout or float("inf")) else limits
+def _keyed(entries: dict[str, Any]) -> dict[str, Any]:
+    return {Keyword(name): value for name, value in entries.items()}
