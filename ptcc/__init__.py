@@ -13,32 +13,14 @@ from ptcc.program import Program
 from ptcc.session import Session
 
 # What is built on the compiler loads on first use, so that running a program pays for none of it.
-_LAYERS: dict[str, str] = {
-    "AgentStep": "ptcc.agent",
-    "Budget": "ptcc.agent",
-    "CompiledAgent": "ptcc.agent",
-    "LanguageSpec": "ptcc.agent",
-    "SubAgent": "ptcc.agent",
-    "trace": "ptcc.tracing",
-    "Upstreams": "ptcc.upstream",
-    "LLMError": "ptcc.llm",
-    "LLMRequest": "ptcc.llm",
-    "LLMResponse": "ptcc.llm",
-    "LLMRetry": "ptcc.llm",
-    "LLMToolCall": "ptcc.llm",
-    "Model": "ptcc.llm",
-    "ScriptedLLM": "ptcc.llm",
-    "Plan": "ptcc.plan",
-    "PlanError": "ptcc.plan",
-    "PlanEvent": "ptcc.plan",
-    "PlanIssue": "ptcc.plan",
-    "PlanResult": "ptcc.plan",
-    "Planner": "ptcc.plan",
-    "AttachContext": "ptcc.prelude",
-    "Prelude": "ptcc.prelude",
-    "Workspace": "ptcc.workspace",
-    "WorkspacePolicy": "ptcc.workspace",
-    "WorkspaceStep": "ptcc.workspace",
+_LAYERS: dict[str, tuple[str, ...]] = {
+    "ptcc.agent": ("AgentStep", "Budget", "CompiledAgent", "LanguageSpec", "SubAgent"),
+    "ptcc.tracing": ("trace",),
+    "ptcc.upstream": ("Upstreams",),
+    "ptcc.llm": ("LLMError", "LLMRequest", "LLMResponse", "LLMRetry", "LLMToolCall", "Model", "ScriptedLLM"),
+    "ptcc.plan": ("Plan", "PlanError", "PlanEvent", "PlanIssue", "PlanResult", "Planner"),
+    "ptcc.prelude": ("AttachContext", "Prelude"),
+    "ptcc.workspace": ("Workspace", "WorkspacePolicy", "WorkspaceStep"),
 }
 
 if TYPE_CHECKING:
@@ -52,9 +34,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name not in _LAYERS:
-            raise AttributeError(f"module 'ptcc' has no attribute {name!r}")
-        return getattr(import_module(_LAYERS[name]), name)
+        for module, names in _LAYERS.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'ptcc' has no attribute {name!r}")
 
     def __dir__():
         return __all__

@@ -27,7 +27,8 @@ from ptcc.agent.results import AgentStep, ChatStep, Phase, Turn
 from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.scope import AgentScope, enter_scope
 from ptcc.llm import LLMError, LLMRequest, LLMResponse, Message, complete
-from ptcc.tracing import run_span, trace, turn_span
+from ptcc.tracing import trace
+from ptcc.tracing.spans import run_span, turn_span
 
 _INVALID_ANSWERS: Final = frozenset({"return_validation_failed", "direct_final_invalid"})
 _MODEL_FAULTS: Final = frozenset({"empty_response", "llm_error"})

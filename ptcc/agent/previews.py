@@ -13,7 +13,7 @@ from ptc_runtime.values import Keyword, Set, Stream
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.keys import from_key
 from ptc_runtime.values.printing import show
-from ptcc.tracing import without_keys
+from ptcc.tracing.secrets import without_keys
 
 _TAG: Final = "untrusted_ptc_output"
 _LIKE_THE_TAG: Final = re.compile(r"<(?=[\W_]{0,100}+untrusted)", re.IGNORECASE)

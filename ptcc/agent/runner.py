@@ -26,7 +26,8 @@ from ptcc.agent.scope import AgentScope
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.header import request_for
 from ptcc.compiler.pipeline import Compilation, check_size
-from ptcc.tracing import redact, tracing_hooks
+from ptcc.tracing.secrets import redact
+from ptcc.tracing.spans import tracing_hooks
 
 _SOONEST: Final = 1e-3
 _ERROR: Final = ToolCall.__match_args__.index("error")

@@ -16,8 +16,7 @@ from ptcc.cli.files import require_one_reader, write_file, writing
 from ptcc.cli.options import MODEL, InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.recording import TraceFile, record_to
-from ptcc.cli.results import Format
-from ptcc.cli.run import write_outcome
+from ptcc.cli.run import Format, write_outcome
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.llm import Model
 from ptcc.tracing import terminal

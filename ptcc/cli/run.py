@@ -1,15 +1,18 @@
 """`ptcc run`."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 from ptc_runtime import Limits, Signature, Step
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import Fault, Stop
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest
+from ptc_runtime.values.printing import show
 from ptcc.api import SourceProgram
 from ptcc.cli.console import FAILED, OK, UsageError, report_failure
 from ptcc.cli.files import Source, chosen_source, require_one_reader
@@ -24,14 +27,18 @@ from ptcc.cli.options import (
     load_tools,
 )
 from ptcc.cli.preludes import PreludeFiles, load_prelude
-from ptcc.cli.results import Format, write_result
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.compiler.diagnostics import CompileError
 from ptcc.compiler.header import declared_in
 from ptcc.extras import MissingExtra
+from ptcc.json_text import result_json
 
 if TYPE_CHECKING:
     from ptcc.workspace import Workspace
+
+Format = Annotated[
+    Literal["table", "json", "jsonl", "csv", "lisp"], Parameter(help="How the result is written.")
+]
 
 
 def run(
@@ -102,3 +109,25 @@ def write_outcome(step: Step, origin: str | None, format: Format = "json") -> in
             fail = failure(unwritable)
     report_failure(fail, origin)
     return FAILED
+
+
+def write_result(step: Step, format: Format) -> None:
+    """Raises `Fault`, with nothing written, if writing would lose an entry of a map."""
+    if format == "json":
+        lines = [result_json(step.value, pretty=sys.stdout.isatty())]
+    elif format == "lisp":
+        lines = [_as_lisp(step)]
+    else:
+        from ptcc.cli.data.writing import csv_lines, json_lines, table_lines
+
+        lines = list({"jsonl": json_lines, "csv": csv_lines, "table": table_lines}[format](step.value))
+    for line in lines:
+        print(line)
+
+
+def _as_lisp(step: Step) -> str:
+    """The program's own value has keywords and sets, but a lazy part cannot be read after the run."""
+    with suppress(Stop, LookupError):
+        if step._result is not None:
+            return show(step._result)
+    return show(step.value)

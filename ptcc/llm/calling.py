@@ -15,7 +15,8 @@ from ptcc.llm.functions import call_function
 from ptcc.llm.messages import LLMRequest, LLMResponse, LLMToolCall
 from ptcc.llm.model import Model
 from ptcc.llm.retry import LLMRetry
-from ptcc.tracing import TraceSpan, model_span, redact
+from ptcc.tracing.secrets import redact
+from ptcc.tracing.spans import TraceSpan, model_span
 
 LLM = str | Callable[[LLMRequest], Any]
 OnChunk = Callable[[str], Any]

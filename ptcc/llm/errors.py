@@ -3,7 +3,7 @@
 from typing import Final, Literal
 
 from ptcc.llm.messages import LLMResponse
-from ptcc.tracing import redact
+from ptcc.tracing.secrets import redact
 
 Cause = Literal[
     "unknown_model",

@@ -10,7 +10,7 @@ from ptcc.llm.catalog import ALIASES, COMPATIBLE, PROVIDERS, Endpoint, ModelName
 from ptcc.llm.errors import LLMError
 from ptcc.llm.functions import Emit, in_thread
 from ptcc.llm.messages import LLMRequest, LLMResponse
-from ptcc.tracing import keep_secret, redact
+from ptcc.tracing.secrets import keep_secret, redact
 
 
 class Model:

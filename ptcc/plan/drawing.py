@@ -9,7 +9,7 @@ from ptcc.agent.templates import as_json
 from ptcc.plan.graph import Graph
 from ptcc.plan.outcomes import TaskOutcome
 from ptcc.plan.schema import PlanTask
-from ptcc.tracing import redact
+from ptcc.tracing.secrets import redact
 from ptcc.tracing.terminal import Line
 
 STYLES: Final = {"ok": "green", "failed": "red", "rejected": "red", "skipped": "yellow", "waiting": "cyan"}

@@ -13,7 +13,7 @@ from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.options import RunOptions
 from ptcc.plan.outcomes import PlanEvent
 from ptcc.plan.validation import Resources
-from ptcc.tracing import redact
+from ptcc.tracing.secrets import redact
 
 _OF_A_BUDGET: Final = frozenset({"budget_callback_exceeded", "turn_budget_exhausted", "mission_timeout"})
 

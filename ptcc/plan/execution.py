@@ -25,7 +25,7 @@ from ptcc.plan.schema import needs_model
 from ptcc.plan.state import Replan, Spent, State, is_storable
 from ptcc.plan.validation import issues_of
 from ptcc.plan.wording import shortened
-from ptcc.tracing import span
+from ptcc.tracing.spans import span
 
 
 async def execute(

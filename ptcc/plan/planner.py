@@ -8,7 +8,7 @@ from ptcc.plan.execution import generate_plan, plan_environment
 from ptcc.plan.issues import PlanError, PlanIssue
 from ptcc.plan.options import RunOptions, with_usual_names
 from ptcc.plan.plan import Plan, PlanResult, checked_mission, run_plan
-from ptcc.tracing import span
+from ptcc.tracing.spans import span
 
 
 class Planner:

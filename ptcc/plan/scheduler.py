@@ -12,7 +12,7 @@ from ptcc.plan.references import Unresolved
 from ptcc.plan.schema import PlanAgent, PlanTask, Policy
 from ptcc.plan.state import State
 from ptcc.plan.tasks import REJECTED, UNVERIFIED, TaskRunner
-from ptcc.tracing import span
+from ptcc.tracing.spans import span
 
 _NEVER_RETRIED: Final = frozenset({"verification_error", "internal_error"})
 _BLOCKED: Final = "dependency_skipped"

@@ -22,7 +22,8 @@ from ptcc.plan.reviews import is_rejection
 from ptcc.plan.schema import PlanAgent, PlanTask, is_program, needs_model, result_type
 from ptcc.plan.state import is_storable
 from ptcc.plan.wording import joined, prompt, quoted_failure, quoted_results, shortened
-from ptcc.tracing import redact, tracing_hooks
+from ptcc.tracing.secrets import redact
+from ptcc.tracing.spans import tracing_hooks
 
 UNVERIFIED: Final = "verification_failed"
 REJECTED: Final = "review_rejected"

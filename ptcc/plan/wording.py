@@ -9,7 +9,7 @@ from typing import Any, Final
 from ptc_runtime import Failure
 from ptcc.agent.previews import cut
 from ptcc.agent.templates import as_json
-from ptcc.tracing import without_keys
+from ptcc.tracing.secrets import without_keys
 
 # An agent disarms its own tags wherever they stand in a mission, so these are others.
 _TAG: Final = "untrusted_result"

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
+from textwrap import shorten
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from ptc_runtime import Failure, Limits
 from ptc_runtime.effects.tools import Toolbox
@@ -22,12 +23,14 @@ from ptcc.prelude.compiling import Part, PreludeCompilation, compile_part
 from ptcc.prelude.context import AttachContext
 from ptcc.prelude.declarations import Declaration, repeated
 from ptcc.prelude.definitions import Definition
-from ptcc.prelude.inventory import inventory
 from ptcc.prelude.linking import LinkedNames, Linker
 
 Preludes: TypeAlias = "Prelude | str | Sequence[Prelude | str]"
 
 _compiled = lru_cache(maxsize=32)(compile_part)
+_MOST_LISTED: Final = 5
+"""For each namespace."""
+_LONGEST_DOC: Final = 200
 
 
 class Prelude:
@@ -163,3 +166,24 @@ def _joined(parts: Sequence[Part]) -> Library:
     values = {ref: part.values[ref] for part in parts for ref in part.exports}
     sources = {ref: source for part in parts for ref, source in part.sources.items()}
     return Library(namespaces, exports, values, sources, tuple(part.source for part in parts))
+
+
+def inventory(library: Library) -> str:
+    lines = []
+    for namespace, doc in library.namespaces.items():
+        exports = [export for export in library.exports.values() if export.namespace == namespace]
+        if listed := [export for export in exports if export.visibility == "prompt"][:_MOST_LISTED]:
+            lines += [_described(namespace, doc), *[f"  {_line(export)}" for export in listed]]
+            if more := len(exports) - len(listed):
+                lines.append(f"  and {more} more: (dir {namespace})")
+    hint = 'Look further with (doc namespace/name), (source namespace/name) and (apropos "words").'
+    return "\n".join([*lines, hint]) if lines else ""
+
+
+def _line(export: Export) -> str:
+    usage = " ".join(export.arglists) or export.ref
+    return _described(f"{usage} [writes]" if export.effect == "write" else usage, export.doc)
+
+
+def _described(label: str, doc: str) -> str:
+    return f"{label} - {shorten(doc, _LONGEST_DOC, placeholder='...')}" if doc.strip() else label

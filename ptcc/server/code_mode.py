@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
-from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.effects.upstreams import Runtime, dispatcher_in, with_upstreams
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.run.execute import execute_async
 from ptc_runtime.run.request import RunRequest
@@ -21,9 +21,7 @@ from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.compiler.pipeline import check_size
 from ptcc.problems import problem
 from ptcc.server import arguments, replies
-from ptcc.server.admission import Admission
-from ptcc.server.caps import Caps, RequestRefused
-from ptcc.server.guide import guide
+from ptcc.server.caps import Admission, Caps, RequestRefused
 from ptcc.server.sessions import BoundedSession, Repl, Repls
 
 if TYPE_CHECKING:
@@ -34,6 +32,17 @@ _ONLY_CLIENT: Final = "stdio"
 
 _Handler = Callable[[Any, str | None], Awaitable[types.CallToolResult]]
 """Takes a tool's arguments, and who the client is if that is known."""
+_LANGUAGE: Final = """\
+Runs a PTC-Lisp program in a sandbox, and gives the value of its last form. Use it to compute, and to call \
+tools and filter, join or count their results, so that only the answer comes back. It keeps no state.
+
+PTC-Lisp is Clojure without macros, atoms, files or network. `context` {"rows": [...]} is read as data/rows. \
+A keyword finds a string key, and :user-id finds "user_id"; but text in data is a string, so compare it with \
+strings. (/ 7 2) is 3.5. There are also sum-by, avg-by, json/parse-string, and pmap to overlap tool calls. \
+Look things up with (apropos "words") and (doc name).
+Example: (->> data/rows (filter #(= (:status %) "paid")) (sum-by :amount))"""
+_MOST_TOOLS: Final = 40
+_LONGEST_LINE: Final = 400
 
 
 class CodeMode:
@@ -191,3 +200,27 @@ def _signature(schema: dict[str, Any] | None) -> Signature | None:
 
 def _preview(value: Any) -> str:
     return replies.preview(value, _LONGEST_PREVIEW) or "#value[lazy]"
+
+
+def guide(tools: Toolbox, prelude: "Prelude | None", runtime: Runtime | None, limits: Limits) -> str:
+    dispatcher = runtime and dispatcher_in(with_upstreams(None, runtime))
+    sections = [
+        _LANGUAGE,
+        f"A program has {limits.timeout:g} s of its own time.",
+        dispatcher and dispatcher.description,
+        _listing(tools),
+        prelude and prelude.inventory(),
+    ]
+    return "\n\n".join(section for section in sections if section)
+
+
+def _listing(tools: Toolbox) -> str:
+    names = list(tools.public)
+    lines = ["Call these as (tool/NAME {:parameter value}):"] if names else []
+    for name in names[:_MOST_TOOLS]:
+        tool = tools.tools[name]
+        parts = [f"tool/{name}", tool.signature, tool.description and f"- {tool.description}"]
+        lines.append("  " + " ".join(" ".join(map(str, filter(None, parts))).split())[:_LONGEST_LINE])
+    if len(names) > _MOST_TOOLS:
+        lines.append(f"  and {len(names) - _MOST_TOOLS} more: (dir tool)")
+    return "\n".join(lines)

@@ -3,13 +3,16 @@
 import json
 import logging
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from threading import Lock
 from types import NoneType
 from typing import Any, Final, NamedTuple
 
 from ptcc.storage import require_format
-from ptcc.tracing.spans import VERSION, Record
+from ptcc.tracing.spans import VERSION, Record, listening
+from ptcc.tracing.terminal import Printer
 from ptcc.tracing.tree import Forest, SpanNode
 
 _OPENING: Final = '{"ptcc_trace": '
@@ -93,3 +96,18 @@ def _record(line: str, origin: str) -> Record | None:
     shape = _SHAPES.get(str(record.get("event")))
     whole = shape and all(isinstance(record.get(key, ...), kinds) for key, kinds in shape.items())
     return record if whole else None
+
+
+@contextmanager
+def trace(path: str | os.PathLike[str] | None = None, *, full: bool = False) -> Iterator[None]:
+    """Records the agents and plans that start inside the block.
+
+    With a `path` they are appended to that file, which `ptcc trace` prints. Without one, each is printed on
+    stderr when it ends, and `full` adds the prompts and replies, which a file always has.
+    """
+    if path is None:
+        with listening(Printer(sys.stderr, full=full)):
+            yield
+    else:
+        with closing(TraceFile(path)) as file, listening(file):
+            yield

@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from opentelemetry import trace
 
+from ptc_runtime.effects.hooks import Hook, Invocation
 from ptc_runtime.errors import Stop
 from ptcc.tracing import telemetry
 from ptcc.tracing.snapshot import snapshot
@@ -137,3 +138,15 @@ def listening(listener: Listener) -> Iterator[None]:
 
 def is_observed() -> bool:
     return bool(_LISTENERS.get()) or trace.get_current_span().is_recording()
+
+
+def tracing_hooks() -> tuple[Hook, ...]:
+    """None unless something is recording spans now."""
+    return (_in_span,) if is_observed() else ()
+
+
+def _in_span(call: Invocation, proceed: Callable[[], Any]) -> Any:
+    takes_map = call.tool._binding.whole is not None
+    with tool_span(call.name, next(iter(call.keywords.values())) if takes_map else call.keywords) as span:
+        span.set(value=(result := proceed()))
+    return result

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Final
 from urllib.parse import quote, unquote
 
-from ptcc.tracing import REDACTED, keep_secret
+from ptcc.tracing.secrets import REDACTED, keep_secret
 
 _REFERENCE: Final = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}")
 _SECRET_NAME: Final = re.compile(

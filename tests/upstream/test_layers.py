@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ptcc
-from ptcc.tracing import redact
+from ptcc.tracing.secrets import redact
 from upstream.services import call, raw_server
 
 PROCESS = ptcc.Limits(isolation="process", timeout=60)

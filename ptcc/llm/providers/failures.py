@@ -6,7 +6,7 @@ from pydantic_ai import exceptions as ai
 
 from ptcc.llm.catalog import Endpoint
 from ptcc.llm.errors import Cause, LLMError, cause_of_status
-from ptcc.tracing import redact
+from ptcc.tracing.secrets import redact
 
 _LONGEST: Final = 500
 
