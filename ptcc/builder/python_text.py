@@ -120,11 +120,8 @@ def _operation(node: ast.expr) -> tuple[list[Part], int]:
             return [sign, _expression(node.operand, binding)], binding
         case ast.BinOp():
             sign, binding = _OPERATORS[type(node.op)]
-            return [
-                _expression(node.left, binding),
-                f" {sign} ",
-                _expression(node.right, binding + 1),
-            ], binding
+            left, right = _expression(node.left, binding), _expression(node.right, binding + 1)
+            return [left, f" {sign} ", right], binding
         case ast.Compare():
             parts = [_expression(node.left, _SUM)]
             for operator, operand in zip(node.ops, node.comparators):

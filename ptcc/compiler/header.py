@@ -1,7 +1,7 @@
 """What a source declares about itself in its leading comments."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, Final, NamedTuple
@@ -64,19 +64,17 @@ def request_for(source: str, signature: Any, tools: Tools | Toolbox | None, **op
 
 def declared_in(source: str) -> Declared:
     """The program's signature, and its tools' by name. Raises `CompileError` if one is at fault."""
-    declarations = _declarations(source)
-    return _collected(source, list(declarations)) if declarations else _NOTHING
+    return _collected(source, _declarations(source))
 
 
 def tools_declared_in(source: str) -> Mapping[str, Signature]:
     """Unlike `declared_in`, this minds no fault in a signature, which the caller may have replaced."""
-    declarations = _declarations(source)
-    return (
-        _collected(source, [each for each in declarations if each.tool]) if declarations else _NOTHING
-    ).tools
+    return _collected(source, [each for each in _declarations(source) if each.tool]).tools
 
 
-def _collected(source: str, declarations: list[_Declaration]) -> Declared:
+def _collected(source: str, declarations: Sequence[_Declaration]) -> Declared:
+    if not declarations:
+        return _NOTHING
     if faults := [each.fault for each in declarations if each.fault]:
         raise CompileError(source, faults)
     own = next((each.signature for each in declarations if each.tool is None), None)

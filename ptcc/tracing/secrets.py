@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from functools import partial
 from threading import Lock
 from typing import Final
 
@@ -54,7 +53,8 @@ def redact(text: str) -> str:
 
 def redactor() -> Callable[[str], str]:
     """`redact` for many texts, which reads the environment once."""
-    return partial(_without, _secrets())
+    secrets = _secrets()
+    return lambda text: _NAMED_VALUE.sub(rf"\1{REDACTED}", _without_keys(secrets, text))
 
 
 def without_keys(text: str) -> str:
@@ -71,10 +71,6 @@ def _secrets() -> list[str]:
             if len(value) >= (_SHORTEST if sure else _SHORTEST_UNDER_VAGUE_NAME):
                 secrets.add(value)
     return sorted(secrets, key=len, reverse=True)
-
-
-def _without(secrets: list[str], text: str) -> str:
-    return _NAMED_VALUE.sub(rf"\1{REDACTED}", _without_keys(secrets, text))
 
 
 def _without_keys(secrets: list[str], text: str) -> str:

@@ -1,14 +1,17 @@
 """The tools that only read. Their docstrings are what a model is told."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import BinaryIO, Final, Literal, TypedDict, TypeVar
 
-from ptc_runtime.budget.meter import spend
+from ptc_runtime import Limits
+from ptc_runtime.budget.meter import METER, Meter, spend
+from ptc_runtime.concurrency.scheduler import cancellation, is_cancelled
+from ptc_runtime.run.state import RUN
 from ptc_runtime.text.regexes import Regex, compile_regex
 from ptcc.workspace import globs
-from ptcc.workspace.deadline import metered
 from ptcc.workspace.policy import Authorizer
 from ptcc.workspace.text import blocks, file_encoding
 from ptcc.workspace.tree import ROOT, Tree
@@ -18,6 +21,9 @@ T = TypeVar("T")
 _LONGEST_READ: Final = 2**24
 _MOST_RESULTS: Final = 100_000
 _LONGEST_HIT: Final = 2000
+_LONGEST_SEARCH: Final = 30
+"""Seconds, in a run that has no `wall_timeout`."""
+_MOST_MEMORY: Final = 2**30
 
 
 class Hit(TypedDict):
@@ -184,3 +190,33 @@ def _bounded_list(results: Iterator[T], what: str) -> list[T]:
     if len(listed := list(islice(results, _MOST_RESULTS + 1))) > _MOST_RESULTS:
         raise ValueError(f"more than {_MOST_RESULTS:,} {what} match: narrow the pattern or the path")
     return listed
+
+
+def raise_if_cancelled() -> None:
+    """Raises if the run that called this tool no longer waits for it."""
+    if (run := RUN.get(None)) is not None:
+        if not run.meter.wall_time_left():
+            raise run.meter.out_of_wall_time()
+        if run.meter.stopped is not None or is_cancelled(run.scope):
+            raise cancellation()
+
+
+class _SearchMeter(Meter):
+    def check_time(self) -> float:
+        raise_if_cancelled()
+        try:
+            return super().check_time()
+        except Exception:
+            raise TimeoutError(f"it took more than {self.limits.timeout:g} s: search fewer files") from None
+
+
+@contextmanager
+def metered() -> Iterator[None]:
+    """No run's meter reaches the host. Inside this, `spend` and regexes raise once the time is up."""
+    run = RUN.get(None)
+    seconds = (run and run.meter.limits.wall_timeout) or _LONGEST_SEARCH
+    token = METER.set(_SearchMeter(Limits(timeout=seconds, max_memory=_MOST_MEMORY), {}))
+    try:
+        yield
+    finally:
+        METER.reset(token)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import ptcc
-from ptcc.workspace import deadline, files, text
+from ptcc.workspace import files, text
 
 
 def value(workspace, name, **args):
@@ -211,7 +211,7 @@ def test_ignored_files_can_be_asked_for(workspace, write):
 
 
 def test_a_search_ends_of_itself_in_a_run_with_no_wall_time(workspace, write, monkeypatch):
-    monkeypatch.setattr(deadline, "_LONGEST_SEARCH", 0.05)
+    monkeypatch.setattr(files, "_LONGEST_SEARCH", 0.05)
     write("slow.txt", "a" * 200 + "b")
     step = ptcc.run('(tool/grep {:pattern "(a|aa)+$"})', tools=workspace.tools)
     assert "took more than 0.05 s" in step.fail.message

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from ptc_runtime.budget.meter import ITEM, collect, paced
@@ -99,12 +100,7 @@ for _name in ("Nanos", "Millis", "Seconds", "Minutes", "Hours", "Days", "Weeks",
     _declare_shift("minus", -1, UNITS[_name])
 for _name in ("Nanos", "Millis", "Seconds", "Minutes", "Hours", "Days"):
     _declare_conversions(UNITS[_name])
-for _name, _larger in (
-    ("Millis", "Seconds"),
-    ("Seconds", "Minutes"),
-    ("Minutes", "Hours"),
-    ("Hours", "Days"),
-):
+for _name, _larger in pairwise(("Millis", "Seconds", "Minutes", "Hours", "Days")):
     _declare_part(UNITS[_name], UNITS[_larger])
 
 
