@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from ptc_runtime import Limits, Signature
 from ptcc import api
 from ptcc.agent import SubAgent, Turn
-from ptcc.cli.console import UsageError, warn
+from ptcc.cli.console import UsageError, as_usage_error, warn
 from ptcc.cli.files import require_one_reader, write_file, writing
 from ptcc.cli.options import MODEL, InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
@@ -62,7 +62,7 @@ def ask(
     with ExitStack() as stack:
         library, runtime = load_prelude(prelude), stack.enter_context(open_upstreams(upstreams, toolbox))
         granted = {"tools": toolbox, "prelude": library, "runtime": runtime}
-        try:
+        with as_usage_error(ValueError):
             agent = SubAgent(
                 question if save is None else f"{question}\n\n{_TO_BE_KEPT}",
                 template=False,
@@ -73,8 +73,6 @@ def ask(
                 completion_mode="implicit" if max_turns == 1 else "explicit",
                 **granted,
             )
-        except ValueError as error:
-            raise UsageError(str(error)) from None
         record_to(trace_file, stack)
         if not quiet:
             stack.enter_context(listening(_Progress(sys.stderr)))
@@ -110,10 +108,8 @@ class _Progress:
 
 
 def _parsed(signature: str | None) -> Signature | None:
-    try:
+    with as_usage_error(ValueError):
         return None if signature is None else Signature.parse(signature)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
 
 def _require_free(path: Path) -> None:

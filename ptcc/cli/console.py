@@ -3,7 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Final, TextIO
 
 from ptc_runtime import Failure
@@ -22,6 +23,15 @@ _LIMIT_IN_HINT: Final = re.compile(r"Limits\((\w+)=\.\.\.\)$")
 
 class UsageError(Exception):
     """The command cannot be carried out as it was given. The program is not at fault."""
+
+
+@contextmanager
+def as_usage_error(*kinds: type[Exception], option: str | None = None) -> Iterator[None]:
+    """Inside, an exception of these kinds is the user's mistake, made in `option` if that is given."""
+    try:
+        yield
+    except kinds as error:
+        raise UsageError(f"{option}: {error}" if option else str(error)) from None
 
 
 def complain(message: str) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Final, Literal
 from cyclopts import Group, Parameter
 
 from ptc_runtime.budget.limits import KIB
-from ptcc.cli.console import OK, UsageError, flag_for
+from ptcc.cli.console import OK, UsageError, as_usage_error, flag_for
 from ptcc.cli.files import read_text
 from ptcc.cli.options import LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
@@ -84,12 +84,9 @@ def mcp(
     """Serve code mode to MCP clients."""
     import asyncio
 
-    try:
-        with needs_extra("mcp", "ptcc mcp"):
-            from ptcc.server.code_mode import CodeMode
-            from ptcc.server.transports import serve_stdio
-    except MissingExtra as missing:
-        raise UsageError(str(missing)) from None
+    with as_usage_error(MissingExtra), needs_extra("mcp", "ptcc mcp"):
+        from ptcc.server.code_mode import CodeMode
+        from ptcc.server.transports import serve_stdio
     from ptcc.prelude import AttachContext
 
     budgets = limits.limits()

@@ -15,7 +15,7 @@ from ptc_runtime import Limits, Signature
 from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.errors import did_you_mean
-from ptcc.cli.console import UsageError, flag_for
+from ptcc.cli.console import UsageError, as_usage_error, flag_for
 from ptcc.cli.files import STDIN
 from ptcc.cli.usage import StrayOption
 
@@ -165,10 +165,8 @@ class WorkspaceOptions:
             return None
         from ptcc.workspace import Workspace
 
-        try:
+        with as_usage_error(ValueError):
             return Workspace(self.workspace, {"allow": self.allow, "deny": self.deny}, tools=tools)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
 
     def added_to(self, tools: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
         return tools if (workspace := self.open(tools)) is None else workspace.tools
@@ -193,10 +191,8 @@ def load_tools(reference: str | None) -> Mapping[str, Any] | None:
         raise UsageError(
             f'--tools: `{reference}` must map names to functions, as in {{"get-user": get_user}}'
         )
-    try:
+    with as_usage_error(TypeError, ValueError, option="--tools"):
         Toolbox.of(tools)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"--tools: {error}") from None
     return tools
 
 

@@ -14,7 +14,7 @@ from cyclopts import App, Group, Parameter
 from ptc_runtime.errors import Fault
 from ptc_runtime.run.report import failure
 from ptcc.agent.options import OptionError
-from ptcc.cli.console import FAILED, OK, UsageError, flag_for
+from ptcc.cli.console import FAILED, OK, UsageError, as_usage_error, flag_for
 from ptcc.cli.files import origin_of, read_text, require_one_reader, write_file
 from ptcc.cli.options import (
     MODEL,
@@ -220,10 +220,8 @@ def _read(path: str, tools: Any = None) -> State:
     saved = document.get("state", document) if isinstance(document, dict) else None
     if not (isinstance(saved, dict) and VERSION_KEY in saved):
         return State(Plan.parse(document if isinstance(document, dict) else json.dumps(document), tools))
-    try:
+    with as_usage_error(ValueError):
         return State.read(saved, Plan, origin_of(path))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
 
 @contextmanager

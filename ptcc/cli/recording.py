@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ptcc.cli.console import UsageError
+from ptcc.cli.console import as_usage_error
 from ptcc.cli.files import writing
 from ptcc.tracing import trace
 
@@ -17,8 +17,5 @@ def record_to(path: Path | None, stack: ExitStack) -> None:
     """Until `stack` closes."""
     if path is None:
         return
-    try:
-        with writing(path):
-            stack.enter_context(trace(path))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    with as_usage_error(ValueError), writing(path):
+        stack.enter_context(trace(path))

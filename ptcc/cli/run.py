@@ -14,7 +14,7 @@ from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest
 from ptc_runtime.values.printing import show
 from ptcc.api import SourceProgram
-from ptcc.cli.console import FAILED, OK, UsageError, report_failure
+from ptcc.cli.console import FAILED, OK, UsageError, as_usage_error, report_failure
 from ptcc.cli.files import Source, chosen_source, require_one_reader
 from ptcc.cli.options import (
     Expression,
@@ -94,10 +94,8 @@ def _is_javascript(source: Source) -> bool:
 
 
 def _run_javascript(folder: "Workspace", source: Source, inputs: dict[str, Any], limits: Limits) -> Step:
-    try:
+    with as_usage_error(MissingExtra):
         return folder.program(source.text, inputs=inputs, limits=limits, language="javascript")
-    except MissingExtra as missing:
-        raise UsageError(str(missing)) from None
 
 
 def write_outcome(step: Step, origin: str | None, format: Format = "json") -> int:

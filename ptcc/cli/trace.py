@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ptcc.cli.console import UsageError, warn
+from ptcc.cli.console import as_usage_error, warn
 from ptcc.cli.files import origin_of, read_text
 from ptcc.cli.options import File
 from ptcc.tracing import files, terminal
@@ -22,10 +22,8 @@ def trace(
     """Print the runs in a trace file."""
     assert file is not None  # it has no default
     origin = origin_of(file)
-    try:
+    with as_usage_error(ValueError):
         roots, damaged = files.read(read_text(file).split("\n"), origin)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
     for root in roots:
         terminal.write(terminal.outline(root, full=full), sys.stdout)
     if damaged:

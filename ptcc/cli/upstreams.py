@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ptc_runtime.effects.tools import Tools
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
-from ptcc.cli.console import UsageError
+from ptcc.cli.console import as_usage_error
 from ptcc.extras import MissingExtra
 
 UpstreamsFile = Annotated[
@@ -23,11 +23,9 @@ def open_upstreams(path: str | None, tools: Tools | None) -> Iterator[Runtime | 
         yield None
         return
     with ExitStack() as opened:
-        try:
+        with as_usage_error(MissingExtra, ValueError, option="--upstreams"):
             from ptcc.upstream import Upstreams
 
             runtime = opened.enter_context(Upstreams(path))
             with_upstreams(tools, runtime)
-        except (MissingExtra, ValueError) as error:
-            raise UsageError(f"--upstreams: {error}") from None
         yield runtime
