@@ -160,11 +160,7 @@ def count(lowering: "Lowering", node: ir.Prim) -> Value:
     sized = py.const(True) if kinds.within(value.kind, LIST | KEYED) else lowering.is_kind(value, LIST)
     if node.builtin.name == "empty?":
         return guarded(lowering, node, operands, sized, py.not_(value.expr))
-    simple_text = py.all_(
-        lowering.is_kind(value, STR),
-        py.method(value.expr, "isascii"),
-        py.compare(py.const("\r"), "not in", value.expr),
-    )
+    simple_text = py.all_(lowering.is_kind(value, STR), py.method(value.expr, "isascii"))
     return guarded(lowering, node, operands, py.any_(sized, simple_text), py.call("len", value.expr))
 
 

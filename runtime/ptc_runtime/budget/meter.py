@@ -95,8 +95,8 @@ class Meter(Clock):
     """Decides when the clock is read and the memory is counted."""
 
     __slots__ = (
-        "_account", "_inputs", "caller_queue", "longest_chunk", "next_check", "room", "roots", "scheduler",
-        "stacks",
+        "_account", "_inputs", "caller_queue", "longest_chunk", "next_check", "offset_tables", "room",
+        "roots", "scheduler", "stacks",
     )  # fmt: skip
 
     def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
@@ -113,6 +113,8 @@ class Meter(Clock):
         self.caller_queue: SimpleQueue[Callable[[], None] | None] | None = None
         """Work for the run's first thread, while that waits for a deeper stack."""
         self.scheduler: Threads | None = None
+        self.offset_tables: dict[int, Any] = {}
+        """For `text.substrings`, by the id of the string."""
         self._account: MemoryAccount | None = None
 
     def stop(self, why: Stop) -> None:
@@ -128,6 +130,7 @@ class Meter(Clock):
             self.scheduler.close()
             self.scheduler = None
         self.stacks.clear()
+        self.offset_tables.clear()
         self._account = None
 
     def shorten_chunks(self, most: int) -> None:

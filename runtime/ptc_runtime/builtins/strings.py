@@ -143,7 +143,7 @@ def subs(s: Any, start: Any, end: Any = sys.maxsize) -> str:
         s, start, end = as_string(s), as_index(start), as_index(end)
     if not 0 <= start < end:
         return ""
-    if len(s) < SHORT and s.isascii() and "\r" not in s:
+    if len(s) < SHORT and s.isascii():
         return str(s[start:end])
     return substrings.substring(s, start, end)
 
@@ -215,7 +215,7 @@ def _replace(string: str, match: Any, replacement: Any, *, once: bool) -> str:
         return substrings.replace_literal(string, match, as_string(replacement), once=once)
     if type(match) is not Regex:
         raise mismatch("a string or a regex to replace", match)
-    if type(replacement) is str or as_function(replacement) is None:
+    if type(adopt(replacement)) is str or as_function(replacement) is None:
         return operations.replace_with_template(match, string, as_string(replacement), once=once)
     call = callee(replacement, 1)
     return operations.replace_each(match, string, lambda found: as_text(call(groups_of(found))), once=once)

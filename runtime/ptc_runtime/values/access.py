@@ -3,10 +3,11 @@
 from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced
+from ptc_runtime.text.substrings import length_of, substring
 from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.cached_streams import cached_stream
-from ptc_runtime.values.coerce import characters, is_simple, items, mismatch, whole_number
+from ptc_runtime.values.coerce import items, mismatch, whole_number
 from ptc_runtime.values.keys import key_in
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
@@ -47,7 +48,9 @@ def item_at(sequence: Any, index: int, default: Any = None) -> Any:
     if kind is Stream:
         found = (item for position, item in enumerate(paced(sequence.start())) if position == index)
         return next(found, default) if index >= 0 else default
-    if kind is not list and not (kind is str and is_simple(sequence)):
+    if kind is str and not sequence.isascii():
+        return (index >= 0 and substring(sequence, index, index + 1)) or default
+    if kind is not list and kind is not str:
         sequence = items(sequence)
     return sequence[index] if 0 <= index < len(sequence) else default
 
@@ -57,7 +60,7 @@ def size(collection: Any) -> int:
     if kind is list or kind is dict or kind is Set:
         return len(collection)
     if kind is str:
-        return len(collection if is_simple(collection) else characters(collection))
+        return length_of(collection)
     if kind is VectorVersion or kind is MapVersion:
         return int(collection.size)
     if kind is Sorted or kind is Queue:

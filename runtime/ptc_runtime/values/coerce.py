@@ -22,6 +22,8 @@ _MAY_JOIN = (
     r"\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff\uff01-\uff9d]"
 )
 """All but the letters and signs of Latin, Greek, Cyrillic, Chinese and Japanese, which stand alone."""
+CHARACTER = r"\r|\X"
+"""For the `regex` module: a grapheme cluster, except that CR LF is two."""
 
 _NOT_YET_LISTS = ("generator", "map", "filter", "zip", "dict_keys", "dict_values", "dict_items")
 
@@ -134,7 +136,7 @@ def is_simple(string: str) -> bool:
     """Whether each code point is a character, so that Python's indexes are Lisp's."""
     if len(string) > SMALL * SMALL:
         spend()
-    return "\r\n" not in string and (string.isascii() or not re.search(_MAY_JOIN, string))
+    return string.isascii() or not re.search(_MAY_JOIN, string)
 
 
 def characters(string: str) -> list[str]:
@@ -144,4 +146,4 @@ def characters(string: str) -> list[str]:
         return list(string)
     import regex
 
-    return collect(match[0] for match in paced(regex.finditer(r"\X", string), 2 * ITEM))
+    return collect(match[0] for match in paced(regex.finditer(CHARACTER, string), 2 * ITEM))
