@@ -120,7 +120,7 @@ class Prelude:
     def _analyse(self, forms: list[Form], request: CompileRequest) -> tuple[Node, list[Diagnostic]]:
         """Expands and checks a program that may use the exports."""
         linker = Linker(LinkedNames(forms, request.remembered, self._variables))
-        root = ir.Let(START, [], linker.body(forms, START))
+        root = ir.Let(START, [], linker.program(forms))
         uses: dict[Definition, Span] = {}
         for node in ir.walk(root):
             node.rewrite(self._uncalled)

@@ -39,7 +39,7 @@ NAMESPACE_ALIASES: Final = {
 }
 _JAVA_PACKAGES: Final = (
     "java.time.format.", "java.time.temporal.", "java.time.", "java.lang.", "java.math.", "java.net.",
-    "java.nio.charset.", "java.text.", "java.util.concurrent.", "java.util.regex.", "java.util.",
+    "java.io.", "java.nio.charset.", "java.text.", "java.util.concurrent.", "java.util.regex.", "java.util.",
 )  # fmt: skip
 
 

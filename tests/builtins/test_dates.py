@@ -28,7 +28,7 @@ VALUES = [
     ("(.toEpochSecond (.atStartOfDay (LocalDate/ofEpochDay 1) (ZoneOffset/ofHours 1)))", 82800),
     ("(.toEpochSecond (LocalDateTime/of 1970 1 1 2 0) (ZoneOffset/ofHours -1))", 10800),
     ("[(inst-ms (Instant/ofEpochMilli -1)) (.getEpochSecond (Instant/ofEpochMilli -1))]", [-1, -1]),
-    ("(map #(.getTime (java.util.Date. %)) [5 5000000000000])", [5000, 5000000000000]),
+    ("(map #(.getTime (java.util.Date. %)) [5 5000000000000])", [5, 5000000000000]),
     ('(str (java.util.Date. "Sat, 9 Mar 2024 14:30:00 +0100"))', "2024-03-09T13:30:00Z"),
     ('(str (.atEndOfMonth (YearMonth/parse "2024-02")) (YearMonth/of 987 6))', "2024-02-290987-06"),
     ("(.isAfter (LocalDate/now) (LocalDate/of 2024 1 1))", True),

@@ -72,8 +72,8 @@ def test_values(source, expected):
     ("source", "expected"),
     [
         ("[(subs data/family 1 2) (subs data/family 2) (subs data/family 9)]", [FAMILY, f"b{FAMILY}", ""]),
-        ("[(subs data/accented 0 4) (subs data/crlf 1 2)]", [f"caf{ACCENTED}", "\r\n"]),
-        ('[(index-of data/family "b") (index-of data/accented "!" 4) (index-of data/crlf "y")]', [2, 4, 2]),
+        ("[(subs data/accented 0 4) (subs data/crlf 1 2)]", [f"caf{ACCENTED}", "\r"]),
+        ('[(index-of data/family "b") (index-of data/accented "!" 4) (index-of data/crlf "y")]', [2, 4, 3]),
         ("(let [f (subs data/family 1 2)] (map #(last-index-of data/family f %) [3 2]))", [3, 1]),
         ("(str/reverse data/accented)", f"!{ACCENTED}fac"),
         ("[(.length data/family) (.charAt data/accented 3)]", [4, ACCENTED]),

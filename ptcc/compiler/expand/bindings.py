@@ -4,7 +4,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Refusal, Span
 from ptcc.compiler.expand.expander import Expander, Target, Use, special
 from ptcc.compiler.expand.patterns import bind, binding_pairs, parameter, plain_name
-from ptcc.compiler.ir import Binding, Local, Node, Variable, prim
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.syntax.forms import Form, List, Map, Name, Vector, is_name, keyword_of, write
 
 _MOST_PARAMS = 255
@@ -101,24 +101,47 @@ def _arity(expander: Expander, use: Use, name: str, params: Vector, body: list[F
             "pass a map or a vector, or collect the rest with `&`",
         )
     variadic = len(patterns) >= 2 and is_name(patterns[-2], "&")
-    if len(body) > 1 and type(body[0]) is Map and {"pre", "post"} & set(map(keyword_of, body[0].items[::2])):
-        body = body[1:]
-    parts: list[Binding] = []
-    with expander.scope():
-        variables = [
-            parameter(expander, pattern, parts) for pattern in (patterns[:-2] if variadic else patterns)
-        ]
+    conditions: dict[str | None, Form] = {}
+    if len(body) > 1 and type(first := body[0]) is Map:
+        conditions = dict(zip(map(keyword_of, first.items[::2]), first.items[1::2]))
+        body = body[1:] if "pre" in conditions or "post" in conditions else body
+
+    def bound(parts: list[Binding]) -> list[Variable]:
+        variables = [parameter(expander, each, parts) for each in (patterns[:-2] if variadic else patterns)]
         if variadic:
             variables.append(parameter(expander, patterns[-1], parts, rest=True))
+            expander.spellings[variables[-1]] = "list"
+        return variables
+
+    def checks(key: str) -> list[Binding]:
+        if type(tests := conditions.get(key, Vector(use.at, []))) is not Vector:
+            raise use.malformed(f"needs a vector of conditions after `:{key}`", tests.at)
+        return [(None, assertion(expander, test.at, test)) for test in tests.items]
+
+    parts: list[Binding] = []
+    with expander.scope():
+        variables = bound(parts)
+        parts += checks("pre")
         target = Target(len(variables))
-        result = ir.let(parts, expander.body(body, use.at, target))
-    if target.used:
-        looping, variables = variables, [Variable(var.name) for var in variables]
-        result = ir.Loop(
-            use.at, [(var, Local(use.at, given)) for var, given in zip(looping, variables)], result
-        )
+        result = expander.body(body, use.at, target)
+        if target.used:
+            looping, result, parts = variables, ir.let(parts, result), []
+            # `:post` sees the arguments of the call, and not those of the last `recur`.
+            variables = bound(parts) if "post" in conditions else [Variable(var.name) for var in looping]
+            starts: list[Node] = [Local(use.at, given) for given in variables]
+            result = ir.Loop(use.at, list(zip(looping, starts)), result)
+        if "post" in conditions:
+            parts += [(returned := expander.names.bind("%"), result), *checks("post")]
+            result = Local(use.at, returned)
     rest = variables.pop() if variadic else None
-    return ir.Fn(use.at, name, variables, rest, result, write(params)[1:-1][:200])
+    return ir.Fn(use.at, name, variables, rest, ir.let(parts, result), write(params)[1:-1][:200])
+
+
+def assertion(expander: Expander, at: Span, test: Form, note: Form | None = None) -> Node:
+    holds = expander.expand(test)
+    said = [] if note is None else [expander.expand(note), Const(at, "\n")]
+    message = prim(at, "str", Const(at, "Assert failed: "), *said, Const(at, write(test)[:200]))
+    return ir.If(at, holds, Const(at, None), prim(at, "throw", prim(at, "AssertionError.", message)))
 
 
 def thunk(body: Node, at: Span) -> ir.Fn:

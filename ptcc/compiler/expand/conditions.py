@@ -58,6 +58,10 @@ def cond(expander: Expander, use: Use) -> Node:
     )
 
 
+def _default(expander: Expander, use: Use, forms: list[Form]) -> Node:
+    return expander.body(forms, use.at, use.tail) if forms else prim(use.at, "#unmatched")
+
+
 @special("case", 1)
 def case(expander: Expander, use: Use) -> Node:
     expander.deepen(len(use.args) // 2, use.at)
@@ -70,7 +74,7 @@ def case(expander: Expander, use: Use) -> Node:
         clauses.append(
             ([], ir.Or(at, tests) if len(tests) > 1 else tests[0], expander.expand(then, use.tail))
         )
-    default = expander.body(rest[2 * len(clauses) :], use.at, use.tail)
+    default = _default(expander, use, rest[2 * len(clauses) :])
     return ir.Let(use.at, [(subject, value)], _chain(clauses, default))
 
 
@@ -97,7 +101,7 @@ def condp(expander: Expander, use: Use) -> Node:
         else:
             clauses.append(([], test, expander.expand(rest[1], use.tail)))
             rest = rest[2:]
-    return ir.Let(use.at, bindings, _chain(clauses, expander.body(rest, use.at, use.tail)))
+    return ir.Let(use.at, bindings, _chain(clauses, _default(expander, use, rest)))
 
 
 @special("and or")

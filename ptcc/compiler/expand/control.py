@@ -1,7 +1,7 @@
 """Sequencing, quoting, `try` and `task`."""
 
 from ptcc.compiler import ir
-from ptcc.compiler.expand.bindings import thunk
+from ptcc.compiler.expand.bindings import assertion, thunk
 from ptcc.compiler.expand.expander import Expander, Use, special
 from ptcc.compiler.expand.patterns import plain_name
 from ptcc.compiler.ir import Const, Node, prim
@@ -25,10 +25,7 @@ def quote(expander: Expander, use: Use) -> Node:
 
 @special("assert", 1, 2)
 def assert_(expander: Expander, use: Use) -> Node:
-    at, test = use.at, expander.expand(use.args[0])
-    note = [expander.expand(use.args[1]), Const(at, "\n")] if len(use.args) > 1 else []
-    message = prim(at, "str", Const(at, "Assert failed: "), *note, Const(at, write(use.args[0])[:200]))
-    return ir.If(at, test, Const(at, None), prim(at, "throw", prim(at, "AssertionError.", message)))
+    return assertion(expander, use.at, *use.args)
 
 
 @special("task", 2, 2)

@@ -11,7 +11,10 @@ from ptc_runtime.registry import CORE, FORMS, Builtin, full_namespace, split_nam
 from ptc_runtime.values import Symbol
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, Diagnostic, Refusal, Span, error
+from ptcc.compiler.expand.differences import find_differences
+from ptcc.compiler.expand.differences.flow import Spellings
 from ptcc.compiler.expand.names import Names
+from ptcc.compiler.expand.unsupported import is_java_shaped
 from ptcc.compiler.ir import Const, Node, prim
 from ptcc.compiler.syntax import forms
 from ptcc.compiler.syntax.forms import Form, List, Literal, Name, RegexForm
@@ -22,6 +25,10 @@ MAX_DEPTH: Final = 2000
 _NEVER_SHADOWED: Final = frozenset({"if", "do", "def", "recur", "quote", "try", "fn*", "var"})
 _QUOTING: Final = frozenset({"doc", "dir", "meta", "source", "ns-publics", "ns-name"})
 _PARSERS: Final = frozenset({"parse-long", "parse-double", "Long/valueOf", "Double/valueOf"})
+_DISTINCT: Final = frozenset(
+    {"list", "array-map", "seq?", "list?", "map-entry?", "symbol?", "record?", "uuid?", "bytes?"}
+)
+"""Each shares its builtin with a function that Clojure tells it from."""
 _TRANSIENT: Final = frozenset({"conj!", "assoc!", "dissoc!", "disj!", "pop!"})
 _CONSTRUCTORS: Final[dict[type, str]] = {
     forms.Vector: "vector",
@@ -76,13 +83,15 @@ def special(names: str, least: int = 0, most: int | None = None) -> Callable[[Ex
 def expand(program: list[Form], remembered: Collection[str]) -> tuple[Node, list[Diagnostic]]:
     """`remembered` names the definitions of earlier runs."""
     expander = Expander(Names(program, remembered))
-    return expander.body(program, START), expander.diagnostics
+    return expander.program(program), expander.diagnostics
 
 
 class Expander:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.diagnostics: list[Diagnostic] = []
+        self.spellings: Spellings = {}
+        """List literals and rest parameters are in it too, as `list`."""
         self.depth = 0
         self.catching = 0
         """How many `try` forms with a `catch` are around the form at hand."""
@@ -90,7 +99,10 @@ class Expander:
     @recursive
     def expand(self, form: Form, tail: Target | None = None) -> Node:
         if type(form) is Name:
-            return self.names.resolve(form)
+            node = self.names.resolve(form)
+            if type(node) is ir.Ref and (bare := split_name(form.name)[1]) in _DISTINCT:
+                self.spellings[node] = bare
+            return node
         if type(form) is Literal:
             return Const(form.at, form.value)
         if type(form) is Expanded:
@@ -109,6 +121,11 @@ class Expander:
             return prim(form.at, "#history", Const(form.at, 1))  # any value of unknown type will do
         finally:
             self.depth = depth
+
+    def program(self, body: Sequence[Form]) -> Node:
+        node = self.body(body, START)
+        self.diagnostics += find_differences(node, self.spellings)
+        return node
 
     def deepen(self, levels: int, at: Span) -> None:
         """Count levels that a macro adds. They are given back when its form is done."""
@@ -161,7 +178,10 @@ class Expander:
         assert isinstance(form, forms.Collection)
         if type(form) is forms.Map or type(form) is forms.SetForm:
             _refuse_duplicates(form)
-        return prim(form.at, _CONSTRUCTORS.get(type(form), "vector"), *[item(part) for part in form.items])
+        made = prim(form.at, _CONSTRUCTORS.get(type(form), "vector"), *[item(part) for part in form.items])
+        if type(form) is List:
+            self.spellings[made] = "list"
+        return made
 
     @recursive
     def quoted(self, form: Form) -> Node:
@@ -181,17 +201,31 @@ class Expander:
         if type(function) is not ir.Ref:
             return ir.Call(at, [function, *[self.expand(arg) for arg in args]])
         record = function.record
+        if not args and not isinstance(record, Builtin) and any(map(is_java_shaped, record.names)):
+            return function  # a static field, as in `(Math/PI)`
         if record.name in _QUOTING and args and (named := self.names.reference(args[0], record.name)):
             values = [Const(args[0].at, Symbol(named)), *[self.expand(arg) for arg in args[1:]]]
         else:
             values = [self.expand(arg) for arg in args]
         if isinstance(record, Builtin) and record.arities >> len(values) & 1:
-            is_java_parser = record.name in _PARSERS and type(head) is Name and not head.name.islower()
             call = ir.Prim(at, values, record)
-            if is_java_parser and (self.catching or self.names.has_catch):
-                return _throwing(call, "#parsed" if self.catching else "#parsed-if-awaited")
-            return call
+            if function in self.spellings:
+                self.spellings[call] = self.spellings[function]
+            return self._watched(call, is_java=type(head) is Name and not head.name.islower())
         return ir.Call(at, [function, *values])
+
+    def _watched(self, call: ir.Prim, *, is_java: bool) -> Node:
+        """Adds a check where only the run can tell that Clojure would do otherwise."""
+        name = call.builtin.name
+        if name in _PARSERS and is_java:
+            if self.catching or self.names.has_catch:
+                return _throwing(call, "#parsed" if self.catching else "#parsed-if-awaited")
+            return ir.Or(call.at, [call, prim(call.at, "#unparsed")])
+        if name == "nth" and len(call.args) == 2 and self.catching:
+            return prim(call.at, "#nth-in-try", *call.args)
+        if name == "dissoc":
+            _check_renaming(call)
+        return call
 
     def _special(self, use: Use) -> Node:
         expansion, least, most = SPECIAL[use.name]
@@ -206,6 +240,13 @@ def _throwing(parse: ir.Prim, check: str) -> Node:
     at, text = parse.at, ir.Variable("text")
     given, parse.args[0] = parse.args[0], ir.Local(at, text)
     return ir.Let(at, [(text, given)], prim(at, check, parse, ir.Local(at, text)))
+
+
+def _check_renaming(dissoc: ir.Prim) -> None:
+    """In `(dissoc (assoc m new v) old)` with a computed `old`, only the run can tell if the keys are one."""
+    match dissoc.args:
+        case [ir.Prim(builtin=Builtin(name="assoc"), args=[_, new, _]) as assoc, ir.Local(var=old)]:
+            assoc.args[1] = prim(dissoc.at, "#new-key", new, ir.Local(dissoc.at, old))
 
 
 def _refuse_duplicates(form: forms.Collection) -> None:

@@ -68,7 +68,9 @@ def parameter(expander: Expander, pattern: Form, bindings: list[Binding], *, res
 
 def _bind_vector(expander: Expander, pattern: Vector, value: Node) -> list[Binding]:
     at, whole, sequence = pattern.at, Variable("whole"), Variable("parts")
-    bindings: list[Binding] = [(whole, value), (sequence, prim(at, "#sequential", Local(at, whole)))]
+    # With `&`, Clojure walks the value, so a set or a map will do.
+    walked = [Const(at, True)] if any(is_name(part, "&") for part in pattern.items) else []
+    bindings: list[Binding] = [(whole, value), (sequence, prim(at, "#sequential", Local(at, whole), *walked))]
     parts, index, has_rest = iter(pattern.items), 0, False
     for part in parts:
         if is_name(part, "&") or keyword_of(part) == "as":
@@ -90,6 +92,8 @@ def _bind_vector(expander: Expander, pattern: Vector, value: Node) -> list[Bindi
 
 def _bind_map(expander: Expander, pattern: Map, value: Node) -> list[Binding]:
     whole = Variable("fields")
+    if expander.spellings.get(value.var if type(value) is Local else value) == "list":
+        value = prim(pattern.at, "#options", value)
     bindings: list[Binding] = [(whole, value)]
     entries = list(zip(pattern.items[::2], pattern.items[1::2]))
     defaults: dict[str, Form] = {}

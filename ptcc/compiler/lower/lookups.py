@@ -146,7 +146,7 @@ def last(lowering: "Lowering", node: ir.Prim) -> Value:
 
 @inline("#sequential #items #splice #rest-at")
 def as_vector(lowering: "Lowering", node: ir.Prim) -> Value:
-    (value,) = operands = lowering.atoms(node.args)
+    value, *_ = operands = lowering.atoms(node.args)
     if node.builtin.name == "#sequential" and kinds.within(value.kind, LIST | NIL):
         return value
     result = guarded(lowering, node, operands, lowering.is_kind(value, LIST), value.expr)

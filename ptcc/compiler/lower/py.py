@@ -58,7 +58,13 @@ class Py:
         return self.call(self.placed(ast.Attribute(target, name, LOAD)), *args)
 
     def item(self, target: ast.expr, key: ast.expr) -> ast.expr:
-        return self.placed(ast.Subscript(target, key, LOAD))
+        return self.placed(ast.Subscript(self._unremarked(target), key, LOAD))
+
+    def _unremarked(self, operand: ast.expr) -> ast.expr:
+        """Python warns of a literal that is indexed or tested with `is`, even in code that never runs."""
+        if not _is_literal(operand):
+            return operand
+        return self.placed(ast.IfExp(self.const(True), operand, self.const(None)))
 
     def binary(self, left: ast.expr, operator: str, right: ast.expr) -> ast.expr:
         return self.placed(ast.BinOp(left, _OPERATORS[operator], right))
@@ -68,6 +74,8 @@ class Py:
 
     def compare(self, left: ast.expr, *chain: Any) -> ast.expr:
         """`chain` is operators and operands in turn."""
+        if chain[0] in ("is", "is not"):
+            left = self._unremarked(left)
         return self.placed(ast.Compare(left, [_OPERATORS[op] for op in chain[::2]], list(chain[1::2])))
 
     def not_(self, test: ast.expr) -> ast.expr:
@@ -149,6 +157,13 @@ class Py:
 
     def body(self, block: Block) -> Block:
         return block or [self.placed(ast.Pass())]
+
+
+def _is_literal(node: ast.expr) -> bool:
+    """Once Python has folded its constants."""
+    if type(node) is ast.BinOp:
+        return _is_literal(node.right) and _is_literal(node.left)
+    return _is_literal(node.operand) if type(node) is ast.UnaryOp else type(node) is ast.Constant
 
 
 def _has_opposite(test: ast.expr) -> bool:

@@ -72,7 +72,7 @@ class Fields(Layout):
 
     def stepped(self, node: Node, parts: Parts, code: Callable[[Node], Node]) -> Parts:
         _, *operands = node.children()
-        if not operands:
+        if not operands or ir.prim_name(node) == "#sequential":
             return parts
         index = records.part_at(self._shape, operands[0])
         assert index is not None
@@ -117,7 +117,7 @@ class Cursor(Layout):
         assert type(node) is ir.Prim
         (sequence, index), at = parts, node.at
         if node.builtin.name == "#sequential":
-            return [prim(at, "#sequential", sequence), index]
+            return [prim(at, "#sequential", sequence, *map(code, node.args[1:])), index]
         distance = Const(at, _distance(node, {**_SKIPS, "rest": 1}))
         if node.builtin.name == "rest":
             moved = prim(at, "#rest-at", copy(sequence))

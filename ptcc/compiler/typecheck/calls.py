@@ -15,6 +15,7 @@ from ptcc.compiler.typecheck.types import (
     CALLABLE,
     FN,
     KW,
+    MAP,
     NEVER,
     NILS,
     OPTIONAL,
@@ -193,10 +194,13 @@ def _call_unknown(checker: "Checker", callee: Type, args: Sequence[Type]) -> Typ
 
 
 def _look_up(checker: "Checker", callee: Type, args: Sequence[Type], node: ir.Node) -> Type:
-    """A keyword or a collection, called."""
+    """A keyword, a string or a collection, called."""
     kinds = callee.kinds
+    if kinds == STR and not (args and args[0].kinds & (MAP | NILS)):
+        raise wording.not_callable(callee)
     arities = 0b10 if kinds in (SET, VEC) else 0b110
     if not arities >> len(args) & 1:
         usage = "`(:key m)` or `(:key m default)`" if kinds == KW else "`(coll key)`"
         raise wording.wrong_count(wording.describe(callee), arities, len(args), f"write it as {usage}")
-    return call_builtin(checker, _GET, [args[0], callee, *args[1:]] if kinds == KW else [callee, *args], node)
+    operands = [args[0], callee, *args[1:]] if kinds in (KW, STR) else [callee, *args]
+    return call_builtin(checker, _GET, operands, node)

@@ -70,7 +70,7 @@ PREDICATES: Final = {
         "regex?": _exactly(types.REGEX),
         "vector?": (VEC, _EVERY),
         "associative?": (VEC | MAP, _EVERY),
-        "ifn?": (types.CALLABLE, _EVERY),
+        "ifn?": (types.CALLABLE & ~types.STR, _EVERY),
         "char?": (STR, _EVERY),
         "inst?": (types.TIME, _EVERY),
         "zero? pos? neg? even? odd?": (NUM, _EVERY),

@@ -28,7 +28,7 @@ TEXT: Final = STR | KW
 FALSY: Final = NILS | FALSE
 TRUTHY: Final = ALL & ~FALSY
 SEQABLE: Final = NILS | VEC | SET | MAP | STR
-CALLABLE: Final = FN | KW | MAP | SET | VEC
+CALLABLE: Final = FN | KW | STR | MAP | SET | VEC
 
 MOST_FIELDS: Final = 256
 _MOST_PARTS: Final = 16

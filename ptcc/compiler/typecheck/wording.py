@@ -195,5 +195,5 @@ def function_arity(functions: Sequence[ir.Fn], count: int) -> Problem:
 def not_callable(given: Type) -> Problem:
     hint = "the first thing in parentheses is called; write `[...]` for a vector, and `(+ a b)` for `a + b`"
     if given.kinds == STR:
-        hint = 'a string cannot look itself up; write `(:name m)` or `(get m "name")`'
+        hint = 'a string can only look itself up in a map, as in `("name" m)`; write `[...]` for a vector'
     return Problem("not_callable", f"{describe(given)} is not a function", hint)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, spend
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values import MISSING, Set, Stream, access, change
 from ptc_runtime.values.adopt import adopt
@@ -160,7 +160,8 @@ def cons(x: Any, coll: Any) -> Any:
 
 @builtin("conj", "-> vec(never)", "coll:a -> a", "coll:vec|set|map? x &xs -> vec|set|map")
 def conj(coll: Any = MISSING, *xs: Any) -> Any:
-    """Adds items: to the end of a vector, to a set, or to a map as [key value] pairs."""
+    """Adds items: to the end of a vector, the front of an endless sequence, to a set,
+    or to a map as [key value] pairs."""
     if coll is MISSING:
         return []
     for x in xs if len(xs) <= SMALL else paced(xs, ENTRY):
@@ -190,8 +191,16 @@ def contains(coll: Any, key: Any) -> bool:
     if kind is dict or kind is Set:
         return access.get(coll, key, MISSING) is not MISSING
     if kind is list or kind is Stream or coll is None:
-        return any(equal(item, key) for item in each(coll))
+        found = has_item(coll, key)
+        if kind is list and type(key) is int and found != (0 <= key < access.size(coll)):
+            message = "`contains?` looked for an item of this vector, where Clojure looks for an index"
+            warn("index_or_item", message, "for an item, use a set; for an index, `(< -1 i (count v))`")
+        return found
     raise mismatch("a map, a set or a vector", coll, "for text, use `includes?`" if kind is str else None)
+
+
+def has_item(sequence: Any, wanted: Any) -> bool:
+    return any(equal(item, wanted) for item in each(sequence))
 
 
 @builtin("assoc", "coll:map|vec? key value &keyvals -> map|vec")
@@ -265,7 +274,7 @@ def pour(to: Any, source: Any) -> Any:
         return to.holding(pour(to.contents, new))
     if to is not None and shape(to) not in (list, dict, Set, Stream):
         raise mismatch("a collection", to)
-    if type(to) is Sorted or change.prefers_versions(access.size(to), len(new)):
+    if type(to) in (Sorted, Stream) or change.prefers_versions(access.size(to), len(new)):
         for item in paced(new, ENTRY):
             to = change.conj(to, item)
         return to

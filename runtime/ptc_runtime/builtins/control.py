@@ -91,10 +91,14 @@ def _declare_exception(name: str, *parents: str) -> None:
 for _class in (
     "Exception", "RuntimeException", "Error", "AssertionError", "ArithmeticException",
     "IllegalArgumentException", "IllegalStateException", "IndexOutOfBoundsException", "NullPointerException",
-    "UnsupportedOperationException",
+    "UnsupportedOperationException", "Throwable", "ClassCastException", "NoSuchElementException",
+    "DateTimeException", "IOException", "TimeoutException", "InterruptedException", "SecurityException",
 ):  # fmt: skip
     _declare_exception(_class)
 _declare_exception("NumberFormatException", "IllegalArgumentException")
+_declare_exception("ArrayIndexOutOfBoundsException", "IndexOutOfBoundsException")
+_declare_exception("StringIndexOutOfBoundsException", "IndexOutOfBoundsException")
+_declare_exception("FileNotFoundException", "IOException")
 
 
 @builtin("throw", "exception -> never", pure=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimum
 from ptc_runtime.builtins.control import AWAITS_BAD_NUMBER
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_int, as_number, mismatch
@@ -82,10 +82,19 @@ def trunc(x: Any) -> Any:
     return _whole(x, math.trunc)
 
 
-@builtin("round Math/round", "x:num -> num")
+@builtin("round", "x:num -> num")
 def round_(x: Any) -> Any:
     """The nearest integer, with halves going away from zero. NaN and the infinities stay as they are."""
     return _whole(x, _half_away_from_zero)
+
+
+@builtin("Math/round", "x:num -> num")
+def java_round(x: Any) -> Any:
+    """As `round`, though Java takes a negative half up."""
+    if type(x) is float and x < 0 and x % 1 == 0.5:
+        message = "`Math/round` takes a negative half away from zero here, where Java rounds it up"
+        warn("negative_half", message, "if that is meant, use `round`; for Java's, `clojure.math/round`")
+    return round_(x)
 
 
 def _half_away_from_zero(x: float) -> int:
@@ -238,7 +247,17 @@ def parsed(number: Any, given: Any) -> Any:
 @builtin("#parsed-if-awaited", "number:a text -> a", hidden=True, pure=False)
 def parsed_if_awaited(number: Any, given: Any) -> Any:
     """`#parsed` in a function, which may or may not have been called from inside `try`."""
-    return parsed(number, given) if number is None and AWAITS_BAD_NUMBER.get() else number
+    if number is None and not AWAITS_BAD_NUMBER.get():
+        unparsed()
+        return None
+    return parsed(number, given)
+
+
+@builtin("#unparsed", "-> nil", hidden=True)
+def unparsed() -> None:
+    """What one of Java's parsers gives for bad text, where nothing would catch its exception."""
+    message = "this could not read a number, and gave nil where Clojure fails"
+    warn("nil_for_error", message, "if nil is meant, use `parse-long` or `parse-double`")
 
 
 @builtin("Long/toString Integer/toString", "n:int -> str", "n:int radix:int -> str")

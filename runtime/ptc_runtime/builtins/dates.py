@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ptc_runtime.builtins.number_formats import NumberFormat
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.time.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text
 from ptc_runtime.time.temporal import (
@@ -33,12 +33,14 @@ from ptc_runtime.time.temporal import (
     zone_named,
 )
 from ptc_runtime.values import MISSING
+from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.printing import describe
 
 _UTC = Zone("Z", UTC)
 _LONGEST_DATE = 1000
-_MILLIS_FROM = 10**12
+_LIKELY_SECONDS = range(10**9, 4 * 10**9)
+"""As seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970."""
 _DATE, _TIME = "yyyy-MM-dd", "HH:mm:ss"
 
 constant("ZoneOffset/UTC", _UTC, "The time zone UTC.")
@@ -109,6 +111,8 @@ def as_formatter(value: Any) -> Formatter:
 
 
 def _read(s: Any, formatter: Any = MISSING) -> Any:
+    if type(s := adopt(s)) in (date, datetime):  # a host may hand over either the text or the date
+        return s
     string = as_string(s)
     if formatter is not MISSING:
         if (parsed := as_formatter(formatter).read(string)) is None:
@@ -123,39 +127,39 @@ def _unreadable(string: str, hint: str) -> Fault:
     return Fault("runtime_error", f"cannot read {describe(string)} as a date", hint=hint)
 
 
-@builtin("parse Instant/parse", "s:str -> time")
+@builtin("parse Instant/parse", "s:str|time -> time")
 def parse(s: Any) -> Any:
     """An instant from ISO 8601 text, in UTC if it has no offset. A date alone gives a date."""
     parsed = _read(s)
     return parsed if type(parsed) is date else in_zone(parsed, UTC)
 
 
-@builtin("LocalDate/parse", "s:str -> time", "s:str formatter -> time")
+@builtin("LocalDate/parse", "s:str|time -> time", "s:str|time formatter -> time")
 def parse_date(s: Any, formatter: Any = MISSING) -> Any:
     """A date from text such as 2024-03-09, or by a formatter. ISO text with a time gives an instant."""
     return parse(s) if formatter is MISSING else without_time(_read(s, formatter))
 
 
-@builtin("LocalDateTime/parse", "s:str -> time", "s:str formatter -> time")
+@builtin("LocalDateTime/parse", "s:str|time -> time", "s:str|time formatter -> time")
 def parse_local(s: Any, formatter: Any = MISSING) -> datetime:
     """A date and a time of day, with no zone, from ISO 8601 text or by a formatter."""
     return with_time(_read(s, formatter)).replace(tzinfo=None)
 
 
-@builtin("ZonedDateTime/parse OffsetDateTime/parse", "s:str -> time", "s:str formatter -> time")
+@builtin("ZonedDateTime/parse OffsetDateTime/parse", "s:str|time -> time", "s:str|time formatter -> time")
 def parse_zoned(s: Any, formatter: Any = MISSING) -> datetime:
     """An instant that keeps its offset or zone, from ISO 8601 text or by a formatter."""
     moment = with_time(_read(s, formatter))
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-@builtin("YearMonth/parse", "s:str -> any", "s:str formatter -> any")
+@builtin("YearMonth/parse", "s:str|time -> any", "s:str|time formatter -> any")
 def parse_year_month(s: Any, formatter: Any = MISSING) -> YearMonth:
     """A year and a month from text such as 2024-03, or by a formatter."""
     return YearMonth(_read(s, Formatter("yyyy-MM") if formatter is MISSING else formatter))
 
 
-@builtin(".parse", "formatter s:str -> time")
+@builtin(".parse", "formatter s:str|time -> time")
 def parse_by(formatter: Any, s: Any) -> datetime:
     """The instant that a formatter reads, in UTC unless the text or the formatter has a zone."""
     return parse_zoned(s, formatter)
@@ -163,15 +167,17 @@ def parse_by(formatter: Any, s: Any) -> datetime:
 
 @builtin("java.util.Date. Date.", "-> time", "from:num|str|time -> time", pure=False)
 def java_date(source: Any = MISSING) -> Any:
-    """An instant: now, or from a date, ISO 8601 or RFC 2822 text, or a count since 1970. A count below
-    10^12 is of seconds, and a larger one of milliseconds."""
+    """An instant: now, or from a date, ISO 8601 or RFC 2822 text, or the milliseconds since 1970."""
     if source is MISSING:
         return now()
     source = expect(source, "a timestamp, text or a date", int, float, str, date, datetime)
     if type(source) is str:
         source = parse_iso(source) or _parse_mail_date(source)
     elif type(source) is int or type(source) is float:
-        return of_epoch_second(source) if abs(source) < _MILLIS_FROM else of_epoch_milli(source)
+        if _LIKELY_SECONDS.start <= source < _LIKELY_SECONDS.stop:
+            message = "`Date.` takes milliseconds, so this count, which looks like seconds, is a day in 1970"
+            warn("seconds_as_millis", message, "for seconds, use `Instant/ofEpochSecond`")
+        return of_epoch_milli(source)
     return in_zone(source, UTC)
 
 

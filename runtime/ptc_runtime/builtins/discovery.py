@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ptc_runtime.run.library import Export
 
 _TOOLS = "tool"
-_LIBRARIES = (CORE, "clojure.math", "clojure.set", "clojure.string", "clojure.walk", "json")
+_LIBRARIES = (CORE, "clojure.math", "clojure.set", "clojure.string", "clojure.walk", "csv", "json")
 _LONGEST_QUERY = 200
 _LONGEST_SUMMARY = 120
 

@@ -36,6 +36,7 @@ from ptc_runtime.time.temporal import (
     whole_units,
 )
 from ptc_runtime.values import MISSING
+from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.order import compare
 from ptc_runtime.values.printing import describe, kind_name
@@ -204,9 +205,11 @@ def duration(n: Any, unit: Any) -> timedelta:
     return duration_of(as_index(n), as_unit(unit))
 
 
-@builtin("Duration/parse", "s:str -> time")
+@builtin("Duration/parse", "s:str|time -> time")
 def parse_duration(s: Any) -> timedelta:
     """A duration from ISO 8601 text such as PT1H30M."""
+    if type(given := adopt(s)) is timedelta:
+        return given
     if not (parts := re.fullmatch(_ISO_DURATION, as_string(s), re.ASCII | re.IGNORECASE)):
         raise Fault("runtime_error", f"cannot read {describe(s)} as a duration", hint="write PT1H30M or P2D")
     sign, days, hours, minutes, seconds, fraction = parts.groups("0")

@@ -6,6 +6,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
+from ptc_runtime.values import Byte
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_int, as_string, each, mismatch
 from ptc_runtime.values.printing import concatenate, describe
@@ -16,6 +17,7 @@ _IN_URL: Final = [
     chr(byte) if _UNRESERVED.match(chr(byte)) else "+" if byte == 32 else f"%{byte:02X}"
     for byte in range(256)
 ]
+_SIGNED: Final = [*range(128), *map(Byte, range(-128, 0))]
 _URL_PART: Final = re.compile(r"((?:%[0-9A-Fa-f]{2})++)|[^%]++|%")
 _ALPHABETS: Final = {"base64": b"+/", "base64url": b"-_"}
 _FORMS: Final = ("NFC", "NFD", "NFKC", "NFKD")
@@ -40,7 +42,7 @@ def _encoded(s: Any, charset: Any) -> bytes:
 
 
 def _as_vector(octets: bytes) -> list[int]:
-    return collect(paced(memoryview(octets).cast("b"), ITEM))
+    return collect(map(_SIGNED.__getitem__, paced(octets, SLOT)))
 
 
 def _as_bytes(vector: Any) -> bytes:

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ptc_runtime.budget.meter import ITEM, spend
-from ptc_runtime.builtins.collections import hash_map, shape
+from ptc_runtime.builtins.collections import hash_map, nth, shape
 from ptc_runtime.effects.gateway import call_tool
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.state import current_run
-from ptc_runtime.values import MISSING, Function, Keyword, Stream, access
+from ptc_runtime.values import MISSING, Function, Keyword, Set, Stream, access
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
+from ptc_runtime.values.change import is_respelling
 from ptc_runtime.values.coerce import each, items, mismatch
 from ptc_runtime.values.lazy_seqs import Link
 from ptc_runtime.values.printing import describe
@@ -89,12 +90,41 @@ def fault(reason: str, message: str, hint: str | None) -> NoReturn:
     raise Fault(reason, message, hint=hint, blame=False)
 
 
-@builtin("#sequential", "value:a -> a", hidden=True)
-def sequential(value: Any) -> Any:
+@builtin("#unmatched", "-> nil", hidden=True)
+def unmatched() -> None:
+    """What `case` and `condp` give with no default."""
+    warn(
+        "nil_for_error",
+        "no clause matched, so this gave nil, where Clojure fails",
+        "add a default at the end",
+    )
+
+
+@builtin("#nth-in-try", "coll:seq(a) index:num -> a?", hidden=True)
+def nth_in_try(coll: Any, index: Any) -> Any:
+    """`nth` where the program may count on an exception."""
+    if (item := nth(coll, index, MISSING)) is not MISSING:
+        return item
+    if coll is not None:
+        warn("nil_for_error", "`nth` found no item, and gave nil where Clojure fails", "give it a default")
+    return None
+
+
+@builtin("#new-key", "new:a old -> a", hidden=True)
+def new_key(new: Any, old: Any) -> Any:
+    """The key of an `assoc` from whose result `old` is then removed."""
+    if is_respelling(new, old):
+        message = "this also removes the key that was just added, since the two spellings are one key"
+        warn("same_key", message, "use `update-keys`, or `dissoc` before `assoc`")
+    return new
+
+
+@builtin("#sequential", "value:a -> a", "value has-rest:bool -> vec?", hidden=True)
+def sequential(value: Any, has_rest: bool = False) -> Any:
     """What a vector pattern takes apart."""
     if type(value) is list or type(value) is VectorVersion or type(value) is Stream or value is None:
         return value
-    if shape(value) in (list, str):
+    if shape(value) in ((list, str, dict, Set) if has_rest else (list, str)):
         return items(value)
     message = f"a vector pattern cannot take apart {describe(value)}"
     raise Fault("destructure_error", message, blame=False)

@@ -6,7 +6,7 @@ from unicodedata import category
 
 from ptc_runtime.budget.meter import paced
 from ptc_runtime.builtins import strings
-from ptc_runtime.builtins.collections import contains, seq, shape
+from ptc_runtime.builtins.collections import contains, has_item, seq, shape
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.builtins.symbols import char
 from ptc_runtime.errors import Fault
@@ -104,7 +104,9 @@ def _part(value: Any) -> str:
 @builtin(".contains", "coll:str|vec|set x -> bool")
 def contains_part(coll: Any, x: Any) -> bool:
     """Whether a string has this part, or a vector or a set has this item."""
-    return contains(coll, x) if shape(coll) in (list, Set, Stream) else strings.includes(as_string(coll), x)
+    if (kind := shape(coll)) in (list, Stream):
+        return has_item(coll, x)
+    return contains(coll, x) if kind is Set else strings.includes(as_string(coll), x)
 
 
 @builtin(".startsWith", "s:str prefix:str -> bool", "s:str prefix:str index:num -> bool")

@@ -32,7 +32,7 @@ def _reader(key_fn: Any) -> "Reader":
     return Reader(lambda name: to_key(call(name)))
 
 
-def _options(arguments: tuple[Any, ...]) -> dict[Any, Any]:
+def named_options(arguments: tuple[Any, ...]) -> dict[Any, Any]:
     """Given as one map, or as keys and values."""
     if len(arguments) == 1:
         return as_map(arguments[0])
@@ -53,7 +53,7 @@ def parse_string(s: Any, key_fn: Any = None) -> Any:
 @builtin("json/read-str clojure.data.json/read-str", "s &options -> any")
 def read_str(s: Any, *options: Any) -> Any:
     """Like `json/parse-string`, with the option `:key-fn`."""
-    return parse_string(s, _options(options).get("key-fn"))
+    return parse_string(s, named_options(options).get("key-fn"))
 
 
 @builtin("json/parse-lines", "s -> vec?", "s key-fn:bool|fn|nil -> vec?")
@@ -75,6 +75,6 @@ def generate_string(x: Any, *options: Any) -> str | None:
     """The value as JSON, or nil if it holds a function, NaN or the like. `{:pretty true}` indents it."""
     from ptc_runtime.text.json_writer import json_parts
 
-    chosen = _options(options)
+    chosen = named_options(options)
     parts = json_parts(x, pretty=truthy(chosen.get("pretty")) or truthy(chosen.get("indent")))
     return None if parts is None else concatenate(parts)

@@ -1,10 +1,12 @@
 """Truth, and telling kinds of values apart."""
 
 import math
+import re
 from datetime import datetime
 from typing import Any
 
 from ptc_runtime.builtins.collections import shape
+from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin, split_name
 from ptc_runtime.values import (
     NUMBERS,
@@ -26,6 +28,7 @@ from ptc_runtime.values.printing import kind_name
 from ptc_runtime.values.versions import Rope
 
 _LONGEST_CHARACTER = 256  # code points; a cluster of combining marks has no natural limit
+_NUMERAL = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
 _TYPE_NAMES = {
     int: "number", float: "number", str: "string", list: "vector", Stream: "vector", dict: "map", Set: "set",
 }  # fmt: skip
@@ -40,6 +43,9 @@ def _number(x: Any) -> Any:
     """NaN for what is no number, since every comparison with that is false."""
     if type(x) is int or type(x) is float:
         return x
+    if _kind(x) is str and _NUMERAL.fullmatch(adopt(x)):
+        message = "this test of a number is false for text, even text that spells a number"
+        warn("number_as_text", message, "convert it with `parse-long` or `parse-double`")
     return adopt(x) if _kind(x) in NUMBERS else math.nan
 
 
@@ -308,7 +314,7 @@ def is_function(x: Any) -> bool:
 @builtin("ifn?", "x -> bool")
 def is_callable(x: Any) -> bool:
     """Whether x can be called: a function, a keyword, a map, a set or a vector."""
-    return as_function(x) is not None
+    return _kind(x) is not str and as_function(x) is not None
 
 
 @builtin("regex?", "x -> bool")

@@ -167,7 +167,7 @@ def join(separator: Any, coll: Any = MISSING) -> str:
     "s:str separator:regex|str limit:num -> vec(str)",
 )
 def split(s: Any, separator: Any, limit: Any = 0) -> list[str]:
-    """The parts of s between matches of a regex, or between occurrences of one character.
+    """The parts of s between matches of a regex, or between occurrences of one character or of CR LF.
 
     Empty parts at the end are dropped unless there is a limit. A positive limit is the most parts to make.
     """
@@ -178,7 +178,7 @@ def split(s: Any, separator: Any, limit: Any = 0) -> list[str]:
             return substrings.split_literal(s, separator.literal, limit)
         return operations.split(separator, s, limit)
     separator = adopt(separator)
-    if type(separator) is not str or substrings.length_of(separator) > 1:
+    if type(separator) is not str or (substrings.length_of(separator) > 1 and separator != "\r\n"):
         hint = 'write a longer separator as a regex, as in #", "' if type(separator) is str else None
         raise mismatch("a regex or one character as the separator", separator, hint)
     if separator:

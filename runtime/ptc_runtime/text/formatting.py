@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.text.substrings import SHORT, length_of, reserve_text, substring
-from ptc_runtime.values import truthy
+from ptc_runtime.values import Byte, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch
 from ptc_runtime.values.printing import int_text, show, text
@@ -50,7 +50,9 @@ def formatted_parts(template: str, arguments: Sequence[Any]) -> list[str]:
             raise Fault("runtime_error", f"there is no argument for `{piece.written}`")
         if (room := piece.width + (piece.precision or 0)) > SMALL:
             spend(room)
-        part = piece.convert(adopt(arguments[piece.argument]), piece)
+        value = arguments[piece.argument]
+        is_octet = type(value) is Byte and piece.convert is _radix
+        part = piece.convert(value & 255 if is_octet else adopt(value), piece)
         if len(part) >= SHORT:
             reserve_text(part)
         if piece.conversion[0].isupper():

@@ -33,6 +33,12 @@ class Keyword(str):
     __slots__ = ()
 
 
+class Byte(int):
+    """A negative item of `.getBytes`. `format` writes its eight bits, and to all else it is an integer."""
+
+    __slots__ = ()
+
+
 class Set(set[Any]):
     """A set of encoded keys. The caller's plain sets are not encoded, hence the subclass."""
 

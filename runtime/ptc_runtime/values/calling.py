@@ -43,6 +43,8 @@ def as_function(value: Any) -> Function | None:
     kind = type(value)
     if kind is Keyword:
         return Function(_reader(value), 0b110, f":{value}")
+    if kind is str:
+        return Function(_text_reader(value), 0b110, "string")
     contents = value.contents if kind is Sorted else value
     if type(contents) is Set or (type(contents) is MapVersion and contents.is_set):
         return Function(lambda member: get(value, member), 0b10, "set")
@@ -58,6 +60,22 @@ def _reader(key: Keyword) -> Callable[..., Any]:
 
     def read(target: Any, default: Any = None) -> Any:
         return target[name] if type(target) is dict and name in target else get(target, key, default)
+
+    return read
+
+
+def _text_reader(key: str) -> Callable[..., Any]:
+    """Reads only maps, so that `("a" "b")` for a list is still found out."""
+
+    def read(target: Any, default: Any = None) -> Any:
+        if type(target) is MapVersion or type(target) is Sorted:
+            is_map = not target.is_set
+        else:
+            is_map = target is None or type(adopt(target)) is dict
+        if not is_map:
+            message = f"{describe(key)} is not a function, and {describe(target)} is no map to look it up in"
+            raise Fault("not_callable", message, blame=False)
+        return get(target, key, default)
 
     return read
 

@@ -8,6 +8,7 @@ from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import items, mismatch, whole_number
 from ptc_runtime.values.keys import from_key, key_in
+from ptc_runtime.values.lazy_seqs import Link
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import describe
 from ptc_runtime.values.queues import Queue
@@ -59,6 +60,8 @@ def assoc(collection: Any, key: Any, value: Any) -> Any:
 def conj(collection: Any, item: Any) -> Any:
     if type(collection) is VectorVersion:
         return collection.put(collection.size, item)
+    if type(collection) is Stream:  # it may have no end to add to
+        return Stream(Link(item, collection))
     collection = changeable(collection)
     kind = type(collection)
     if kind is list or collection is None:
@@ -95,6 +98,13 @@ def without(collection: Any, key: Any) -> Any:
     changed = collection.copy()
     del changed[key]
     return changed
+
+
+def is_respelling(new: Any, old: Any) -> bool:
+    """Whether two keys that differ in Clojure are one here, so that setting `new` sets an existing `old`."""
+    if not isinstance(new, str) or not isinstance(old, str):
+        return False
+    return type(new) is not type(old) if new == old else key_in((old,), new) == old
 
 
 def assoc_in_place(collection: Any, key: Any, value: Any) -> Any:

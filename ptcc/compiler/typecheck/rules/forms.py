@@ -4,9 +4,12 @@ from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, UNSEEN, Problem
 from ptcc.compiler.typecheck.types import (
+    ANY,
+    MAP,
     NEVER,
     NILS,
     OTHER,
+    SET,
     STR,
     STRING,
     VEC,
@@ -51,6 +54,9 @@ def leave(use: CallSite) -> Type:
 @rule("#sequential")
 def sequential(use: CallSite) -> Type:
     whole = use.args[0]
+    if len(use.args) > 1 and whole.kinds & (MAP | SET):
+        use.clear("pattern")
+        return join(whole.only(VEC | NILS), collection(VEC, ANY))
     if whole.kinds & (VEC | STR) or not whole.kinds & ~NILS:
         use.clear("pattern")
     else:
