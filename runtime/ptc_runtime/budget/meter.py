@@ -114,7 +114,7 @@ class Meter(Clock):
         """Work for the run's first thread, while that waits for a deeper stack."""
         self.scheduler: Threads | None = None
         self.offset_tables: dict[int, Any] = {}
-        """For `text.substrings`, by the id of the string."""
+        """For `values.offsets`, by the id of the string."""
         self._account: MemoryAccount | None = None
 
     def stop(self, why: Stop) -> None:

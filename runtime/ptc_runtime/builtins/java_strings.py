@@ -14,11 +14,12 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.text import substrings
 from ptc_runtime.text.regexes import operations
 from ptc_runtime.text.regexes.operations import as_regex
-from ptc_runtime.text.substrings import WHITESPACE, length_of, reserve_text
+from ptc_runtime.text.substrings import WHITESPACE, reserve_text
 from ptc_runtime.time.temporal import Locale
 from ptc_runtime.values import MISSING, Set, Stream, access
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, characters, each, items, mismatch
+from ptc_runtime.values.offsets import length_of, offset_of
 from ptc_runtime.values.order import compare, equal
 from ptc_runtime.values.printing import concatenate, show, text
 
@@ -116,7 +117,7 @@ def starts_with(s: Any, prefix: Any, index: Any = MISSING) -> bool:
     if index is MISSING:
         return strings.starts_with(string, prefix)
     index = as_index(index)
-    return 0 <= index <= length_of(string) and string.startswith(prefix, substrings.offset_of(string, index))
+    return 0 <= index <= length_of(string) and string.startswith(prefix, offset_of(string, index))
 
 
 @builtin(".endsWith", "s:str suffix:str -> bool")

@@ -18,6 +18,7 @@ from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, acces
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import as_function, callee
 from ptc_runtime.values.coerce import as_index, as_string, characters, each, is_simple, items, mismatch
+from ptc_runtime.values.offsets import length_of
 from ptc_runtime.values.printing import concatenate, text
 
 TEXT: Final = "str|num|kw|bool|time"
@@ -178,7 +179,7 @@ def split(s: Any, separator: Any, limit: Any = 0) -> list[str]:
             return substrings.split_literal(s, separator.literal, limit)
         return operations.split(separator, s, limit)
     separator = adopt(separator)
-    if type(separator) is not str or (substrings.length_of(separator) > 1 and separator != "\r\n"):
+    if type(separator) is not str or (length_of(separator) > 1 and separator != "\r\n"):
         hint = 'write a longer separator as a regex, as in #", "' if type(separator) is str else None
         raise mismatch("a regex or one character as the separator", separator, hint)
     if separator:

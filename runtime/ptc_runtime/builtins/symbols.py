@@ -4,10 +4,11 @@ from typing import Any
 
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.registry import builtin, constant, split_name
-from ptc_runtime.text.substrings import SHORT, length_of
+from ptc_runtime.text.substrings import SHORT
 from ptc_runtime.values import MISSING, NUMBERS, Keyword, Named, Symbol
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, mismatch
+from ptc_runtime.values.offsets import length_of
 from ptc_runtime.values.printing import concatenate
 
 

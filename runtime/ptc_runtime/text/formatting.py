@@ -13,10 +13,11 @@ from typing import Any, Final, NamedTuple
 
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.text.substrings import SHORT, length_of, reserve_text, substring
+from ptc_runtime.text.substrings import SHORT, reserve_text, substring
 from ptc_runtime.values import Byte, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch
+from ptc_runtime.values.offsets import length_of
 from ptc_runtime.values.printing import int_text, show, text
 
 _SPECIFIER: Final = r"(?s)%(?:([0-9]{1,9})\$)?([-#+ 0,(<]{0,16})([0-9]{1,18})?(?:\.([0-9]{1,18}))?([tT]?.?)"

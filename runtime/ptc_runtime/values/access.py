@@ -3,12 +3,12 @@
 from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced
-from ptc_runtime.text.substrings import length_of, substring
 from ptc_runtime.values import MISSING, Set, Stream
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.coerce import items, mismatch, whole_number
 from ptc_runtime.values.keys import key_in
+from ptc_runtime.values.offsets import length_of, offset_of
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
 from ptc_runtime.values.versions import MapVersion, VectorVersion
@@ -49,7 +49,9 @@ def item_at(sequence: Any, index: int, default: Any = None) -> Any:
         found = (item for position, item in enumerate(paced(sequence.start())) if position == index)
         return next(found, default) if index >= 0 else default
     if kind is str and not sequence.isascii():
-        return (index >= 0 and substring(sequence, index, index + 1)) or default
+        return (
+            index >= 0 and sequence[offset_of(sequence, index) : offset_of(sequence, index + 1)]
+        ) or default
     if kind is not list and kind is not str:
         sequence = items(sequence)
     return sequence[index] if 0 <= index < len(sequence) else default
