@@ -9,7 +9,7 @@ from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.report import failure
-from ptc_runtime.run.request import RunRequest, SessionState, as_limits
+from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.header import request_for
@@ -42,12 +42,21 @@ def check(
     prelude: "Preludes | None" = None,
     *,
     runtime: Runtime | None = None,
+    context: Any = None,
+    memory: Mapping[str, Any] | None = None,
 ) -> list[Diagnostic]:
-    """All the errors and warnings, in the order of the source. Nothing is run."""
+    """All the errors and warnings, in the order of the source. Nothing is run.
+
+    With `context` or `memory`, what the program reads is also looked for in that data.
+    """
+    inputs, remembered = None if context is None else as_inputs(context), SessionState.of(memory).memory
     try:
         check_size(source)
-        request = static_request(source, signature, tools, prelude, runtime)
-        return Compilation(request.with_runtime(runtime)).diagnostics
+        request = static_request(source, signature, tools, prelude, runtime).with_runtime(runtime)
+        compilation = Compilation(replace(request, remembered=frozenset(remembered)))
+        if (inputs is not None or remembered) and (review := compilation.review) is not None:
+            return review.against(inputs, remembered._values)
+        return compilation.diagnostics
     except CompileError as refused:
         return refused.diagnostics
 

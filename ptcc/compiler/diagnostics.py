@@ -1,10 +1,13 @@
 """What the compiler has to say about a program."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from ptc_runtime import Failure
 from ptc_runtime.run.diagnostic import Diagnostic as Diagnostic
+
+SLIPS: Final = frozenset({"unknown_field", "missing_input", "constant_comparison", "closed_object"})
+"""The codes of the warnings that say that an answer is empty or wrong by mistake."""
 
 
 class Span(NamedTuple):

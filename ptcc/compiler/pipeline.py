@@ -18,6 +18,7 @@ from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.registry import Builtin
 from ptc_runtime.run.request import Executable
+from ptc_runtime.run.review import Review
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import Scalar
 from ptcc.compiler import ir
@@ -29,7 +30,7 @@ from ptcc.compiler.optimize.nesting import limit_loop_nesting
 from ptcc.compiler.policy import compile_checked
 from ptcc.compiler.syntax.forms import Form
 from ptcc.compiler.syntax.reader import read
-from ptcc.compiler.typecheck import check_types
+from ptcc.compiler.typecheck import check_types, expectations_of
 from ptcc.compiler.verify import verify
 
 if TYPE_CHECKING:
@@ -185,6 +186,14 @@ class Compilation:
         return program
 
     @cached_property
+    def review(self) -> Review | None:
+        """Raises `CompileError` only for a source that cannot be expanded."""
+        (program, found), request = self._checked, self.request
+        with self._stage():
+            expected = expectations_of(program, request.contract, request.tools, request.remembered)
+        return Review(found, expected) if found or expected else None
+
+    @cached_property
     def _optimizes(self) -> bool:
         return self.request.optimize and not any(islice(ir.walk(self.core), _MOST_OPTIMIZED_NODES, None))
 
@@ -194,7 +203,7 @@ class Compilation:
 
     @cached_property
     def optimized(self) -> ir.Node:
-        program, request = self.core, self.request
+        program, request, _ = self.core, self.request, self.review  # the passes change what it reads
         with self._stage():
             if self._optimizes:
                 program = optimize(
@@ -219,4 +228,4 @@ class Compilation:
     def load(self) -> Unit:
         code = self.code
         with self._stage():
-            return Unit.load(code, self.request.source, self.exports)
+            return Unit.load(code, self.request.source, self.exports, review=self.review)

@@ -7,12 +7,13 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic
 from ptcc.compiler.typecheck import rules  # noqa: F401
 from ptcc.compiler.typecheck.checker import Checker
+from ptcc.compiler.typecheck.dataflow import expectations_of
 
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Toolbox
     from ptc_runtime.signatures.contract import Contract
 
-__all__ = ["check_types"]
+__all__ = ["check_types", "expectations_of"]
 
 
 def check_types(program: ir.Node, contract: "Contract | None", tools: "Toolbox | None") -> list[Diagnostic]:

@@ -9,6 +9,7 @@ from ptc_runtime.errors import Fault
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical
+from ptc_runtime.text.spelling import listing
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import fields, types, wording
 from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, Problem
@@ -68,11 +69,15 @@ class Boundary:
         param = self._inputs.get(name) or self._inputs.get(canonical(name))
         return ANY if param is None else type_of(param)
 
+    def earlier(self, root: str, name: str) -> Type:
+        """A definition or a result of an earlier run."""
+        return ANY
+
     def undeclared_input(self, name: str) -> Problem | None:
         if self._signature is None or self._signature.open or canonical(name) in self._inputs:
             return None
         names = [f"data/{known}" for known, _ in self._signature.params]
-        hint = f"the inputs are {wording.listing(names)}" if names else "add it to the signature's parameters"
+        hint = f"the inputs are {listing(names)}" if names else "add it to the signature's parameters"
         misspelt = name, [known for known, _ in self._signature.params]
         return Problem("undeclared_input", f"the signature has no input `{name}`", hint, misspelt=misspelt)
 
@@ -122,7 +127,7 @@ class Boundary:
             raise Problem("unknown_tool", f"`{name}` cannot be called by that name now", hint)
         names = [known for known in tools.public if not is_upstream(known)]
         names = names or list(tools.public)
-        hint = f"the tools are {wording.listing(names)}" if names else "this run has no tools"
+        hint = f"the tools are {listing(names)}" if names else "this run has no tools"
         raise Problem("unknown_tool", f"there is no tool `{name}`", hint, misspelt=(name, names))
 
 

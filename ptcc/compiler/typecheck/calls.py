@@ -42,6 +42,7 @@ MEANINGS: Final[dict[str, Meaning]] = {}
 """For builtins that make functions: the result of calling one, from its parts and its arguments."""
 
 _GET: Final = ir.record_of("get")
+_GET_IN: Final = ir.record_of("get-in")
 
 
 def rule(names: str) -> Callable[[Rule], Rule]:
@@ -86,6 +87,8 @@ class CallSite:
                 return NEVER
         if function.kinds == STR and param.plain & STR:  # the name of a field
             function = Type(KW, function.constant)
+        elif function.parts and param.plain & VEC and len(args) == 1:  # a path of keys
+            return call_builtin(checker, _GET_IN, [args[0], function], self.operand(index))
         elif function.kinds & param.plain and param.callback:
             self.probe(index)
             return ANY
@@ -167,7 +170,9 @@ def apply(
     if not kinds:
         raise wording.not_callable(callee)
     invoker.allowance -= 1
-    if invoker.allowance < 0 or kinds & (kinds - 1):
+    if callee.paths and len(args) == 1 and args[0].kinds in (KW, STR):  # data that is called is a map
+        result = call_builtin(checker, _GET, [callee, *args], node)
+    elif invoker.allowance < 0 or kinds & (kinds - 1):
         result = _call_unknown(checker, callee, args)
     elif kinds != FN:
         result = _look_up(checker, callee.only(kinds), args, node)

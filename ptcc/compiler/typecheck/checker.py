@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.registry import Builtin
+from ptc_runtime.run.columns import MEMORY
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic, Span
 from ptcc.compiler.typecheck import calls
@@ -117,10 +118,19 @@ class Checker:
         self.findings.fault(site, problem, at, self.mode)
         return FAILED
 
-    def value_from_earlier_run(self) -> Type:
+    def note_input(self, use: calls.CallSite) -> None:
+        """For `dataflow`, as are the next two."""
+
+    def note_read(self, use: calls.CallSite, target: Type, key: Type) -> None:
+        pass
+
+    def note_comparison(self, use: calls.CallSite, value: Type, constant: Type) -> None:
+        pass
+
+    def value_from_earlier_run(self, root: str, name: str) -> Type:
         """A value from an earlier run can be a function or a stream that does anything."""
         self.definitions.met_earlier_run = self.may_return = self.has_streams = True
-        return ANY
+        return self.boundary.earlier(root, name)
 
     def _operands(self, nodes: Sequence[ir.Node]) -> list[Type] | None:
         """None if one of them gives no value."""
@@ -158,10 +168,10 @@ class Checker:
     def _global(self, node: ir.Global) -> Type:
         if (known := self.frame.locals.get(node.name) or self.definitions.read(node.name)) is not None:
             return known
-        self.value_from_earlier_run()
+        earlier = self.value_from_earlier_run(MEMORY, node.name)
         if node.fallback is not None:
             self._branch(node.fallback)
-        return self.definitions.guess(node.name)
+        return self.definitions.guess(node.name) or earlier
 
     def _def(self, node: ir.Def) -> Type:
         if not (value := self.evaluate(node.value)).kinds:

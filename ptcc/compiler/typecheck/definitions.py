@@ -58,8 +58,8 @@ class DefinitionTypes:
     def read(self, name: str) -> Type | None:
         return self._types.get(name)
 
-    def guess(self, name: str) -> Type:
-        return self._guesses.get(name, ANY)
+    def guess(self, name: str) -> Type | None:
+        return self._guesses.get(name)
 
     def fixed(self, name: str) -> Type | None:
         """The type of a name that always reads the same."""

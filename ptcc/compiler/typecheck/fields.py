@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Final
 
+from ptc_runtime.run.columns import VALUES
 from ptc_runtime.signatures.types import canonical
 from ptcc.compiler.typecheck.types import (
     ABSENT,
@@ -13,6 +14,7 @@ from ptcc.compiler.typecheck.types import (
     NEVER,
     NIL,
     NILS,
+    NO_PATHS,
     NUM,
     SET,
     STR,
@@ -22,9 +24,11 @@ from ptcc.compiler.typecheck.types import (
     VEC,
     Entries,
     Type,
+    inside,
     join,
     join_all,
     mapping,
+    paths_of_both,
 )
 
 EMPTY: Final = Entries({}, NEVER, NEVER)
@@ -52,6 +56,10 @@ def field_for(entries: Entries, key: Type) -> str | None:
 def read(target: Type, key: Type) -> Type:
     """What `get` finds, with UNSET for finding nothing."""
     kinds, entries = target.kinds, target.entries
+    if entries is not None and entries.paths and (name := field_for(entries, key)) is not None:
+        return join(entries.field(name), ABSENT if kinds & ~MAP else NEVER)
+    if target.paths:
+        return join(inside(target.paths, VALUES), ABSENT)
     found = ABSENT if kinds & ~MAP else NEVER
     if kinds & MAP:
         if entries is None:
@@ -97,13 +105,13 @@ def literal(keys: Sequence[Type], values: Sequence[Type]) -> Type:
 
 def write(entries: Entries, changes: Iterable[tuple[Type, Type]]) -> Type:
     """The map after each key is set. A value with UNSET may leave its key as it was."""
-    draft = Entries(dict(entries.fields), entries.key, entries.rest, entries.declared)
+    draft = entries.with_fields(dict(entries.fields))
     stray = NEVER  # values that may have gone under any name
     for key, value in changes:
         name = field_for(draft, key)
         given = value.only(~UNSET)
         if name is None:
-            draft.rest = join(draft.rest, given)
+            draft.rest, draft.paths = join(draft.rest, given), NO_PATHS
             if key.kinds & TEXT:
                 stray, draft.declared = join(stray, given), False
         else:
@@ -116,7 +124,7 @@ def write(entries: Entries, changes: Iterable[tuple[Type, Type]]) -> Type:
                 draft.rest = join(draft.rest, given)
         draft.key = join(draft.key, key if key.constant is None else Type(key.kinds))
     fields = {name: join(old, stray) for name, old in draft.fields.items()} if stray.kinds else draft.fields
-    return mapping(fields, draft.key, draft.rest, draft.declared)
+    return Type(MAP, entries=draft.with_fields(fields))
 
 
 def merge(entries: Entries, other: Entries) -> Type:
@@ -125,7 +133,8 @@ def merge(entries: Entries, other: Entries) -> Type:
     declared = (entries.declared or other.declared) and entries.listed and other.listed
     if other.rest.kinds:
         fields = {name: join(old, other.rest) for name, old in entries.fields.items()}
-        entries = Entries(fields, join(entries.key, other.key), join(entries.rest, other.rest), declared)
+        key, rest = join(entries.key, other.key), join(entries.rest, other.rest)
+        entries = Entries(fields, key, rest, declared, paths_of_both(entries, other))
     spelt = other.key.kinds & TEXT
     return write(entries, [(Type(spelt, name), value) for name, value in other.fields.items()])
 
@@ -135,7 +144,7 @@ def remove(entries: Entries, keys: Iterable[Type]) -> Type:
     fields = {name: value for name, value in entries.fields.items() if name not in names}
     if None in names:
         fields = {name: join(value, ABSENT) for name, value in fields.items()}
-    return mapping(fields, entries.key, entries.rest, entries.declared)
+    return Type(MAP, entries=entries.with_fields(fields))
 
 
 def expect(target: Type, key: Type) -> Type:
@@ -143,10 +152,8 @@ def expect(target: Type, key: Type) -> Type:
     entries = target.entries
     if entries is None or (name := field_for(entries, key)) is None or name in entries.fields:
         return target
-    listed = Entries(
-        {**entries.fields, name: entries.field(name)}, entries.key, entries.rest, entries.declared
-    )
-    return Type(target.kinds, None, target.items, listed, target.function)
+    listed = entries.with_fields({**entries.fields, name: entries.field(name)})
+    return Type(target.kinds, None, target.items, listed, target.function, target.paths)
 
 
 def narrow(target: Type, path: Sequence[Type], kinds: int) -> Type:
@@ -159,6 +166,4 @@ def narrow(target: Type, path: Sequence[Type], kinds: int) -> Type:
     if entries is None or (name := field_for(entries, path[0])) is None or name not in entries.fields:
         return target
     fields = {**entries.fields, name: narrow(entries.fields[name], path[1:], kinds)}
-    return Type(
-        target.kinds, None, target.items, Entries(fields, entries.key, entries.rest, entries.declared)
-    )
+    return Type(target.kinds, None, target.items, entries.with_fields(fields), None, target.paths)

@@ -29,7 +29,6 @@ from ptcc.compiler.typecheck.types import (
     Combination,
     Place,
     Type,
-    mapping,
     of_constant,
 )
 
@@ -166,6 +165,8 @@ def _narrow(known: Type, path: tuple[Type, ...], kinds: int) -> Type:
 
 def without_nil_warnings(known: Type) -> Type:
     """The same values, with no more warnings that they, their fields or their items may be nil."""
+    if known.paths:
+        return known
     if known.items is not None and known.items.parts is None:
         known = Type(
             known.kinds, None, types.Items(without_nil_warnings(known.item)), known.entries, known.function
@@ -173,7 +174,7 @@ def without_nil_warnings(known: Type) -> Type:
     if (entries := known.entries) is None:
         return known.only(ALL)
     quiet = {name: field.only(ALL | UNSET) for name, field in entries.fields.items()}
-    return types.join(known.only(ALL & ~MAP), mapping(quiet, entries.key, entries.rest, entries.declared))
+    return types.join(known.only(ALL & ~MAP), Type(MAP, entries=entries.with_fields(quiet)))
 
 
 def _truth(path: tuple[Type, ...], kinds: int) -> bool | None:

@@ -4,11 +4,12 @@ Whatever an expression can give is within its type. So a type may be too wide, a
 is reported only if no value of the type would do.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from typing import Any, Final
 
 from ptc_runtime.registry import Builtin
+from ptc_runtime.run.columns import ITEMS, VALUES, DataPath, step_for
 from ptc_runtime.time.temporal import LocalTime
 from ptc_runtime.values import TIMES, Keyword
 from ptc_runtime.values.queues import Queue
@@ -34,12 +35,18 @@ MOST_FIELDS: Final = 256
 _MOST_PARTS: Final = 16
 _HEAVIEST: Final = 4096
 """A type weighs twice what it holds, so this bounds depth as well as size."""
+_MOST_PATHS: Final = 16
+_LONGEST_PATH: Final = 16
+
+Paths = frozenset[DataPath]
+"""Where in a run's data values come from. Only `dataflow` starts any."""
+NO_PATHS: Final[Paths] = frozenset()
 
 
 class Type:
     """Never changed. A detail that is None is unknown."""
 
-    __slots__ = ("constant", "entries", "function", "items", "kinds", "weight")
+    __slots__ = ("constant", "entries", "function", "items", "kinds", "paths", "weight")
 
     def __init__(
         self,
@@ -48,6 +55,7 @@ class Type:
         items: "Items | None" = None,
         entries: "Entries | None" = None,
         function: "Function | None" = None,
+        paths: Paths = NO_PATHS,
     ) -> None:
         self.kinds = kinds
         self.constant = constant
@@ -55,6 +63,8 @@ class Type:
         self.items = items
         self.entries = entries
         self.function = function
+        self.paths = paths
+        """If there are any, each value is found at one of them, or is nil or empty."""
         weight = 1
         if items is not None:
             weight += items.weight
@@ -69,7 +79,7 @@ class Type:
         """Of the vectors and sets among these values."""
         if self.items is not None:
             return self.items.item
-        return ANY if self.kinds & (VEC | SET) else NEVER
+        return inside(self.paths, ITEMS) if self.kinds & (VEC | SET) else NEVER
 
     @property
     def parts(self) -> "Sequence[Type] | None":
@@ -86,7 +96,7 @@ class Type:
         items = self.items if kept & (VEC | SET) else None
         entries = self.entries if kept & MAP else None
         constant = self.constant if kept & (NUM | TEXT) else None
-        return Type(kept, constant, items, entries, self.function if kept & FN else None)
+        return Type(kept, constant, items, entries, self.function if kept & FN else None, self.paths)
 
 
 class Items:
@@ -101,9 +111,11 @@ class Items:
 
 
 class Entries:
-    __slots__ = ("declared", "fields", "key", "rest", "weight")
+    __slots__ = ("declared", "fields", "key", "paths", "rest", "weight")
 
-    def __init__(self, fields: dict[str, Type], key: Type, rest: Type, declared: bool = False) -> None:
+    def __init__(
+        self, fields: dict[str, Type], key: Type, rest: Type, declared: bool = False, paths: Paths = NO_PATHS
+    ) -> None:
         self.fields = fields
         self.key = key
         """Of all the keys, those of the fields too."""
@@ -111,6 +123,8 @@ class Entries:
         """Of the values that are not in `fields`."""
         self.declared = declared
         """Whether a signature lists the fields, so that others are possible but unlikely."""
+        self.paths = paths
+        """If there are any, the rest of the fields are those of the maps found there."""
         weight = key.weight + rest.weight + sum([field.weight for field in fields.values()])
         self.weight: int = 2 * weight if len(fields) <= MOST_FIELDS else _HEAVIEST
 
@@ -121,10 +135,16 @@ class Entries:
 
     @property
     def value(self) -> Type:
-        return join_all([self.rest, *self.fields.values()]).only(~UNSET)
+        rest = inside(self.paths, VALUES) if self.paths else self.rest
+        return join_all([rest, *self.fields.values()]).only(~UNSET)
 
     def field(self, name: str) -> Type:
-        return self.fields.get(name) or join(self.rest, ABSENT)
+        if (known := self.fields.get(name)) is not None:
+            return known
+        return join(inside(self.paths, step_for(name)) if self.paths else self.rest, ABSENT)
+
+    def with_fields(self, fields: dict[str, Type]) -> "Entries":
+        return Entries(fields, self.key, self.rest, self.declared, self.paths)
 
 
 NEVER: Final = Type(0)
@@ -187,6 +207,18 @@ def mapping(fields: dict[str, Type], key: Type, rest: Type, declared: bool = Fal
     return Type(MAP, None, None, Entries(fields, key, rest, declared))
 
 
+def traced(paths: Collection[DataPath]) -> Type:
+    """Whatever the run's data has at these paths."""
+    if not 0 < len(paths) <= _MOST_PATHS or max(map(len, paths)) > _LONGEST_PATH:
+        return ANY
+    paths = frozenset(paths)
+    return Type(ALL, None, None, Entries({}, ANY, ANY, False, paths), None, paths)
+
+
+def inside(paths: Paths, step: str) -> Type:
+    return traced([(*path, step) for path in paths]) if paths else ANY
+
+
 def verdict(can_hold: object, can_fail: object) -> Type:
     return (BOOLEAN if can_fail else YES) if can_hold else NO
 
@@ -196,6 +228,8 @@ def items_of(seqable: Type) -> Type:
     item, kinds = seqable.item, seqable.kinds
     if item is ANY:
         return item
+    if seqable.paths:
+        return inside(seqable.paths, ITEMS) if kinds & (VEC | SET | MAP | STR) else NEVER
     if kinds & STR and seqable.constant != "":
         item = join(item, STRING)
     if kinds & MAP:
@@ -226,16 +260,29 @@ def join(a: Type, b: Type) -> Type:
         return ANY
     constant = a.constant if a.kinds == b.kinds and a.constant == b.constant else None
     items, entries, function = a.items, a.entries, a.function
-    if b.kinds & (VEC | SET):
+    paths = _join_paths(a, b) if a.paths or b.paths else NO_PATHS
+    if paths:
+        items = None
+    elif a.paths or b.paths:
+        items = Items(join(a.item, b.item))
+    elif b.kinds & (VEC | SET):
         items = _join_items(items, b.items) if a.kinds & (VEC | SET) else b.items
     if b.kinds & MAP:
         entries = _join_entries(entries, b.entries) if a.kinds & MAP else b.entries
     if b.kinds & FN and function is not b.function:
         function = None if a.kinds & FN else b.function
     if kinds == a.kinds and constant is a.constant and function is a.function:  # noqa: SIM102
-        if items is a.items and entries is a.entries:
+        if items is a.items and entries is a.entries and paths == a.paths:
             return a
-    return Type(kinds, constant, items, entries, function)
+    return Type(kinds, constant, items, entries, function, paths)
+
+
+def _join_paths(a: Type, b: Type) -> Paths:
+    """A default such as `[]` or `{}` adds nothing to what can be found in data."""
+    for side in (a, b):
+        if not side.paths and (side.kinds & ~(NILS | UNSET | VEC | SET | MAP) or items_of(side).kinds):
+            return NO_PATHS
+    return a.paths | b.paths
 
 
 def _join_items(a: Items | None, b: Items | None) -> Items | None:
@@ -257,6 +304,12 @@ def _join_entries(a: Entries | None, b: Entries | None) -> Entries | None:
     fields = {name: join(a.field(name), b.field(name)) for name in a.fields | b.fields}
     key, rest = join(a.key, b.key), join(a.rest, b.rest)
     declared = (a.declared or b.declared) and a.listed and b.listed
-    if key is a.key and rest is a.rest and declared == a.declared and fields == a.fields:
+    paths = paths_of_both(a, b)
+    if key is a.key and rest is a.rest and (declared, paths, fields) == (a.declared, a.paths, a.fields):
         return a
-    return Entries(fields, key, rest, declared)
+    return Entries(fields, key, rest, declared, paths)
+
+
+def paths_of_both(a: Entries, b: Entries) -> Paths:
+    """None are known if either has fields that are neither listed nor from data."""
+    return a.paths | b.paths if (a.paths or not a.rest.kinds) and (b.paths or not b.rest.kinds) else NO_PATHS

@@ -1,6 +1,6 @@
 """Types in words, and the messages for calls that do not fit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Final, Protocol
 
 from ptc_runtime.registry import Arity, Builtin
@@ -18,7 +18,6 @@ _NOUNS: Final = (
     (types.REGEX, "a regex"), (types.TIME, "a date or time"), (types.OTHER, "an object"), (NIL, "nil"),
 )  # fmt: skip
 _ORDINALS: Final = ("first", "second", "third", "fourth")
-_MOST_LISTED: Final = 12
 _ADDING_TEXT: Final = "convert text with `parse-long` or `parse-double`, or join it with `str`"
 _MISTAKEN_FOR: Final = {
     ("includes?", 0, VEC): "to look for an item in a collection, use `contains?`",
@@ -65,11 +64,6 @@ def describe(given: Type) -> str:
     if kinds in (VEC, SET) and len(inside := _nouns(given.item.kinds & ~NILS)) == 1 and " " in inside[0]:
         nouns[0] += f" of {inside[0].partition(' ')[2]}s"
     return _either(nouns) if len(nouns) <= 4 else "another kind of value"
-
-
-def listing(names: Collection[str]) -> str:
-    shown = [f"`{name[:40]}`" for name in list(names)[:_MOST_LISTED]]
-    return ", ".join(shown) + (f" and {len(names) - len(shown)} more" if len(names) > len(shown) else "")
 
 
 def _title(builtin: Builtin) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from threading import Thread, get_ident
 from time import monotonic
-from typing import Any, cast
+from typing import Any, Final, cast
 
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
@@ -25,12 +25,17 @@ from ptc_runtime.values.export import export
 from ptc_runtime.values.printing import show
 from ptc_runtime.values.rounding import rounded
 
+_WORTH_A_GLANCE: Final = 0.001
+"""Seconds. After a run this long the cost is not felt, and the data may be too large to keep alive."""
+
 
 def execute(request: RunRequest) -> Step:
     if type(request.program) is not Executable or request.program.library is not None:
         if isinstance(linked := link(request), Step):
             return linked
-        request = linked
+        step = copy_context().run(_execute, linked, Meter(linked.limits, linked.inputs))
+        step._glance()
+        return step
     return copy_context().run(_execute, request, Meter(request.limits, request.inputs))
 
 
@@ -63,6 +68,7 @@ async def execute_async(request: RunRequest) -> Step:
     step, error = finished.result()
     if error is not None:
         raise error
+    cast(Step, step)._glance()
     return cast(Step, step)
 
 
@@ -122,7 +128,12 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         step.journal.update(journal)
     step._warnings = as_diagnostics(drawn) if (drawn := WARNINGS.get()) else run.warnings
     step.summaries, step._calls = run.summaries, run.calls
-    step._times = (monotonic() - meter.started, meter.waited)
+    step._times = (duration := monotonic() - meter.started, meter.waited)
+    if (review := program.unit.review) is not None and not run.inputs.keys() >= review.sufficient_inputs:
+        remembered, adopted = before.memory._values, ADOPTED.get()
+        step._review = review, {**run.inputs}, remembered, before.history, run.calls, run.tools, adopted
+        if duration > _WORTH_A_GLANCE:
+            step._glance()
     return step
 
 

@@ -1,6 +1,7 @@
 """What a run gives back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.memory import NO_MEMORY as NO_MEMORY
 from ptc_runtime.run.memory import Memory as Memory
+from ptc_runtime.run.review import Undecided
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,7 @@ class Step:
         "_calls",
         "_result",
         "_returned",
+        "_review",
         "_times",
         "_warnings",
         "fail",
@@ -79,6 +82,8 @@ class Step:
         self._result: Any = None
         self._returned = False
         self._warnings: Sequence[Diagnostic] = ()
+        self._review: tuple[Any, ...] | None = None
+        """Until the warnings are first read: a `Review`, then the arguments of its `against`."""
 
     @property
     def ok(self) -> bool:
@@ -95,7 +100,19 @@ class Step:
     @property
     def warnings(self) -> list[Diagnostic]:
         """Signs that the value is wrong or empty by mistake."""
+        self._settle()
         return list(self._warnings)
+
+    def _settle(self, *, at_a_glance: bool = False) -> None:
+        """Looks at the run's data now, and lets go of it."""
+        if (pending := self._review) is not None:
+            found = pending[0].against(*pending[1:], at_a_glance=at_a_glance)
+            self._warnings, self._review = list(dict.fromkeys([*found, *self._warnings])), None
+
+    def _glance(self) -> None:
+        """Settles the warnings if the first rows are enough for that."""
+        with suppress(Undecided):
+            self._settle(at_a_glance=True)
 
     def unwrap(self) -> Any:
         """The value, or else raises `ProgramError`."""
@@ -104,6 +121,7 @@ class Step:
         return self.value
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        self._settle()
         # `_result` serves a Session, which stays in its process.
         return None, {name: getattr(self, name) for name in Step.__slots__} | {"_result": None}
 

@@ -6,6 +6,7 @@ from types import CodeType
 from typing import Any, Final
 
 from ptc_runtime.errors import UNIT_GLOBAL
+from ptc_runtime.run.review import Review
 from ptc_runtime.text.source import Position
 
 GRANTS: Final[dict[str, Any]] = {}
@@ -30,10 +31,19 @@ class Unit:
     positions: Positions | None = None
     """For code compiled from Python text: the Lisp position of each (line, column, end column) in it.
     Without this, the positions in the code objects are the Lisp ones."""
+    review: Review | None = None
+    """None if a run's only warnings are those that it draws itself."""
 
     @classmethod
-    def load(cls, code: CodeType, source: str, exports: bool, positions: Positions | None = None) -> "Unit":
+    def load(
+        cls,
+        code: CodeType,
+        source: str,
+        exports: bool,
+        positions: Positions | None = None,
+        review: Review | None = None,
+    ) -> "Unit":
         namespace: dict[str, Any] = {"__builtins__": GRANTS}
         exec(code, namespace)
-        unit = namespace[UNIT_GLOBAL] = cls(namespace[ENTRY], source, exports, code, positions)
+        unit = namespace[UNIT_GLOBAL] = cls(namespace[ENTRY], source, exports, code, positions, review)
         return unit

@@ -1,5 +1,6 @@
 """Inputs, tools, leaving the program, and what special forms expand to."""
 
+from ptc_runtime.run.columns import HISTORY
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, UNSEEN, Problem
@@ -29,6 +30,7 @@ def fault(use: CallSite) -> Type:
 @rule("#input")
 def read_input(use: CallSite) -> Type:
     name, checker = use.args[0].constant, use.checker
+    checker.note_input(use)
     if (problem := checker.boundary.undeclared_input(name)) is not None:
         use.suspect("input", problem)
     return checker.frame.locals.get(f"data/{name}") or checker.boundary.input(name)
@@ -36,7 +38,7 @@ def read_input(use: CallSite) -> Type:
 
 @rule("#history")
 def history(use: CallSite) -> Type:
-    return use.checker.value_from_earlier_run()
+    return use.checker.value_from_earlier_run(HISTORY, str(use.args[0].constant))
 
 
 @rule("#tool")
@@ -53,7 +55,8 @@ def leave(use: CallSite) -> Type:
 
 @rule("#sequential")
 def sequential(use: CallSite) -> Type:
-    whole = use.args[0]
+    if (whole := use.args[0]).paths:
+        return whole
     if len(use.args) > 1 and whole.kinds & (MAP | SET):
         use.clear("pattern")
         return join(whole.only(VEC | NILS), collection(VEC, ANY))

@@ -53,6 +53,8 @@ def equality(use: CallSite) -> Type:
     if len(use.args) != 2:
         return _folded(use) or BOOLEAN
     a, b = use.args
+    use.checker.note_comparison(use, a, b)
+    use.checker.note_comparison(use, b, a)
     comparable = equals_of(a) & b.kinds
     # A test for nil that cannot hold is only caution, and one of two constants is meant as it is.
     if comparable or not (a.kinds & ~NILS and b.kinds & ~NILS) or _folded(use):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ptc_runtime.signatures.types import canonical
+from ptc_runtime.text.spelling import listing
 from ptcc.compiler.typecheck import fields, wording
 from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
@@ -31,6 +32,7 @@ from ptcc.compiler.typecheck.types import (
 
 def read(use: CallSite, target: Type, key: Type, *, may_be_new: bool = False) -> Type:
     """As `fields.read`, with a warning if the field is not to be expected there."""
+    use.checker.note_read(use, target, key)
     if target is not ANY and (name := fields.name_of(key)) is not None:
         if (problem := _missing_field(target, key, name)) is not None:
             problem.needs_suggestion |= may_be_new
@@ -61,7 +63,7 @@ def _missing_field(target: Type, key: Type, name: str) -> Problem | None:
     return Problem(
         "unknown_field",
         f"this map has no field `{name[:60]}`",
-        f"its fields are {wording.listing(entries.fields)}",
+        f"its fields are {listing(entries.fields)}",
         misspelt=(name, entries.fields),
         needs_suggestion=not entries.declared,
     )
@@ -95,6 +97,12 @@ def get_in(use: CallSite) -> Type:
         inner = read(use, found.only(~UNSET), key)
         found = join(inner, found.only(UNSET | OPTIONAL))
     return _with_default(found, default)
+
+
+@rule("contains?")
+def contains(use: CallSite) -> Type:
+    use.checker.note_read(use, *use.args)
+    return use.by_record()
 
 
 @rule("hash-map")
@@ -189,7 +197,7 @@ def merge(use: CallSite) -> Type:
         return use.by_record()
     merged = use.args[0].only(MAP | NILS)
     for other in use.args[1:]:
-        if other.kinds & VEC:
+        if other.kinds & VEC and not (other.entries and other.entries.paths):
             merged = use.scheme.result.fixed
         elif other.kinds & MAP:
             both = fields.merge(fields.entries_of(merged), fields.entries_of(other))

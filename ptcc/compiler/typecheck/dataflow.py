@@ -1,0 +1,183 @@
+"""Lists what a program expects of its data.
+
+    (sum-by :total data/orders)   =>   some item of the input `orders` has the field `total`
+
+The checker walks the program again, with each input, tool result and earlier definition standing for
+the path at which it will be found. The list needs no compiler, so a run can hold its data to it.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Final, Literal, TypeVar
+
+from ptc_runtime.run.columns import INPUTS, ITEMS, TOOLS, DataPath, step_for
+from ptc_runtime.run.expectations import Expectation
+from ptc_runtime.signatures import types as declared
+from ptc_runtime.signatures.types import canonical
+from ptcc.compiler import ir
+from ptcc.compiler.typecheck import fields
+from ptcc.compiler.typecheck.boundary import Boundary
+from ptcc.compiler.typecheck.calls import CallSite
+from ptcc.compiler.typecheck.checker import Checker
+from ptcc.compiler.typecheck.findings import UNSEEN
+from ptcc.compiler.typecheck.types import ANY, INT, KW, MAP, STR, Type, traced
+from ptcc.compiler.typecheck.usage import ASKED_FOR, NEEDED, TESTED, Usage
+
+if TYPE_CHECKING:
+    from ptc_runtime.effects.tools import Toolbox
+    from ptc_runtime.signatures.contract import Contract
+    from ptc_runtime.signatures.signature import Signature
+
+_MOST_EXPECTATIONS: Final = 200
+_SOURCES: Final = ("#input", "#tool", "#history")
+_KINDS: Final[dict[int, Literal["keyword", "number", "text"]]] = {KW: "keyword", INT: "number", STR: "text"}
+
+_Site = TypeVar("_Site")
+
+
+def expectations_of(
+    program: ir.Node, contract: "Contract | None", tools: "Toolbox | None", remembered: frozenset[str]
+) -> tuple[Expectation, ...]:
+    if not any(_is_source(node, remembered) for node in ir.walk(program)):
+        return ()
+    tracer = Tracer(program)
+    tracer.run()
+    signatures = [None if contract is None else contract.signature]
+    if tools is not None:
+        signatures += [tool.signature for name, tool in tools.tools.items() if tracer.boundary.calls(name)]
+    optional = {name for signature in signatures if signature for name in _optional_names(signature)}
+    return tuple([*tracer.reads(optional), *tracer.comparisons()][:_MOST_EXPECTATIONS])
+
+
+def _is_source(node: ir.Node, remembered: frozenset[str]) -> bool:
+    return ir.prim_name(node) in _SOURCES or (type(node) is ir.Global and node.name in remembered)
+
+
+def _optional_names(signature: "Signature") -> Iterator[str]:
+    pending = [*signature.params, ("", signature.result)]
+    while pending:
+        name, kind = pending.pop()
+        match kind:
+            case declared.Optional(inner):
+                yield canonical(name)
+                pending.append(("", inner))
+            case declared.ListOf(item):
+                pending.append(("", item))
+            case declared.Record(named):
+                pending += named
+
+
+class TracedBoundary(Boundary):
+    def __init__(self) -> None:
+        super().__init__(None, None)
+        self._called: set[str] = set()
+
+    def calls(self, name: str) -> bool:
+        return canonical(name) in self._called
+
+    def input(self, name: str) -> Type:
+        return traced({(INPUTS, step_for(name))})
+
+    def call_tool(self, use: CallSite) -> Type:
+        if (name := use.args[0].constant) is None:
+            return ANY
+        self._called.add(canonical(name))
+        return traced({(TOOLS, f".{canonical(name)}", ITEMS)})
+
+    def earlier(self, root: str, name: str) -> Type:
+        return traced({(root, f".{name}")})
+
+
+@dataclass(slots=True)
+class _Visits:
+    """What one read or comparison met, over all the times that the walk came to it."""
+
+    paths: set[DataPath] = field(default_factory=set)
+    unconditional: bool = False
+    """Whether it was ever outside all branches that choose between kinds of data."""
+    met_unknown: bool = False
+    met_own: bool = False
+    """Whether it met a value that the program made, and that has the field."""
+
+
+class Tracer(Checker):
+    boundary: TracedBoundary
+
+    def __init__(self, program: ir.Node) -> None:
+        super().__init__(program, None, None)
+        self.boundary = TracedBoundary()
+        self._usage = Usage(program)
+        self._choices = 0
+        self._field_reads: dict[tuple[ir.Node, str], _Visits] = {}
+        self._compared: dict[tuple[ir.Node, int, str], _Visits] = {}
+
+    def _branch(self, node: ir.Node, test: ir.Node | None = None, kinds: int = 0) -> Type:
+        chooses = test is None or self._usage.chooses(test)
+        self._choices += chooses
+        result = super()._branch(node, test, kinds)
+        self._choices -= chooses
+        return result
+
+    def note_input(self, use: CallSite) -> None:
+        self._note(self._field_reads, (use.node, step_for(use.args[0].constant))).paths.add((INPUTS,))
+
+    def note_read(self, use: CallSite, target: Type, key: Type) -> None:
+        if key.kinds not in (KW, STR) or key.constant is None or not target.kinds & MAP:
+            return
+        visits, entries = self._note(self._field_reads, (use.node, step_for(key.constant))), target.entries
+        if entries is None or (entries.rest.kinds and not entries.paths):
+            visits.met_unknown |= self.mode < UNSEEN
+        elif fields.field_for(entries, key) in entries.fields:
+            visits.met_own = True
+        else:
+            visits.paths |= entries.paths
+
+    def note_comparison(self, use: CallSite, value: Type, constant: Type) -> None:
+        if constant.constant is not None and constant.kinds in (KW, STR, INT):
+            visits = self._note(self._compared, (use.node, constant.kinds, str(constant.constant)))
+            visits.paths |= value.paths
+            visits.met_own |= not value.paths and bool(value.kinds & constant.kinds) and self.mode < UNSEEN
+
+    def _note(self, sites: dict[_Site, _Visits], site: _Site) -> _Visits:
+        visits = sites.setdefault(site, _Visits())
+        visits.unconditional |= not self._choices and self.mode < UNSEEN
+        return visits
+
+    def reads(self, optional: set[str]) -> Iterator[Expectation]:
+        """A field that the program allows to be absent in one place may be so in all."""
+        uses: dict[tuple[DataPath, str], int] = {}
+        selectors: dict[DataPath, dict[tuple[str, str | None], None]] = {}
+        for (node, step), visits in self._field_reads.items():
+            use = self._usage.of(node)
+            for path in visits.paths:
+                uses[path, _name(step)] = max(use, uses.get((path, _name(step)), NEEDED))
+                if use in (TESTED, ASKED_FOR) and path != (INPUTS,):
+                    selectors.setdefault(path, {})[step, None] = None
+        for (_, kinds, text), visits in self._compared.items():
+            for path in visits.paths:
+                if kinds == STR and path[-1][0] in ":." and len(path) > 2:
+                    selectors.setdefault(path[:-1], {})[path[-1], text] = None
+        for (node, step), visits in self._field_reads.items():
+            use = max((uses[path, _name(step)] for path in visits.paths), default=ASKED_FOR)
+            if use <= TESTED and not visits.met_own and _name(step) not in optional:
+                needed = use == NEEDED and visits.unconditional and not visits.met_unknown
+                paths = tuple(sorted(visits.paths))
+                tests = dict.fromkeys(by for path in paths for by in selectors.get(path, ()))
+                yield Expectation("field", step, paths, node.at, needed, tuple(tests))
+
+    def comparisons(self) -> Iterator[Expectation]:
+        """To compare a column with constants of two kinds is to allow for either."""
+        kinds_met: dict[tuple[DataPath, str], int] = {}
+        for (_, kinds, text), visits in self._compared.items():
+            for path in visits.paths:
+                kinds_met[path, text] = kinds_met.get((path, text), 0) | kinds
+        for (node, kinds, text), visits in self._compared.items():
+            paths = tuple(sorted(visits.paths))
+            alone = all(kinds_met[path, text] == kinds for path in paths)
+            if paths and alone and not visits.met_own and (kinds != STR or re.fullmatch(r"-?\d+", text)):
+                yield Expectation(_KINDS[kinds], text, paths, node.at)
+
+
+def _name(step: str) -> str:
+    return canonical(step[1:])

@@ -1,0 +1,154 @@
+"""How a program uses the value of each expression: does it allow for nil there?"""
+
+from typing import Final
+
+from ptc_runtime.budget.stack import recursive
+from ptcc.compiler import ir
+from ptcc.compiler.typecheck.frames import place_of
+from ptcc.compiler.typecheck.narrowing import PREDICATES
+from ptcc.compiler.typecheck.types import Place
+
+# Of several uses of one value, the highest counts.
+NEEDED: Final = 0
+TESTED: Final = 1  # for its truth, as a flag would be
+ASKED_FOR: Final = 2  # with `nil?`, `some?` or `contains?`
+DEFAULTED: Final = 3
+
+_ASKS: Final = frozenset(("nil?", "some?"))
+_TESTS: Final = PREDICATES.keys() - {"identity", "parse-long", "parse-double", "zero?", "pos?", "neg?"}
+_SELECTS: Final = frozenset((
+    "filter", "filterv", "remove", "keep", "some", "every?", "not-any?", "not-every?", "take-while",
+    "drop-while", "split-with",
+))  # fmt: skip
+_PASSES_ON: Final = frozenset(("map", "mapv", "pmap", "complement", "#for", "#sequential"))
+"""Their results are as good as those of their first arguments."""
+_SIZES: Final = frozenset(("empty?", "seq", "not-empty", "count"))
+_ROUNDS: Final = 3
+"""Each carries a use back through one more function's parameters."""
+
+
+class Usage:
+    def __init__(self, program: ir.Node) -> None:
+        self._of_nodes: dict[ir.Node, int] = {}
+        self._of_places: dict[Place, int] = {}
+        self._functions: dict[Place, ir.Fn] = {}
+        self._filters: set[ir.Node] = set()
+        for _ in range(_ROUNDS):
+            self._visit(program, NEEDED)
+            if not self._functions:
+                break
+
+    def of(self, node: ir.Node) -> int:
+        """Of a function or a key, this is the use of what it gives."""
+        return self._of_nodes.get(node, NEEDED)
+
+    def chooses(self, test: ir.Node) -> bool:
+        """Whether a branch behind `test` may be meant for other data than the run has."""
+        return test not in self._filters and not _is_about_size(test)
+
+    @recursive
+    def _visit(self, node: ir.Node, use: int) -> None:
+        self._of_nodes[node] = use
+        if (place := place_of(node)) is not None:
+            self._of_places[place] = max(use, self._of_places.get(place, NEEDED))
+        match node:
+            case ir.Let() | ir.LetFn() | ir.Loop():
+                self._visit(node.body, use)
+                for var, value in reversed(node.bindings):
+                    self._bind(var, value)
+            case ir.Def():
+                self._bind(node.name, node.value)
+            case ir.Fn():
+                if node.name in ("for", "doseq"):
+                    self._note_filters(node.body)
+                self._visit(node.body, use)
+            case _:
+                for child, its_use in zip(node.children(), self._uses(node, use)):
+                    self._visit(child, its_use)
+
+    def _bind(self, place: Place | None, value: ir.Node) -> None:
+        if place is not None and type(value) is ir.Fn:
+            self._functions[place] = value
+        # A local that nothing reads, as in a pattern, can do no harm.
+        unread = DEFAULTED if type(place) is ir.Variable and ir.prim_name(value) == "get" else NEEDED
+        self._visit(value, unread if place is None else self._of_places.get(place, unread))
+
+    def _note_filters(self, node: ir.Node) -> None:
+        """The `if` that a `:when` or a `:while` becomes stands where its test does."""
+        while True:
+            if type(node) is ir.Let:
+                node = node.body
+            elif type(node) is ir.If and node.at == node.test.at:
+                self._filters.add(node.test)
+                node = node.then
+            else:
+                return
+
+    def _uses(self, node: ir.Node, use: int) -> list[int]:
+        """For each child."""
+        count = len(list(node.children()))
+        match node:
+            case ir.If():
+                return [TESTED, use, use]
+            case ir.And():
+                return [TESTED] * (count - 1) + [use]
+            case ir.Or():
+                return [DEFAULTED] * count
+            case ir.Call(args=[ir.Const(), *_]):
+                return self._lookup(node, use, count == 3)
+            case ir.Call(args=[callee, *_]):
+                function = callee if type(callee) is ir.Fn else self._functions.get(place_of(callee) or "")
+                params = [self._of_places.get(var, NEEDED) for var in function.params] if function else []
+                return [use, *params] + [NEEDED] * count
+            case ir.Prim():
+                return self._of_arguments(node, use) + [NEEDED] * count
+        return [use] + [NEEDED] * count
+
+    def _lookup(self, node: ir.Node, use: int, has_default: bool) -> list[int]:
+        use = self._of_nodes[node] = DEFAULTED if has_default else use
+        return [use, use, NEEDED]
+
+    def _of_arguments(self, node: ir.Prim, use: int) -> list[int]:
+        name, args = node.builtin.name, node.args
+        if name in ("get", "get-in"):
+            return self._lookup(node, use, len(args) == 3)
+        if name in ("update", "update-in", "dissoc", "contains?"):  # which also set or look for a new key
+            patched = name == "contains?" or any(ir.prim_name(arg) == "fnil" for arg in args)
+            self._of_nodes[node] = ASKED_FOR if patched else TESTED
+            return [ASKED_FOR if name == "contains?" else use]
+        if name in _ASKS or (name in ("=", "not=") and any(map(_is_nil, args))):
+            return [ASKED_FOR] * len(args)
+        if name in _TESTS:
+            return [TESTED]
+        if name in _SELECTS:
+            return [TESTED, _given_to(args[0], TESTED)]
+        if name == "comp":
+            uses = [use, *[_given_to(outer, use) for outer in args[:-1]]]
+            self._of_nodes[node] = max(uses)  # its keys are read where it stands
+            return uses
+        if name == "vector":
+            return [use] * len(args) if len(args) == 1 else []
+        return [use] if name in _PASSES_ON else []
+
+
+def _given_to(function: ir.Node, use: int) -> int:
+    """The use of the argument of a function that stands as a value."""
+    if ir.prim_name(function) == "fnil":
+        return DEFAULTED
+    if type(function) is ir.Const:
+        return use if use != TESTED else NEEDED
+    name = function.record.name if type(function) is ir.Ref else None
+    return ASKED_FOR if name in _ASKS else TESTED if name == "identity" or name in _TESTS else NEEDED
+
+
+def _is_nil(node: ir.Node) -> bool:
+    return type(node) is ir.Const and node.value is None
+
+
+def _is_about_size(test: ir.Node) -> bool:
+    if type(test) is not ir.Prim:
+        return False
+    if test.builtin.name in _SIZES:
+        return place_of(test.args[0]) is not None
+    operands = [arg for arg in test.args if type(arg) is not ir.Const]
+    return len(operands) == 1 and _is_about_size(operands[0])

@@ -1,0 +1,182 @@
+"""What a program expects of its data, and whether the data bears it out.
+
+The compiler lists the expectations. Each is met by the first value that fits, and fails only if none does.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Final, Literal
+
+from ptc_runtime.run.columns import (
+    INPUTS,
+    ITEMS,
+    VALUES,
+    Columns,
+    DataPath,
+    fields,
+    native,
+)
+from ptc_runtime.run.diagnostic import Diagnostic
+from ptc_runtime.text.spelling import listing, nearest
+from ptc_runtime.values import MISSING, NUMBERS, truthy
+from ptc_runtime.values.adopt import HostObject
+
+_SAMPLE: Final = 200
+"""Values from which a message takes its names. The verdict never rests on them."""
+_NUMERAL: Final = re.compile(r"-?\d+(\.\d+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """Built modules hold these fields, in this order."""
+
+    kind: Literal["field", "keyword", "number", "text"]
+    """That some value has a field, or is of the kind of the constant that it is compared with."""
+    subject: str
+    """The step to the field, or the constant as text."""
+    paths: tuple[DataPath, ...]
+    at: tuple[int, int, int, int]
+    needed: bool = True
+    """If not, the program may do without the field, and only a name very like it shows a slip."""
+    selectors: tuple[tuple[str, str | None], ...] = ()
+    """Fields by which the program tells these values apart, each with any text that it looks for."""
+
+    def warning(self, code: str, message: str, hint: str | None) -> Diagnostic:
+        return Diagnostic("warning", code, message, hint, *self.at)
+
+
+Verdict = Diagnostic | bool
+"""A warning, or else whether the data shows that the expectation is met."""
+
+
+def judge(expected: Expectation, columns: Columns, *, ran: bool) -> Verdict:
+    """Raises `Unreadable` if the data cannot tell."""
+    if expected.kind != "field":
+        return _judge_comparison(expected, columns)
+    if not ran and (closed := _closed_object(expected, columns)):  # a run warns of that as it reads one
+        return closed
+    for found in fields(columns.along(expected.paths), expected.subject):
+        if found is not MISSING:
+            return True
+    return _missing_field(expected, columns) or False
+
+
+def _closed_object(expected: Expectation, columns: Columns) -> Diagnostic | None:
+    for value in _sample(columns.along(expected.paths)):
+        if type(value) is HostObject:
+            name, field = type(value.original).__name__, expected.subject[1:61]
+            message = f"{_place(expected.paths)} is a `{name}`, which is closed, so its fields read as nil"
+            hint = f'pass plain data, or open the class with `ptcc.expose({name}, fields=["{field}"])`'
+            return expected.warning("closed_object", message, hint)
+    return None
+
+
+def _sample(values: Iterable[Any]) -> list[Any]:
+    return [native(value) for value in islice((v for v in values if v is not None), _SAMPLE)]
+
+
+def _missing_field(expected: Expectation, columns: Columns) -> Diagnostic | None:
+    name, sample = expected.subject[1:], _sample(columns.along(expected.paths))
+    known = dict.fromkeys(key for row in sample for key in islice(_keys(row), _SAMPLE))
+    close = nearest(name, known, strictly=True)
+    if not close and not (
+        expected.needed and all(_splits(expected, *by, columns) for by in expected.selectors)
+    ):
+        return None
+    place, shown = _place(expected.paths), name[:60]
+    close = close or nearest(name, known)
+    if expected.paths == ((INPUTS,),) and sample:
+        inputs = f"the inputs are {listing(known)}" if known else "this run has no inputs"
+        hint = f"did you mean `data/{close}`?" if close else inputs
+        return expected.warning("missing_input", f"there is no input `{shown}`, so this is nil", hint)
+    if not known:
+        return _has_no_fields(expected, sample)
+    hint = f"did you mean `{close}`{_how_to_read(close)}" if close else f"the fields are {listing(known)}"
+    if place.startswith("each "):
+        return expected.warning("unknown_field", f"no {place[5:]} has the field `{shown}`", hint)
+    return expected.warning("unknown_field", f"{place} has no field `{shown}`", hint)
+
+
+def _keys(value: Any) -> Iterable[str]:
+    return (key for key in value if isinstance(key, str)) if type(value) is dict else ()
+
+
+def _how_to_read(name: str) -> str:
+    return "?" if re.fullmatch(r"[\w?!*+<>=-]+", name) else f'? Read it with `(get row "{name}")`'
+
+
+def _has_no_fields(expected: Expectation, sample: list[Any]) -> Diagnostic | None:
+    """Empty maps and empty tables say nothing of the fields that they could have."""
+    if not sample or any(type(value) is dict for value in sample) or not any(sample):
+        return None
+    name, hint = expected.subject[1:61], "only a map has fields"
+    if all(isinstance(value, list) for value in sample):
+        first = next(value for value in sample if value)
+        what = "a vector"
+        if len(first) == 2 and isinstance(first[0], str) and expected.paths[0][-1] == ITEMS:
+            hint = "walking a map gives `[key value]` vectors; walk its `vals`, or one of its fields"
+        elif type(native(first[0])) is dict:
+            hint = f"take it from each item with `(map :{name} ...)`, or from one after `first`"
+    else:
+        what = "text" if type(sample[0]) is str else "not a map"
+    message = f"{_place(expected.paths)} is {what}, which has no field `{name}`"
+    return expected.warning("unknown_field", message, hint)
+
+
+def _splits(expected: Expectation, step: str, wanted: str | None, columns: Columns) -> bool:
+    """Whether a test holds for only some values. If not, the field may belong to rows that are absent."""
+    outcomes = set()
+    for found in fields(columns.along(expected.paths), step):
+        value = None if found is MISSING else native(found)
+        outcomes.add(truthy(value) if wanted is None else value == wanted)
+        if len(outcomes) == 2:
+            return True
+    return False
+
+
+def _is_text(value: Any) -> bool:
+    return type(value) is str
+
+
+def _is_numeral(value: Any) -> bool:
+    return type(value) is str and _NUMERAL.fullmatch(value) is not None
+
+
+_NEVER_EQUAL: Final[dict[str, tuple[Callable[[Any], bool], str, str]]] = {
+    "keyword": (_is_text, "text, which never equals the keyword :{}", 'compare with "{}"'),
+    "number": (_is_numeral, "text, which never equals the number {}", 'compare with "{}"'),
+    "text": (lambda value: type(value) in NUMBERS, 'a number, which never equals "{}"', "compare with {}"),
+}
+"""For each kind of constant: the values that only seem able to equal it, the message and the hint."""
+
+
+def _judge_comparison(expected: Expectation, columns: Columns) -> Verdict:
+    looks_alike, message, hint = _NEVER_EQUAL[expected.kind]
+    seen = False
+    for value in columns.along(expected.paths):
+        if value is not None:
+            if not looks_alike(native(value)):
+                return False
+            seen = True
+    if not seen:
+        return False
+    shown = expected.subject[:60]
+    message = f"{_place(expected.paths)} is {message.format(shown)}"
+    return expected.warning("constant_comparison", message, hint.format(shown))
+
+
+def _place(paths: tuple[DataPath, ...]) -> str:
+    """Such as "each item of `lines` in `data/orders`"."""
+    if len(path := paths[0]) < 2:
+        return "the inputs"
+    (root, name), steps = path[:2], path[2:]
+    place = {".data": "`data/{}`", ".tool": "the result of `tool/{}`", ".history": "`*{}`"}.get(root, "`{}`")
+    place = place.format(name[1:61])
+    for step in steps[root == ".tool" :]:
+        if step in (ITEMS, VALUES):
+            place = f"each {'item' if step == ITEMS else 'value'} of {place}"
+        else:
+            place = f"`{step[1:61]}` in {place}"
+    return place

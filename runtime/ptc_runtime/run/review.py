@@ -1,0 +1,91 @@
+"""A run's warnings: the checker's, those that its data brings out, and those that it drew as it ran."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import Context
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, Final
+
+from ptc_runtime.budget.limits import MIB, Limits
+from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.run.columns import HISTORY, INPUTS, MEMORY, TOOLS, Columns
+from ptc_runtime.run.diagnostic import Diagnostic
+from ptc_runtime.run.expectations import Expectation, Verdict, judge
+from ptc_runtime.signatures.types import canonical
+from ptc_runtime.values import MISSING
+from ptc_runtime.values.adopt import ADOPTED
+
+if TYPE_CHECKING:
+    from ptc_runtime.effects.tools import Toolbox
+
+_READING_LIMITS: Final = Limits(timeout=5, max_memory=512 * MIB)
+_MOST_ITEMS: Final = 10_000_000
+_ITEMS_AT_A_GLANCE: Final = 200
+_MOST_FOUND: Final = 20
+
+
+class Undecided(Exception):
+    """A glance at the data was not enough."""
+
+
+class Review:
+    """What the compiler leaves with a program, for its runs to give warnings from."""
+
+    __slots__ = ("diagnostics", "expectations", "sufficient_inputs")
+
+    def __init__(self, diagnostics: Iterable[Diagnostic], expectations: Iterable[Expectation]) -> None:
+        self.diagnostics, self.expectations = tuple(diagnostics), tuple(expectations)
+        simple = not self.diagnostics and all(each.paths == ((INPUTS,),) for each in self.expectations)
+        self.sufficient_inputs = {each.subject[1:] for each in self.expectations} if simple else {MISSING}
+        """A run that has inputs of these names needs no review."""
+
+    def against(
+        self,
+        inputs: Mapping[str, Any] | None,
+        memory: Mapping[str, Any],
+        history: Sequence[Any] = (),
+        calls: Sequence[Sequence[Any]] = (),
+        tools: "Toolbox | None" = None,
+        adopted: dict[int, Any] | None = None,
+        *,
+        at_a_glance: bool = False,
+    ) -> list[Diagnostic]:
+        """`adopted` is what a run made of the caller's objects, or None if there was no run.
+
+        Where the data speaks, it replaces what the checker had inferred from a signature.
+        """
+        results: dict[str, list[Any]] = {}
+        for name, _, result, *_ in calls:
+            if tools is not None and name in tools.public:  # a message would show a private tool's fields
+                results.setdefault(canonical(name), []).append(result)
+        earlier = {str(turns_ago): result for turns_ago, result in enumerate(history, 1)}
+        roots = {INPUTS[1:]: inputs, TOOLS[1:]: results, MEMORY[1:]: memory, HISTORY[1:]: earlier}
+        columns = Columns(roots, _ITEMS_AT_A_GLANCE if at_a_glance else _MOST_ITEMS)
+        verdicts = Context().run(self._judge, columns, adopted)
+        if at_a_glance and columns.items_left < 0:
+            raise Undecided
+        settled = {(_code(expected), *expected.at) for expected, verdict in verdicts if verdict}
+        found = [verdict for _, verdict in verdicts if type(verdict) is Diagnostic][:_MOST_FOUND]
+        settled |= {("undeclared_input", *_span(each)) for each in found if each.code == "missing_input"}
+        found += [each for each in self.diagnostics if (each.code, *_span(each)) not in settled]
+        return sorted(dict.fromkeys(found), key=_span)
+
+    def _judge(self, columns: Columns, adopted: dict[int, Any] | None) -> list[tuple[Expectation, Verdict]]:
+        METER.set(meter := Meter(_READING_LIMITS, {}))
+        meter.stacks[get_ident()] = sys._getframe()
+        ADOPTED.set({} if adopted is None else adopted)
+        verdicts = []
+        for expected in self.expectations:
+            with suppress(Exception):  # `Unreadable`, a spent budget, or whatever the caller's objects raise
+                verdicts.append((expected, judge(expected, columns, ran=adopted is not None)))
+        meter.leave()
+        return verdicts
+
+
+def _code(expected: Expectation) -> str:
+    return "unknown_field" if expected.kind == "field" else "constant_comparison"
+
+
+def _span(found: Diagnostic) -> tuple[int, int, int, int]:
+    return found.line, found.column, found.end_line, found.end_column
