@@ -46,16 +46,22 @@ def findings(case):
 (map #(update % :status inc) data/orders)
 (map #(inc (:label %)) (map #(assoc % :label "x") data/orders))
 (map #(inc (:id %)) (map #(merge % {:id "x"}) data/orders))
-(map (fn [[status n]] (inc status)) (frequencies (map :status data/orders)))
-(loop [os data/orders n 0] (if (empty? os) n (recur (rest os) (+ n (:status (first os))))))
 (inc (:name (tool/get-user {:id 1})))
-(let [x (if data/limit 1 "a")] (if (number? x) x (inc x)))
-(let [x (if data/limit 1 "a")] (when (string? x) (inc x)))
-(if-let [limit data/limit] limit (inc data/limit))
 (inc (or (:email (tool/get-user {:id 1})) "none"))
 """)
 def test_a_wrong_type_is_followed_to_where_it_fails(case):
     assert findings(case) == [("error", "type_mismatch")]
+
+
+@lines("""
+(map (fn [[status n]] (inc status)) (frequencies (map :status data/orders)))
+(loop [os data/orders n 0] (if (empty? os) n (recur (rest os) (+ n (:status (first os))))))
+(let [x (if data/limit 1 "a")] (if (number? x) x (inc x)))
+(let [x (if data/limit 1 "a")] (when (string? x) (inc x)))
+(if-let [limit data/limit] limit (inc data/limit))
+""")
+def test_a_wrong_type_that_a_run_may_go_past_is_a_warning(case):
+    assert findings(case) == [("warning", "type_mismatch")]
 
 
 @lines("""

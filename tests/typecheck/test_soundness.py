@@ -3,6 +3,7 @@
 import os
 import random
 import re
+from itertools import chain
 
 import pytest
 
@@ -26,6 +27,7 @@ CONTEXTS = [
     {"n": 0, "rows": ROWS[::-1], "x": [1, "b"], "flag": False},
 ]
 TOOLS = {"find": ptcc.Tool(lambda id, note=None: ROWS[id % 2], f"(id :int, note :string?) -> {ROW}")}
+UNTYPED_RESULTS = {"find": ptcc.Tool(lambda id, note=None: ROWS[id % 2], "(id :int, note :string?) -> :map")}
 
 ATOMS = """
 nil true false 0 1 2 1.5 "a" "7" :a [] {} [1,2] ["a"] {:a,1} {:a_b,"u"}
@@ -140,6 +142,20 @@ def test_an_expression_with_an_error_always_fails(run_unchecked):
                     assert "survived" not in step.prints, f"{source}\n{found}"
                     reached += "began" in step.prints
     assert reached > PROGRAMS / 4
+
+
+def test_a_program_that_runs_unchecked_is_never_refused(run_unchecked):
+    """An undefined name is refused wherever it is, and a declared list is taken to have items."""
+    ran = 0
+    for source in chain(*[programs(SEED + offset) for offset in (2, 3, 4)]):
+        found = ptcc.check(source, "(n :int, s :string?, ...) -> :any", UNTYPED_RESULTS)
+        errors = [each for each in found if each.severity == "error" and each.code != "unbound_var"]
+        if errors:
+            for context in CONTEXTS:
+                step = run_unchecked(source, context=context, tools=UNTYPED_RESULTS, optimize=False)
+                assert not step.ok, f"{source}\n{errors[0]}"
+                ran += 1
+    assert ran > PROGRAMS
 
 
 def test_a_value_is_within_its_inferred_type(run_unchecked):

@@ -48,7 +48,7 @@ def type_of(declaration: declared.Type) -> Type:
         case declared.Optional(inner):
             return types.join(type_of(inner), Type(OPTIONAL))
         case declared.ListOf(item):
-            return types.collection(VEC | SET, type_of(item))
+            return types.collection(VEC | SET, type_of(item), has_items=True)  # taken on trust
         case declared.Record(named):
             return types.mapping({name: _field_type(field) for name, field in named}, ANY, ANY, True)
     return Type(_ARRIVES_AS[declaration.name]) if declaration.name in _ARRIVES_AS else ANY
@@ -93,7 +93,7 @@ class Boundary:
         if faults and certain:
             faults[0].others = faults[1:]
             # The result is validated after the program has ended, where no `try` can catch the fault.
-            mode = REACHED if checker.mode == CAUGHT else checker.mode
+            mode = REACHED if checker.certainty == CAUGHT else checker.certainty
             checker.findings.fault(site, faults[0], node.at, mode)
         else:
             checker.findings.cleared.add(site)

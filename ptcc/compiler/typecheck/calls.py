@@ -8,7 +8,7 @@ from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.findings import LAZY, REACHED, Problem
+from ptcc.compiler.typecheck.findings import GUARDED, REACHED, Problem
 from ptcc.compiler.typecheck.notation import Bindings, Pattern, Scheme, scheme_for
 from ptcc.compiler.typecheck.types import (
     ANY,
@@ -25,6 +25,7 @@ from ptcc.compiler.typecheck.types import (
     Closure,
     Combination,
     Type,
+    collection,
     items_of,
 )
 
@@ -40,6 +41,20 @@ RULES: Final[dict[str, Rule]] = {}
 Meaning = Callable[["Checker", Sequence[Type], Sequence[Type], ir.Node], Type]
 MEANINGS: Final[dict[str, Meaning]] = {}
 """For builtins that make functions: the result of calling one, from its parts and its arguments."""
+
+_ALWAYS_CALL: Final = frozenset(
+    ("update", "update-in", "apply", "pcalls", "#catch", "#finally", "#with-out-str")
+)
+_IN_STEP: Final = frozenset(("map", "mapv", "pmap", "mapcat"))
+"""They walk several collections side by side."""
+_CALL_FOR_EACH: Final = _IN_STEP | {
+    "map-indexed", "filter", "filterv", "remove", "keep", "keep-indexed", "some", "every?", "not-any?",
+    "not-every?", "take-while", "drop-while", "group-by", "sum-by", "avg-by", "reduce", "reduce-kv", "run!",
+    "#for", "#doseq",
+}  # fmt: skip
+_KEEP_ITEMS: Final = frozenset(
+    ("map", "mapv", "pmap", "map-indexed", "sort", "sort-by", "reverse", "vec", "set", "distinct")
+)
 
 _GET: Final = ir.record_of("get")
 _GET_IN: Final = ir.record_of("get-in")
@@ -94,7 +109,7 @@ class CallSite:
             return ANY
         node, outer = self.operand(index), checker.mode
         site = (node, "called") if self.operands else node
-        checker.mode = max(outer, mode, LAZY if checker.has_streams else REACHED)
+        checker.mode = max(outer, mode, self.mode_of_calls(index))
         try:
             result = apply(checker, function, args, node)
             checker.findings.cleared.add(site)
@@ -105,7 +120,22 @@ class CallSite:
 
     def probe(self, index: int) -> None:
         """The builtin may call the function at `index` with anything."""
-        self.checker.invoker.probe(self.args[index], LAZY if self.checker.has_streams else REACHED)
+        function = self.args[index]
+        self.checker.invoker.probe(function, self.mode_of_calls(index) if function.kinds == FN else GUARDED)
+
+    def mode_of_calls(self, index: int) -> int:
+        """`REACHED` if the builtin is sure to call the function at `index`."""
+        name = self.builtin.name
+        if name in _ALWAYS_CALL:
+            return REACHED
+        sure = name in _CALL_FOR_EACH and index == 0 and (name != "reduce" or len(self.args) == 3)
+        return REACHED if sure and self.walks_items else GUARDED
+
+    @property
+    def walks_items(self) -> bool:
+        """Whether the collections that the builtin walks are sure to have items."""
+        walked = self.args[1:] if self.builtin.name in _IN_STEP else self.args[-1:]
+        return bool(walked) and all(arg.has_items for arg in walked)
 
     def by_record(self) -> Type:
         scheme = self.scheme
@@ -155,11 +185,12 @@ def call_builtin(
             checker.invoker.release(arg)
     if plausible:
         use.clear("kinds")
-    if builtin.endless:
-        checker.has_streams = True
     if (special := RULES.get(builtin.name)) is not None:
         return special(use)
-    return use.by_record() if scheme.calls or scheme.result.generic else scheme.result.fixed
+    result = use.by_record() if scheme.calls or scheme.result.generic else scheme.result.fixed
+    if builtin.name in _KEEP_ITEMS and result.items is not None and use.walks_items:
+        return collection(result.kinds, result.item, has_items=True)
+    return result
 
 
 @recursive
@@ -192,7 +223,7 @@ def apply(
 
 
 def _call_unknown(checker: "Checker", callee: Type, args: Sequence[Type]) -> Type:
-    checker.invoker.probe(callee, REACHED)
+    checker.invoker.probe(callee, GUARDED)
     for arg in args:
         checker.invoker.release(arg)
     return ANY

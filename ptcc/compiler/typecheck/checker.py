@@ -11,7 +11,7 @@ from ptcc.compiler.diagnostics import Diagnostic, Span
 from ptcc.compiler.typecheck import calls
 from ptcc.compiler.typecheck.boundary import Boundary
 from ptcc.compiler.typecheck.definitions import DefinitionTypes
-from ptcc.compiler.typecheck.findings import LAZY, REACHED, UNSEEN, Findings, Problem, Site
+from ptcc.compiler.typecheck.findings import GUARDED, REACHED, UNSEEN, Findings, Problem, Site
 from ptcc.compiler.typecheck.frames import Frame, place_of
 from ptcc.compiler.typecheck.invocation import Invoker
 from ptcc.compiler.typecheck.narrowing import Origins, assume
@@ -57,8 +57,9 @@ class Checker:
         self.depth = 0
         self.origins = Origins()
         self.may_return = False
-        self.has_streams = False
-        self.has_catch = False
+        """Whether the run may end other than with its last form."""
+        self.may_have_returned = False
+        """Whether it may have done so before the code at hand."""
         self._seen: set[ir.Node] = set()
         self._skipped: list[ir.Node] = []
         self._reads: dict[ir.Fn, set[Place]] = {}
@@ -93,7 +94,7 @@ class Checker:
                 self.frame, self.mode = Frame({}), UNSEEN
                 self.infer(node)
                 self.invoker.check_deferred()
-        return self.findings.report(REACHED if self.has_catch else LAZY)
+        return self.findings.report()
 
     def infer(self, node: ir.Node) -> Type:
         """For a value that goes where the checker cannot follow a function."""
@@ -114,8 +115,13 @@ class Checker:
         self.depth -= 1
         return result
 
+    @property
+    def certainty(self) -> int:
+        """The mode of a fault here. An earlier `return` guards all that follows it."""
+        return max(self.mode, GUARDED if self.may_have_returned else REACHED)
+
     def fail(self, site: Site, problem: Problem, at: Span) -> Type:
-        self.findings.fault(site, problem, at, self.mode)
+        self.findings.fault(site, problem, at, self.certainty)
         return FAILED
 
     def note_input(self, use: calls.CallSite) -> None:
@@ -129,7 +135,7 @@ class Checker:
 
     def value_from_earlier_run(self, root: str, name: str) -> Type:
         """A value from an earlier run can be a function or a stream that does anything."""
-        self.definitions.met_earlier_run = self.may_return = self.has_streams = True
+        self.definitions.met_earlier_run = self.may_return = True
         return self.boundary.earlier(root, name)
 
     def _operands(self, nodes: Sequence[ir.Node]) -> list[Type] | None:
@@ -162,7 +168,6 @@ class Checker:
         if not isinstance(node.record, Builtin):
             return of_constant(node.record.value)
         self.may_return |= node.record.name == "return"
-        self.has_streams |= node.record.endless
         return Type(FN, function=node.record)
 
     def _global(self, node: ir.Global) -> Type:
@@ -232,11 +237,12 @@ class Checker:
         """Code that may not run: if there is a test, it runs when that is of these kinds."""
         frame = self.frame
         mark, certain, frame.certain = frame.mark(), frame.certain, False
+        mode, self.mode = self.mode, max(self.mode, GUARDED)
         if test is not None:
             assume(self, test, kinds)
         result = self._branches[node] = self.infer(node)
         frame.undo_to(mark)
-        frame.certain = certain
+        frame.certain, self.mode = certain, mode
         return result
 
     def _if(self, node: ir.If) -> Type:
@@ -253,7 +259,7 @@ class Checker:
     def _and_or(self, node: ir.And | ir.Or) -> Type:
         goes_on, stops = (TRUTHY, FALSY) if type(node) is ir.And else (FALSY, TRUTHY)
         frame, result = self.frame, NEVER
-        mark, certain = frame.mark(), frame.certain
+        mark, certain, mode = frame.mark(), frame.certain, self.mode
         for index, operand in enumerate(node.args[:-1]):
             found = self.infer(operand)
             result = join(result, found.only(stops))
@@ -261,11 +267,12 @@ class Checker:
                 self._skipped += node.args[index + 1 :]
                 break
             assume(self, operand, goes_on)
-            frame.certain = False
+            if found.kinds & stops:
+                frame.certain, self.mode = False, max(mode, GUARDED)
         else:
             result = join(result, self.infer(node.args[-1]))
         frame.undo_to(mark)
-        frame.certain = certain
+        frame.certain, self.mode = certain, mode
         return result
 
     def _loop(self, node: ir.Loop) -> Type:

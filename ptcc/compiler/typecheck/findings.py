@@ -1,7 +1,7 @@
 """What was found at each place, and which of it is proven.
 
 A function's body or a loop's is checked once for each set of types that it meets. A problem is
-reported only if no such visit went well, and is an error only if the run can come there.
+reported only if no such visit went well, and is an error only if every run comes there.
 """
 
 from collections.abc import Collection
@@ -16,11 +16,12 @@ Site = ir.Node | tuple[ir.Node, object]
 
 # How sure it is that a fault in the code at hand would end the run. A higher one prevails over a lower.
 REACHED: Final = 0
-LAZY: Final = 1  # in a stream, which may be read inside a `try`
-CAUGHT: Final = 2
+CAUGHT: Final = 1
+GUARDED: Final = 2  # a run may go past this code
 UNSEEN: Final = 3  # nothing is known to run this code
 
-_NEVER_CAUGHT: Final = ("unbound_var", "unsupported_method")
+_UNDEFINED_NAMES: Final = ("unbound_var", "unsupported_method")
+"""Faults of the text, as in Clojure: no guard and no `try` makes them right."""
 _MOST_SUGGESTIONS: Final = 20  # each takes milliseconds
 
 
@@ -57,7 +58,7 @@ class Findings:
         self._suggestions = 0
 
     def fault(self, site: Site, problem: Problem, at: Span, mode: int) -> None:
-        if mode < UNSEEN and problem.code in _NEVER_CAUGHT:
+        if mode < UNSEEN and problem.code in _UNDEFINED_NAMES:
             mode = REACHED
         if site not in self._faults or mode < self._faults[site][2]:
             self._faults[site] = problem, at, mode
@@ -65,15 +66,14 @@ class Findings:
     def suspect(self, site: Site, problem: Problem, at: Span) -> None:
         self._suspicions.setdefault(site, (problem, at))
 
-    def report(self, fatal: int) -> list[Diagnostic]:
-        """Faults in modes up to `fatal` are errors."""
+    def report(self) -> list[Diagnostic]:
         found = []
         for site, (first, at, mode) in self._faults.items():
             if site in self.cleared or (first.cause and first.cause[0] not in self.cleared):
                 continue
             for problem in (first, *first.others):
                 hint = self._suggestion(problem) or problem.hint
-                if mode <= fatal:
+                if mode == REACHED:
                     found.append(error(problem.code, problem.message, at, hint, reason=problem.reason))
                 else:
                     found.append(warning(problem.code, problem.message, at, hint))

@@ -67,7 +67,9 @@ class _Fitting:
         if isinstance(inner, declared.ListOf) and not given.kinds & fits & ~(VEC | SET):
             parts = given.parts
             for index, part in [("", given.item)] if parts is None else enumerate(parts):
-                yield from self.check(part, inner.item, f"{path}[{index}]")
+                for problem in self.check(part, inner.item, f"{path}[{index}]"):
+                    problem.reason = problem.reason if given.only(VEC | SET).has_items else None
+                    yield problem
         elif isinstance(inner, declared.Record) and given.kinds & fits == MAP and given.entries is not None:
             yield from self._check_fields(given.entries, inner, path)
 

@@ -11,7 +11,7 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import IN_PRELUDE
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.findings import UNSEEN, Problem
+from ptcc.compiler.typecheck.findings import GUARDED, UNSEEN, Problem
 from ptcc.compiler.typecheck.frames import Frame
 from ptcc.compiler.typecheck.types import ANY, NOTHING, Closure, Combination, Function, Locals, Type, vector
 
@@ -27,6 +27,7 @@ class Walker(Protocol):
     mode: int
     depth: int
     may_return: bool
+    may_have_returned: bool
 
     def infer(self, node: ir.Node) -> Type: ...
 
@@ -78,11 +79,13 @@ class Invoker:
                 continue
             self._probed.add((function, checker.mode))
             if type(function) is Combination:
+                checker.mode = max(checker.mode, GUARDED)
                 pending += function.parts
             elif type(function) is Closure and self._may_visit(function.node):
                 self._enter(function.node, function.captured.copy())
             elif type(function) is Closure:
                 self._call_with_unknowns(function)
+        checker.may_have_returned |= checker.may_return and mode < UNSEEN
         checker.mode = outer
 
     def check_deferred(self) -> None:
@@ -101,7 +104,7 @@ class Invoker:
         if checker.depth < _DEEPEST:
             return self._cover(closure)
         self._waiting.append((closure, checker.mode))
-        checker.may_return = True
+        checker.may_return = checker.may_have_returned = True
         return ANY
 
     @recursive

@@ -86,6 +86,15 @@ class Type:
         """Each item in turn, if this is sure to be a vector of one length."""
         return self.items.parts if self.kinds == VEC and self.items is not None else None
 
+    @property
+    def has_items(self) -> bool:
+        """Whether each of these values is a collection or a string that is not empty."""
+        if self.kinds == MAP and self.entries is not None:
+            return any(not field.kinds & UNSET for field in self.entries.fields.values())
+        if self.kinds & ~(VEC | SET):
+            return self.kinds == STR and bool(self.constant)
+        return self.items is not None and self.items.has_items
+
     def only(self, kinds: int) -> "Type":
         """Those values that are of these kinds. To allow NIL but not OPTIONAL silences the warning."""
         kept = self.kinds & kinds
@@ -100,13 +109,13 @@ class Type:
 
 
 class Items:
-    __slots__ = ("item", "parts", "weight")
+    __slots__ = ("has_items", "item", "parts", "weight")
 
-    def __init__(self, item: Type, parts: Sequence[Type] | None = None) -> None:
+    def __init__(self, item: Type, parts: Sequence[Type] | None = None, has_items: bool = False) -> None:
         weight = item.weight if parts is None else item.weight + sum([part.weight for part in parts])
         if 2 * weight >= _HEAVIEST:
             parts, weight = None, item.weight
-        self.item, self.parts = item, parts
+        self.item, self.parts, self.has_items = item, parts, has_items
         self.weight: int = 2 * weight
 
 
@@ -195,12 +204,12 @@ def of_constant(value: Any) -> Type:
     return Type(TIME if type(value) in TIMES or type(value) is LocalTime else OTHER)
 
 
-def collection(kinds: int, item: Type) -> Type:
-    return Type(kinds, None, Items(item))
+def collection(kinds: int, item: Type, *, has_items: bool = False) -> Type:
+    return Type(kinds, None, Items(item, None, has_items))
 
 
 def vector(parts: Sequence[Type]) -> Type:
-    return Type(VEC, None, Items(join_all(parts), parts if len(parts) <= _MOST_PARTS else None))
+    return Type(VEC, None, Items(join_all(parts), parts if len(parts) <= _MOST_PARTS else None, bool(parts)))
 
 
 def mapping(fields: dict[str, Type], key: Type, rest: Type, declared: bool = False) -> Type:
@@ -293,7 +302,10 @@ def _join_items(a: Items | None, b: Items | None) -> Items | None:
         parts = list(map(join, a.parts, b.parts))
         if item is a.item and parts == list(a.parts):
             return a
-    return a if item is a.item and a.parts is None else Items(item, parts)
+    has_items = a.has_items and b.has_items
+    if item is a.item and a.parts is None and has_items == a.has_items:
+        return a
+    return Items(item, parts, has_items)
 
 
 def _join_entries(a: Entries | None, b: Entries | None) -> Entries | None:

@@ -3,7 +3,7 @@
 from ptc_runtime.run.columns import HISTORY
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import CallSite, rule
-from ptcc.compiler.typecheck.findings import CAUGHT, REACHED, UNSEEN, Problem
+from ptcc.compiler.typecheck.findings import CAUGHT, GUARDED, REACHED, UNSEEN, Problem
 from ptcc.compiler.typecheck.types import (
     ANY,
     MAP,
@@ -48,8 +48,9 @@ def tool(use: CallSite) -> Type:
 
 @rule("return")
 def leave(use: CallSite) -> Type:
-    use.checker.may_return = True
-    use.checker.boundary.check_result(use.checker, use.args[0], use.node)
+    checker = use.checker
+    checker.boundary.check_result(checker, use.args[0], use.node)
+    checker.may_return = checker.may_have_returned = True
     return NEVER
 
 
@@ -75,10 +76,9 @@ def sequential(use: CallSite) -> Type:
 
 @rule("#catch")
 def catch(use: CallSite) -> Type:
-    use.checker.has_catch = True
     results = [use.call(0, [], CAUGHT)]
     for handler in range(2, len(use.args), 2):
-        results.append(use.call(handler, [Type(OTHER)]))
+        results.append(use.call(handler, [Type(OTHER)], GUARDED))
     return join_all(results)
 
 

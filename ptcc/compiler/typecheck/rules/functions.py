@@ -7,6 +7,7 @@ from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import MEANINGS, RULES, CallSite, Meaning, apply, rule
+from ptcc.compiler.typecheck.findings import GUARDED, REACHED
 from ptcc.compiler.typecheck.types import (
     ANY,
     FAILED,
@@ -41,13 +42,13 @@ def spread(use: CallSite) -> Type:
     parts = () if not last.kinds & ~NILS else last.parts
     if parts is not None:
         return apply(use.checker, function, [*leading, *parts], use.node)
-    builtin, item = function.function, items_of(last)
+    builtin, item, mode = function.function, items_of(last), REACHED if last.has_items else GUARDED
     if function.kinds == FN and type(builtin) is Builtin and item.kinds:
         if builtin.name in _UNIFORM:
-            result = use.call(0, [*leading, item])
+            result = use.call(0, [*leading, item], mode)
             return result if result is FAILED or not _UNIFORM[builtin.name] else Type(_UNIFORM[builtin.name])
         if builtin.name in ("max-key", "min-key") and leading:
-            return use.call(0, [*leading, item, item])
+            return use.call(0, [*leading, item, item], mode)
     use.probe(0)
     return ANY
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import CallSite, apply, rule
-from ptcc.compiler.typecheck.findings import Problem
+from ptcc.compiler.typecheck.findings import GUARDED, Problem
 from ptcc.compiler.typecheck.narrowing import passing, without_nil_warnings
 from ptcc.compiler.typecheck.rules.maps import add_items
 from ptcc.compiler.typecheck.types import (
@@ -137,6 +137,12 @@ def mapcat(use: CallSite) -> Type:
     return collection(VEC, join(items_of(result), result.only(~SEQABLE)))
 
 
+@rule("#for")
+def comprehension(use: CallSite) -> Type:
+    part = use.call(0, [items_of(use.args[1])])
+    return collection(VEC, items_of(part), has_items=use.walks_items and part.has_items)
+
+
 @rule("group-by")
 def group_by(use: CallSite) -> Type:
     item = items_of(use.args[1])
@@ -189,7 +195,8 @@ def total(use: CallSite) -> Type:
             or "name a field that holds numbers, as in `(sum-by :amount rows)`"
         )
         problem = Problem("type_mismatch", message, hint, reason="type_error")
-        use.checker.fail(site, problem, use.node.at)
+        mode = use.checker.certainty if use.walks_items else max(use.checker.mode, GUARDED)
+        use.checker.findings.fault(site, problem, use.node.at, mode)
     else:
         use.checker.findings.cleared.add(site)
     return use.scheme.result.fixed
