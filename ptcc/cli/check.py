@@ -1,14 +1,15 @@
 """`ptcc check`."""
 
 import sys
+from functools import cache
 from typing import Annotated, Final
 
 from cyclopts import Parameter
 
 from ptcc import api
 from ptcc.cli.console import FAILED, OK, passes, report_diagnostics
-from ptcc.cli.files import chosen_source, read_source, require_one_reader
-from ptcc.cli.options import PATH, Expression, Strict, Tools, load_tools
+from ptcc.cli.files import Source, chosen_source, read_source, require_one_reader
+from ptcc.cli.options import PATH, Expression, InputOptions, Strict, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, check_prelude, is_prelude, load_prelude
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.compiler.diagnostics import Diagnostic
@@ -27,21 +28,25 @@ def check(
     upstreams: UpstreamsFile = None,
     strict: Strict = False,
     json: Annotated[bool, Parameter(show_default=False, help="Write one JSON array, for editors.")] = False,
+    inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
 ) -> int:
     """Report errors and warnings, and run nothing."""
-    require_one_reader(files := files or [])
+    require_one_reader([*(files := files or []), *inputs.paths])
     sources = [read_source(path) for path in files]
     if expr is not None or not files:
         sources.append(chosen_source(None, expr))
     toolbox, attached = load_tools(tools), load_prelude(prelude)
 
-    def diagnose(text: str) -> list[Diagnostic]:
-        if is_prelude(text):
-            return check_prelude(text, toolbox, runtime)
-        return api.check(text, None, toolbox, attached, runtime=runtime)
+    read_inputs = cache(inputs.read)  # a signature decides the types of columns
+
+    def diagnose(source: Source) -> list[Diagnostic]:
+        if is_prelude(source.text):
+            return check_prelude(source.text, toolbox, runtime)
+        context = read_inputs(source.signature) if any(inputs.paths) else None
+        return api.check(source.text, None, toolbox, attached, runtime=runtime, context=context)
 
     with open_upstreams(upstreams, toolbox) as runtime:
-        checked = [(source, diagnose(source.text)) for source in sources]
+        checked = [(source, diagnose(source)) for source in sources]
     if json:
         records = [
             {"file": source.origin} | {name: getattr(found, name) for name in _FIELDS}

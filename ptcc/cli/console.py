@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Final, TextIO
 
-from ptc_runtime import Failure
+from ptc_runtime import Failure, Step
 from ptcc.compiler.diagnostics import Diagnostic
 
 OK: Final = 0
@@ -52,7 +52,16 @@ def report_failure(fail: Failure, origin: str | None = None) -> None:
     _say(sys.stderr, place, "error", f"[{fail.reason}]: {message}")
 
 
-def report_diagnostics(diagnostics: Sequence[Diagnostic], source: str, origin: str, stream: TextIO) -> None:
+def report_warnings(step: Step, source: str, origin: str | None = None) -> None:
+    """All but one that foretold the step's failure."""
+    failed_at = step.fail and (step.fail.details.get("line"), step.fail.details.get("column"))
+    shown = [found for found in step.warnings if (found.line, found.column) != failed_at]
+    report_diagnostics(shown, source, origin, sys.stderr)
+
+
+def report_diagnostics(
+    diagnostics: Sequence[Diagnostic], source: str, origin: str | None, stream: TextIO
+) -> None:
     for found in diagnostics:
         place = _place(origin, found.line, found.column)
         _say(stream, place, found.severity, f"[{found.code}]: {found.render(source)}")

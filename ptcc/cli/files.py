@@ -9,8 +9,11 @@ from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import Final, NamedTuple, cast
 
+from ptc_runtime import Signature
 from ptc_runtime.text.source import LINE_BREAK
 from ptcc.cli.console import UsageError, quoted
+from ptcc.compiler.diagnostics import CompileError
+from ptcc.compiler.header import declared_in
 from ptcc.encodings import BYTE_ORDER_MARKS
 from ptcc.storage import replace
 
@@ -30,6 +33,13 @@ class Source(NamedTuple):
     origin: str
     """What messages call it."""
     text: str
+
+    @property
+    def signature(self) -> Signature | None:
+        try:
+            return declared_in(self.text).signature
+        except CompileError:  # which running or checking it reports
+            return None
 
 
 def origin_of(path: str) -> str:

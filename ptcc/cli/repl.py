@@ -6,7 +6,7 @@ from typing import Final
 
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.values.printing import show
-from ptcc.cli.console import FAILED, OK, complain, report_failure
+from ptcc.cli.console import FAILED, OK, complain, report_failure, report_warnings
 from ptcc.cli.files import STDIN, require_one_reader, stdin_lines
 from ptcc.cli.options import InputOptions, LimitOptions, Tools, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
@@ -62,6 +62,7 @@ def _evaluate(session: Session, entry: str, most_shown: int | None) -> bool:
     step = session.eval(entry)
     for line in step.prints:
         print(line, flush=True)
+    report_warnings(step, entry)
     if step.fail is None:
         print(show(step._result, most_shown), flush=True)
     else:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ptc_runtime import Limits, Signature, Step
+from ptc_runtime import Limits, Step
 from ptc_runtime.errors import Fault, Stop
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest
 from ptc_runtime.values.printing import show
 from ptcc.api import SourceProgram
-from ptcc.cli.console import FAILED, OK, UsageError, as_usage_error, report_failure
+from ptcc.cli.console import FAILED, OK, UsageError, as_usage_error, report_failure, report_warnings
 from ptcc.cli.files import Source, chosen_source, require_one_reader
 from ptcc.cli.options import (
     Expression,
@@ -28,8 +28,6 @@ from ptcc.cli.options import (
 )
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
-from ptcc.compiler.diagnostics import CompileError
-from ptcc.compiler.header import declared_in
 from ptcc.extras import MissingExtra
 from ptcc.json_text import result_json
 
@@ -59,7 +57,7 @@ def run(
     budgets = limits.limits()
     require_one_reader([file, *inputs.paths])
     source = chosen_source(file, expr)
-    context, toolbox = inputs.read(_signature_in(source)), load_tools(tools)
+    context, toolbox = inputs.read(source.signature), load_tools(tools)
     folder, library = workspace.open(toolbox), load_prelude(prelude)
     with redirect_stdout(sys.stderr):  # what a tool prints is no part of the result
         if folder is not None and _is_javascript(source):
@@ -73,18 +71,12 @@ def run(
                 step = execute(RunRequest.of(program, context, toolbox, budgets, runtime))
     for line in step.prints:
         print(line, file=sys.stderr)
+    report_warnings(step, source.text, source.origin)
     if step.fail is not None and not context and step.fail.message.startswith("the inputs do not fit"):
         step.fail = replace(
             step.fail, message=f"{step.fail.message}\n  hint: give inputs with --data NAME=FILE"
         )
     return write_outcome(step, source.origin, format)
-
-
-def _signature_in(source: Source) -> Signature | None:
-    try:
-        return declared_in(source.text).signature
-    except CompileError:  # which the run reports
-        return None
 
 
 def _is_javascript(source: Source) -> bool:

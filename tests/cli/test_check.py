@@ -42,3 +42,18 @@ def test_a_warning_fails_only_when_strict(ptcc, doubtful, tmp_path, command):
         assert status == expected
         assert "good.lisp:1:1: warning[doubt]: are you sure?" in out + err
         assert (tmp_path / "good.py").exists() == (command == "build" and not flags)
+
+
+def test_data_brings_out_a_field_that_no_row_has(ptcc):
+    program, files = "(sum-by :qty data/rows)", {"rows.csv": "ID,Qty\n1,2\n2,3\n"}
+    assert ptcc("check", "-e", program, "--strict", files=files) == (0, "", "")
+    status, out, _ = ptcc("check", "-e", program, "--strict", "--data", "rows=rows.csv")
+    assert status == 1
+    assert out.startswith("<expr>:1:9: warning[unknown_field]: no item of `data/rows` has the field `qty`")
+    assert "did you mean `Qty`?" in out
+    assert ptcc("run", "-e", program, "--data", "rows=rows.csv") == (0, "0\n", out)
+
+
+def test_a_run_does_not_warn_of_the_fault_that_ended_it(ptcc):
+    status, _, err = ptcc("run", "-e", '(when (< (rand) 2) (inc "a"))')
+    assert (status, err.count("<expr>")) == (1, 1)
