@@ -31,7 +31,8 @@ def test_prints_stay_out_of_the_result_when_standard_error_is_closed(ptcc, monke
 def test_a_failure_follows_the_prints_and_names_its_place(ptcc):
     status, out, err = ptcc("run", "p.lisp", files={"p.lisp": '(println "so far")\n  (inc data/x)'})
     assert (status, out) == (1, "")
-    assert err.startswith("so far\np.lisp:2:3: error[type_error]")
+    assert err.startswith("so far\np.lisp:2:8: warning[missing_input]")
+    assert "\np.lisp:2:3: error[type_error]" in err
     assert "      (inc data/x)\n      ^" in err
 
 

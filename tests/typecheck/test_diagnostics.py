@@ -15,6 +15,7 @@ SNAPSHOTS = sorted((Path(__file__).parent / "snapshots").glob("*.txt"))
 PAGE = Path(__file__).parents[2] / "docs" / "diagnostics.md"
 BETWEEN_CASES, BELOW_SOURCE = "\n====\n", "\n----\n"
 PRIVATE = {"vault": ptcc.Tool(":any", private=True)}  # which a header cannot declare
+CONTEXT = {"orders": [{"status": "paid", "Unit Price": 2, "lines": [{"qty": 1}]}], "clients": [object()]}
 
 
 def diagnostics_of(source):
@@ -22,6 +23,8 @@ def diagnostics_of(source):
         with pytest.raises(ptcc.CompileError) as refused:
             ptcc.Prelude.compile(source)
         return refused.value.diagnostics
+    if source.startswith(";; with data"):
+        return ptcc.check(source, context=CONTEXT)
     return ptcc.check(source, tools=PRIVATE if "tool/vault" in source else None)
 
 

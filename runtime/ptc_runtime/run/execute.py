@@ -129,7 +129,7 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
     step._warnings = as_diagnostics(drawn) if (drawn := WARNINGS.get()) else run.warnings
     step.summaries, step._calls = run.summaries, run.calls
     step._times = (duration := monotonic() - meter.started, meter.waited)
-    if (review := program.unit.review) is not None and not run.inputs.keys() >= review.sufficient_inputs:
+    if (review := program.unit.review) is not None and not review.is_plainly_met(run.inputs):
         remembered, adopted = before.memory._values, ADOPTED.get()
         step._review = review, {**run.inputs}, remembered, before.history, run.calls, run.tools, adopted
         if duration > _WORTH_A_GLANCE:

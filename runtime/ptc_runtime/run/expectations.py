@@ -67,7 +67,7 @@ def _closed_object(expected: Expectation, columns: Columns) -> Diagnostic | None
     for value in _sample(columns.along(expected.paths)):
         if type(value) is HostObject:
             name, field = type(value.original).__name__, expected.subject[1:61]
-            message = f"{_place(expected.paths)} is a `{name}`, which is closed, so its fields read as nil"
+            message = f"{_place(expected.paths)} is a closed `{name}`, so its fields read as nil"
             hint = f'pass plain data, or open the class with `ptcc.expose({name}, fields=["{field}"])`'
             return expected.warning("closed_object", message, hint)
     return None

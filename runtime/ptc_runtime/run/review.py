@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.limits import MIB, Limits
 from ptc_runtime.budget.meter import METER, Meter
-from ptc_runtime.run.columns import HISTORY, INPUTS, MEMORY, TOOLS, Columns
+from ptc_runtime.run.columns import HISTORY, INPUTS, ITEMS, MEMORY, TOOLS, VALUES, Columns
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.expectations import Expectation, Verdict, judge
 from ptc_runtime.signatures.types import canonical
-from ptc_runtime.values import MISSING
 from ptc_runtime.values.adopt import ADOPTED
 
 if TYPE_CHECKING:
@@ -23,6 +22,12 @@ _READING_LIMITS: Final = Limits(timeout=5, max_memory=512 * MIB)
 _MOST_ITEMS: Final = 10_000_000
 _ITEMS_AT_A_GLANCE: Final = 200
 _MOST_FOUND: Final = 20
+_FITTING: Final = {"field": dict, "number": int, "text": str}
+
+_Steps = tuple[tuple[Any, Any], ...]
+"""Each container on the way to a value, and the key to take from it."""
+_RowTest = tuple[_Steps, Any, list[str]]
+"""The way to a value, its type, and the keys that it must have."""
 
 
 class Undecided(Exception):
@@ -32,13 +37,31 @@ class Undecided(Exception):
 class Review:
     """What the compiler leaves with a program, for its runs to give warnings from."""
 
-    __slots__ = ("diagnostics", "expectations", "sufficient_inputs")
+    __slots__ = ("_first_rows", "diagnostics", "expectations")
 
     def __init__(self, diagnostics: Iterable[Diagnostic], expectations: Iterable[Expectation]) -> None:
         self.diagnostics, self.expectations = tuple(diagnostics), tuple(expectations)
-        simple = not self.diagnostics and all(each.paths == ((INPUTS,),) for each in self.expectations)
-        self.sufficient_inputs = {each.subject[1:] for each in self.expectations} if simple else {MISSING}
-        """A run that has inputs of these names needs no review."""
+        self._first_rows = None if self.diagnostics else _tests_of_first_rows(self.expectations)
+
+    def is_plainly_met(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether the first row of each table shows that there is nothing to warn of. Every run asks this."""
+        if self._first_rows is None:
+            return False
+        try:
+            for steps, kind, names in self._first_rows:
+                value: Any = inputs
+                for container, key in steps:
+                    if type(value) is not container:
+                        return False
+                    value = value[key]
+                if type(value) is not kind:
+                    return False
+                for name in names:
+                    if name not in value:
+                        return False
+        except LookupError:
+            return False
+        return True
 
     def against(
         self,
@@ -81,6 +104,28 @@ class Review:
                 verdicts.append((expected, judge(expected, columns, ran=adopted is not None)))
         meter.leave()
         return verdicts
+
+
+def _tests_of_first_rows(expectations: Iterable[Expectation]) -> list[_RowTest] | None:
+    """None if some expectation needs more than plain inputs to settle it."""
+    tests: dict[tuple[_Steps, type], list[str]] = {}
+    for expected in expectations:
+        root, *path = expected.paths[0]
+        if root != INPUTS or VALUES in path or expected.kind == "keyword":
+            return None
+        steps = tuple((list, 0) if step == ITEMS else (dict, _usual_key(step)) for step in path)
+        names = tests.setdefault((steps, _FITTING[expected.kind]), [])
+        if expected.kind == "field":
+            names.append(_usual_key(expected.subject))
+    # To reach inside an input is to find that it is there.
+    entered = {steps[0][1] for steps, _ in tests if steps}
+    if others := [name for name in tests.pop(((), dict), ()) if name not in entered]:
+        tests[(), dict] = others
+    return [(*test, list(dict.fromkeys(names))) for test, names in tests.items()]
+
+
+def _usual_key(step: str) -> str:
+    return step[1:].replace("-", "_") if step[0] == ":" else step[1:]
 
 
 def _code(expected: Expectation) -> str:

@@ -111,8 +111,9 @@ class Step:
 
     def _glance(self) -> None:
         """Settles the warnings if the first rows are enough for that."""
-        with suppress(Undecided):
-            self._settle(at_a_glance=True)
+        if self._review is not None:
+            with suppress(Undecided):
+                self._settle(at_a_glance=True)
 
     def unwrap(self) -> Any:
         """The value, or else raises `ProgramError`."""
