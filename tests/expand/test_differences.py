@@ -117,6 +117,8 @@ def cases(table):
 @pytest.mark.parametrize(("source", "code"), cases(FOUND_IN_SOURCE))
 def test_the_compiler_warns(source, code):
     assert [(found.severity, found.code) for found in ptcc.check(source)] == [("warning", code)]
+    for step in both_ways(source, context=CONTEXT):
+        assert code in [found.code for found in step.warnings]
 
 
 @pytest.mark.parametrize(("source", "code"), cases(FOUND_IN_THE_RUN))
