@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import partial
 from os import PathLike
 from typing import Any, Final
@@ -21,7 +22,7 @@ from ptcc.llm import model_name
 _USUAL_REPAIRS: Final = 2
 _PLACEHOLDERS: Final[dict[str, Any]] = {
     "string": "text", "keyword": "text", "int": 1, "float": 1.0, "bool": True, "map": {}, "any": None,
-    "datetime": datetime(2000, 1, 1, tzinfo=UTC),
+    "decimal": Decimal(1), "datetime": datetime(2000, 1, 1, tzinfo=UTC),
 }  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from ptcc.agent.previews import cut, preview, untrusted
 
 _SCALARS: Final = {
     "string": "string", "keyword": "keyword", "integer": "int", "float": "float", "boolean": "bool",
-    "date": "datetime", "datetime": "datetime",
+    "date": "datetime", "datetime": "datetime", "decimal": "decimal",
 }  # fmt: skip
 _LOOKED_AT: Final = 30
 _DEEPEST: Final = 4
@@ -72,7 +72,7 @@ def _type_of(values: Iterable[Any], depth: int) -> Type:
     elif kinds and kinds <= {"vector", "set"}:
         items = (item if type(each) is list else from_key(item) for each in present for item in each)
         found = ListOf(_type_of(items, depth + 1) if depth < _DEEPEST else ANY)
-    elif kinds == {"integer", "float"}:
+    elif len(kinds) > 1 and kinds <= {"integer", "float", "decimal"}:
         found = FLOAT
     elif len(kinds) == 1:
         found = Scalar(_SCALARS.get(kinds.pop(), "any"))

@@ -196,7 +196,8 @@ class ProgramRunner:
             if (found := compilation.diagnostics) and self.compiling:
                 raise CompileError(source, found)
             # The answer is validated after the run, so that a wrong `return` keeps its definitions.
-            program = replace(wanted.executable(compilation.load()), contract=None)
+            shape = self._contract.result_shape if self._contract else ANY
+            program = replace(wanted.executable(compilation.load()), contract=None, result_shape=shape)
         except Exception as error:
             return as_failure(error) if isinstance(error, CompileError) else failure(error), []
         hooks = tracing_hooks() if self._file is None else (self._save_tasks_so_far, *tracing_hooks())

@@ -14,7 +14,7 @@ from ptc_runtime.run.unit import GRANTS as GRANTS
 from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_number, each
-from ptc_runtime.values.export import export
+from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import OWN_KEYS, key_in, to_key
 from ptc_runtime.values.printing import text
 
@@ -27,6 +27,9 @@ __all__ = [
 BEAT: Final = CHECK_DUE
 strained: Final = needs_new_stack
 """The stack check, under the names that released modules know it by."""
+
+export: Final = export_exact
+"""For the parts of a result. The run decides at its end which decimals become floats."""
 
 field: Final = dict.get
 """Raises TypeError for all but dicts, which makes it a guard and a lookup in one step."""

@@ -8,7 +8,7 @@ The first argument lists the names, the usual one first. Each further one is an 
 `name:type`, then ` -> ` and the result's type. `&name:type` takes the remaining arguments, and a
 parameter without a type takes anything. A type has no spaces:
 
-    any  never  nil  bool  int  float  num  str  kw  regex  time  (a date, time or duration)
+    any  never  nil  bool  int  float  decimal  num  str  kw  regex  time  (a date, time or duration)
     vec(T)  set(T)  map(K,V)     or bare `vec`, `set` and `map`
     seq(T)                       anything seqable: a vector, set, map, string, stream or nil
     fn(A,B)->R                   anything callable, which the builtin calls with such arguments; or bare `fn`

@@ -1,10 +1,14 @@
 """Modules that earlier releases built. Once its format is released, a fixture is never built again."""
 
+import decimal
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
+import ptcc
 from ptc_runtime import built
+from support import typed
 
 FORMAT_1 = (Path(__file__).parent / "fixtures/format_1.py").read_text("utf-8")
 ORDERS = [
@@ -22,6 +26,30 @@ def test_format_1_opens_and_runs(load):
     fail = module.run({"orders": ORDERS, "min-total": 100}, tools).fail
     assert (fail.reason, fail.details["line"], fail.details["column"]) == ("failed", 21, 5)
     assert module.run({"orders": [{}], "min-total": 2}, tools).fail.reason == "validation_error"
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+def test_format_1_follows_the_rules_for_nil_and_decimals(load, isolation):
+    module = load((Path(__file__).parent / "fixtures/format_1_numbers.py").read_text("utf-8"))
+    rows = [
+        {"id": 1},
+        {"id": 2, "name": "b", "price": Decimal("1.10")},
+        {"id": 3, "name": "a", "price": Decimal("2.25")},
+    ]
+    with decimal.localcontext(prec=1, traps=[decimal.Inexact, decimal.FloatOperation]):
+        step = module.run({"rows": rows}, limits=ptcc.Limits(timeout=120, isolation=isolation))
+    assert typed(step.unwrap()) == typed({
+        "dear": [2, 3], "cheap": [2], "top": [3, 2], "named": [3, 2, 1], "by-name": [1, 3, 2], "most": 2.25,
+        "total": "3.35", "mean": "1.675", "taxed": ["1.210", "2.475"],
+        "changed": [{"less": 1.0, "left": 0.9, "size": 1.1}, {"less": 2.15, "left": 0.75, "size": 2.25}],
+        "third": "0." + "3" * 34, "rounded": "20.00", "same": 1,
+    })  # fmt: skip
+    assert module.run({"rows": [{"price": "5"}]}).fail.reason == "type_error"
+
+
+def test_a_decimal_constant_is_built_exactly(load, text_of):
+    module = load(text_of(";; signature: (n :decimal) -> :decimal\n(* data/n 1.10M)"))
+    assert repr(module.run({"n": 2}).unwrap()) == "Decimal('2.20')"
 
 
 def test_a_newer_format_says_so_before_it_imports_anything_else(load):

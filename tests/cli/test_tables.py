@@ -221,6 +221,13 @@ def test_a_file_that_does_not_fit_the_signature(read, content, mentions):
     assert read(content, declared="[{a :int}]").is_misuse(mentions)
 
 
+def test_a_decimal_column_keeps_its_digits(ptcc):
+    source = ";; signature: (t [{a :decimal}]) -> [:decimal]\n(map :a data/t)"
+    files = {"t.csv": "a;b\n19,90;x\n1.000,000000000000000001;y\n7;z\n"}
+    outcome = ptcc("run", "-e", source, "--data", "t=t.csv", files=files)
+    assert gives(outcome, ["19.90", "1000.000000000000000001", "7"])
+
+
 @pytest.mark.parametrize(
     ("name", "content", "options", "declared", "expected", "warning"),
     [

@@ -53,7 +53,7 @@ HINTS = [
     ("(clojure.core/swap! 1 inc)", "`reduce` or `loop`"),
     ("(defmacro m [])", "`defn`"),
     ('(clojure.java.io/reader "")', "`data/` inputs"),
-    ("(java.math.MathContext. 2)", "format"),
+    ("(.setGroupingUsed 1 true)", "format"),
     ("(require '[clojure.pprint :as pp]) (pp/cl-format nil 1)", "`format`"),
     ("*out*", "no dynamic vars"),
 ]

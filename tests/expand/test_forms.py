@@ -54,6 +54,7 @@ VALUES = [
     ("[(-> 5 (- 1) inc) (->> 5 (- 1) inc) (as-> [1] [a] [(inc a)] a)]", [5, -3, 2]),
     ("[(cond-> 5 1 (- 1) nil inc) (cond->> 5 1 (- 1))]", [4, -4]),
     ("[(some-> false not) (some->> nil (fail)) (some->> 5 (- 1))]", [True, None, -4]),
+    ("(str (with-precision 2 :rounding UP (/ 1M 3)))", "0.34"),
     ("(with-out-str (print (doto 1 print (print 2))))", "11 21"),
     # Iteration
     ("(for [a [1 2 3] :while (< a 3) b (range a) :let [c (+ a b)] :when (> c 1)] c)", [2, 3]),

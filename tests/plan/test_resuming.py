@@ -209,6 +209,12 @@ def test_a_checkpoint_that_is_not_this_runs_is_left_alone(tmp_path, content, wor
     assert path.read_text("utf-8") == content
 
 
+def test_a_checkpoint_keeps_a_declared_decimal(tmp_path):
+    plan = plan_of(direct("a", "(* 2 1.10M)", signature=":decimal"))
+    for _ in ("run", "read back"):
+        assert repr(plan.run(checkpoint=tmp_path / "run.json").results) == "{'a': Decimal('2.20')}"
+
+
 def test_a_checkpoint_that_cannot_be_written_stops_the_plan_and_keeps_the_results(tmp_path):
     path = tmp_path / "run.json"
 

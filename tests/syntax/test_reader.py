@@ -10,7 +10,7 @@ READ_AS = [
     ("\ufeff#!/usr/bin/env ptcc\n1 ; note\r\n,2", "1 2"),
     ("nil true false ##Inf ##-Inf ##NaN", "nil true false ##Inf ##-Inf ##NaN"),
     ("+1 -0 0x1f 017 36rZ 7N 08", "1 0 31 15 35 7 8"),
-    ("1. 1e2 -1.5E-1 3/4 2M", "1.0 100.0 -0.15 0.75 2.0"),
+    ("1. 1e2 -1.5E-1 3/4 2M", "1.0 100.0 -0.15 0.75 2M"),
     ("- + -a .b a.b/c +' *x* a#", "- + -a .b a.b/c +' *x* a#"),
     (":a :a/b ::c :1 :a.b? :é", ":a :a/b :c :1 :a.b? :é"),
     (r'"a\"\\\n\t" "\u00e9\101" "\ud83d\ude00"', r'"a\"\\\n\t" "éA" "😀"'),

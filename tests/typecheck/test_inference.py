@@ -89,7 +89,6 @@ def test_a_missing_field_is_found_wherever_the_record_went(case):
 @lines("""
 (inc data/limit)
 (take data/limit data/orders)
-(apply max (map :discount data/orders))
 (filter #(> (:discount %) 10) data/orders)
 (map #(when (:amount %) (inc (:discount %))) data/orders)
 (map (fn [{:keys [amount discount] :as o}] (when (:amount o) (inc discount))) data/orders)

@@ -13,6 +13,7 @@ from membership import is_within, type_of
 from ptc_runtime.errors import Exit, Fault
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.values import Function, Stream
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.printing import show
 from ptc_runtime.values.versions import Rope
 from ptcc.compiler import ir
@@ -36,7 +37,7 @@ VALUES = r"""
  (Instant/parse "2024-02-29T10:00:00Z") (Duration/ofHours 30) (Period/ofDays 2)
  (LocalDateTime/of 2024 1 2 3 4) (YearMonth/of 2024 2) DayOfWeek/MONDAY Month/MAY ChronoUnit/DAYS
  ChronoField/YEAR ZoneOffset/UTC DateTimeFormatter/ISO_DATE TextStyle/FULL
- (TemporalAdjusters/firstDayOfMonth) (ex-info "x" {:a 1})]
+ (TemporalAdjusters/firstDayOfMonth) (ex-info "x" {:a 1}) 2M -0.50M MathContext/DECIMAL32]
 """
 
 
@@ -51,7 +52,8 @@ class Level(enum.IntEnum):
 FOREIGN = [Colour.RED, Level.ONE, Decimal("1.5"), (Colour.RED, "b"), frozenset([1]), object()]
 STREAMS = [Stream([1, 2].__iter__), Stream(["a", "b"].__iter__)]
 NATIVE = {
-    "bool": {bool}, "int": {int}, "float": {float}, "num": {int, float}, "nil": {type(None)}, "str": {str}
+    "bool": {bool}, "int": {int}, "float": {float}, "num": {int, float, BigDecimal}, "nil": {type(None)},
+    "str": {str}, "decimal": {BigDecimal}, "float|decimal": {float, BigDecimal},
 }  # fmt: skip
 BUILTINS = {record for record in REGISTRY.values() if type(record) is Builtin and not record.hidden}
 

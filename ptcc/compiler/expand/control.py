@@ -5,7 +5,7 @@ from ptcc.compiler.expand.bindings import assertion, thunk
 from ptcc.compiler.expand.expander import Expander, Use, special
 from ptcc.compiler.expand.patterns import plain_name
 from ptcc.compiler.ir import Const, Node, prim
-from ptcc.compiler.syntax.forms import List, head_of, write
+from ptcc.compiler.syntax.forms import List, Name, head_of, write
 
 
 @special("do")
@@ -36,6 +36,18 @@ def task(expander: Expander, use: Use) -> Node:
 @special("with-out-str")
 def with_out_str(expander: Expander, use: Use) -> Node:
     return prim(use.at, "#with-out-str", thunk(expander.body(use.args, use.at), use.at))
+
+
+@special("with-precision", 1)
+def with_precision(expander: Expander, use: Use) -> Node:
+    digits, *body = use.args
+    settings = [expander.expand(digits)]
+    if len(body) > 1 and write(body[0]) == ":rounding":
+        mode, body = body[1], body[2:]
+        is_bare = type(mode) is Name and mode.name.isupper() and not expander.names.is_taken(mode.name)
+        settings.append(Const(mode.at, write(mode)) if is_bare else expander.expand(mode))
+    precision = prim(use.at, "MathContext.", *settings)
+    return prim(use.at, "#with-precision", precision, thunk(expander.body(body, use.at), use.at))
 
 
 @special("try")

@@ -68,8 +68,7 @@ _ADVICE: Final = {
     "there are no ratios: `/` gives a float, and `quot` and `rem` divide integers": """
         numerator denominator rationalize""",
     'round with `.setScale`, or write the digits with `(format "%,.2f" x)`': """
-        with-precision MathContext. .toPlainString .stripTrailingZeros .setRoundingMode .setGroupingUsed
-        .setMaximumFractionDigits .setMinimumFractionDigits""",
+        .setRoundingMode .setGroupingUsed .setMaximumFractionDigits .setMinimumFractionDigits""",
     "use `URI/create`": "URL.",
     "use the value itself, since any value can be a key": """
         hash hash-ordered-coll hash-unordered-coll hash-combine mix-collection-hash .hashCode""",

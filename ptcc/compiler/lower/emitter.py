@@ -13,6 +13,8 @@ from ptc_runtime.abi import GRANTS
 from ptc_runtime.registry import Builtin
 from ptc_runtime.run.unit import ENTRY as ENTRY
 from ptc_runtime.values import Keyword, Named
+from ptc_runtime.values.decimals import BigDecimal, decimal_text
+from ptcc.compiler.ir import record_of
 from ptcc.compiler.lower import kinds
 from ptcc.compiler.lower.py import Block, Py, is_atom
 
@@ -164,6 +166,11 @@ class Emitter:
                 (maker, name), f"{maker.lower()}_{name}", lambda: py.call(maker, py.const(name))
             )
             return Value(made, kind)
+        if type(value) is BigDecimal:
+            parse, numeral = self.builtin(record_of("#decimal")), decimal_text(value)
+            return Value(
+                self.hoist(("decimal", numeral), "decimal", lambda: py.call(parse, py.const(numeral))), kind
+            )
         if type(value) is float and not math.isfinite(value):  # Python has no literal for these
             return Value(
                 self.hoist(repr(value), repr(value), lambda: py.call("float", py.const(repr(value)))), kind
@@ -175,7 +182,7 @@ class Emitter:
         py = self.py
         if kinds.within(value.kind, wanted) or not value.kind & wanted:
             return py.const(kinds.within(value.kind, wanted))
-        possible = value.kind & wanted
+        possible = value.kind & wanted & ~kinds.DECIMAL
         named = [name for kind, name in _TYPE_NAMES.items() if kind & possible]
         if len(named) == possible.bit_count() <= 2:  # two tests of identity take no longer than one of a set
             return py.any_(*[py.compare(py.call("type", value.expr), "is", py.name(name)) for name in named])

@@ -3,19 +3,22 @@
 A kind is proven, never assumed: the caller's data, and all that is read out of a collection, is `ANY`.
 """
 
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any, Final
 
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
+from ptc_runtime.values.decimals import BigDecimal
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Node, Variable
 
-NIL, BOOL, INT, FLOAT, STR, KEYWORD, LIST, DICT, SET, OTHER = (1 << bit for bit in range(10))
+NIL, BOOL, INT, FLOAT, DECIMAL, STR, KEYWORD, LIST, DICT, SET, OTHER = (1 << bit for bit in range(11))
 NEVER: Final = 0
 ANY: Final = OTHER * 2 - 1
-NUM: Final = INT | FLOAT
+NUM: Final = INT | FLOAT | DECIMAL
+"""Python's operators are right for all three. No guard tests for a decimal, so one takes the slow path."""
 SCALAR: Final = NIL | BOOL | NUM | STR
 OBJECT: Final = ANY & ~(NIL | BOOL)
 
@@ -26,6 +29,7 @@ _OF_NAME: Final = {
     "bool": BOOL,
     "int": INT,
     "float": FLOAT,
+    "decimal": DECIMAL,
     "num": NUM,
     "str": STR,
 }
@@ -41,16 +45,17 @@ def within(kind: int, allowed: int) -> bool:
 
 
 def of_constant(value: Any) -> int:
-    return _OF_TYPE.get(type(value), OTHER)
+    """A decimal may be anything, so that it passes a builtin or `export`, which tell the run of it."""
+    return ANY if type(value) is BigDecimal else _OF_TYPE.get(type(value), OTHER)
 
 
 def _of_type(declared: str) -> int:
     if declared.endswith("?"):
         return _of_type(declared[:-1]) | NIL
+    if _OF_NAME.keys() >= set(choices := declared.split("|")):
+        return reduce(or_, map(_OF_NAME.__getitem__, choices))
     # A vector, map or set may be a `Deferred`, so all that is known of it is that it is true.
-    return _OF_NAME.get(
-        declared, OBJECT if declared.startswith(("vec", "map", "set")) and "|" not in declared else ANY
-    )
+    return OBJECT if declared.startswith(("vec", "map", "set")) and "|" not in declared else ANY
 
 
 @cache

@@ -89,7 +89,7 @@ def ordered(lowering: "Lowering", node: ir.Prim) -> Value | None:
     as_floats = [
         value if value is unknown[0] else lowering.constant(float(literal(value) or 0)) for value in operands
     ]
-    is_float = lowering.is_kind(Value(unknown[0].expr, unknown[0].kind & ~kinds.INT), kinds.FLOAT)
+    is_float = lowering.is_kind(Value(unknown[0].expr, unknown[0].kind & ~kinds.INT), NUM & ~kinds.INT)
     otherwise = guarded(lowering, node, operands, is_float, test(as_floats)).expr
     return Value(py.choose(lowering.is_kind(unknown[0], kinds.INT), test(operands), otherwise), BOOL)
 

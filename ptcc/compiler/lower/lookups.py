@@ -138,7 +138,12 @@ def entry_part(lowering: "Lowering", node: ir.Prim) -> Value:
 
 
 @inline("peek last")
-def last(lowering: "Lowering", node: ir.Prim) -> Value:
+def last(lowering: "Lowering", node: ir.Prim) -> Value | None:
+    source = node.args[0]
+    while type(source) is ir.Let:
+        source = source.body
+    if ir.prim_name(source) in ("sort", "sort-by", "#sort-by"):
+        return None  # the builtin warns if the sort has put nil there
     py, operands = lowering.py, lowering.atoms(node.args)
     has_items = _has_index(lowering, operands[0], lowering.constant(0))
     return guarded(lowering, node, operands, has_items, py.item(operands[0].expr, py.const(-1)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 from ptcc.compiler import ir
 from ptcc.compiler.lower import kinds
 from ptcc.compiler.lower.emitter import Value
-from ptcc.compiler.lower.kinds import FLOAT, INT, NUM
+from ptcc.compiler.lower.kinds import INT, NUM
 from ptcc.compiler.lower.prims import guarded, inline
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def multiply(lowering: "Lowering", node: ir.Prim) -> Value | None:
         operands = [product := lowering.atom(product), factor]
         # Only two huge integers make a product that needs metering.
         tested = product if literal(product) is not None else factor
-        cheap = py.const(True) if FLOAT in (product.kind, factor.kind) else is_small(lowering, tested)
+        cheap = py.const(True) if not product.kind & factor.kind & INT else is_small(lowering, tested)
         product = guarded(lowering, node, operands, cheap, py.binary(product.expr, "*", factor.expr))
     return product
 

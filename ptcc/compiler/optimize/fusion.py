@@ -333,7 +333,7 @@ def _reduce_numbers(inliner: "Inliner", node: ir.Prim, function: Known, scope: "
 def _may_be_reduced(node: Node) -> bool:
     if type(node) is ir.Prim:
         return not declared_result(node).startswith(
-            ("num", "int", "float", "str", "bool", "vec", "map", "set")
+            ("num", "int", "float", "decimal", "str", "bool", "vec", "map", "set")
         )
     return type(node) is not Const and type(node) is not ir.Update
 

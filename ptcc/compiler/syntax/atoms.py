@@ -5,6 +5,7 @@ from typing import Final
 from ptc_runtime.text import tokens
 from ptc_runtime.text.tokens import CONSTANTS, LONGEST_NUMBER, STARTS_NUMBER
 from ptc_runtime.values import Keyword
+from ptc_runtime.values.decimals import BigDecimal
 from ptcc.compiler.diagnostics import Refusal, Span
 from ptcc.compiler.syntax.forms import Form, Literal, Name
 
@@ -27,7 +28,7 @@ def token(text: str, at: Span) -> Form:
     return Name(at, text)
 
 
-def _number(text: str, at: Span) -> int | float:
+def _number(text: str, at: Span) -> int | float | BigDecimal:
     if len(text) > LONGEST_NUMBER:
         message = f"a number can have at most {LONGEST_NUMBER} characters"
         raise Refusal("source_limit_exceeded", message, at, 'write it as `(bigint "...")`')

@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from ptcc.compiler.typecheck.checker import Checker
 
 _ARRIVES_AS: Final = {
-    "string": STR, "keyword": STR, "int": INT, "float": NUM, "bool": BOOL, "datetime": TIME | STR, "map": MAP
+    "string": STR, "keyword": STR, "int": INT, "float": NUM, "bool": BOOL, "datetime": TIME | STR, "map": MAP,
+    "decimal": NUM,
 }  # fmt: skip
 
 

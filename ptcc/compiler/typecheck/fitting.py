@@ -30,7 +30,8 @@ from ptcc.compiler.typecheck.types import (
 
 _LEAVES_AS_TEXT: Final = TEXT | types.FN | types.REGEX | types.OTHER
 _FITS: Final = {
-    "string": _LEAVES_AS_TEXT, "keyword": _LEAVES_AS_TEXT, "int": INT, "float": NUM, "bool": BOOL,
+    "string": _LEAVES_AS_TEXT, "keyword": _LEAVES_AS_TEXT, "int": INT | types.DECIMAL, "float": NUM,
+    "decimal": NUM | TEXT, "bool": BOOL,
     "datetime": TIME | _LEAVES_AS_TEXT, "map": MAP, "any": types.ALL | OPTIONAL,
 }  # fmt: skip
 _COERCED: Final = {"string": TIME, "int": TEXT | FLOAT, "float": TEXT, "bool": TEXT}
@@ -84,7 +85,7 @@ class _Fitting:
         value = given.constant
         if wanted == declared.BOOL and isinstance(value, str):
             return value in ("true", "false")
-        if wanted in (declared.INT, declared.FLOAT) and isinstance(value, str):
+        if wanted in (declared.INT, declared.FLOAT, declared.DECIMAL) and isinstance(value, str):
             try:
                 float(value)
             except ValueError:

@@ -58,6 +58,7 @@ PREDICATES: Final = {
         "number?": _exactly(NUM),
         "int?": _exactly(INT),
         "float?": _exactly(FLOAT),
+        "decimal?": _exactly(types.DECIMAL),
         "string?": _exactly(STR),
         "keyword?": _exactly(KW),
         "map?": _exactly(MAP),

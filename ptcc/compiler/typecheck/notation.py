@@ -14,7 +14,7 @@ _KINDS: Final = {
     "any": types.ALL, "never": 0, "nil": types.NIL, "bool": types.BOOL, "int": types.INT,
     "float": types.FLOAT, "num": types.NUM, "str": types.STR, "kw": types.KW, "regex": types.REGEX,
     "time": types.TIME, "vec": types.VEC, "set": types.SET, "map": types.MAP,
-    "seq": types.SEQABLE & types.ALL, "fn": types.CALLABLE,
+    "seq": types.SEQABLE & types.ALL, "fn": types.CALLABLE, "decimal": types.DECIMAL,
 }  # fmt: skip
 
 

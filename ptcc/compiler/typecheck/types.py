@@ -12,19 +12,22 @@ from ptc_runtime.registry import Builtin
 from ptc_runtime.run.columns import ITEMS, VALUES, DataPath, step_for
 from ptc_runtime.time.temporal import LocalTime
 from ptc_runtime.values import TIMES, Keyword
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.queues import Queue
 from ptcc.compiler import ir
 
-NIL, FALSE, TRUE, INT, FLOAT, STR, KW, VEC, SET, MAP, FN, REGEX, TIME, OTHER = (1 << n for n in range(14))
-ALL: Final = (1 << 14) - 1
-OPTIONAL: Final = 1 << 14
+NIL, FALSE, TRUE, INT, FLOAT, DECIMAL, STR, KW, VEC, SET, MAP, FN, REGEX, TIME, OTHER = (
+    1 << n for n in range(15)
+)
+ALL: Final = (1 << 15) - 1
+OPTIONAL: Final = 1 << 15
 """A nil that a signature warns of. That of `(first xs)` is seldom real, and earns no warning."""
-UNSET: Final = 1 << 15
+UNSET: Final = 1 << 16
 """In the type of a field: the map may lack it."""
 
 NILS: Final = NIL | OPTIONAL
 BOOL: Final = TRUE | FALSE
-NUM: Final = INT | FLOAT
+NUM: Final = INT | FLOAT | DECIMAL
 TEXT: Final = STR | KW
 FALSY: Final = NILS | FALSE
 TRUTHY: Final = ALL & ~FALSY
@@ -165,7 +168,7 @@ NOTHING: Final = Type(NIL)
 YES, NO, BOOLEAN = Type(TRUE), Type(FALSE), Type(BOOL)
 INTEGER, STRING, KEYWORD = Type(INT), Type(STR), Type(KW)
 
-_KINDS: Final = {int: INT, float: FLOAT, str: STR, Keyword: KW}
+_KINDS: Final = {int: INT, float: FLOAT, BigDecimal: DECIMAL, str: STR, Keyword: KW}
 
 
 Place = ir.Variable | str

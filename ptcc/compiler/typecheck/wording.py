@@ -12,7 +12,7 @@ from ptcc.compiler.typecheck.notation import Pattern, Scheme
 from ptcc.compiler.typecheck.types import FN, INT, KW, NIL, NILS, NUM, OPTIONAL, SEQABLE, SET, STR, VEC, Type
 
 _NOUNS: Final = (
-    (NUM, "a number"), (INT, "an integer"), (types.FLOAT, "a float"),
+    (NUM, "a number"), (INT, "an integer"), (types.FLOAT, "a float"), (types.DECIMAL, "a decimal"),
     (STR, "a string"), (KW, "a keyword"), (types.BOOL, "a boolean"), (types.TRUE, "true"),
     (types.FALSE, "false"), (types.MAP, "a map"), (SET, "a set"), (VEC, "a vector"), (FN, "a function"),
     (types.REGEX, "a regex"), (types.TIME, "a date or time"), (types.OTHER, "an object"), (NIL, "nil"),
@@ -117,7 +117,7 @@ def conversion_hint(wanted: int, given: Type) -> str | None:
         return "a missing field is nil; check its name, or give it a default with `or`"
     if wanted & NUM and not wanted & STR and kinds == STR:
         return "convert text with `parse-long` or `parse-double`"
-    if wanted & INT and kinds == types.FLOAT:
+    if wanted & INT and not kinds & ~(types.FLOAT | types.DECIMAL):
         return "convert it with `int` or `round`, or divide with `quot`"
     if wanted & STR and not wanted & VEC and not kinds & ~(NUM | KW | types.BOOL):
         return "convert it with `name`" if kinds == KW else "convert it with `str`"

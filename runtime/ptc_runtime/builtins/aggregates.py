@@ -1,18 +1,20 @@
 """Totals, averages and extremes."""
 
 from collections.abc import Callable, Iterable
-from functools import cmp_to_key
 from itertools import compress
 from types import NoneType
 from typing import Any
 
 from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced
 from ptc_runtime.builtins.collections import shape
+from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import Set, Stream
+from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, each, items
+from ptc_runtime.values.comparison import order_of
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.values.order import compare, natively_ordered
+from ptc_runtime.values.order import compare_nil_last, natively_ordered
 
 
 def _tally(values: Iterable[Any]) -> tuple[Any, int]:
@@ -44,13 +46,13 @@ def sum_by(key: Any, coll: Any) -> Any:
     return _tally(mapper(as_key_function(key))(each(coll)))[0]
 
 
-@builtin("avg", "coll:seq(a) -> float?")
+@builtin("avg", "coll:seq(a) -> float|decimal|nil")
 def avg(coll: Any) -> Any:
     """The mean of the numbers, or nil if there are none. Nil is skipped."""
     return _mean(each(coll))
 
 
-@builtin("avg-by", f"{KEY} coll:seq(a) -> float?")
+@builtin("avg-by", f"{KEY} coll:seq(a) -> float|decimal|nil")
 def avg_by(key: Any, coll: Any) -> Any:
     """The mean of the results of key, or nil if there are none. Nil is skipped."""
     return _mean(mapper(as_key_function(key))(each(coll)))
@@ -58,17 +60,24 @@ def avg_by(key: Any, coll: Any) -> Any:
 
 def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any]) -> Any:
     """The first of `values` whose key is the one that `choose`, which is `min` or `max`, picks."""
-    if not natively_ordered(keys):
-        keys = collect(map(cmp_to_key(compare), paced(keys, 2 * ITEM)))
-        return values[choose(paced(range(len(keys))), key=keys.__getitem__)]
-    return values[keys.index(choose(paced(keys)))]
+    if natively_ordered(keys):
+        return values[keys.index(choose(paced(keys)))]
+    best, direction = 0, 1 if choose is max else -1
+    for index in paced(range(1, len(keys))):
+        if (order := order_of(keys[index], keys[best])) != order:
+            # A nil inside a vector loses either way, and NaN is the greatest number.
+            order = -direction * compare_nil_last(keys[index], keys[best], choose is max)
+        if order == direction:
+            best = index
+    return values[best]
 
 
 def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
     is_collection = len(xs) == 1 and (xs[0] is None or shape(xs[0]) in (list, dict, Set, Stream))
     candidates = items(xs[0]) if is_collection else list(xs)
     values, keys = candidates, collect(mapper(as_key_function(key))(paced(candidates, ITEM)))
-    if NoneType in set(map(type, paced(keys))):
+    if not {int, float, str}.issuperset(map(type, paced(keys))):
+        keys = collect(map(adopt, paced(keys, ITEM)))
         given = collect(result is not None for result in paced(keys, SLOT))
         values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
     return _first_extreme(choose, values, keys) if values else None
@@ -90,16 +99,21 @@ def _last_extreme(choose: Callable[..., Any], f: Any, values: list[Any]) -> Any:
     if len(values) == 1:
         return values[0]
     keys = collect(mapper(f)(paced(values, ITEM)))
-    return _first_extreme(choose, values[::-1], keys[::-1])
+    values, keys = values[::-1], keys[::-1]
+    if choose is max and NoneType in (kinds := collect(map(type, paced(keys, SLOT)))):
+        hint = "`max-by` skips the items that give nil"
+        warn("nil_is_greatest", "`max-key` chose an item for which its function gave nil", hint)
+        return values[kinds.index(NoneType)]
+    return _first_extreme(choose, values, keys)
 
 
 @builtin("min-key", "f x:a -> a", "f:fn(a)->b x:a y:a &more:a -> a")
 def min_key(f: Any, *xs: Any) -> Any:
-    """The last argument with the least result of f."""
+    """The last argument with the least result of f. Nil counts as the greatest."""
     return _last_extreme(min, f, list(xs))
 
 
 @builtin("max-key", "f x:a -> a", "f:fn(a)->b x:a y:a &more:a -> a")
 def max_key(f: Any, *xs: Any) -> Any:
-    """The last argument with the greatest result of f."""
+    """The last argument with the greatest result of f. Nil counts as the greatest, and draws a warning."""
     return _last_extreme(max, f, list(xs))

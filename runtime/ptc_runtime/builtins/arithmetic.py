@@ -3,16 +3,19 @@
 import math
 import operator
 from collections.abc import Callable
+from decimal import Context
 from functools import reduce
 from typing import Any
 
-from ptc_runtime.budget.meter import SMALL, paced, spend_on_integer
+from ptc_runtime.budget.meter import SMALL, paced, paced_if_many, spend_on_integer
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import NUMBERS
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number
-from ptc_runtime.values.order import compare, equal, natively_ordered
+from ptc_runtime.values.comparison import order_of
+from ptc_runtime.values.decimals import EXACT, BigDecimal, calculate, division_by_zero, is_finite, to_decimal
+from ptc_runtime.values.order import compare, compare_nil_last, equal, natively_ordered
 from ptc_runtime.values.printing import MAX_INT_BITS
 
 _WORD = 2**62
@@ -48,38 +51,38 @@ def subtract(x: Any, *more: Any) -> Any:
 @builtin("* *'", "&xs:num -> num")
 def multiply(*xs: Any) -> Any:
     """The product, or 1."""
-    product = 1
-    for x in _numbers(xs):
+    factors = _numbers(xs)
+    product = next(factors, 1)
+    for x in factors:
         if type(x) is int and type(product) is int and not (-_WORD < x < _WORD and -_WORD < product < _WORD):
             check_int_size(x.bit_length() + product.bit_length())
         product *= x
     return product
 
 
-@builtin("/", "x:num &more:num -> float")
-def divide(x: Any, *more: Any) -> float:
-    """The first number divided by the others, always as a float. Only an integer divided by 0 fails."""
+@builtin("/", "x:num &more:num -> float|decimal")
+def divide(x: Any, *more: Any) -> Any:
+    """The first number divided by the others: a float, or with a decimal among them, one of up to 34 digits.
+    To divide by 0 fails, unless it is for a float."""
     quotient, divisors = (as_number(x), more) if more else (1, (x,))
     for divisor in _numbers(divisors):
         if divisor:
             quotient /= divisor
-        elif type(quotient) is int and type(divisor) is int:
-            raise _division_by_zero()
+        elif BigDecimal in (kinds := {type(quotient), type(divisor)}) or kinds == {int}:
+            raise division_by_zero()
         else:
             quotient *= math.copysign(math.inf, divisor)
-    return float(quotient)
-
-
-def _division_by_zero() -> Fault:
-    return Fault("arithmetic_error", "division by zero")
+    return quotient
 
 
 def _integral_operands(x: Any, y: Any) -> tuple[Any, Any]:
     x, y = as_number(x), as_number(y)
     if y == 0:
-        raise _division_by_zero()
+        raise division_by_zero()
     if type(x) is int and type(y) is int and not -_WORD < y < _WORD:
         check_int_size(x.bit_length())
+    if type(x) is BigDecimal or type(y) is BigDecimal:
+        return (to_decimal(x), to_decimal(y)) if is_finite(x) and is_finite(y) else (float(x), float(y))
     return x, y
 
 
@@ -89,6 +92,8 @@ def quot(x: Any, y: Any) -> Any:
     x, y = _integral_operands(x, y)
     if type(x) is int and type(y) is int:
         return x // y if (x < 0) == (y < 0) else -(-x // y)
+    if type(x) is BigDecimal:
+        return int(calculate(Context.divide_int, EXACT, x, y))
     return math.trunc(x / y) if math.isfinite(x / y) else math.nan
 
 
@@ -98,6 +103,8 @@ def rem(x: Any, y: Any) -> Any:
     x, y = _integral_operands(x, y)
     if type(x) is int and type(y) is int:
         return x % abs(y) if x >= 0 else -(-x % abs(y))
+    if type(x) is BigDecimal:
+        return calculate(Context.remainder, EXACT, x, y)
     return math.fmod(x, y) if math.isfinite(x) else math.nan
 
 
@@ -122,7 +129,7 @@ def dec(x: Any) -> Any:
 
 @builtin("= ==", "x &more -> bool")
 def equals(x: Any, *more: Any) -> bool:
-    """Whether all are equal. `1` equals `1.0`; `:a` does not equal `"a"`."""
+    """Whether all are equal. `1` equals `1.0` and `1.00M`; `:a` does not equal `"a"`."""
     return equal(x, more[0]) if len(more) == 1 else all(equal(x, other) for other in paced(more))
 
 
@@ -138,7 +145,7 @@ def _ordered(holds: Callable[[Any, Any], bool], a: Any, more: tuple[Any, ...]) -
         if (type(a) in NUMBERS and type(b) in NUMBERS) or type(a) is type(b) is str:
             if not holds(a, b):
                 return False
-        elif not holds(compare(a, b), 0):
+        elif not holds(order_of(a, b), 0):
             return False
         a = b
     return True
@@ -146,25 +153,26 @@ def _ordered(holds: Callable[[Any, Any], bool], a: Any, more: tuple[Any, ...]) -
 
 @builtin("<", "x &more -> bool")
 def less(x: Any, *more: Any) -> bool:
-    """Whether each is below the next, in the order of `compare`. False for NaN."""
+    """Whether each is below the next. False for nil and NaN. Values of different kinds fail, but a date and
+    ISO 8601 text compare as dates."""
     return _ordered(operator.lt, x, more)
 
 
 @builtin("<=", "x &more -> bool")
 def at_most(x: Any, *more: Any) -> bool:
-    """Whether none is above the next."""
+    """Whether each is at most the next, as for `<`."""
     return _ordered(operator.le, x, more)
 
 
 @builtin(">", "x &more -> bool")
 def greater(x: Any, *more: Any) -> bool:
-    """Whether each is above the next. Nil is above every number."""
+    """Whether each is above the next, as for `<`."""
     return _ordered(operator.gt, x, more)
 
 
 @builtin(">=", "x &more -> bool")
 def at_least(x: Any, *more: Any) -> bool:
-    """Whether none is below the next."""
+    """Whether each is at least the next, as for `<`."""
     return _ordered(operator.ge, x, more)
 
 
@@ -174,27 +182,33 @@ def three_way(x: Any, y: Any) -> int:
     return compare(x, y)
 
 
+def _displaces(value: Any, best: Any, direction: int) -> bool:
+    if (order := order_of(value, best)) == order:
+        return order != -direction
+    return compare_nil_last(value, best, direction > 0) <= 0 if type(best) is list else bool(value != value)
+
+
 def _extreme(values: tuple[Any, ...], native: Callable[[Any], Any], direction: int) -> Any:
     if len(values) > 8 and natively_ordered(listed := list(values)):
         return native(paced(listed[::-1]))  # of equal values the last wins, as in Clojure
     if len(values) == 2 and type(values[0]) is type(values[1]) is int:
         return native(values)
-    best = adopt(values[0])
-    for value in map(adopt, values[1:]):
-        if type(value) is float and value != value:
-            return value
-        if (type(best) is not float or best == best) and compare(value, best) != -direction:
+    best = None
+    for value in map(adopt, paced_if_many(values)):
+        if value is None:
+            continue
+        if best is None or _displaces(value, best, direction):
             best = value
     return best
 
 
 @builtin("max Math/max", "x:a &more:a -> a")
 def maximum(x: Any, *more: Any) -> Any:
-    """The greatest, or NaN if any is NaN."""
+    """The greatest, as for `<`. Nil is skipped, and NaN wins."""
     return _extreme((x, *more), max, 1)
 
 
 @builtin("min Math/min", "x:a &more:a -> a")
 def minimum(x: Any, *more: Any) -> Any:
-    """The least, or NaN if any is NaN."""
+    """The least, as for `<`. Nil is skipped, and NaN wins."""
     return _extreme((x, *more), min, -1)

@@ -11,7 +11,7 @@ from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_count, as_index, each, items, mismatch
 from ptc_runtime.values.keys import key_in, to_key
 from ptc_runtime.values.lazy_seqs import Link
-from ptc_runtime.values.order import equal
+from ptc_runtime.values.order import equal, warn_if_nil_is_last
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
 from ptc_runtime.values.versions import MapVersion, VectorVersion
@@ -98,6 +98,7 @@ def nth(coll: Any, index: Any, default: Any = None) -> Any:
 @builtin("last", "coll:seq(a) -> a?")
 def last(coll: Any) -> Any:
     """The last item, or nil."""
+    warn_if_nil_is_last("last", coll)
     sequence = coll if type(coll) is VectorVersion else items(coll)
     return access.item_at(sequence, access.size(sequence) - 1)
 

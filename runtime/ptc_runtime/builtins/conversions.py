@@ -4,6 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Callable
+from decimal import ROUND_HALF_UP
 from typing import Any
 
 from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimum
@@ -12,6 +13,7 @@ from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_int, as_number, mismatch
+from ptc_runtime.values.decimals import MOST_DIGITS, BigDecimal, is_finite, to_decimal, too_long
 from ptc_runtime.values.order import compare
 from ptc_runtime.values.printing import describe, parse_digits, text
 
@@ -46,10 +48,10 @@ def within(number: int, bits: int) -> int:
 
 
 def narrowed(x: Any, bits: int) -> int:
-    """As Java casts: an integer wraps around, and a float stops at the ends of the range."""
+    """As Java casts: an integer or a decimal wraps around, and a float stops at the ends of the range."""
     half: int = 2 ** (bits - 1)
-    if type(x := as_number(x)) is int:
-        return (x + half) % (2 * half) - half
+    if type(x := as_number(x)) is not float:
+        return (int(x) + half) % (2 * half) - half
     return 0 if x != x else int(max(-half, min(x, half - 1)))
 
 
@@ -61,7 +63,7 @@ def absolute(x: Any) -> Any:
 
 def _whole(x: Any, rounded: Callable[[float], int]) -> Any:
     x = as_number(x)
-    return rounded(x) if type(x) is float and math.isfinite(x) else x
+    return rounded(x) if type(x) is not int and is_finite(x) else x
 
 
 @builtin("floor Math/floor", "x:num -> num")
@@ -91,13 +93,15 @@ def round_(x: Any) -> Any:
 @builtin("Math/round", "x:num -> num")
 def java_round(x: Any) -> Any:
     """As `round`, though Java takes a negative half up."""
-    if type(x) is float and x < 0 and x % 1 == 0.5:
+    if type(x := as_number(x)) is not int and x < 0 and x % 1 == 0.5:
         message = "`Math/round` takes a negative half away from zero here, where Java rounds it up"
         warn("negative_half", message, "if that is meant, use `round`; for Java's, `clojure.math/round`")
     return round_(x)
 
 
-def _half_away_from_zero(x: float) -> int:
+def _half_away_from_zero(x: float | BigDecimal) -> int:
+    if isinstance(x, BigDecimal):
+        return x.to_int(ROUND_HALF_UP)
     whole = int(x)
     return whole + int(2 * (x - whole))  # exact, where adding 0.5 to x would round
 
@@ -174,12 +178,18 @@ def double(x: Any) -> float:
         return math.inf if x > 0 else -math.inf
 
 
-@builtin("bigdec", "x:num|str -> float")
-def bigdec(x: Any) -> float:
-    """A number, or the one that a string spells, as a float. There are no exact decimals."""
-    if (number := double_value_of(x)) is None:
+@builtin("bigdec", "x:num|str -> decimal")
+def bigdec(x: Any) -> BigDecimal:
+    """The exact decimal for a number, or for a string that spells one. A float is read as it is written."""
+    if type(x := adopt(x)) is not str:
+        if not is_finite(x := as_number(x)):
+            raise Fault("arithmetic_error", f"there is no decimal for {describe(x)}")
+        return to_decimal(x)
+    if len(x) > 2 * MOST_DIGITS:
+        raise too_long()
+    if not (numeral := _DECIMAL.fullmatch(x.strip(_BLANKS))) or not numeral[1]:
         raise _not_a_number(x)
-    return number
+    return to_decimal(numeral[1])
 
 
 @builtin("num", "x:num -> num")

@@ -32,7 +32,7 @@ from ptc_runtime.time.temporal import (
     without_time,
     zone_named,
 )
-from ptc_runtime.values import MISSING
+from ptc_runtime.values import MISSING, NUMBERS
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.printing import describe
@@ -170,10 +170,10 @@ def java_date(source: Any = MISSING) -> Any:
     """An instant: now, or from a date, ISO 8601 or RFC 2822 text, or the milliseconds since 1970."""
     if source is MISSING:
         return now()
-    source = expect(source, "a timestamp, text or a date", int, float, str, date, datetime)
+    source = expect(source, "a timestamp, text or a date", *NUMBERS, str, date, datetime)
     if type(source) is str:
         source = parse_iso(source) or _parse_mail_date(source)
-    elif type(source) is int or type(source) is float:
+    elif type(source) in NUMBERS:
         if _LIKELY_SECONDS.start <= source < _LIKELY_SECONDS.stop:
             message = "`Date.` takes milliseconds, so this count, which looks like seconds, is a day in 1970"
             warn("seconds_as_millis", message, "for seconds, use `Instant/ofEpochSecond`")

@@ -26,7 +26,7 @@ _MOST_DISTINCT = 50
 _MOST_WRITTEN = 10  # collections that are written out in search of examples that differ
 _EXAMPLE_LENGTH = 120
 _NUMERAL_LENGTH = 64
-_SCALARS = PLAIN_SCALARS | {Keyword}
+_SCALARS = PLAIN_SCALARS | NUMBERS | {Keyword}
 _COUNTABLE = (str, list, dict, Set, Stream)
 
 Sightings = list[tuple[int, Any]]

@@ -35,7 +35,7 @@ from ptc_runtime.time.temporal import (
     toward_zero,
     whole_units,
 )
-from ptc_runtime.values import MISSING
+from ptc_runtime.values import MISSING, NUMBERS
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.order import compare
@@ -243,7 +243,7 @@ def is_zero(duration: Any) -> bool:
 @builtin(".abs", "x:time|num -> time|num")
 def absolute(x: Any) -> Any:
     """A duration or a number without its sign."""
-    x = expect(x, "a duration or a number", timedelta, int, float)
+    x = expect(x, "a duration or a number", timedelta, *NUMBERS)
     return duration_of(abs(_micros(x)), _MICROS) if type(x) is timedelta else conversions.absolute(x)
 
 
@@ -262,7 +262,7 @@ def multiplied(duration: Any, n: Any) -> timedelta:
 @builtin(".dividedBy", "duration:time divisor:num|time -> time|int")
 def divided(duration: Any, divisor: Any) -> Any:
     """A duration divided by an integer, or how many times another duration fits in it."""
-    divisor = expect(divisor, "an integer or a duration", int, float, timedelta)
+    divisor = expect(divisor, "an integer or a duration", *NUMBERS, timedelta)
     if type(divisor) is timedelta:
         return quot(_micros(duration), _micros(divisor))
     return duration_of(quot(_micros(duration), as_index(divisor)), _MICROS)

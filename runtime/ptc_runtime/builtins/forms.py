@@ -14,7 +14,8 @@ from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.change import is_respelling
-from ptc_runtime.values.coerce import each, items, mismatch
+from ptc_runtime.values.coerce import as_number, each, items, mismatch
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.lazy_seqs import Link
 from ptc_runtime.values.printing import describe
 from ptc_runtime.values.versions import VectorVersion
@@ -32,14 +33,14 @@ def _declare_validated_input(declared: str, result: str, *types: type) -> None:
         # Compiled code drops its guards on this word, so it does not rest on the validator alone.
         if type(value := read_input(name)) not in types:
             raise Fault("validation_error", f"the input `{name}` is {describe(value)}, not `:{declared}`")
-        return value
+        return as_number(value) if type(value) is BigDecimal else value
 
     validated_input.__doc__ = f"`data/name`, where the signature says `:{declared}`."
     builtin(f"#input:{declared}", f"name:kw -> {result}", hidden=True, pure=False)(validated_input)
 
 
 _declare_validated_input("int", "int", int)
-_declare_validated_input("float", "num", int, float)
+_declare_validated_input("float", "num", int, float, BigDecimal)
 _declare_validated_input("string", "str", str)
 _declare_validated_input("bool", "bool", bool)
 

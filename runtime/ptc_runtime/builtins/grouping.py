@@ -12,6 +12,7 @@ from ptc_runtime.values import MISSING, Keyword
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_index, items, mismatch
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
 from ptc_runtime.values.keys import OWN_KEYS, to_key, to_keys
 from ptc_runtime.values.order import equal
@@ -47,7 +48,7 @@ def _first_sights(key: Any = MISSING) -> Stage:
     call = None if key is MISSING else callee(key, 1)
     scalars: set[Any] = set()
     # For these types Python's equality is Lisp's, once keywords are kept apart from strings.
-    seen_by_type = {str: scalars, int: scalars, float: scalars, Keyword: set()}
+    seen_by_type = {str: scalars, int: scalars, float: scalars, BigDecimal: scalars, Keyword: set()}
     seen_by_key: dict[Any, list[Any]] = {}
 
     def is_new(value: Any) -> bool:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from decimal import ROUND_HALF_DOWN, ROUND_HALF_UP
 from typing import Any
 
 from ptc_runtime.builtins.arithmetic import add, dec, inc, mod, multiply, quot, subtract
@@ -10,6 +11,7 @@ from ptc_runtime.builtins.conversions import double, fits, long, narrowed, withi
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values.coerce import as_int, as_number
+from ptc_runtime.values.decimals import BigDecimal
 
 constant("clojure.math/PI Math/PI", math.pi, "The ratio of a circle's circumference to its diameter.")
 constant("clojure.math/E Math/E", math.e, "The base of natural logarithms.")
@@ -110,6 +112,8 @@ def power(x: Any, y: Any) -> float:
 @builtin("clojure.math/round", "x:num -> int")
 def round_half_up(x: Any) -> int:
     """The nearest 64-bit integer, with halves going up. 0 for NaN."""
+    if type(x := as_number(x)) is BigDecimal and abs(x) < 2**62:
+        return x.to_int(ROUND_HALF_UP if x > 0 else ROUND_HALF_DOWN)
     x = double(x)
     return narrowed(x // 1 + (x % 1 >= 0.5) if math.isfinite(x) else x, 64)
 

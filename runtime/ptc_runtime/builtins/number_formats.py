@@ -2,17 +2,26 @@
 
 import math
 import re
+from decimal import ROUND_HALF_EVEN, Context, Decimal
 from typing import Any, Final
 
-from ptc_runtime.builtins.conversions import double
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.time.temporal import Labelled
 from ptc_runtime.values.coerce import as_number, as_string
+from ptc_runtime.values.decimals import (
+    EXACT,
+    MOST_DIGITS,
+    BigDecimal,
+    calculate,
+    context,
+    is_finite,
+    to_decimal,
+)
 from ptc_runtime.values.printing import describe
 
 _LONGEST_PATTERN: Final = 100
-_MOST_DIGITS: Final = 309 + _LONGEST_PATTERN  # of the largest float, and then its decimal places
+_TO_EVEN: Final = context(MOST_DIGITS, ROUND_HALF_EVEN)
 _AFFIX: Final = r"((?:'[^']*'|[^'#0,.;])*+)"
 _PATTERN: Final = (
     rf"{_AFFIX}(?=[,.]*[#0])([#,]*+[0,]*+)(?<!,)(\.0*+#*+)?{_AFFIX}(?:;{_AFFIX}[#0,.]++{_AFFIX})?"
@@ -36,13 +45,15 @@ class NumberFormat(Labelled):
         prefix, whole, fraction, suffix, negative_prefix, negative_suffix = self.parts()
         number = as_number(x)
         if "%" in re.sub("'[^']*'", "", prefix + suffix):
-            number *= 100
-        if math.isnan(approximate := double(number)):
+            number = (
+                calculate(Context.scaleb, EXACT, number, 2) if type(number) is BigDecimal else number * 100
+            )
+        if number != number:
             return "NaN"
-        if math.copysign(1, approximate) < 0:
+        if number < 0 or (number == 0 and math.copysign(1, number) < 0):
             has_own = negative_prefix is not None and (negative_prefix, negative_suffix) != (prefix, suffix)
             prefix, suffix = (negative_prefix, negative_suffix) if has_own else (f"-{prefix}", suffix)
-        digits = "∞" if math.isinf(approximate) else _digits(abs(number), whole, fraction or "")
+        digits = _digits(abs(number), whole, fraction or "") if is_finite(number) else "∞"
         return _unquoted(prefix) + digits + _unquoted(suffix)
 
 
@@ -50,16 +61,15 @@ def _unquoted(affix: str) -> str:
     return re.sub("'([^']*)'|¤", lambda part: "$" if part[0] == "¤" else part[1] or "'", affix)
 
 
-def _digits(number: float, whole: str, fraction: str) -> str:
-    from decimal import Context, Decimal
-
+def _digits(number: Any, whole: str, fraction: str) -> str:
     least_whole, least_places, most_places = whole.count("0"), fraction.count("0"), len(fraction[1:])
     if fraction and not (least_whole or least_places):  # Java reads "#.##" as "0.##", and ".##" as ".0#"
         least_whole, least_places = (1, 0) if whole else (0, 1)
     # Java writes a float's shortest digits, but rounds by its exact value.
-    written = Decimal(repr(number))
-    exact = Decimal(number) if int(written.as_tuple().exponent) < -most_places else written
-    rounded = Context(_MOST_DIGITS, "ROUND_HALF_EVEN").quantize(exact, Decimal((0, (1,), -most_places)))
+    exact: Decimal = to_decimal(number)
+    if type(number) is float and int(exact.as_tuple().exponent) < -most_places:
+        exact = Decimal.from_float(number)
+    rounded = calculate(Context.quantize, _TO_EVEN, exact, Decimal((0, (1,), -most_places)))
     before, _, after = f"{rounded:f}".partition(".")
     after = after.rstrip("0").ljust(least_places, "0")
     before = before.lstrip("0").rjust(least_whole if after else max(least_whole, 1), "0")

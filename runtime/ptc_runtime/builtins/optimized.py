@@ -18,15 +18,17 @@ from ptc_runtime.builtins.sequences import splice
 from ptc_runtime.builtins.streams import range_
 from ptc_runtime.builtins.strings import join
 from ptc_runtime.registry import builtin
+from ptc_runtime.run.report import calling_form
 from ptc_runtime.text.regexes import Regex
 from ptc_runtime.values import Set, Stream, change
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, items
-from ptc_runtime.values.export import export
+from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import key_in, to_key
 from ptc_runtime.values.order import natively_ordered, sort_by_keys
 
 _OWNABLE: Final = frozenset({list, dict, Set})
+_ASCENDING: Final = frozenset({"<", "<=", ":asc", "clojure.core/<", "clojure.core/<="})
 _MOST_DRAFTS: Final = 2**16
 
 
@@ -184,22 +186,30 @@ def windows(n: int, step: int, coll: Any) -> Any:
     return Stream(lambda: zip(*[islice(values, start, None, step) for start in range(n)]))
 
 
-@builtin("#sort", "values:vec(a) keys:vec descending:bool most:int? -> vec(a)", hidden=True)
-def sort_with_keys(values: list[Any], keys: list[Any], descending: bool, most: int | None) -> Any:
-    """`sort-by` with its keys at hand, giving only the first `most` items."""
+@builtin("#sort-by", "values:vec(a) keys:vec descending:bool? most:int? -> vec(a)", hidden=True)
+def sort_with_keys(values: list[Any], keys: list[Any], descending: bool | None, most: int | None) -> Any:
+    """`sort-by` with its keys at hand, giving only the first `most` items. With a direction, nil is last."""
     if most and (chosen := _in_contention(keys, descending, most)):
         values, keys = (collect(compress(paced(column, SLOT), chosen)) for column in (values, keys))
-    return sort_by_keys(values, keys, descending=descending)[:most]
+    ordered = sort_by_keys(values, keys, descending=bool(descending), nil_last=descending is not None)
+    return ordered if most is None else ordered[:most]
 
 
-@builtin("#contenders", "values:vec(a) leading:vec descending:bool most:int -> vec(a)", hidden=True)
-def contenders(values: list[Any], leading: list[Any], descending: bool, most: int) -> Any:
+@builtin("#sort", "values:vec(a) keys:vec descending:bool most:int? -> vec(a)", hidden=True)
+def released_sort(values: list[Any], keys: list[Any], descending: bool, most: int | None) -> Any:
+    """`#sort-by` as 0.1 compiled it: the same for `<` as for no comparator, so the source must tell."""
+    is_directed = descending or (not natively_ordered(keys) and _ASCENDING & {*calling_form()[2:]})
+    return sort_with_keys(values, keys, descending if is_directed else None, most)
+
+
+@builtin("#contenders", "values:vec(a) leading:vec descending:bool? most:int -> vec(a)", hidden=True)
+def contenders(values: list[Any], leading: list[Any], descending: bool | None, most: int) -> Any:
     """Those that may be among the first `most`, to judge by the leading parts of their keys."""
     chosen = _in_contention(leading, descending, most)
     return collect(compress(paced(values, SLOT), chosen)) if chosen else values
 
 
-def _in_contention(keys: list[Any], descending: bool, most: int) -> list[bool] | None:
+def _in_contention(keys: list[Any], descending: bool | None, most: int) -> list[bool] | None:
     """For each key, whether it may be among the first `most`. None if it is quicker to sort them all."""
     if most > SMALL * SMALL or most * 16 >= len(keys) or not natively_ordered(keys, depth=0):
         return None
@@ -212,7 +222,7 @@ def _in_contention(keys: list[Any], descending: bool, most: int) -> list[bool] |
 @builtin("#export", "value -> any", hidden=True)
 def exported(value: Any) -> Any:
     """A part of the program's result, as the caller gets it."""
-    return export(value)
+    return export_exact(value)
 
 
 @builtin("#matcher", "regex:regex whole:bool -> any", hidden=True)

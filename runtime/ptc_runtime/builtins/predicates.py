@@ -22,6 +22,7 @@ from ptc_runtime.values import (
 )
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import as_function
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.order import equal
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import kind_name
@@ -31,6 +32,7 @@ _LONGEST_CHARACTER = 256  # code points; a cluster of combining marks has no nat
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?")
 _TYPE_NAMES = {
     int: "number", float: "number", str: "string", list: "vector", Stream: "vector", dict: "map", Set: "set",
+    BigDecimal: "number",
 }  # fmt: skip
 
 
@@ -111,11 +113,11 @@ def is_boolean(x: Any) -> bool:
 
 @builtin("number?", "x -> bool")
 def is_number(x: Any) -> bool:
-    """Whether x is an integer or a float."""
+    """Whether x is an integer, a float or a decimal."""
     return _kind(x) in NUMBERS
 
 
-@builtin("int? integer? rational?", "x -> bool")
+@builtin("int? integer?", "x -> bool")
 def is_int(x: Any) -> bool:
     """Whether x is an integer, of any size."""
     return _kind(x) is int
@@ -125,6 +127,18 @@ def is_int(x: Any) -> bool:
 def is_float(x: Any) -> bool:
     """Whether x is a float."""
     return _kind(x) is float
+
+
+@builtin("decimal?", "x -> bool")
+def is_decimal(x: Any) -> bool:
+    """Whether x is an exact decimal."""
+    return _kind(x) is BigDecimal
+
+
+@builtin("rational?", "x -> bool")
+def is_rational(x: Any) -> bool:
+    """Whether x is an integer or a decimal."""
+    return _kind(x) in (int, BigDecimal)
 
 
 @builtin("nat-int?", "x -> bool")
@@ -335,8 +349,8 @@ def is_var(x: Any) -> bool:
     return type(x) is Var
 
 
-@builtin("ratio? decimal? symbol? map-entry? record? uuid? bytes?", "x -> bool")
+@builtin("ratio? symbol? map-entry? record? uuid? bytes?", "x -> bool")
 def is_absent_type(x: Any) -> bool:
-    """Always false. Ratios and decimals are floats, entries are vectors, records are maps and UUIDs are
+    """Always false. Ratios are floats, entries are vectors, records are maps and UUIDs are
     strings. `ident?` tells a quoted name."""
     return False

@@ -14,6 +14,7 @@ from ptc_runtime.values import MISSING, Stream, access, truthy
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_count, as_index, each, items, mismatch
+from ptc_runtime.values.order import warn_if_nil_is_last
 from ptc_runtime.values.stages import Stage, staged, transducer
 from ptc_runtime.values.versions import VectorVersion
 
@@ -102,6 +103,7 @@ def drop_while(pred: Any, coll: Any = MISSING) -> Any:
 @builtin("take-last", "n:num coll:seq(a) -> vec(a)?")
 def take_last(n: Any, coll: Any) -> Any:
     """The last n items, or nil if there are none."""
+    warn_if_nil_is_last("take-last", coll)
     wanted, vector = as_count(n), vec(coll)
     size = access.size(vector)
     return items(_between(vector, size - wanted, size)) or None

@@ -1,24 +1,22 @@
 """Sorting and reversing."""
 
-from typing import Any, Final
+from typing import Any
 
 from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
 from ptc_runtime.registry import Builtin, builtin
 from ptc_runtime.values import Function, Keyword
-from ptc_runtime.values.calling import comparator
+from ptc_runtime.values.calling import DESCENDS, comparator
 from ptc_runtime.values.coerce import items, mismatch
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.values.order import sort_by_keys
-
-_DESCENDS: Final = {"compare": False, "<": False, "<=": False, ">": True, ">=": True}
+from ptc_runtime.values.order import sort_by_keys, warn_if_nil_is_last
 
 
 def _ordering(order: Any) -> dict[str, Any]:
     """The options of `sort_by_keys` that a Lisp comparator stands for."""
-    if order is None:
+    if order is None or (type(order) is Builtin and order.name == "compare"):
         return {}
-    if type(order) is Builtin and order.name in _DESCENDS:
-        return {"descending": _DESCENDS[order.name]}
+    if type(order) is Builtin and order.name in DESCENDS:
+        return {"descending": DESCENDS[order.name], "nil_last": True}
     if not isinstance(order, Function):
         hint = "the comparator comes before the collection; `>` gives descending order"
         raise mismatch("a function as the comparator", order, hint)
@@ -27,7 +25,8 @@ def _ordering(order: Any) -> dict[str, Any]:
 
 @builtin("sort", "coll:seq(a) -> vec(a)", "comparator:nil|fn(a,a)->b coll:seq(a) -> vec(a)")
 def sort(*arguments: Any) -> Any:
-    """The items in ascending order, or in that of a comparator such as `>`. Equal ones keep their order."""
+    """The items in ascending order, or in that of a comparator such as `>`. Equal ones keep their order.
+    With `<` or `>`, nil comes last."""
     ordering, values = _ordering(arguments[0] if len(arguments) == 2 else None), items(arguments[-1])
     return sort_by_keys(values, values, **ordering)
 
@@ -37,7 +36,7 @@ def sort_by(key: Any, *arguments: Any) -> Any:
     """As `sort`, by the result of key: a function, or a field's name or path. `:desc` stands for `>`."""
     order = arguments[0] if len(arguments) == 2 else None
     if type(order) is Keyword and order in ("asc", "desc"):
-        ordering: dict[str, Any] = {"descending": order == "desc"}
+        ordering: dict[str, Any] = {"descending": order == "desc", "nil_last": True}
     else:
         ordering = _ordering(order)
     values = items(arguments[-1])
@@ -47,7 +46,7 @@ def sort_by(key: Any, *arguments: Any) -> Any:
 @builtin("reverse", "coll:seq(a) -> vec(a)")
 def reverse(coll: Any) -> Any:
     """The items from last to first."""
-    values = items(coll)
+    warn_if_nil_is_last("reverse", values := items(coll))
     spend(len(values) * SLOT)
     return values[::-1]
 

@@ -75,6 +75,10 @@ _TOPICS = {
         ("(comment forms...)", "Nil. The forms are not run."),
         ("(try body... (catch Class name handler...) (finally cleanup...))", "Handles a fault or a `throw`."),
         ("(assert test message?)", "Fails unless the test is true."),
+        (
+            "(with-precision digits :rounding HALF_UP body...)",
+            "Rounds decimal `+ - * /` in the body to so many digits. The mode is optional.",
+        ),
         ("(with-out-str body...)", "What the body prints, as a string. None of it joins the prints."),
         ("(task id form)", "The journal's result for this id, or else runs the form and records it."),
     ],

@@ -11,7 +11,7 @@ from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
 from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword
-from ptc_runtime.values.export import export
+from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import to_key
 
 _current_caller: Final = cast(Callable[[], Caller], BRANCH.get)
@@ -41,8 +41,8 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
     logged, count = {}, len(arguments)
     for key, item in arguments.items():
         if type(item) not in PLAIN_SCALARS or type(key) not in _NAMES or count > SMALL:
-            logged = export(arguments)
-            keywords = tool.keywords(export(logged))
+            logged = tool._received(export_exact(arguments))
+            keywords = tool.keywords(export_exact(logged))
             break
         logged[str(key)] = item
     else:
@@ -117,7 +117,7 @@ def _outcome(entry: LoggedCall, began: float, call: Callable[[], Any]) -> tuple[
 
 def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
     """A branch that wants what another is fetching waits for that. Only a run's first use is listed."""
-    gateway, key = caller.gateway, (name, to_key(export(arguments)))
+    gateway, key = caller.gateway, (name, to_key(export_exact(arguments)))
     cache = gateway.cache = gateway.cache or ToolCache({})
     with scheduler_of(caller.meter).exclusive(key, caller.scope):
         if key not in cache.used:

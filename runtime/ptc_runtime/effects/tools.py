@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
+from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
@@ -69,6 +70,10 @@ class Tool:
         if self._description is None and self._function is not None:
             return docstring(self._function)
         return self._description
+
+    def _received(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
+        """Arguments from `export_exact`, with a float for each decimal that this tool does not declare."""
+        return self._binding.received(arguments) if current_meter().has_decimals else arguments
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         """What to call `fn` with, given the program's exported arguments. It never changes them."""

@@ -11,6 +11,7 @@ after the JSON, which the host keeps sealed.
 import json
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
 from itertools import chain
 from typing import Any, Final
 from zoneinfo import ZoneInfo
@@ -21,6 +22,7 @@ from ptc_runtime.run import portable
 from ptc_runtime.run.portable import Bundle, FrozenRecord, Sealed, StandIn, Table
 from ptc_runtime.text.regexes import Regex, compile_regex
 from ptc_runtime.values import MISSING, NATIVE, Keyword, Opaque, Set
+from ptc_runtime.values.decimals import EXACT, BigDecimal, adopt_decimal, decimal_text
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
 
@@ -37,11 +39,23 @@ _MUTABLE: Final[dict[str, type]] = {
 }
 _MUTABLE_TAGS: Final = {kind: tag for tag, kind in _MUTABLE.items()}
 
+
+def _plain_decimal(text: str) -> Decimal:
+    current_meter().has_decimals = True
+    return Decimal(text, EXACT)
+
+
 _Parts = Callable[[Any], Iterable[Any]]
 _IMMUTABLE: Final[dict[str, tuple[type, _Parts, Callable[..., Any]]]] = {
     "tuple": (tuple, tuple, lambda *items: items),
     "frozenset": (frozenset, tuple, lambda *items: frozenset(items)),
     "keyword": (Keyword, lambda keyword: (str(keyword),), lambda name: Keyword(str.__str__(name))),
+    "decimal": (
+        BigDecimal,
+        lambda number: (decimal_text(number),),
+        lambda text: adopt_decimal(Decimal(text, EXACT)),
+    ),
+    "plain decimal": (Decimal, lambda number: (decimal_text(number),), _plain_decimal),
     "bytes": (bytes, lambda data: (data.hex(),), bytes.fromhex),
     "bytearray": (bytearray, lambda data: (data.hex(),), bytearray.fromhex),
     "range": (range, lambda r: (r.start, r.stop, r.step), range),

@@ -207,6 +207,9 @@ class _RemoteGateway(Gateway):
 class _HostTool(Tool):
     """The host binds the arguments, and says what the tool is if a program asks."""
 
+    def _received(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
+        return arguments
+
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         return arguments
 

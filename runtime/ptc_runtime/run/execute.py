@@ -19,9 +19,10 @@ from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.run.state import RUN, Definitions, Journal, Output, Run
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
+from ptc_runtime.signatures.decimals import as_declared
 from ptc_runtime.values import PLAIN_SCALARS
 from ptc_runtime.values.adopt import ADOPTED
-from ptc_runtime.values.export import export
+from ptc_runtime.values.export import export, export_exact
 from ptc_runtime.values.printing import show
 from ptc_runtime.values.rounding import rounded
 
@@ -114,6 +115,8 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
             result, value = evaluate_in_worker(program.unit, run)
+        if meter.has_decimals:
+            value = as_declared(value, program.result_shape if contract is None else contract.result_shape)
         if program.float_precision is not None:
             value = rounded(value, program.float_precision)
         if contract is not None:
@@ -126,7 +129,7 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         meter.leave()
     if journal:
         step.journal.update(journal)
-    step._warnings = as_diagnostics(drawn) if (drawn := WARNINGS.get()) else run.warnings
+    step._warnings = [*run.warnings, *as_diagnostics(drawn)] if (drawn := WARNINGS.get()) else run.warnings
     step.summaries, step._calls = run.summaries, run.calls
     step._times = (duration := monotonic() - meter.started, meter.waited)
     if (review := program.unit.review) is not None and not review.is_plainly_met(run.inputs):
@@ -149,7 +152,7 @@ def enter(run: Run) -> None:
 
 
 def evaluate(unit: Unit) -> tuple[Any, Any]:
-    """The result as the program saw it, and as the caller gets it."""
+    """The result as the program saw it, and as plain Python in which decimals are still exact."""
     try:
         result = unit.entry()
     except Exit as leaving:
@@ -160,14 +163,14 @@ def evaluate(unit: Unit) -> tuple[Any, Any]:
     if type(result) in PLAIN_SCALARS or unit.exports:
         return result, result
     try:
-        return result, export(result)
+        return result, export_exact(result)
     except Stop as stop:
         place_at_result(stop, unit)
         raise
 
 
 def _left_with(leaving: Exit) -> tuple[Any, Any]:
-    result, value = leaving.value, export(leaving.value)
+    result, value = leaving.value, (export if leaving.failed else export_exact)(leaving.value)
     if leaving.failed:
         raise Stop("failed", result[:2000] if type(result) is str else show(result, 2000), value=value)
     RUN.get().returned = True

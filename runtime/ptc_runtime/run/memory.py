@@ -77,7 +77,7 @@ def _plain_copy(value: Any) -> Any:
     METER.set(meter := Meter(_READING_LIMITS, {}))
     meter.stacks[get_ident()] = sys._getframe()
     try:
-        return export(value, 0, lambda opaque: opaque)
+        return export(value, 0, lambda part: part if isinstance(part, Opaque) else float(part))
     except (Stop, Exit, LookupError):  # the last: a sorted map's comparator looked for a run
         return Uncopied(value)
     finally:

@@ -12,6 +12,7 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar, copy_context
 from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
 from functools import lru_cache, partial
 from importlib import import_module
 from operator import getitem
@@ -48,10 +49,11 @@ _TRUSTED_MODULES: Final = frozenset(
         "functools",
         "math",
         "datetime",
+        "decimal",
         "zoneinfo",
     }
 )
-_PICKLE_THEMSELVES: Final = frozenset({date, timedelta, timezone, range, slice, type(dict.get)})
+_PICKLE_THEMSELVES: Final = frozenset({Decimal, date, timedelta, timezone, range, slice, type(dict.get)})
 _PICKLED_INLINE: Final = (list, dict, tuple, set, frozenset)
 _METHODS: Final = (BuiltinFunctionType, MethodType, MethodWrapperType)
 _Cached: Final = type(lru_cache(bool))

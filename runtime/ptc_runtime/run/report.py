@@ -5,11 +5,12 @@ code object says which form that instruction came from.
 """
 
 import re
+import sys
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from opcode import opname
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Final
 
 from ptc_runtime.budget.stack import too_deep
@@ -19,10 +20,11 @@ from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.state import RUN
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
-from ptc_runtime.text.source import Position, annotate, line_at
+from ptc_runtime.text.source import LINE_BREAK, Position, annotate, line_at
 
 _HEAD: Final = re.compile(r"#?\(?([^\s()\[\]{}\"]{1,60})")
 _WORD: Final = re.compile(r"[^\s,()\[\]{}\"'#][^\s,()\[\]{}\"]*")
+_TOKEN: Final = re.compile(r'"(?:[^"\\]++|\\.)*+"|;.*|\\.|[^\s,()\[\]{}";]+|[()\[\]{}]')
 
 
 class Reported(Exception):
@@ -109,6 +111,29 @@ def _position(unit: Unit, code: CodeType, word: int) -> Position | None:
         return line, (column or 0) + 1
     on_line = (position for span, position in unit.positions.items() if span[0] == line)
     return unit.positions.get((line, column or 0, end_column or 0), next(on_line, None))
+
+
+def calling_form() -> list[str]:
+    """The form in the source that has called the running builtin: the first token of each of its items."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and UNIT_GLOBAL not in frame.f_globals:
+        frame = frame.f_back
+    if frame is None:
+        return []
+    return _form_at(frame.f_globals[UNIT_GLOBAL], frame.f_code, frame.f_lasti // 2)
+
+
+@lru_cache(maxsize=32)
+def _form_at(unit: Unit, code: CodeType, word: int) -> list[str]:
+    line, column = _position(unit, code, word) or (1, 1)
+    depth, items = 0, []
+    text = LINE_BREAK.split(unit.source, line - 1)[-1] if line > 1 else unit.source
+    for token in _TOKEN.finditer(text, column - 1):
+        if depth == 1 and token[0][0] not in ")]};" and token[0] != "#":
+            items.append(token[0])
+        if not (depth := depth + (token[0] in "([{") - (token[0] in ")]}")):
+            break
+    return items
 
 
 def place_at_result(stop: Stop, unit: Unit) -> None:

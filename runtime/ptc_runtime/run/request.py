@@ -14,6 +14,7 @@ from ptc_runtime.run.library import Library
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
+from ptc_runtime.signatures.types import ANY, Type
 from ptc_runtime.values.adopt import adopt
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Executable:
     contract: "Contract | None" = None
     library: Library | None = None
     float_precision: int | None = None
+    result_shape: Type = ANY
+    """Says which decimals stay exact, for a caller that holds the result to a contract itself."""
     only_export: str | None = None
     """If it uses one export of `library`, what the others require does not count."""
 

@@ -10,11 +10,21 @@ from os import PathLike
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, get_args, get_origin
 
-from ptc_runtime.signatures.shapes import MOST_PARTS, Defaulted, MapOf, Nullable, Unexpanded, as_written
+from ptc_runtime.signatures.shapes import (
+    ANY_EXACT,
+    MOST_PARTS,
+    Defaulted,
+    MapOf,
+    Nullable,
+    Unexpanded,
+    as_written,
+    holds_decimals,
+)
 from ptc_runtime.signatures.types import (
     ANY,
     BOOL,
     DATETIME,
+    DECIMAL,
     FLOAT,
     INT,
     MAP,
@@ -137,7 +147,11 @@ def _one_of(shapes: list[Type]) -> Type:
         return shapes[0]
     if shapes and all(shape in (INT, FLOAT) for shape in shapes):
         return FLOAT
-    return ANY
+    return _any_for(*shapes)
+
+
+def _any_for(*shapes: Type) -> Type:
+    return ANY_EXACT if any(map(holds_decimals, shapes)) else ANY
 
 
 class _AnnotationReader:
@@ -184,7 +198,7 @@ class _AnnotationReader:
     def annotated(self, annotation: Any, notes: abc.Sequence[Any]) -> Type:
         self.plain &= all(isinstance(note, str) for note in notes)
         if self.from_program and any(type(note).__name__ in _REWRITERS for note in notes):
-            return ANY
+            return _any_for(self.shape(annotation))
         return self.shape(annotation)
 
     def union(self, choices: tuple[Any, ...]) -> Type:
@@ -218,7 +232,7 @@ class _AnnotationReader:
         elif issubclass(kind, bytes | PathLike):
             shape = STRING if self.from_program else ANY
         elif _is_subclass(kind, "decimal", "Decimal"):
-            shape = ANY if self.from_program else FLOAT  # text keeps the digits that a float would lose
+            shape = DECIMAL
         elif not issubclass(kind, timedelta | tuple) and not hasattr(kind, "__get_pydantic_core_schema__"):
             return ANY  # an object that a program can only pass along
         self.plain = False
@@ -241,12 +255,14 @@ class _AnnotationReader:
             return Record(tuple((name, self.shape(field.annotation)) for name, field in shown))
         validators = kind.__pydantic_decorators__
         if any(validator.info.mode != "after" for validator in validators.model_validators.values()):
-            return Record(tuple((name, Optional(ANY)) for name in declared))
+            shapes = ((name, self.shape(field.annotation)) for name, field in declared.items())
+            return Record(tuple((name, Optional(_any_for(shape))) for name, shape in shapes))
         early = [found.info for found in validators.field_validators.values() if found.info.mode != "after"]
         rewritten = {name for validator in early for name in validator.fields}
         fields = []
         for name, field in declared.items():
-            shape = ANY if rewritten & {name, "*"} else self.annotated(field.annotation, field.metadata)
+            shape = self.annotated(field.annotation, field.metadata)
+            shape = _any_for(shape) if rewritten & {name, "*"} else shape
             if field.validation_alias is None:
                 fields.append((name, as_member(shape, required=field.is_required())))
             else:  # it may come under its alias instead

@@ -2,15 +2,17 @@
 
 from collections.abc import Container
 from datetime import date, datetime
+from decimal import Decimal
 from types import NoneType
 from typing import Any, Final
 from weakref import WeakKeyDictionary
 
 from ptc_runtime.budget.meter import SMALL, paced
 from ptc_runtime.signatures.annotations import as_member, shape_of, type_seen
+from ptc_runtime.signatures.decimals import as_declared
 from ptc_runtime.signatures.problems import Problems
 from ptc_runtime.signatures.reflection import WHOLE_MAP_NAMES, PythonParameter, Reflection
-from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, as_written
+from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, as_written, holds_decimals
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Scalar, Type, canonical, spellings
 from ptc_runtime.signatures.validator import Validator
@@ -21,6 +23,7 @@ _KINDS: Final[dict[str, frozenset[type]]] = {
     "keyword": frozenset({str}),
     "int": frozenset({int}),
     "float": frozenset({float}),
+    "decimal": frozenset({Decimal}),
     "bool": frozenset({bool}),
     "datetime": frozenset({date, datetime}),
     "map": frozenset({dict}),
@@ -158,6 +161,20 @@ class Binding:
         self.takes_plain_map = self.whole is not None and dict in self.whole.kinds
         self.full = len(self.slots) if self.whole is None and self.rest is None else -1
         """The number of arguments that proves that none is missing, if there is one."""
+
+    def received(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
+        """Of a declared type and an annotation, the one that asks for decimals counts."""
+        if self.whole is not None and holds_decimals(self.whole.shape):
+            shape = self.whole.shape
+        else:
+            shapes = {}
+            for name in arguments:
+                if type(name) is str and (slot := self.by_name.get(name) or self.rest):
+                    stated = (validator.shape for validator in slot.validators)
+                    shapes[name] = next(filter(holds_decimals, stated), slot.shape)
+            shape = Record(tuple(shapes.items()))
+        received: dict[Any, Any] = as_declared(arguments, shape)
+        return received
 
     def keywords(self, arguments: dict[Any, Any], tool: str | None) -> dict[str, Any]:
         """Quick for the usual call, in which every value has exactly the right type."""

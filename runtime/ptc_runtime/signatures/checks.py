@@ -17,12 +17,14 @@ from uuid import UUID
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from ptc_runtime.budget.meter import paced, spend
+from ptc_runtime.errors import Fault
 from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, Role, Unexpanded
 from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Type, canonical, spellings
 from ptc_runtime.values import MISSING
 from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.decimals import BigDecimal, is_finite, to_decimal
 
 _LONGEST_SLICE: Final = 256
 _VALUES_PER_STEP: Final = 16_384
@@ -35,13 +37,14 @@ _SCALARS: Final[dict[str, CoreSchema]] = {
     "keyword": core_schema.is_instance_schema(str),
     "int": _INT,
     "float": core_schema.union_schema([_FLOAT, _INT], mode="left_to_right"),
+    "decimal": core_schema.is_instance_schema(Decimal),
     "bool": core_schema.is_instance_schema(bool),
     "datetime": core_schema.is_instance_schema(date),
     "map": core_schema.is_instance_schema(dict),
     "any": core_schema.any_schema(),
 }
 _SCALARS_BY_ROLE: Final[dict[tuple[Role, str], CoreSchema]] = {
-    # What a program reads as a float or a string can stay as it is.
+    # What a program reads as a number or a string can stay as it is.
     ("input", "float"): core_schema.union_schema(
         [_FLOAT, _INT, core_schema.is_instance_schema(Decimal)], mode="left_to_right"
     ),
@@ -51,8 +54,19 @@ _SCALARS_BY_ROLE: Final[dict[tuple[Role, str], CoreSchema]] = {
 
 _INTEGER: Final = re.compile(r"[+-]?[0-9]+")
 _NUMBER: Final = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
+
+
+def _decimal(value: float | str) -> Any:
+    is_number = _NUMBER.fullmatch(value := value.strip()) if isinstance(value, str) else is_finite(value)
+    return Decimal(to_decimal(value)) if is_number else value
+
+
 _CONVERSIONS: Final[dict[tuple[type, str], Callable[[Any], Any]]] = {
-    (str, "datetime"): datetime.fromisoformat
+    (str, "datetime"): datetime.fromisoformat,
+    (str, "decimal"): _decimal,
+    (int, "decimal"): _decimal,
+    (float, "decimal"): _decimal,
+    (BigDecimal, "int"): lambda number: int(number) if number.is_integer() else number,
 }
 _COERCIONS: Final[dict[tuple[type, str], Callable[[Any], Any]]] = _CONVERSIONS | {
     (str, "int"): lambda text: int(text) if _INTEGER.fullmatch(text) else text,
@@ -60,6 +74,7 @@ _COERCIONS: Final[dict[tuple[type, str], Callable[[Any], Any]]] = _CONVERSIONS |
     (str, "bool"): {"true": True, "false": False}.get,
     (float, "int"): lambda number: int(number) if number.is_integer() and abs(number) <= 2**53 else number,
     (int, "float"): float,
+    (BigDecimal, "float"): float,
     (date, "string"): date.isoformat,
     (datetime, "string"): datetime.isoformat,
 }
@@ -123,7 +138,7 @@ class _Scalar(Check):
         convert = self.conversions.get((type(value), self.name))
         try:
             return converted if convert and self.fits(converted := convert(value)) else MISSING
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError, Fault):
             return MISSING
 
 

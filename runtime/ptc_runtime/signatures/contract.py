@@ -8,7 +8,7 @@ from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.problems import Problems
 from ptc_runtime.signatures.shapes import as_written
 from ptc_runtime.signatures.signature import Signature
-from ptc_runtime.signatures.types import ANY, Record
+from ptc_runtime.signatures.types import ANY, Record, Type
 from ptc_runtime.signatures.validator import Validator
 
 
@@ -43,6 +43,10 @@ class Contract:
 
     def for_returns_only(self) -> "Contract":
         return Contract(self.signature, self._result, returns_only=True)
+
+    @property
+    def result_shape(self) -> Type:
+        return self._result.shape
 
     def inputs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
         """`context` itself, unless a name has to be respelt or text has to become an instant."""

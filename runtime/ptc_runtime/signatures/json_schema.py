@@ -1,6 +1,7 @@
 """Types to and from JSON Schema. What one side cannot express becomes anything, never an error."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import reduce
 from typing import Any, Final
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ from ptc_runtime.signatures.types import (
     ANY,
     BOOL,
     DATETIME,
+    DECIMAL,
     FLOAT,
     INT,
     MAP,
@@ -27,6 +29,7 @@ _SCHEMAS: Final[dict[str, dict[str, Any]]] = {
     "keyword": {"type": "string"},
     "int": {"type": "integer"},
     "float": {"type": "number"},
+    "decimal": {"type": ["number", "string"], "pattern": r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"},
     "bool": {"type": "boolean"},
     "datetime": {"type": "string", "format": "date-time"},
     "map": {"type": "object"},
@@ -55,7 +58,7 @@ def schema_of(declared: Type) -> dict[str, Any]:
                 "properties": {name: schema_of(field) for name, field in fields},
                 "required": [name for name, field in fields if not isinstance(field, Optional)],
             } | ({"additionalProperties": False} if closed else {})
-    return dict(_SCHEMAS[declared.name])
+    return deepcopy(_SCHEMAS[declared.name])
 
 
 def signature_parts(inputs: Any, output: Any) -> SignatureParts:
@@ -96,6 +99,8 @@ class _SchemaReader:
         return Optional(declared) if declared and schema.get("nullable") is True else declared
 
     def _own(self, schema: Mapping[str, Any]) -> Type | None:
+        if all(schema.get(keyword) == value for keyword, value in _SCHEMAS["decimal"].items()):
+            return DECIMAL
         if names := _list(schema.get("type")) or [schema["type"]] if "type" in schema else []:
             return _any_of([self._named(name, schema) for name in names])
         if values := [schema["const"]] if "const" in schema else _list(schema.get("enum")):

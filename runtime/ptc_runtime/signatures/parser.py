@@ -33,7 +33,8 @@ _MEANT: Final = {
     for meant, words in {
         ":string": "str text enum",
         ":int": "integer long",
-        ":float": "number double decimal",
+        ":float": "number double",
+        ":decimal": "bigdec bigdecimal numeric money",
         ":datetime": "date time instant timestamp",
         ":map": "object dict record",
         ":any": "nil null none",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Final, Literal, TypeAlias
 
-from ptc_runtime.signatures.types import Fields, ListOf, Optional, Record, Scalar, Type
+from ptc_runtime.signatures.types import DECIMAL, Fields, ListOf, Optional, Record, Scalar, Type
 
 Role: TypeAlias = Literal["input", "result", "argument"]
 """What a value is to a program, which decides how it may be changed to fit."""
@@ -27,6 +27,14 @@ class Unexpanded(Scalar):
 
 
 @dataclass(frozen=True, slots=True)
+class AnyExact(Scalar):
+    """An `:any` that stands for a type with a `Decimal` in it, so that no decimal in it becomes a float."""
+
+
+ANY_EXACT: Final = AnyExact("any")
+
+
+@dataclass(frozen=True, slots=True)
 class Defaulted(Optional):
     """Has a default and cannot be None, so nil counts as leaving it out."""
 
@@ -34,6 +42,15 @@ class Defaulted(Optional):
 @dataclass(frozen=True, slots=True)
 class Nullable(Optional):
     """Can be None and has no default, so leaving it out counts as nil."""
+
+
+def holds_decimals(shape: Type) -> bool:
+    match shape:
+        case Optional(inner) | ListOf(inner) | MapOf(values=inner):
+            return holds_decimals(inner)
+        case Record(fields):
+            return any(holds_decimals(field) for _, field in fields)
+    return shape in (DECIMAL, ANY_EXACT)
 
 
 def as_written(shape: Type) -> Type:

@@ -2,7 +2,8 @@
 
 A type admits more than its name says, and whatever refuses a program early must allow for that:
 
-- `:float` takes an integer. Neither number takes a boolean.
+- `:float` and `:decimal` take any number, and `:int` a whole decimal. None takes a boolean.
+- `:decimal` takes a string that spells one.
 - `:string` and `:keyword` both take either, since a keyword leaves a program as a string. An input
   that is declared a keyword is the caller's string.
 - `:datetime` takes a date, an instant, or ISO 8601 text.
@@ -16,7 +17,7 @@ import re
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
-SCALAR_NAMES: Final = ("string", "int", "float", "bool", "keyword", "datetime", "map", "any")
+SCALAR_NAMES: Final = ("string", "int", "float", "decimal", "bool", "keyword", "datetime", "map", "any")
 MAX_NESTING: Final = 32
 """How deep lists and records can go."""
 
@@ -85,7 +86,7 @@ Fields: TypeAlias = tuple[tuple[str, Type], ...]
 SignatureParts: TypeAlias = tuple[Fields, Type, bool]
 """The parameters, the result, and whether other parameters are taken."""
 
-STRING, INT, FLOAT, BOOL, KEYWORD, DATETIME, MAP, ANY = map(Scalar, SCALAR_NAMES)
+STRING, INT, FLOAT, DECIMAL, BOOL, KEYWORD, DATETIME, MAP, ANY = map(Scalar, SCALAR_NAMES)
 
 
 def written(name: str) -> str:

@@ -14,9 +14,10 @@ from typing import Any, Final, NamedTuple
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.text.substrings import SHORT, reserve_text, substring
-from ptc_runtime.values import Byte, truthy
+from ptc_runtime.values import NUMBERS, Byte, truthy
 from ptc_runtime.values.adopt import adopt
-from ptc_runtime.values.coerce import as_number, mismatch
+from ptc_runtime.values.coerce import as_number, mismatch, whole_number
+from ptc_runtime.values.decimals import BigDecimal, decimal_text
 from ptc_runtime.values.offsets import length_of
 from ptc_runtime.values.printing import int_text, show, text
 
@@ -115,9 +116,9 @@ def _time(value: Any, field: _Specifier) -> str:
 
 
 def _as_integer(value: Any, field: _Specifier) -> int:
-    if type(value) is int or (type(value) is float and value.is_integer()):
-        return int(value)
-    hint = "round it with `Math/round`, or use %.0f" if type(value) is float else None
+    if (whole := whole_number(value)) is not None:
+        return whole
+    hint = "round it with `Math/round`, or use %.0f" if type(value) in NUMBERS else None
     raise mismatch(f"an integer for `{field.written}`", value, hint)
 
 
@@ -154,12 +155,15 @@ def _floating(value: Any, field: _Specifier) -> str:
     return _signed(f"{_fixed(digits, 1, places, field)}e{point - 1:+03}", negative, field)
 
 
-def _digits(number: float) -> tuple[str, int]:
+def _digits(number: float | BigDecimal) -> tuple[str, int]:
     """The significant digits, and how many of them come before the point. Zero is ("0", 1).
 
     Java rounds the shortest decimal that stands for a float and not its exact value, so 2.675 gives 2.68.
     """
-    mantissa, _, power = (int_text(number) if isinstance(number, int) else repr(number)).partition("e")
+    if isinstance(number, BigDecimal):
+        mantissa, _, power = decimal_text(number).partition("E")
+    else:
+        mantissa, _, power = (int_text(number) if isinstance(number, int) else repr(number)).partition("e")
     whole, _, fraction = mantissa.partition(".")
     digits = (whole + fraction).lstrip("0")
     return (digits, len(digits) - len(fraction) + int(power or 0)) if digits else ("0", 1)

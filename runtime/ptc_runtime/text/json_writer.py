@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
+from decimal import Decimal
 from json.encoder import encode_basestring
 from math import inf, isfinite
 from typing import Any, Final, NamedTuple
@@ -12,6 +13,7 @@ from ptc_runtime.text.substrings import SHORT, reserve_text
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, Symbol
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import each
+from ptc_runtime.values.decimals import decimal_text
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import concatenate, describe, int_text, text
 
@@ -120,6 +122,9 @@ def _scalar(value: Any, style: Style) -> str:
             return int_text(value)
     elif kind is float and isfinite(value):
         return repr(value)
+    elif isinstance(value, Decimal) and value.is_finite():
+        # Most readers would make a float of a number, and the receiver has declared a decimal.
+        return f'"{decimal_text(value)}"' if style.exported else decimal_text(value)
     elif kind is bool or value is None:
         return "null" if value is None else "true" if value else "false"
     elif kind in (date, datetime, Symbol):

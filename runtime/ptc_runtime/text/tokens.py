@@ -5,7 +5,9 @@ import re
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import ITEM, paced, spend
+from ptc_runtime.errors import Fault
 from ptc_runtime.values.coerce import characters
+from ptc_runtime.values.decimals import BigDecimal, to_decimal
 
 LONGEST_NUMBER: Final = 600
 CONSTANTS: Final[dict[str, Any]] = {
@@ -16,7 +18,7 @@ _NUMBER: Final = re.compile(
     r"""(?P<sign>[-+]?) (?:
         0(?P<octal>[0-7]+)N? | (?P<decimal>[0-9]+)N? | 0[xX](?P<hex>[0-9a-fA-F]+)N?
         | (?P<radix>[0-9]{1,2})[rR](?P<digits>[0-9a-zA-Z]+) | (?P<above>[0-9]+)/(?P<below>[0-9]+)
-        | (?P<float>[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)M?
+        | (?P<float>[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)(?P<exact>M)?
     )""",
     re.VERBOSE,
 )
@@ -27,17 +29,19 @@ _CHARACTERS: Final = {
 }  # fmt: skip
 
 
-def number(text: str) -> int | float | None:
+def number(text: str) -> int | float | BigDecimal | None:
     try:
         if len(text) <= LONGEST_NUMBER and (match := _NUMBER.fullmatch(text)):
             magnitude = _magnitude(match)
             return -magnitude if match["sign"] == "-" else magnitude
-    except (ValueError, ArithmeticError):
+    except (ValueError, ArithmeticError, Fault):
         pass
     return None
 
 
-def _magnitude(match: re.Match[str]) -> int | float:
+def _magnitude(match: re.Match[str]) -> int | float | BigDecimal:
+    if match["exact"]:
+        return to_decimal(match["float"])
     for group, base in (("decimal", 10), ("octal", 8), ("hex", 16)):
         if match[group]:
             return int(match[group], base)

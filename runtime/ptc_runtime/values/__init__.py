@@ -3,6 +3,7 @@
 | Lisp                      | Python                                                     |
 |---------------------------|------------------------------------------------------------|
 | nil, booleans, numbers    | None, bool, int, float                                     |
+| decimal                   | `BigDecimal`, a `Decimal` whose operators ignore the host  |
 | string, character         | str                                                        |
 | keyword                   | `Keyword`                                                  |
 | vector, list              | list                                                       |
@@ -19,9 +20,11 @@ fast path misses. No value is ever changed once a second reference to it can exi
 
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any, ClassVar, Final
 
 from ptc_runtime.budget.census import LEAVES, Holder
+from ptc_runtime.values.decimals import BigDecimal
 
 MISSING: Final[Any] = object()
 """An argument that was not given, or a key that is not there. Never a Lisp value."""
@@ -45,11 +48,11 @@ class Set(set[Any]):
     __slots__ = ()
 
 
-NUMBERS: Final = frozenset({int, float})
+NUMBERS: Final = frozenset({int, float, BigDecimal})
 PLAIN_SCALARS: Final = frozenset({type(None), bool, int, float, str})
 TIMES: Final = frozenset({date, datetime, timedelta})
-NATIVE: Final[set[type]] = {*PLAIN_SCALARS, *TIMES, Keyword, list, dict, Set}
-LEAVES.add(Keyword)
+NATIVE: Final[set[type]] = {*PLAIN_SCALARS, *TIMES, BigDecimal, Keyword, list, dict, Set}
+LEAVES.update((Keyword, BigDecimal, Decimal))
 
 
 class Opaque(Holder):

@@ -8,11 +8,13 @@ from collections import deque
 from collections.abc import Mapping
 from contextvars import ContextVar
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from enum import Enum
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import ENTRY, SMALL, collect, paced
 from ptc_runtime.values import NATIVE, Deferred, Opaque, Set
+from ptc_runtime.values.decimals import adopt_decimal
 from ptc_runtime.values.key_encoding import encode, is_encoded
 
 ADOPTED: Final = ContextVar[dict[int, tuple[Any, Any]] | None]("ptc_adopted", default=None)
@@ -50,6 +52,8 @@ def adopt(value: Any) -> Any:
             return value
     elif type(value) in NATIVE:
         return value
+    elif type(value) is Decimal:
+        return adopt_decimal(value)
     elif isinstance(value, Deferred):
         return value.realize()
     adopted = ADOPTED.get()
@@ -103,8 +107,8 @@ def _scalar(value: Any) -> Any:
         return timedelta.__pos__(value)
     if isinstance(value, time):
         return time.isoformat(value)
-    if _is_instance(value, "decimal", "Decimal"):
-        return float("nan") if value.is_nan() else float(value)
+    if isinstance(value, Decimal):
+        return adopt_decimal(value)
     if _is_instance(value, "uuid", "UUID"):
         return str(value)
     return HostObject(value)

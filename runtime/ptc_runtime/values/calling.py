@@ -1,18 +1,25 @@
 """Calling a Lisp value."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, Final, NoReturn
 
 from ptc_runtime.budget.meter import spend
 from ptc_runtime.budget.stack import CHECK_DUE
 from ptc_runtime.errors import Fault
+from ptc_runtime.registry import Builtin
 from ptc_runtime.values import MISSING, Function, Keyword, Set, describe_arities
 from ptc_runtime.values.access import get, item_at
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch, whole_number
+from ptc_runtime.values.comparison import NIL_COMPARISONS
+from ptc_runtime.values.order import compare_nil_last
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import describe
 from ptc_runtime.values.versions import MapVersion, VectorVersion
+
+DESCENDS: Final = {"<": False, "<=": False, ">": True, ">=": True}
+"""The builtins that, as comparators, stand for the total order with nil last."""
 
 
 def callee(value: Any, count: int) -> Callable[..., Any]:
@@ -90,9 +97,11 @@ def _indexed(vector: Any, index: Any) -> Any:
 
 def comparator(value: Any) -> Callable[[Any, Any], int]:
     """A three-way comparison from a Lisp one, which may return a number or, like `<`, a boolean."""
+    if type(value) is Builtin and value.name in DESCENDS:
+        return partial(compare_nil_last, descending=DESCENDS[value.name])
     call = callee(value, 2)
 
-    def compare(a: Any, b: Any) -> int:
+    def ask(a: Any, b: Any) -> int:
         if next(CHECK_DUE):
             spend()
         order = call(a, b)
@@ -100,5 +109,18 @@ def comparator(value: Any) -> Callable[[Any, Any], int]:
             return -1 if order else 1 if call(b, a) else 0
         order = as_number(order)
         return int(order > 0) - int(order < 0)
+
+    def nils_in(x: Any) -> int:
+        before = NIL_COMPARISONS.get()
+        call(x, x)
+        return NIL_COMPARISONS.get() - before
+
+    def compare(a: Any, b: Any) -> int:
+        before = NIL_COMPARISONS.get()
+        if (order := ask(a, b)) or NIL_COMPARISONS.get() == before:
+            return order
+        # To `<`, nil ties with everything, which would leave the other items out of order too.
+        difference = nils_in(a) - nils_in(b)
+        return (difference > 0) - (difference < 0)
 
     return compare

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
-from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, current_meter, paced, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import Set, Stream
+from ptc_runtime.values import NUMBERS, Set, Stream
 from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.order import sorted_entries, sorted_members
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import describe
@@ -40,6 +41,9 @@ def as_number(value: Any) -> Any:
     value = adopt(value)
     if type(value) is int or type(value) is float:
         return value
+    if type(value) is BigDecimal:
+        current_meter().has_decimals = True  # compiled code may put a number in its result as it is
+        return value
     if value is None:
         raise mismatch("a number", value, "a missing field is nil; give it a default, as in `(or x 0)`")
     hint = "convert text with `parse-long` or `parse-double`" if type(value) is str else None
@@ -54,11 +58,10 @@ def as_int(value: Any) -> int:
 
 
 def whole_number(value: Any) -> int | None:
-    """An integer, or a float that equals one, because `/` gives floats. None for any other value."""
-    value = adopt(value)
-    return (
-        value if type(value) is int else int(value) if type(value) is float and value.is_integer() else None
-    )
+    """An integer, or another number that equals one, because `/` gives floats. None for any other value."""
+    if type(value := adopt(value)) is int:
+        return value
+    return int(value) if type(value) in NUMBERS and value.is_integer() else None
 
 
 def as_index(value: Any) -> int:

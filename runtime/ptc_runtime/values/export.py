@@ -1,14 +1,16 @@
 """Values on their way out, to the caller or to a tool: plain Python that shares nothing with the program."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from itertools import chain
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, spend
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, current_meter, paced, spend
 from ptc_runtime.budget.stack import recursive, too_deep
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import PLAIN_SCALARS, TIMES, Keyword, Opaque, Set, Stream
 from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.keys import from_key
 from ptc_runtime.values.order import sorted_entries, sorted_members
 from ptc_runtime.values.ordered import Sorted
@@ -20,12 +22,27 @@ _all_names: Final = frozenset({str, Keyword}).issuperset
 _all_scalars: Final = PLAIN_SCALARS.issuperset
 
 
-def as_text(value: Opaque) -> Any:
-    return value.text()
+def as_text(value: Any) -> Any:
+    return float(value) if type(value) is BigDecimal else value.text()
+
+
+def _as_text_or_exact(value: Any) -> Any:
+    if type(value) is not BigDecimal:
+        return value.text()
+    current_meter().has_decimals = True
+    return Decimal(value)
+
+
+def export_exact(value: Any) -> Any:
+    """As `export`, but a decimal stays one, until `signatures.decimals.as_declared` knows who receives it."""
+    kind = type(value)
+    if kind in PLAIN_SCALARS:
+        return value
+    return str.__str__(value) if kind is Keyword else _compound(value, 0, _as_text_or_exact)
 
 
 def export(value: Any, depth: int = 0, opaque: Callable[[Opaque], Any] = as_text) -> Any:
-    """`opaque` says what becomes of functions, regexes and the like."""
+    """`opaque` says what becomes of decimals, functions, regexes and the like."""
     kind = type(value)
     if kind in PLAIN_SCALARS:
         return value
@@ -51,6 +68,8 @@ def _compound(value: Any, depth: int, opaque: Callable[[Opaque], Any]) -> Any:
         return _items(paced(value.start(), SLOT), depth + 1, opaque)
     if kind in TIMES:
         return value
+    if kind is BigDecimal:
+        return opaque(value)
     if kind is HostObject:
         return value.original
     return opaque(value) if isinstance(value, Opaque) else export(adopt(value), depth, opaque)

@@ -4,24 +4,35 @@ numbers < false < nil < true < keywords < dates and times < other values < sets 
 """
 
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from contextvars import ContextVar
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from functools import cmp_to_key, partial
+from itertools import compress
+from operator import not_
+from types import NoneType
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.budget.stack import recursive
+from ptc_runtime.errors import warn
 from ptc_runtime.values import MISSING, NUMBERS, Keyword, Set, Stream
 from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.keys import from_key
 
 _RANKS: Final[dict[type, int]] = {
-    int: 0, float: 0, bool: 1, type(None): 1, Keyword: 2, date: 3, datetime: 4, timedelta: 5,
+    int: 0, float: 0, BigDecimal: 0, bool: 1, type(None): 1, Keyword: 2, date: 3, datetime: 3, timedelta: 5,
     Set: 7, dict: 8, list: 9, str: 10,
 }  # fmt: skip
 _OPAQUE_RANK: Final = 6
 _ATOMS: Final = {False: 0, None: 1, True: 2}
+_PRIMITIVE_NUMBERS: Final = frozenset({int, float})
+_NUMBERS_OR_NIL: Final = _PRIMITIVE_NUMBERS | {Decimal, NoneType}
 _LONG_TEXT: Final = 4096
 _SORT_AT_ONCE: Final = 2**16
+_ENDS_IN_NIL: Final = ContextVar[tuple[int, ...]]("ptc_ends_in_nil", default=())
+"""Identifies the latest sort that put nil last, without keeping its result alive."""
 
 
 def equal(a: Any, b: Any) -> bool:
@@ -49,7 +60,7 @@ def _equal_adopted(a: Any, b: Any) -> bool:
     if kind is Set:
         return len(a) == len(b) and all(map(b.__contains__, paced(a)))
     if kind is datetime:
-        return _instant(a) == _instant(b)
+        return as_instant(a) == as_instant(b)
     if kind is str:
         spend()
     return bool(a == b)
@@ -85,8 +96,8 @@ def compare(a: Any, b: Any) -> int:
             walk = sorted_entries if kind is dict else sorted_members
             return _compare_items(walk(a), walk(b))
         a, b = len(a), len(b)
-    elif kind is datetime:
-        a, b = _instant(a), _instant(b)
+    elif kind is datetime or type(b) is datetime:
+        a, b = (as_instant(a), kind is datetime), (as_instant(b), type(b) is datetime)
     elif rank == _OPAQUE_RANK:
         a, b = (a.kind, a.show()), (b.kind, b.show())
     return int(a > b) - int(a < b)
@@ -100,20 +111,39 @@ def _compare_items(a: list[Any], b: list[Any]) -> int:
     return (len(a) > len(b)) - (len(a) < len(b))
 
 
-def _instant(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+@recursive
+def compare_nil_last(a: Any, b: Any, descending: bool) -> int:
+    """`compare` in either direction, except that nil comes last, also as an item of a vector."""
+    a, b = adopt(a), adopt(b)
+    if a is None or b is None:
+        return (a is None) - (b is None)
+    if type(a) is list and type(b) is list:
+        for left, right in zip(a if len(a) <= SMALL else paced(a), b):
+            if order := compare_nil_last(left, right, descending):
+                return order
+        a, b = len(a), len(b)
+    return compare(b, a) if descending else compare(a, b)
+
+
+def as_instant(day: date) -> datetime:
+    """A date counts as its midnight, and a time with no zone as UTC."""
+    if not isinstance(day, datetime):
+        return datetime.combine(day, time(), UTC)
+    return day if day.tzinfo else day.replace(tzinfo=UTC)
 
 
 def natively_ordered(values: list[Any], depth: int = 2) -> bool:
     """Whether Python's `<` orders `values` as `compare` does, and does so quickly."""
     kinds = set(map(type, paced(values)))
-    if kinds <= NUMBERS:
+    if kinds <= _PRIMITIVE_NUMBERS:
         return (len(values) <= SMALL and float not in kinds) or _are_ordinary(values)
     if kinds == {str} or kinds == {Keyword}:
         return len(values) < 2 or sum(map(len, paced(values))) < len(values) * _LONG_TEXT
     if depth and (kinds == {list} or kinds == {tuple}) and len(widths := set(map(len, paced(values)))) == 1:
         columns = range(widths.pop())
         return len(columns) <= SMALL and all(natively_ordered(_column(values, n), depth - 1) for n in columns)
+    if kinds == {Decimal}:
+        return all(map(Decimal.is_finite, paced(values)))
     return kinds == {date}
 
 
@@ -136,17 +166,53 @@ def sort_by_keys(
     keys: list[Any],
     *,
     descending: bool = False,
+    nil_last: bool = False,
     comparator: Callable[[Any, Any], int] | None = None,
 ) -> list[Any]:
     """A stable sort of `values`, each by the item of `keys` at its index. Either direction is stable."""
-    if comparator is not None or not natively_ordered(keys):
-        keys = collect(map(cmp_to_key(comparator or compare), paced(keys, 2 * ITEM)))
+    if comparator is None and not natively_ordered(keys):
+        keys = collect(map(_plain_key, paced(keys, ITEM)))
+        kinds = set(map(type, paced(keys)))
+        # In the total order too, nil follows the numbers.
+        if NoneType in kinds and (nil_last or (not descending and kinds <= _NUMBERS_OR_NIL)):
+            return _sort_with_nil_last(values, keys, descending)
+        if not natively_ordered(keys):
+            comparator = partial(compare_nil_last, descending=descending) if nil_last else compare
+            descending = descending and not nil_last
+    if comparator is not None:
+        keys = collect(map(cmp_to_key(comparator), paced(keys, 2 * ITEM)))
     spend(len(values) * 2 * SLOT)
     if len(values) <= _SORT_AT_ONCE:
         # `sorted` asks for each key once, in order.
         return sorted(values, key=None if keys is values else partial(next, iter(keys)), reverse=descending)
     order = _sort_in_pieces(keys, descending)
     return collect(map(values.__getitem__, paced(order)))
+
+
+def _sort_with_nil_last(values: list[Any], keys: list[Any], descending: bool) -> list[Any]:
+    given = collect(key is not None for key in paced(keys, SLOT))
+    lacking = collect(compress(paced(values, SLOT), map(not_, given)))
+    values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
+    result = sort_by_keys(values, keys, descending=descending, nil_last=True) + lacking
+    if values:
+        _ENDS_IN_NIL.set(_identity(result))
+    return result
+
+
+def _identity(vector: list[Any]) -> tuple[int, ...]:
+    return id(vector), len(vector), id(vector[0]), id(vector[-1])
+
+
+def warn_if_nil_is_last(name: str, vector: Any) -> None:
+    """For a builtin that reads from the end, where Clojure's sort has the greatest item and ours has nil."""
+    if type(vector) is list and vector and _ENDS_IN_NIL.get() == _identity(vector):
+        message = f"`{name}` starts with an item that was sorted by nil, since a sort puts those last"
+        warn("nil_is_greatest", message, "sort with `>` and read from the front, or use `max-by`")
+
+
+def _plain_key(key: Any) -> Any:
+    """Plain decimals compare with one another in C, exactly and whatever the host's context."""
+    return Decimal(key) if type(key := adopt(key)) is BigDecimal else key
 
 
 def _sort_in_pieces(keys: list[Any], descending: bool) -> list[int]:

@@ -9,6 +9,7 @@ from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import Keyword, Set, Stream
 from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.decimals import BigDecimal, decimal_text
 from ptc_runtime.values.order import sorted_entries, sorted_members
 from ptc_runtime.values.ordered import Sorted
 
@@ -19,6 +20,7 @@ _ESCAPES: Final = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\
 _KINDS: Final[dict[type, str]] = {
     type(None): "nil", bool: "boolean", int: "integer", float: "float", str: "string", Keyword: "keyword",
     list: "vector", dict: "map", Set: "set", date: "date", datetime: "datetime", timedelta: "duration",
+    BigDecimal: "decimal",
 }  # fmt: skip
 _SAFE_DIGITS: Final = 600  # a host can lower Python's limit on int-to-str conversion to 640 digits
 _SAFE_INT: Final = 10**_SAFE_DIGITS
@@ -39,6 +41,8 @@ def text(value: Any) -> str:
         return ""
     if kind is float and not isfinite(value):
         return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
+    if kind is BigDecimal:
+        return decimal_text(value)
     if kind in (list, dict, Set, Stream):
         return show(value)
     if kind in (date, datetime):
@@ -120,6 +124,8 @@ def _scalar(value: Any) -> str:
         return int_text(value)
     if kind is float:
         return float_text(value)
+    if kind is BigDecimal:
+        return decimal_text(value) + "M"
     if kind is Keyword:
         return ":" + str(value)
     if kind is bool or value is None:

@@ -2,12 +2,14 @@
 
 from typing import Final
 
+from ptc_runtime.errors import Fault
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import RULES, CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
 from ptcc.compiler.typecheck.narrowing import PREDICATES, equals_of
 from ptcc.compiler.typecheck.types import (
     BOOLEAN,
+    DECIMAL,
     FALSE,
     FLOAT,
     INT,
@@ -16,7 +18,9 @@ from ptcc.compiler.typecheck.types import (
     NILS,
     NUM,
     OPTIONAL,
+    OTHER,
     STR,
+    TIME,
     TRUE,
     Type,
     join_all,
@@ -82,28 +86,37 @@ def _comparison_hint(a: Type, b: Type) -> str:
 def ordering(use: CallSite) -> Type:
     name, args = use.builtin.name, use.args
     for index, arg in enumerate(args):
-        if arg.kinds & OPTIONAL:
-            order = "nil sorts above every number" if arg.kinds & NUM else "nil has a place in the order"
+        if arg.kinds & OPTIONAL and name not in ("max", "min"):
             problem = Problem(
-                "possibly_nil", f"this may be nil, and `{name}` does not fail: {order}", wording.NIL_HINT
+                "possibly_nil", f"this may be nil, and then `{name}` is false", wording.NIL_HINT
             )
             use.suspect(("nil", index), problem, use.operand(index).at)
-    if name in ("max", "min"):
-        return join_all(args)
-    if (folded := _folded(use)) is not None:
-        use.clear("comparison")
-        return folded
     if len(args) == 2 and _of_different_kinds(*args):
-        sides = f"{wording.describe(args[0])} with {wording.describe(args[1])}"
-        message = f"`{name}` compares {sides}, so their kinds alone decide"
-        use.suspect("comparison", Problem("constant_comparison", message, _comparison_hint(*args)))
+        message = f"`{name}` cannot compare {wording.describe(args[0])} with {wording.describe(args[1])}"
+        use.suspect("comparison", Problem("type_mismatch", message, _comparison_hint(*args)))
     else:
         use.clear("comparison")
-    return BOOLEAN
+    if name in ("max", "min"):
+        return join_all(args) if all(arg.kinds & NILS for arg in args) else join_all(args).only(~NILS)
+    try:
+        return _folded(use) or BOOLEAN
+    except Fault:
+        return BOOLEAN
 
 
 def _of_different_kinds(a: Type, b: Type) -> bool:
+    if (a.kinds | b.kinds) & STR and (a.kinds | b.kinds) & (TIME | OTHER):  # ISO text compares with a time
+        return False
     return bool(a.kinds & ~NILS and b.kinds & ~NILS and not equals_of(a) & b.kinds & ~NILS)
+
+
+def _may_be_decimal(use: CallSite) -> bool:
+    return any(arg.kinds & DECIMAL for arg in use.args)
+
+
+@rule("/")
+def division(use: CallSite) -> Type:
+    return Type(FLOAT | DECIMAL if _may_be_decimal(use) else FLOAT)
 
 
 @rule("+ - * inc dec")
@@ -111,7 +124,7 @@ def arithmetic(use: CallSite) -> Type:
     integers = small = True
     for arg in use.args:
         if arg.kinds & NUM == FLOAT:
-            return Type(FLOAT)
+            return division(use)
         integers &= arg.kinds & NUM == INT
         small = small and type(arg.constant) is int and abs(arg.constant) < _LARGEST
     if small and len(use.args) <= _MOST_OPERANDS:
