@@ -3,10 +3,13 @@
 import os
 from contextlib import suppress
 from datetime import date, datetime, timedelta
+from decimal import Decimal, InvalidOperation
 from math import isfinite
 from pathlib import Path
 from stat import S_IMODE
 from typing import Any
+
+from ptc_runtime.values.decimals import EXACT, decimal_text
 
 
 class NewerFormat(ValueError):
@@ -36,11 +39,20 @@ def to_stored(value: Any) -> Any:
             return {key: to_stored(item) for key, item in value.items()}
         case dict():
             return {"$map": [[to_stored(key), to_stored(item)] for key, item in value.items()]}
+        case Decimal():
+            return {"$decimal": decimal_text(value)}
         case date():
             return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
         case timedelta():
             return {"$microseconds": value // timedelta.resolution}
     raise ValueError(f"a task's result holds a {type(value).__name__}, which JSON cannot store")
+
+
+def _decimal(spelt: str) -> Decimal:
+    try:
+        return Decimal(spelt, EXACT)
+    except InvalidOperation:
+        raise ValueError(f"{spelt[:40]!r} is not a decimal") from None
 
 
 def from_stored(stored: Any) -> Any:
@@ -49,6 +61,8 @@ def from_stored(stored: Any) -> Any:
             return list(map(from_stored, stored))
         case {"$float": spelt}:
             return float(spelt)
+        case {"$decimal": str(spelt)}:
+            return _decimal(spelt)
         case {"$tuple": items}:
             return tuple(map(from_stored, items))
         case {"$map": entries}:

@@ -12,7 +12,7 @@ PRINTED = [
     ('[(bigdec "19.90") (bigdec 0.1) (bigdec 7) (read-string "1.50M")]', "[19.90M 0.1M 7M 1.50M]"),
     ("[(+ 0.1M 0.2M) (- 1 0.10M) (* 1.10M 1.1) (- 1.50M) (inc 1.50M)]", "[0.3M 0.90M 1.210M -1.50M 2.50M]"),
     ("[(/ 10M 4) (/ 2 3M) (/ 8M)]", "[2.5M 0.6666666666666666666666666666666667M 0.125M]"),
-    ("(* 12345678901234567890.12M 98765432109876543210.5M)", "1219326311370217952255608899869776920355.260M"),
+    ("(* 12345678901234567890.12M 98765432109876543210.5M)", "1219326311370217952255488492415065996030.260M"),
     ("[(mod -7.5M 2) (mod 7.5M -2) (rem -7.5M 2) (quot -7.5M 2) (mod 1 0.3M)]", "[0.5M -0.5M -1.5M -3 0.1M]"),
     ("[(+ 1M ##Inf) (* ##NaN 1M) (< 1e400M ##Inf) (< 1M ##NaN)]", "[##Inf ##NaN true false]"),
     ("[(sum [0.10M nil 0.2 1]) (avg [1.00M 2.00M]) (max 1 1.50M) (abs -1.50M)]", "[1.30M 1.50M 1.50M 1.50M]"),
@@ -54,8 +54,8 @@ PRINTED = [
     ("[(.movePointRight 1.5M 2) (.movePointLeft 150 2) (.stripTrailingZeros 1.500M)]", "[150M 1.50M 1.5M]"),
     ("((juxt .scale .precision .unscaledValue .toPlainString) 1.20E-7M)", '[9 3 120 "0.000000120"]'),
     (
-        "[(.remainder -7M 2) (.divideToIntegralValue 7M 2) (.intValueExact 2.0M) (.max 1.0M 1M)]",
-        "[-1M 3M 2 1.0M]",
+        "[(.remainder -7M 2) (.divideToIntegralValue 7.5M 2) (.intValueExact 2.0M) (.max 1.0M 1M)]",
+        "[-1M 3.0M 2 1.0M]",
     ),
 ]
 

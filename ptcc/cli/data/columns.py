@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Final
 
-from ptc_runtime.signatures.types import BOOL, DATETIME, FLOAT, INT, KEYWORD, STRING, Type
+from ptc_runtime.signatures.types import BOOL, DATETIME, DECIMAL, FLOAT, INT, KEYWORD, STRING, Type
 from ptcc.cli.console import UsageError, quoted, warn
 from ptcc.cli.data.numbers import NOTATIONS, is_identifier, is_shortened, unit_of
 from ptcc.cli.data.settings import Settings
@@ -37,7 +38,7 @@ class Column:
 
     @cached_property
     def may_be_numbers(self) -> bool:
-        if self.declared in (INT, FLOAT):
+        if self.declared in (INT, FLOAT, DECIMAL):
             return True
         textual = self.declared in (STRING, KEYWORD, DATETIME, BOOL)
         return not textual and not any(map(is_identifier, self.distinct))
@@ -96,7 +97,11 @@ def _mark(column: Column, shown: set[str], delimiter: str) -> str:
     if delimiter == "," and shown == {"point"}:
         return "point"
     if column.shown_mark:
-        if delimiter == "," and column.declared != FLOAT and not any("." in each for each in column.distinct):
+        if (
+            delimiter == ","
+            and column.declared not in (FLOAT, DECIMAL)
+            and not any("." in each for each in column.distinct)
+        ):
             raise _ambiguous(
                 column, next(filter(lambda cell: "," in cell, column.distinct)), "a number or a list"
             )
@@ -133,6 +138,8 @@ def _booleans(column: Column) -> _Meanings | None:
 def _numbers(column: Column, mark: str, *, settled: bool) -> _Meanings | None:
     if not column.may_be_numbers:
         return None
+    if column.declared == DECIMAL:
+        return _as_declared(column, lambda cell: NOTATIONS[mark].parse(cell, Decimal))
     reading = column.readings.get(mark)
     if column.declared in (INT, FLOAT):
         number = reading.get if reading else lambda cell: column.number(cell, mark)

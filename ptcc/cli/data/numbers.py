@@ -1,8 +1,9 @@
 """Numbers as people write them, under either decimal mark."""
 
 import re
+from collections.abc import Callable
 from math import isinf
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 _PLAIN: Final = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _TO_ASCII: Final = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
@@ -18,12 +19,12 @@ class Notation(NamedTuple):
     pattern: re.Pattern[str]
     to_python: dict[int, str | None]
 
-    def parse(self, cell: str) -> int | float | None:
+    def parse(self, cell: str, fraction: Callable[[str], Any] = float) -> Any:
         if plain := _PLAIN.fullmatch(cell):
             if plain[1] is None:
                 return int(cell)
             if self.mark == ".":
-                return float(cell)
+                return fraction(cell)
         if not cell.isascii():
             cell = cell.translate(_TO_ASCII)
         # Accountants' negatives. With no fraction, `(1)` is likelier a note and `5-` a range.
@@ -34,7 +35,7 @@ class Notation(NamedTuple):
         digits = cell.translate(self.to_python)
         if digits.lstrip("+-").isdecimal():
             return int(digits)
-        return None if isinf(number := float(digits)) else number
+        return None if isinf(float(digits)) else fraction(digits)
 
 
 def _notation(mark: str, separator: str) -> Notation:

@@ -198,9 +198,10 @@ def remainder(x: Any, y: Any) -> BigDecimal:
 
 
 @builtin(".divideToIntegralValue", "x:num y:num -> decimal")
-def integral_quotient(x: Any, y: Any) -> BigDecimal:
-    """The integer part of the quotient."""
-    return calculate(Context.divide_int, EXACT, _as_decimal(x), _divisor(y))
+def integral_quotient(x: Any, y: Any) -> Any:
+    """The integer part of the quotient, with as many places as x has more than y."""
+    whole = calculate(Context.divide_int, EXACT, _as_decimal(x), _divisor(y))
+    return set_scale(whole, max(scale(x) - scale(y), 0))
 
 
 @builtin(".pow", "x:num n:num -> decimal", "x:num n:num precision -> decimal")

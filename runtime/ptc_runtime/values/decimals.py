@@ -16,7 +16,7 @@ from ptc_runtime.budget.meter import current_meter, spend_on_integer
 from ptc_runtime.errors import Fault
 
 MOST_DIGITS: Final = 50_000
-"""Also the greatest exponent. An operation cannot be metered, and at this size it takes milliseconds."""
+"""Also the greatest exponent. One operation cannot be metered, and the slowest takes 0.1 s at this size."""
 _MOST_BITS: Final = int(MOST_DIGITS * math.log2(10))
 _ORDINARY_BYTES: Final = 256
 _ORDINARY_DIGITS: Final = 400
