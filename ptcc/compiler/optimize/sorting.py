@@ -8,8 +8,8 @@ and only those get a whole key.
 
 from typing import TYPE_CHECKING, Final
 
+from ptc_runtime.builtins.sorting import DESCENDS
 from ptc_runtime.values import Keyword
-from ptc_runtime.values.calling import DESCENDS
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim

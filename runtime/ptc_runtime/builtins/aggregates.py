@@ -7,12 +7,12 @@ from typing import Any
 
 from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced
 from ptc_runtime.builtins.collections import shape
+from ptc_runtime.builtins.comparison import order_of
 from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import Set, Stream
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, each, items
-from ptc_runtime.values.comparison import order_of
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
 from ptc_runtime.values.order import compare_nil_last, natively_ordered
 

@@ -8,12 +8,12 @@ from functools import reduce
 from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced, paced_if_many, spend_on_integer
+from ptc_runtime.builtins.comparison import order_of
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import NUMBERS
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number
-from ptc_runtime.values.comparison import order_of
 from ptc_runtime.values.decimals import EXACT, BigDecimal, calculate, division_by_zero, is_finite, to_decimal
 from ptc_runtime.values.order import compare, compare_nil_last, equal, natively_ordered
 from ptc_runtime.values.printing import MAX_INT_BITS

@@ -5,10 +5,11 @@ from typing import Any
 
 from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, paced_if_many, spend
 from ptc_runtime.builtins.collections import hash_map, hash_set, pairs, pour, shape
+from ptc_runtime.builtins.sorting import as_comparator
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
 from ptc_runtime.values.adopt import adopt
-from ptc_runtime.values.calling import callee, comparator
+from ptc_runtime.values.calling import callee
 from ptc_runtime.values.change import prefers_versions
 from ptc_runtime.values.coerce import as_map, each, items, mismatch
 from ptc_runtime.values.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
@@ -216,7 +217,7 @@ def sorted_map(*keyvals: Any) -> Any:
 @builtin("sorted-map-by", "comparator:fn &keyvals -> map")
 def sorted_map_by(order: Any, *keyvals: Any) -> Any:
     """Like `sorted-map`, in the order of a comparator. Keys that it ranks alike are one key."""
-    return pour(Sorted({}, comparator(order)), collect(map(list, pairs(keyvals))))
+    return pour(Sorted({}, as_comparator(order)), collect(map(list, pairs(keyvals))))
 
 
 @builtin("sorted-set", "&xs:a -> set(a)")
@@ -228,7 +229,7 @@ def sorted_set(*xs: Any) -> Any:
 @builtin("sorted-set-by", "comparator:fn &xs:a -> set(a)")
 def sorted_set_by(order: Any, *xs: Any) -> Any:
     """Like `sorted-set`, in the order of a comparator. Of members that it ranks alike, the first stays."""
-    return pour(Sorted(Set(), comparator(order)), list(xs))
+    return pour(Sorted(Set(), as_comparator(order)), list(xs))
 
 
 _BOUNDED = (

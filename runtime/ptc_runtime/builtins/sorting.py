@@ -1,14 +1,26 @@
 """Sorting and reversing."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final
 
 from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
 from ptc_runtime.registry import Builtin, builtin
 from ptc_runtime.values import Function, Keyword
-from ptc_runtime.values.calling import DESCENDS, comparator
+from ptc_runtime.values.calling import comparator
 from ptc_runtime.values.coerce import items, mismatch
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.values.order import sort_by_keys, warn_if_nil_is_last
+from ptc_runtime.values.order import compare_nil_last, sort_by_keys, warn_if_nil_is_last
+
+DESCENDS: Final = {"<": False, "<=": False, ">": True, ">=": True}
+"""The builtins that, as comparators, stand for the total order with nil last."""
+
+
+def as_comparator(order: Any) -> Callable[[Any, Any], int]:
+    """For a sorted map or set."""
+    if type(order) is Builtin and order.name in DESCENDS:
+        return partial(compare_nil_last, descending=DESCENDS[order.name])
+    return comparator(order)
 
 
 def _ordering(order: Any) -> dict[str, Any]:

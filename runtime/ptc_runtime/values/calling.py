@@ -1,25 +1,19 @@
 """Calling a Lisp value."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Final, NoReturn
+from typing import Any, NoReturn
 
 from ptc_runtime.budget.meter import spend
 from ptc_runtime.budget.stack import CHECK_DUE
 from ptc_runtime.errors import Fault
-from ptc_runtime.registry import Builtin
 from ptc_runtime.values import MISSING, Function, Keyword, Set, describe_arities
 from ptc_runtime.values.access import get, item_at
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch, whole_number
-from ptc_runtime.values.comparison import NIL_COMPARISONS
-from ptc_runtime.values.order import compare_nil_last
+from ptc_runtime.values.order import NIL_COMPARISONS
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import describe
 from ptc_runtime.values.versions import MapVersion, VectorVersion
-
-DESCENDS: Final = {"<": False, "<=": False, ">": True, ">=": True}
-"""The builtins that, as comparators, stand for the total order with nil last."""
 
 
 def callee(value: Any, count: int) -> Callable[..., Any]:
@@ -97,8 +91,6 @@ def _indexed(vector: Any, index: Any) -> Any:
 
 def comparator(value: Any) -> Callable[[Any, Any], int]:
     """A three-way comparison from a Lisp one, which may return a number or, like `<`, a boolean."""
-    if type(value) is Builtin and value.name in DESCENDS:
-        return partial(compare_nil_last, descending=DESCENDS[value.name])
     call = callee(value, 2)
 
     def ask(a: Any, b: Any) -> int:

@@ -31,6 +31,8 @@ _PRIMITIVE_NUMBERS: Final = frozenset({int, float})
 _NUMBERS_OR_NIL: Final = _PRIMITIVE_NUMBERS | {Decimal, NoneType}
 _LONG_TEXT: Final = 4096
 _SORT_AT_ONCE: Final = 2**16
+NIL_COMPARISONS: Final = ContextVar("ptc_nil_comparisons", default=0)
+"""How often `<` or its kin met nil, by which a sort tells that from a comparator's tie."""
 _ENDS_IN_NIL: Final = ContextVar[tuple[int, ...]]("ptc_ends_in_nil", default=())
 """Identifies the latest sort that put nil last, without keeping its result alive."""
 

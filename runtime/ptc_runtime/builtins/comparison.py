@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextvars import ContextVar
 from datetime import date, datetime, time, timedelta
 from typing import Any, Final
 
@@ -12,11 +11,8 @@ from ptc_runtime.errors import Fault
 from ptc_runtime.time.temporal import EPOCH, LocalTime, Month, Weekday, YearMonth, parse_iso
 from ptc_runtime.values import NUMBERS, Keyword, Symbol
 from ptc_runtime.values.adopt import adopt
-from ptc_runtime.values.order import as_instant, compare, equal
+from ptc_runtime.values.order import NIL_COMPARISONS, as_instant, compare, equal
 from ptc_runtime.values.printing import describe
-
-NIL_COMPARISONS: Final = ContextVar("ptc_nil_comparisons", default=0)
-"""How many there have been, by which a sort tells a comparator's tie from its meeting a nil."""
 
 _DAYS: Final = frozenset({date, datetime})
 _ORDERED: Final = frozenset({str, Keyword, bool, timedelta, Symbol, Weekday, Month, YearMonth, LocalTime})
