@@ -9,6 +9,7 @@ from ptc_runtime.values import MISSING, Stream, Var
 from ptcc.agent.options import FormatOptions, PromptOptions, TurnOptions
 from ptcc.agent.previews import cut, preview, untrusted
 from ptcc.agent.runner import Attempt
+from ptcc.agent.slips import HELD
 from ptcc.agent.templates import as_json
 from ptcc.compiler.diagnostics import Diagnostic
 
@@ -25,6 +26,8 @@ class Feedback:
         """With `wants_value`, the value is what the model ran the program for."""
         if attempt.fail is None:
             parts = ["The program ran.", *self._results(attempt, wants_value)]
+        elif attempt.fail.reason == HELD:
+            return "\n".join(self._on_held(attempt))
         elif not attempt.ran:
             errors = attempt.fail.details.get("diagnostics")
             found = self._diagnostics(errors, attempt.source) if errors else self._cut(str(attempt.fail))
@@ -64,6 +67,14 @@ class Feedback:
             return ""
         count = f"Turn {number} of {turns.max_turns}."
         return count if self._format.minimal_turn_info else f"{count} When you have the answer, `return` it."
+
+    def _on_held(self, attempt: Attempt) -> Iterator[str]:
+        yield "The program ran, but its result is held back: it is probably empty or wrong by mistake."
+        yield self._diagnostics(attempt.warnings, attempt.source)
+        if self._turns.output == "ptc_lisp":  # a model that writes the answer itself would quote the value
+            yield from self._results(attempt, wants_value=True)
+        yield from self._calls_made(attempt.visible_calls)
+        yield "Mend the program. If it is right as it is, send the same program again to confirm it."
 
     def _results(self, attempt: Attempt, wants_value: bool) -> Iterator[str]:
         step, layout = attempt.step, self._format

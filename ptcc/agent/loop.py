@@ -14,7 +14,6 @@ from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import as_inputs
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY
-from ptc_runtime.values import Var
 from ptcc.agent.budget import says_stop
 from ptcc.agent.compaction import compacted
 from ptcc.agent.drivers import Concurrent, Driver
@@ -26,6 +25,7 @@ from ptcc.agent.replies import Outcome, Replies, exchange, offered_tools
 from ptcc.agent.results import AgentStep, ChatStep, Phase, Turn
 from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.scope import AgentScope, enter_scope
+from ptcc.agent.slips import HeldResults
 from ptcc.llm import LLMError, LLMRequest, LLMResponse, Message, complete
 from ptcc.tracing import trace
 from ptcc.tracing.spans import run_span, turn_span
@@ -83,7 +83,8 @@ class AgentLoop:
             options.programs, turns, layout, task.contract, tools, inputs, scope, driver, compiling
         )
         self._feedback = Feedback(layout, turns, task.float_precision)
-        self._replies = Replies(turns, runner, self._feedback, task.reply_schema, options.check_answer)
+        held = HeldResults(runner, driver)
+        self._replies = Replies(turns, runner, held, self._feedback, task.reply_schema, options.check_answer)
         self.prompts = Prompts(task, turns, options.prompts, runner)
         first = self.prompts.first_message(self._feedback.status(1, self._budgets.turns_left))
         self._messages, self._mission_at = [*history, {"role": "user", "content": first}], len(history)
@@ -112,6 +113,8 @@ class AgentLoop:
                 return self._out_of_budget(self._budgets.late())
             if ends and turn.fail is not None:
                 return self._out_of_budget(turn.fail) if turn.fail.reason in _OVERSPENT else (None, turn.fail)
+            if turn.fail is not None:
+                self._replies.fallback = None  # the model wanted more than that value, and did not get it
             if number < total and (stopped := self._reason_to_stop(turn)) is not None:
                 return None, stopped
         return self._out_of_turns()
@@ -139,6 +142,8 @@ class AgentLoop:
         step.journal, step.summaries = dict(runner.session.journal), dict(runner.session.summaries)
         step.prints = [line for each in runner.steps for line in each.prints]
         step._calls = [call for each in runner.steps for call in each._calls]
+        if (last := self._replies.fallback if self._fell_back else self._replies.latest) is not None:
+            step._warnings = last.warnings
         step.turns, step.child_steps = self._turns if records.trace else [], self._scope.children
         step._usage = replace(
             self._scope.budget.usage,
@@ -254,9 +259,9 @@ class AgentLoop:
         return self._fall_back(spent) if is_typed and turns.completion_mode == "implicit" else (None, spent)
 
     def _fall_back(self, spent: Failure) -> tuple[Any, Failure | None]:
-        """On the latest value that a program ended with, if that fits the signature."""
-        steps = [s for s in self._replies.candidates if s.value is not None and type(s._result) is not Var]
-        if steps and (found := self._options.check_answer(steps[-1].value))[1] is None:
+        """On the latest value that a program ended with, if it fits and no later turn failed."""
+        attempt = self._replies.fallback
+        if attempt is not None and (found := self._options.check_answer(attempt.step.value))[1] is None:
             self._fell_back = True
             return found
         return None, spent

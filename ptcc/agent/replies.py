@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
-from ptc_runtime import Failure, Signature, Step
+from ptc_runtime import Failure, Signature
 from ptc_runtime.signatures.types import ANY
+from ptc_runtime.values import Var
 from ptcc.agent.extraction import has_fenced_program, json_in, program_in, tidied
 from ptcc.agent.feedback import Feedback
 from ptcc.agent.options import TurnOptions
 from ptcc.agent.results import Turn
 from ptcc.agent.runner import Attempt, ProgramRunner
+from ptcc.agent.slips import HeldResults, slips_in
 from ptcc.llm import LLMResponse, LLMToolCall, Message
 
 LISP_EVAL: Final = "lisp_eval"
@@ -55,15 +57,17 @@ class Replies:
         self,
         turns: TurnOptions,
         runner: ProgramRunner,
+        held: HeldResults,
         feedback: Feedback,
         schema: dict[str, Any] | None,
         check_answer: Callable[[Any], tuple[Any, Failure | None]],
     ) -> None:
-        self._turns, self._runner, self._feedback = turns, runner, feedback
+        self._turns, self._runner, self._held, self._feedback = turns, runner, held, feedback
         self._schema, self._check_answer = schema, check_answer
         self._native_calls = 0
-        self.candidates: list[Step] = []
-        """Those of the programs that ran to their end."""
+        self.latest: Attempt | None = None
+        self.fallback: Attempt | None = None
+        """The latest program that ended with a value and did not return it."""
 
     async def handle(self, response: LLMResponse, turn: Turn) -> Outcome:
         if self._turns.output == "ptc_lisp" and self._turns.ptc_transport != "tool_call":
@@ -101,19 +105,25 @@ class Replies:
         if fail is None and (step._returned or self._turns.single_shot):
             turn.value, misfit = self._check_answer(step.value)
             if misfit is None:
+                await self._held.hold(attempt, turn.number)
+            else:
+                attempt.fail = replace(misfit, reason="return_validation_failed")
+            turn.fail = attempt.fail
+            if turn.fail is None:
                 return self._feedback.on_program(attempt, wants_value=True), True
-            turn.fail = attempt.fail = replace(misfit, reason="return_validation_failed")
-        elif fail is None:
-            self.candidates.append(step)
+        elif fail is None and step.value is not None and type(step._result) is not Var:
+            self.fallback = None if slips_in(attempt) else attempt
         gave_up = fail is not None and fail.reason == "failed" and not self._runner.compiling
         return self._feedback.on_program(attempt), gave_up or self._is_fatal(fail)
 
     async def _attempt(self, source: str, turn: Turn) -> Attempt:
-        attempt = await self._runner.run_program(source, turn.number)
-        turn.program, turn.value, turn.fail = source, attempt.step.value, attempt.fail
-        turn.prints += attempt.step.prints
-        turn.tool_calls += attempt.step.tool_calls
+        if (attempt := await self._held.find(source)) is None:
+            attempt = await self._runner.run_program(source, turn.number)
+            turn.prints += attempt.step.prints
+            turn.tool_calls += attempt.step.tool_calls
+        turn.program, turn.value, turn.fail = attempt.source, attempt.step.value, attempt.fail
         turn.warnings += attempt.warnings
+        self.latest = attempt
         return attempt
 
     def _is_fatal(self, fail: Failure | None) -> bool:
@@ -138,7 +148,10 @@ class Replies:
         if isinstance(source := _program_of(call), Failure):
             turn.fail = source
             return f"Error: {source.message}."
-        return self._feedback.on_program(await self._attempt(source, turn), wants_value=True)
+        if (attempt := await self._attempt(source, turn)).fail is None:
+            await self._held.hold(attempt, turn.number)
+            turn.fail = attempt.fail
+        return self._feedback.on_program(attempt, wants_value=True)
 
     async def _native_call(self, call: LLMToolCall, turn: Turn) -> str:
         most = self._runner.options.run_limits.max_tool_calls

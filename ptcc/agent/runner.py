@@ -12,8 +12,8 @@ from ptc_runtime.budget.meter import untimed
 from ptc_runtime.effects.hooks import Invocation
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
-from ptc_runtime.run.report import failure
-from ptc_runtime.run.request import RunRequest, SessionState, one_call
+from ptc_runtime.run.execute import link, refused
+from ptc_runtime.run.request import Executable, RunRequest, SessionState, one_call
 from ptc_runtime.run.state import current_run
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY, canonical
@@ -23,9 +23,8 @@ from ptcc.agent.journal import JournalFile
 from ptcc.agent.options import FormatOptions, ProgramOptions, TurnOptions
 from ptcc.agent.previews import preview
 from ptcc.agent.scope import AgentScope
+from ptcc.api import SourceProgram
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
-from ptcc.compiler.header import request_for
-from ptcc.compiler.pipeline import Compilation, check_size
 from ptcc.tracing.secrets import redact
 from ptcc.tracing.spans import tracing_hooks
 
@@ -53,7 +52,7 @@ class ProgramRunner:
         self, options: ProgramOptions, turns: TurnOptions, layout: FormatOptions, contract: Contract | None,
         tools: Toolbox, inputs: Mapping[str, Any], scope: AgentScope, driver: Driver, compiling: bool,
     ) -> None:  # fmt: skip
-        """When `compiling`, each program stands alone, and a warning refuses it."""
+        """When `compiling`, each program stands alone, and a warning from the checker refuses it."""
         self.options, self._turns, self._layout, self._contract = options, turns, layout, contract
         self._tools, self.inputs, self._scope, self._driver = tools, inputs, scope, driver
         self.compiling = compiling
@@ -99,12 +98,13 @@ class ProgramRunner:
 
     async def run_program(self, source: str, turn: int) -> Attempt:
         before, driver = self.memory, self._driver
-        request, warnings = await driver.compute(partial(self._prepare, source))
-        if isinstance(request, Failure):
-            self._last_failure = request
-            return Attempt(source, Step(None, request, before), False, request, before, before)
+        request = await driver.compute(partial(self._prepare, source))
+        if isinstance(request, Step):
+            self._last_failure = request.fail
+            return Attempt(source, request, False, request.fail, before, before)
         request.budget = self._remaining(turn)
         step = await self._execute(request)
+        warnings = await driver.compute(lambda: step.warnings)  # this may read all the data
         fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
         if not self.compiling:
             self.session = self.session.with_tasks_of(step)
@@ -182,27 +182,20 @@ class ProgramRunner:
                 self._file.save(*latest)
                 self._saved = latest
 
-    def _prepare(self, source: str) -> tuple[RunRequest | Failure, list[Diagnostic]]:
-        inputs, limits, prelude = self.inputs, self.options.run_limits, self.options.prelude
+    def _prepare(self, source: str) -> RunRequest | Step:
+        inputs, limits, tools = self.inputs, self.options.run_limits, self.program_tools()
         if (last := self._last_failure) is not None and not self.compiling:
             inputs = {"fail": {"reason": last.reason, "message": last.message}, **inputs}
-        try:
-            check_size(source, limits)
-            wanted = request_for(
-                source, self._contract_to_check(), self.program_tools(), remembered=frozenset(self.memory),
-                keeps_result=True, prelude=prelude, prelude_digest=prelude and prelude._digest,
-            )  # fmt: skip
-            compilation = Compilation(wanted, limits.timeout)
-            if (found := compilation.diagnostics) and self.compiling:
-                raise CompileError(source, found)
+        hooks = tracing_hooks() if self._file is None else (self._save_tasks_so_far, *tracing_hooks())
+        program = SourceProgram(source, self._contract_to_check(), self.options.prelude, keeps_result=True)
+        request = link(RunRequest(program, inputs, tools, limits, self.session, hooks, self.tool_cache))
+        if isinstance(request, RunRequest) and isinstance(compiled := request.program, Executable):
+            if self.compiling and (review := compiled.unit.review) and review.diagnostics:
+                return refused(request, as_failure(CompileError(source, review.diagnostics)))
             # The answer is validated after the run, so that a wrong `return` keeps its definitions.
             shape = self._contract.result_shape if self._contract else ANY
-            program = replace(wanted.executable(compilation.load()), contract=None, result_shape=shape)
-        except Exception as error:
-            return as_failure(error) if isinstance(error, CompileError) else failure(error), []
-        hooks = tracing_hooks() if self._file is None else (self._save_tasks_so_far, *tracing_hooks())
-        tools = Toolbox.of(wanted.tools)
-        return RunRequest(program, inputs, tools, limits, self.session, hooks, self.tool_cache), found
+            request.program = replace(compiled, contract=None, result_shape=shape)
+        return request
 
     def _contract_to_check(self) -> Contract:
         """Every input is named in it, so that reading any other draws a warning."""

@@ -75,7 +75,9 @@ def test_without_return_the_turns_run_out_after_a_warning():
 
 
 def test_the_latest_value_stands_in_if_it_fits_the_signature():
-    step = SubAgent.run("Go", signature=":int", max_turns=3, llm=ScriptedLLM("(+ 1 1)", "(+ 1 2)", "(oops)"))
+    step = SubAgent.run(
+        "Go", signature=":int", max_turns=3, llm=ScriptedLLM("(+ 1 1)", "(+ 1 2)", "(def x 1)")
+    )
     assert (step.value, step.usage.fallback_used) == (3, True)
     step = SubAgent.run("Go", signature=":string", max_turns=2, llm=ScriptedLLM("(+ 1 2)", "(def x 1)"))
     assert step.fail.reason == "max_turns_exceeded"
@@ -139,7 +141,7 @@ def test_only_returns_are_held_to_the_signature_and_warnings_ride_along():
     llm = ScriptedLLM('(println data/ordrs) "looked"', "(return 1)")
     step = SubAgent.run("Go", {"orders": []}, signature=":int", llm=llm)
     assert step.turns[0].ok
-    assert [warning.code for warning in step.turns[0].warnings] == ["undeclared_input"]
+    assert [warning.code for warning in step.turns[0].warnings] == ["missing_input"]
     assert "orders" in told(llm, 2)
 
 
