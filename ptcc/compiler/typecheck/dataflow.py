@@ -163,7 +163,7 @@ class Tracer(Checker):
             if use <= TESTED and not visits.met_own and _name(step) not in optional:
                 needed = use == NEEDED and visits.unconditional and not visits.met_unknown
                 paths = tuple(sorted(visits.paths))
-                tests = dict.fromkeys(by for path in paths for by in selectors.get(path, ()))
+                tests = dict.fromkeys(by for path in paths for by in selectors.get(path, ()) if by[0] != step)
                 yield Expectation("field", step, paths, node.at, needed, tuple(tests))
 
     def comparisons(self) -> Iterator[Expectation]:
