@@ -81,8 +81,11 @@ def test_kinds_with_no_order_between_them(source, mentions):
     check_failure(source, "type_error", mentions, context=CONTEXT)
 
 
-def test_max_key_warns_when_nil_wins():
-    for step in both_ways("(:id (apply max-key :n data/rows))", context=CONTEXT):
+@pytest.mark.parametrize(
+    "source", ["(apply max-key :n data/rows)", "(second (sort-by :n #(compare %2 %1) data/rows))"]
+)
+def test_a_warning_when_nil_wins(source):
+    for step in both_ways(f"(:id {source})", context=CONTEXT):
         assert (step.value, [warning.code for warning in step.warnings]) == (4, ["nil_is_greatest"])
 
 

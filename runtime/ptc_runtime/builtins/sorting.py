@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import NoneType
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, collect, paced, spend
+from ptc_runtime.errors import warn
 from ptc_runtime.registry import Builtin, builtin
-from ptc_runtime.values import Function, Keyword
+from ptc_runtime.values import NUMBERS, Function, Keyword
+from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import comparator
 from ptc_runtime.values.coerce import items, mismatch
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
@@ -35,12 +38,23 @@ def _ordering(order: Any) -> dict[str, Any]:
     return {"comparator": comparator(order)}
 
 
+def _sorted(values: list[Any], keys: list[Any], ordering: dict[str, Any]) -> list[Any]:
+    result = sort_by_keys(values, keys, **ordering)
+    if "comparator" in ordering and NoneType in set(map(type, paced(keys))):
+        key_of = dict(zip(map(id, paced(values, ENTRY)), keys))
+        first, last = key_of[id(result[0])], key_of[id(result[-1])]
+        if first is None and type(adopt(last)) in NUMBERS:
+            message = "this comparator put nil first, since `compare` ranks it above every number"
+            warn("nil_is_greatest", message, "sort with `>`, which puts nil last")
+    return result
+
+
 @builtin("sort", "coll:seq(a) -> vec(a)", "comparator:nil|fn(a,a)->b coll:seq(a) -> vec(a)")
 def sort(*arguments: Any) -> Any:
     """The items in ascending order, or in that of a comparator such as `>`. Equal ones keep their order.
     With `<` or `>`, nil comes last."""
     ordering, values = _ordering(arguments[0] if len(arguments) == 2 else None), items(arguments[-1])
-    return sort_by_keys(values, values, **ordering)
+    return _sorted(values, values, ordering)
 
 
 @builtin("sort-by", f"{KEY} coll:seq(a) -> vec(a)", f"{KEY} comparator:nil|kw|fn coll:seq(a) -> vec(a)")
@@ -52,7 +66,7 @@ def sort_by(key: Any, *arguments: Any) -> Any:
     else:
         ordering = _ordering(order)
     values = items(arguments[-1])
-    return sort_by_keys(values, collect(mapper(as_key_function(key))(paced(values, ITEM))), **ordering)
+    return _sorted(values, collect(mapper(as_key_function(key))(paced(values, ITEM))), ordering)
 
 
 @builtin("reverse", "coll:seq(a) -> vec(a)")
