@@ -96,6 +96,12 @@ def test_reading_a_sort_from_its_end_warns_of_nil(reading, key, codes):
         assert [warning.code for warning in step.warnings] == codes
 
 
+@pytest.mark.parametrize(("text", "codes"), [("2024-03-09", ["constant_comparison"]), ("n/a", [])])
+def test_a_date_is_not_its_text(text, codes):
+    for step in both_ways(f'(= "{text}" data/day)', context=CONTEXT):
+        assert (step.value, [warning.code for warning in step.warnings]) == (False, codes)
+
+
 NUMBERS = [0, 1, -3, 7, 0.1, 1.1, -2.5, 1e20, *map(Decimal, ["0.10", "1.1", "-2.50", "7", "1E+3", "0.00"])]
 COLUMNS = [NUMBERS, [*NUMBERS, None], [*NUMBERS, None, "5", True], [date(2024, 1, 2), "2024-01-03", None]]
 ORDERS = ["<", "<=", ">", ">="]

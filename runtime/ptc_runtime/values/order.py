@@ -52,6 +52,9 @@ def _equal_adopted(a: Any, b: Any) -> bool:
     if kind is Stream or type(b) is Stream:
         return a is b or _same_items(a, b)
     if kind is not type(b):
+        if (kind is date or type(b) is date) and (kind is str or type(b) is str) and str(a) == str(b):
+            hint = "convert one side, with `str` or `LocalDate/parse`"
+            warn("constant_comparison", "a date never equals text, even the text that spells it", hint)
         return kind in NUMBERS and type(b) in NUMBERS and bool(a == b)
     if kind is list:
         return a is b or (len(a) == len(b) and all(map(equal, a if len(a) <= SMALL else paced(a), b)))
