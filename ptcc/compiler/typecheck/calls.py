@@ -39,7 +39,7 @@ RULES: Final[dict[str, Rule]] = {}
 """For builtins whose records cannot say enough. The kinds of the arguments are checked before."""
 
 Meaning = Callable[["Checker", Sequence[Type], Sequence[Type], ir.Node], Type]
-MEANINGS: Final[dict[str, Meaning]] = {}
+MEANINGS: Final[dict[str | None, Meaning]] = {}
 """For builtins that make functions: the result of calling one, from its parts and its arguments."""
 
 _ALWAYS_CALL: Final = frozenset(
@@ -55,6 +55,13 @@ _CALL_FOR_EACH: Final = _IN_STEP | {
 _KEEP_ITEMS: Final = frozenset(
     ("map", "mapv", "pmap", "map-indexed", "sort", "sort-by", "reverse", "vec", "set", "distinct")
 )
+
+TRANSDUCER: Final = "#transducer"
+"""The maker of a `Combination` of a builtin and all its arguments but the collection."""
+_TRANSDUCERS: Final = frozenset((
+    "map", "map-indexed", "mapcat", "filter", "remove", "keep", "take", "drop", "take-while", "drop-while",
+    "distinct", "distinct-by", "dedupe",
+))  # fmt: skip
 
 _GET: Final = ir.record_of("get")
 _GET_IN: Final = ir.record_of("get-in")
@@ -139,6 +146,8 @@ class CallSite:
 
     def by_record(self) -> Type:
         scheme = self.scheme
+        if self.builtin.name in _TRANSDUCERS and scheme.result.fixed.kinds == FN:
+            return Type(FN, function=Combination(TRANSDUCER, [Type(FN, function=self.builtin), *self.args]))
         bindings: Bindings = {}
         for param, arg in zip(scheme.params, self.args):
             if param.generic:
@@ -187,7 +196,8 @@ def call_builtin(
         use.clear("kinds")
     if (special := RULES.get(builtin.name)) is not None:
         return special(use)
-    result = use.by_record() if scheme.calls or scheme.result.generic else scheme.result.fixed
+    plain = not (scheme.calls or scheme.result.generic or builtin.name in _TRANSDUCERS)
+    result = scheme.result.fixed if plain else use.by_record()
     if builtin.name in _KEEP_ITEMS and result.items is not None and use.walks_items:
         return collection(result.kinds, result.item, has_items=True)
     return result
@@ -213,7 +223,7 @@ def apply(
         if not function.arities >> len(args) & 1:
             raise wording.builtin_arity(function, len(args))
         result = call_builtin(checker, function, args, node, operands)
-    elif type(function) is Combination and function.maker is not None:
+    elif type(function) is Combination and function.maker in MEANINGS:
         result = MEANINGS[function.maker](checker, function.parts, args, node)
     else:
         result = _call_unknown(checker, callee, args)

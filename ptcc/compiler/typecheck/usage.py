@@ -10,9 +10,10 @@ from ptcc.compiler.typecheck.types import Place
 
 # Of several uses of one value, the highest counts.
 NEEDED: Final = 0
-TESTED: Final = 1  # for its truth, as a flag would be
-ASKED_FOR: Final = 2  # with `nil?`, `some?` or `contains?`
-DEFAULTED: Final = 3
+REPLACED: Final = 1  # by `update` or `dissoc`, which take a key that is not there
+TESTED: Final = 2  # for its truth, as a flag would be
+ASKED_FOR: Final = 3  # with `nil?`, `some?` or `contains?`
+DEFAULTED: Final = 4
 
 _ASKS: Final = frozenset(("nil?", "some?"))
 _TESTS: Final = PREDICATES.keys() - {"identity", "parse-long", "parse-double", "zero?", "pos?", "neg?"}
@@ -112,10 +113,15 @@ class Usage:
         name, args = node.builtin.name, node.args
         if name in ("get", "get-in"):
             return self._lookup(node, use, len(args) == 3)
-        if name in ("update", "update-in", "dissoc", "contains?"):  # which also set or look for a new key
-            patched = name == "contains?" or any(ir.prim_name(arg) == "fnil" for arg in args)
-            self._of_nodes[node] = ASKED_FOR if patched else TESTED
-            return [ASKED_FOR if name == "contains?" else use]
+        if name in ("update", "update-in", "dissoc"):
+            self._of_nodes[node] = DEFAULTED if "fnil" in map(ir.prim_name, args) else REPLACED
+            return []
+        if name == "contains?":
+            self._of_nodes[node] = ASKED_FOR
+            return [ASKED_FOR]
+        if name in ("some-fn", "every-pred"):
+            use = self._of_nodes[node] = DEFAULTED if name == "some-fn" else TESTED
+            return [use] * len(args)
         if name in _ASKS or (name in ("=", "not=") and any(map(_is_nil, args))):
             return [ASKED_FOR] * len(args)
         if name in _TESTS:
@@ -124,7 +130,8 @@ class Usage:
             return [TESTED, _given_to(args[0], TESTED)]
         if name == "comp":
             uses = [use, *[_given_to(outer, use) for outer in args[:-1]]]
-            self._of_nodes[node] = max(uses)  # its keys are read where it stands
+            # Its keys are read where it stands.
+            self._of_nodes[node] = max((n for n, arg in zip(uses, args) if type(arg) is ir.Const), default=use)
             return uses
         if name == "vector":
             return [use] * len(args) if len(args) == 1 else []

@@ -1,13 +1,14 @@
 """`apply`, and the functions that make functions."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Final
 
 from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import MEANINGS, RULES, CallSite, Meaning, apply, rule
-from ptcc.compiler.typecheck.findings import GUARDED, REACHED
+from ptcc.compiler.typecheck.findings import GUARDED, REACHED, Problem
 from ptcc.compiler.typecheck.types import (
     ANY,
     FAILED,
@@ -96,6 +97,20 @@ def juxtaposed(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> 
 def opposite(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
     kinds = apply(checker, parts[0], args, node).kinds
     return verdict(kinds & FALSY, kinds & TRUTHY) if kinds else NEVER
+
+
+@makes_function("every-pred some-fn")
+def in_turn(checker: "Checker", parts: Types, args: Types, node: ir.Node) -> Type:
+    """Each function gets each argument alone, until one of them settles the answer."""
+    outer, checker.mode = checker.mode, max(checker.mode, GUARDED)
+    for function, arg in product(parts, args):
+        try:
+            apply(checker, function, [arg], node)
+            checker.findings.cleared.add((node, function))
+        except Problem as problem:
+            checker.fail((node, function), problem, node.at)
+    checker.mode = outer
+    return ANY
 
 
 @makes_function("constantly")

@@ -1,9 +1,10 @@
 """Vectors of known length, and the functions that pick, drop or gather items."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from ptcc.compiler.typecheck import wording
-from ptcc.compiler.typecheck.calls import CallSite, apply, rule
+from ptcc.compiler.typecheck.calls import TRANSDUCER, CallSite, apply, rule
 from ptcc.compiler.typecheck.findings import GUARDED, Problem
 from ptcc.compiler.typecheck.narrowing import passing, without_nil_warnings
 from ptcc.compiler.typecheck.rules.maps import add_items
@@ -13,6 +14,7 @@ from ptcc.compiler.typecheck.types import (
     BOOLEAN,
     FAILED,
     FALSY,
+    FN,
     INT,
     INTEGER,
     MAP,
@@ -28,6 +30,7 @@ from ptcc.compiler.typecheck.types import (
     VEC,
     YES,
     Closure,
+    Combination,
     Type,
     collection,
     items_of,
@@ -41,6 +44,7 @@ from ptcc.compiler.typecheck.types import (
 
 _POSITIONS: Final = {"first": 0, "key": 0, "second": 1, "val": 1, "last": -1, "peek": -1}
 _MOST_ROUNDS: Final = 4
+_MOST_STAGES: Final = 16
 
 
 @rule("vector")
@@ -99,10 +103,43 @@ def conj(use: CallSite) -> Type:
 
 @rule("into")
 def into(use: CallSite) -> Type:
-    if len(use.args) != 2:
+    if len(use.args) < 2 or (source := _transduced(use, 1)) is None:
         return use.by_record()
-    target, source = use.args
+    target = use.args[0]
     return join(add_items(target, items_of(source)), target.only(NILS))
+
+
+@rule("sequence transduce")
+def transduce(use: CallSite) -> Type:
+    is_sequence = use.builtin.name == "sequence"
+    if (is_sequence and len(use.args) != 2) or (source := _transduced(use, 0)) is None:
+        return use.by_record()
+    if is_sequence:
+        return collection(VEC, items_of(source))
+    use.probe(1)
+    return ANY
+
+
+def _transduced(use: CallSite, index: int) -> Type | None:
+    """The last argument, after any transducer at `index`. None if the checker cannot follow that."""
+    *xforms, source = use.args[index], use.args[-1]
+    if index == len(use.args) - 1:
+        return source
+    stages: list[Sequence[Type]] = []
+    while xforms:
+        xform = xforms.pop()
+        if xform.kinds != FN or type(made := xform.function) is not Combination or len(stages) > _MOST_STAGES:
+            return None
+        if made.maker == "comp":
+            xforms += reversed(made.parts)
+        elif made.maker == TRANSDUCER:
+            stages.append(made.parts)
+        else:
+            return None
+    for builtin, *args in stages:
+        source = collection(VEC, items_of(source))  # which may be empty, if a later stage ends the walk
+        source = apply(use.checker, builtin, [*args, source], use.operand(index))
+    return source
 
 
 @rule("filter filterv remove take-while")
