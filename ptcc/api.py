@@ -12,6 +12,7 @@ from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
+from ptcc.compiler.earlier import function_sources
 from ptcc.compiler.header import request_for
 from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
 from ptcc.program import Program
@@ -53,7 +54,8 @@ def check(
     try:
         check_size(source)
         request = static_request(source, signature, tools, prelude, runtime).with_runtime(runtime)
-        compilation = Compilation(replace(request, remembered=frozenset(remembered)))
+        functions = function_sources(remembered._values, source)
+        compilation = Compilation(replace(request, remembered=frozenset(remembered), functions=functions))
         if (inputs is not None or remembered) and (review := compilation.review) is not None:
             return review.against(inputs, remembered._values)
         return compilation.diagnostics
@@ -117,6 +119,7 @@ class SourceProgram:
                 self.signature,
                 run.tools,
                 remembered=frozenset(run.session.memory),
+                functions=function_sources(run.session.memory._values, self.source),
                 keeps_result=self.keeps_result,
                 optimize=self.optimize,
                 prelude=attached,

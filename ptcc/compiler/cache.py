@@ -15,7 +15,8 @@ _NAME_WEIGHT: Final = 4
 
 def _weight(key: CompileRequest) -> int:
     """In characters, since code takes room in proportion to its source. The key holds names too."""
-    return len(key.source) + _NAME_WEIGHT * (len(key.remembered) + len(key.tool_interface or ()))
+    sources = len(key.source) + sum(map(len, {source for _, source in key.functions}))
+    return sources + _NAME_WEIGHT * (len(key.remembered) + len(key.tool_interface or ()))
 
 
 class _Cache:

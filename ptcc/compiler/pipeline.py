@@ -23,6 +23,7 @@ from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import Scalar
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Refusal, error
+from ptcc.compiler.earlier import FunctionSources, functions_in
 from ptcc.compiler.expand import expand
 from ptcc.compiler.lower import lower
 from ptcc.compiler.optimize import optimize
@@ -30,7 +31,8 @@ from ptcc.compiler.optimize.nesting import limit_loop_nesting
 from ptcc.compiler.policy import compile_checked
 from ptcc.compiler.syntax.forms import Form
 from ptcc.compiler.syntax.reader import read
-from ptcc.compiler.typecheck import check_types, expectations_of
+from ptcc.compiler.typecheck import check_types, follow_data
+from ptcc.compiler.typecheck.types import Place
 from ptcc.compiler.verify import verify
 
 if TYPE_CHECKING:
@@ -51,10 +53,12 @@ class LinkedPrelude(Protocol):
 
     def _analyse(self, forms: list[Form], request: "CompileRequest") -> tuple[ir.Node, list[Diagnostic]]: ...
 
+    def _definitions(self) -> dict[Place, ir.Node]: ...
+
     def _compilations(self, optimize: bool) -> "Sequence[Compilation]": ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CompileRequest:
     """All that the result of compiling depends on, and so the key of the cache."""
 
@@ -70,6 +74,14 @@ class CompileRequest:
     optimize: bool = True
     prelude: LinkedPrelude | None = field(default=None, compare=False)
     prelude_digest: bytes | None = None
+    functions: FunctionSources = ()
+    """Those among `remembered` that the source may call."""
+
+    def __getstate__(self) -> list[Any]:
+        return list(vars(self).values())
+
+    def __setstate__(self, state: list[Any]) -> None:
+        CompileRequest.__init__(self, *state)  # the pickle of an earlier release lacks the later fields
 
     def scalar_inputs(self) -> dict[str, str]:
         params = self.contract.signature.params if self.contract else ()
@@ -190,7 +202,13 @@ class Compilation:
         """Raises `CompileError` only for a source that cannot be expanded."""
         (program, found), request = self._checked, self.request
         with self._stage():
-            expected = expectations_of(program, request.contract, request.tools, request.remembered)
+            outside = {} if request.prelude is None else request.prelude._definitions()
+            outside.update(functions_in(request.functions, request.remembered).items())
+            expected, certain = follow_data(
+                program, request.contract, request.tools, request.remembered, outside
+            )
+        said = {(each.code, each.line, each.column) for each in found}
+        found = found + [each for each in certain if (each.code, each.line, each.column) not in said]
         return Review(found, expected) if found or expected else None
 
     @cached_property

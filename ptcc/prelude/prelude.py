@@ -131,6 +131,11 @@ class Prelude:
             node.rewrite(self._looked_up)
         return root.body, found
 
+    def _definitions(self) -> dict[Variable | str, Node]:
+        """By the variables that the prelude's own code reads, and by the names that a program's does."""
+        definitions = [each for part in self._parts for each in part.definitions]
+        return {key: each.node for each in definitions for key in (each.var, each.declared.ref)}
+
     def _export_at(self, node: Node) -> Definition | None:
         return self._by_var.get(node.var) if type(node) is ir.Local else None
 

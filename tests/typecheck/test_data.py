@@ -64,6 +64,10 @@ def said(found):
 (loop [os data/orders all []] (if (empty? os) all (recur (rest os) (conj all (:amount (first os)))))) => total
 (count (filter :VIP data/orders)) => vip
 (map #(if (= "paid" (:status %)) (:totl %) 0) data/orders) => total
+(count (filter #(= "paid" (:state %)) data/orders)) => status
+(into [] (comp (filter :vip) (map :amount)) data/orders) => total
+(transduce (map :amount) (fnil + 0 0) 0 data/orders) => total
+(filter (every-pred :vip #(= 5 (:amount %))) data/orders) => total
 (map :unit-price data/csv) => (get row "Unit Price")
 (map :id data/csv) => ID
 (:total data/orders) => (map :total
@@ -136,6 +140,10 @@ def test_a_constant_that_no_value_of_a_column_can_equal(case):
 (filter #(= :none (or (:status %) :none)) data/orders)
 (filter #(= "" (:total %)) data/orders)
 (or data/limit 10)
+(def label (comp str (some-fn :nick :status))) (map label data/orders)
+(into [] (remove :deleted) data/orders)
+(let [m {:count (count data/orders)}] (or (:discount m) 0))
+(:n (reduce (fn [acc o] (assoc acc :n (str (:n acc) (:id o)))) {:m 1} data/orders))
 """)
 def test_a_sound_program_draws_nothing(case):
     step = ptcc.run(case, CONTEXT)
@@ -186,6 +194,32 @@ def test_definitions_and_results_of_earlier_runs():
     assert [found.code for found in ptcc.check("(map :sums rows)", memory=session.memory)] == [
         "unknown_field"
     ]
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+def test_data_is_followed_through_the_functions_of_earlier_runs(isolation):
+    session = ptcc.Session(context=CONTEXT, limits=ptcc.Limits(isolation=isolation))
+    session.eval(
+        "(defn cost [o] (:amount o)) (defn paid [] (filter :vip data/orders)) (defn zero [x] (or x 0))"
+    )
+    session.eval("(defn revenue [os] (sum-by cost os))")
+    assert [found.column for found in session.eval("(inc (revenue (paid)))").warnings] == [6]
+    assert session.eval("(map #(zero (:tax %)) (paid))").warnings == []
+    session.eval("(defn cost [o] (:total o))")
+    assert session.eval("(inc (revenue (paid)))").warnings == []
+
+
+def test_data_is_followed_through_a_prelude_but_not_from_a_private_tool():
+    prelude = "(ns shop) (defn- all [] (tool/orders {})) (defn orders [] (map #(assoc % :n (:note %)) (all)))"
+    for private, count in ((False, 1), (True, 0)):
+        tools = {"orders": ptcc.Tool(lambda: ORDERS, private=private)}
+        step = ptcc.run("(sum-by :amount (shop/orders))", tools=tools, prelude=prelude)
+        assert (step.value, len(step.warnings)) == (0, count)
+
+
+def test_a_field_that_the_rows_which_the_program_built_lack():
+    step = ptcc.run("(->> data/orders (map #(select-keys % [:id])) (sum-by :total))", CONTEXT)
+    assert said(step.warnings) == [("unknown_field", "this map has no field `total`; its fields are `id`")]
 
 
 def test_records_are_looked_into_and_a_closed_object_is_named_once():

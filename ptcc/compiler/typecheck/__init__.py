@@ -7,13 +7,13 @@ from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic
 from ptcc.compiler.typecheck import rules  # noqa: F401
 from ptcc.compiler.typecheck.checker import Checker
-from ptcc.compiler.typecheck.dataflow import expectations_of
+from ptcc.compiler.typecheck.dataflow import follow_data
 
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Toolbox
     from ptc_runtime.signatures.contract import Contract
 
-__all__ = ["check_types", "expectations_of"]
+__all__ = ["check_types", "follow_data"]
 
 
 def check_types(program: ir.Node, contract: "Contract | None", tools: "Toolbox | None") -> list[Diagnostic]:

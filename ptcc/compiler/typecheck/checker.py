@@ -1,6 +1,7 @@
 """The walk over the IR. It runs the program on types, entering a function anew at each call."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.stack import recursive
@@ -31,6 +32,7 @@ from ptcc.compiler.typecheck.types import (
     join,
     of_constant,
 )
+from ptcc.compiler.typecheck.usage import Usage
 
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Toolbox
@@ -65,6 +67,10 @@ class Checker:
         self._reads: dict[ir.Fn, set[Place]] = {}
         self._rounds: dict[ir.Loop, int] = {}
         self._branches: dict[ir.Node, Type] = {}
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.program)
 
     def run(self) -> Type:
         """Check the code that can be reached, and give the type of the last form."""

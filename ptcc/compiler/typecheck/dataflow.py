@@ -7,7 +7,7 @@ the path at which it will be found. The list needs no compiler, so a run can hol
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final, Literal, TypeVar
 
@@ -15,13 +15,15 @@ from ptc_runtime.run.columns import INPUTS, ITEMS, TOOLS, DataPath, step_for
 from ptc_runtime.run.expectations import Expectation
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.types import canonical
+from ptc_runtime.text.spelling import listing, nearest
 from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import IN_PRELUDE, Diagnostic, Span, warning
 from ptcc.compiler.typecheck import fields
 from ptcc.compiler.typecheck.boundary import Boundary
 from ptcc.compiler.typecheck.calls import CallSite
 from ptcc.compiler.typecheck.checker import Checker
 from ptcc.compiler.typecheck.findings import UNSEEN
-from ptcc.compiler.typecheck.types import ANY, INT, KW, MAP, STR, Type, traced
+from ptcc.compiler.typecheck.types import ANY, INT, KW, MAP, STR, Place, Type, traced
 from ptcc.compiler.typecheck.usage import ASKED_FOR, NEEDED, TESTED, Usage
 
 if TYPE_CHECKING:
@@ -30,24 +32,33 @@ if TYPE_CHECKING:
     from ptc_runtime.signatures.signature import Signature
 
 _MOST_EXPECTATIONS: Final = 200
-_SOURCES: Final = ("#input", "#tool", "#history")
+_SOURCES: Final = ("#input", "#tool", "#history", "#prelude")
 _KINDS: Final[dict[int, Literal["keyword", "number", "text"]]] = {KW: "keyword", INT: "number", STR: "text"}
 
-_Site = TypeVar("_Site")
+_Site = TypeVar("_Site", tuple[ir.Node, str], tuple[ir.Node, int, str])
 
 
-def expectations_of(
-    program: ir.Node, contract: "Contract | None", tools: "Toolbox | None", remembered: frozenset[str]
-) -> tuple[Expectation, ...]:
+def follow_data(
+    program: ir.Node,
+    contract: "Contract | None",
+    tools: "Toolbox | None",
+    remembered: frozenset[str],
+    outside: Mapping[Place, ir.Node],
+) -> tuple[list[Expectation], list[Diagnostic]]:
+    """What only the data can settle, and the reads that miss whatever it is.
+
+    `outside` has the definitions of a prelude and the functions of earlier runs.
+    """
     if not any(_is_source(node, remembered) for node in ir.walk(program)):
-        return ()
-    tracer = Tracer(program)
+        return [], []
+    tracer = Tracer(program, outside)
     tracer.run()
     signatures = [None if contract is None else contract.signature]
     if tools is not None:
         signatures += [tool.signature for name, tool in tools.tools.items() if tracer.boundary.calls(name)]
     optional = {name for signature in signatures if signature for name in _optional_names(signature)}
-    return tuple([*tracer.reads(optional), *tracer.comparisons()][:_MOST_EXPECTATIONS])
+    expected = dict.fromkeys([*tracer.reads(optional), *tracer.comparisons()])
+    return list(expected)[:_MOST_EXPECTATIONS], list(tracer.misses())
 
 
 def _is_source(node: ir.Node, remembered: frozenset[str]) -> bool:
@@ -93,7 +104,11 @@ class TracedBoundary(Boundary):
 class _Visits:
     """What one read or comparison met, over all the times that the walk came to it."""
 
+    at: Span
+    """In the program's source, so for the code of an earlier run, the call that led to it."""
     paths: set[DataPath] = field(default_factory=set)
+    own_fields: dict[str, None] = field(default_factory=dict)
+    """Of the maps that the program made, and that lack the field."""
     unconditional: bool = False
     """Whether it was ever outside all branches that choose between kinds of data."""
     met_unknown: bool = False
@@ -104,16 +119,37 @@ class _Visits:
 class Tracer(Checker):
     boundary: TracedBoundary
 
-    def __init__(self, program: ir.Node) -> None:
+    def __init__(self, program: ir.Node, outside: Mapping[Place, ir.Node]) -> None:
         super().__init__(program, None, None)
         self.boundary = TracedBoundary()
-        self._usage = Usage(program)
+        self._outside, self._at = outside, program.at
+        self._own = set(ir.walk(program)) if outside else None
+        earlier = {place: node for place, node in outside.items() if node.at.end_line != IN_PRELUDE}
+        self.usage = Usage(program, earlier)
         self._choices = 0
         self._field_reads: dict[tuple[ir.Node, str], _Visits] = {}
         self._compared: dict[tuple[ir.Node, int, str], _Visits] = {}
 
+    def evaluate(self, node: ir.Node) -> Type:
+        if self._own is None:
+            return super().evaluate(node)
+        outer, self._at = self._at, node.at if node in self._own else self._at
+        result = super().evaluate(self._defined_outside(node) or node)
+        self._at = outer
+        return result
+
+    def _defined_outside(self, node: ir.Node) -> ir.Node | None:
+        match node:
+            case ir.Local(var=var):
+                return self._outside.get(var)
+            case ir.Global(name=name) if not self.definitions.read(name) and not self.definitions.guess(name):
+                return self._outside.get(name)
+            case ir.Prim(args=[ir.Const(value=ref)]) if node.builtin.name == "#prelude":
+                return self._outside.get(ref)
+        return None
+
     def _branch(self, node: ir.Node, test: ir.Node | None = None, kinds: int = 0) -> Type:
-        chooses = test is None or self._usage.chooses(test)
+        chooses = test is None or self.usage.chooses(test)
         self._choices += chooses
         result = super()._branch(node, test, kinds)
         self._choices -= chooses
@@ -132,6 +168,7 @@ class Tracer(Checker):
             visits.met_own = True
         else:
             visits.paths |= entries.paths
+            visits.own_fields.update(dict.fromkeys(entries.fields))
 
     def note_comparison(self, use: CallSite, value: Type, constant: Type) -> None:
         if constant.constant is not None and constant.kinds in (KW, STR, INT):
@@ -140,7 +177,10 @@ class Tracer(Checker):
             visits.met_own |= not value.paths and bool(value.kinds & constant.kinds) and self.mode < UNSEEN
 
     def _note(self, sites: dict[_Site, _Visits], site: _Site) -> _Visits:
-        visits = sites.setdefault(site, _Visits())
+        node = site[0]
+        visits = _Visits(node.at if self._own is None or node in self._own else self._at)
+        if node.at.end_line != IN_PRELUDE:  # what a prelude reads is its author's affair
+            visits = sites.setdefault(site, visits)
         visits.unconditional |= not self._choices and self.mode < UNSEEN
         return visits
 
@@ -149,7 +189,7 @@ class Tracer(Checker):
         uses: dict[tuple[DataPath, str], int] = {}
         selectors: dict[DataPath, dict[tuple[str, str | None], None]] = {}
         for (node, step), visits in self._field_reads.items():
-            use = self._usage.of(node)
+            use = self.usage.of_read(node, step[1:])
             for path in visits.paths:
                 uses[path, _name(step)] = max(use, uses.get((path, _name(step)), NEEDED))
                 if use in (TESTED, ASKED_FOR) and path != (INPUTS,):
@@ -158,13 +198,23 @@ class Tracer(Checker):
             for path in visits.paths:
                 if kinds == STR and path[-1][0] in ":." and len(path) > 2:
                     selectors.setdefault(path[:-1], {})[path[-1], text] = None
-        for (node, step), visits in self._field_reads.items():
+        for (_, step), visits in self._field_reads.items():
             use = max((uses[path, _name(step)] for path in visits.paths), default=ASKED_FOR)
             if use <= TESTED and not visits.met_own and _name(step) not in optional:
                 needed = use == NEEDED and visits.unconditional and not visits.met_unknown
                 paths = tuple(sorted(visits.paths))
                 tests = dict.fromkeys(by for path in paths for by in selectors.get(path, ()) if by[0] != step)
-                yield Expectation("field", step, paths, node.at, needed, tuple(tests))
+                yield Expectation("field", step, paths, visits.at, needed, tuple(tests))
+
+    def misses(self) -> Iterator[Diagnostic]:
+        """Reads that need a field of maps that the program built, none of which has it."""
+        optional = {step for node, step in self._field_reads if self.usage.of_read(node, step[1:]) > NEEDED}
+        for (_, step), visits in self._field_reads.items():
+            met_other = visits.paths or visits.met_own or visits.met_unknown
+            if visits.own_fields and visits.unconditional and not met_other and step not in optional:
+                close = nearest(step[1:], visits.own_fields)
+                hint = f"did you mean `{close}`?" if close else f"its fields are {listing(visits.own_fields)}"
+                yield warning("unknown_field", f"this map has no field `{step[1:61]}`", visits.at, hint)
 
     def comparisons(self) -> Iterator[Expectation]:
         """To compare a column with constants of two kinds is to allow for either."""
@@ -172,11 +222,11 @@ class Tracer(Checker):
         for (_, kinds, text), visits in self._compared.items():
             for path in visits.paths:
                 kinds_met[path, text] = kinds_met.get((path, text), 0) | kinds
-        for (node, kinds, text), visits in self._compared.items():
+        for (_, kinds, text), visits in self._compared.items():
             paths = tuple(sorted(visits.paths))
             alone = all(kinds_met[path, text] == kinds for path in paths)
             if paths and alone and not visits.met_own and (kinds != STR or re.fullmatch(r"-?\d+", text)):
-                yield Expectation(_KINDS[kinds], text, paths, node.at)
+                yield Expectation(_KINDS[kinds], text, paths, visits.at)
 
 
 def _name(step: str) -> str:

@@ -1,5 +1,6 @@
 """How a program uses the value of each expression: does it allow for nil there?"""
 
+from collections.abc import Mapping
 from typing import Final
 
 from ptc_runtime.budget.stack import recursive
@@ -15,6 +16,9 @@ TESTED: Final = 2  # for its truth, as a flag would be
 ASKED_FOR: Final = 3  # with `nil?`, `some?` or `contains?`
 DEFAULTED: Final = 4
 
+_READS: Final = frozenset(
+    ("#input", "get", "get-in", "update", "update-in", "dissoc", "contains?", "select-keys")
+)
 _ASKS: Final = frozenset(("nil?", "some?"))
 _TESTS: Final = PREDICATES.keys() - {"identity", "parse-long", "parse-double", "zero?", "pos?", "neg?"}
 _SELECTS: Final = frozenset((
@@ -29,19 +33,28 @@ _ROUNDS: Final = 3
 
 
 class Usage:
-    def __init__(self, program: ir.Node) -> None:
+    def __init__(self, program: ir.Node, outside: Mapping[Place, ir.Node] = {}) -> None:
+        """`outside` has definitions that the program can use, but does not hold."""
+        self._of_keys: dict[str, int] = {}
         self._of_nodes: dict[ir.Node, int] = {}
         self._of_places: dict[Place, int] = {}
         self._functions: dict[Place, ir.Fn] = {}
         self._filters: set[ir.Node] = set()
         for _ in range(_ROUNDS):
             self._visit(program, NEEDED)
+            for place, value in outside.items():
+                self._bind(place, value)
             if not self._functions:
                 break
 
-    def of(self, node: ir.Node) -> int:
-        """Of a function or a key, this is the use of what it gives."""
-        return self._of_nodes.get(node, NEEDED)
+    def of_read(self, node: ir.Node, key: str) -> int:
+        """If `node` only holds a function that reads the key, the places where the key is written decide."""
+        match node:
+            case ir.Const() | ir.Call(args=[ir.Const(), *_]):
+                return self._of_nodes.get(node, NEEDED)
+            case ir.Prim() if node.builtin.name in _READS:
+                return self._of_nodes.get(node, NEEDED)
+        return self._of_keys.get(key, NEEDED)
 
     def chooses(self, test: ir.Node) -> bool:
         """Whether a branch behind `test` may be meant for other data than the run has."""
@@ -57,6 +70,8 @@ class Usage:
                 self._visit(node.body, use)
                 for var, value in reversed(node.bindings):
                     self._bind(var, value)
+            case ir.Const(value=str(key)):
+                self._of_keys[key] = max(use, self._of_keys.get(key, NEEDED))
             case ir.Def():
                 self._bind(node.name, node.value)
             case ir.Fn():
@@ -120,8 +135,7 @@ class Usage:
             self._of_nodes[node] = ASKED_FOR
             return [ASKED_FOR]
         if name in ("some-fn", "every-pred"):
-            use = self._of_nodes[node] = DEFAULTED if name == "some-fn" else TESTED
-            return [use] * len(args)
+            return [DEFAULTED if name == "some-fn" else TESTED] * len(args)
         if name in _ASKS or (name in ("=", "not=") and any(map(_is_nil, args))):
             return [ASKED_FOR] * len(args)
         if name in _TESTS:
@@ -129,10 +143,9 @@ class Usage:
         if name in _SELECTS:
             return [TESTED, _given_to(args[0], TESTED)]
         if name == "comp":
-            uses = [use, *[_given_to(outer, use) for outer in args[:-1]]]
-            # Its keys are read where it stands.
-            self._of_nodes[node] = max((n for n, arg in zip(uses, args) if type(arg) is ir.Const), default=use)
-            return uses
+            return [use, *[_given_to(outer, use) for outer in args[:-1]]]
+        if name == "select-keys":
+            self._of_nodes[node] = NEEDED
         if name == "vector":
             return [use] * len(args) if len(args) == 1 else []
         return [use] if name in _PASSES_ON else []

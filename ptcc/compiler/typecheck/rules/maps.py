@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ptc_runtime.signatures.types import canonical
-from ptc_runtime.text.spelling import listing
+from ptc_runtime.text.spelling import listing, nearest
 from ptcc.compiler.typecheck import fields, wording
 from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
@@ -28,6 +28,7 @@ from ptcc.compiler.typecheck.types import (
     join_all,
     mapping,
 )
+from ptcc.compiler.typecheck.usage import TESTED
 
 
 def read(use: CallSite, target: Type, key: Type, *, may_be_new: bool = False) -> Type:
@@ -36,10 +37,19 @@ def read(use: CallSite, target: Type, key: Type, *, may_be_new: bool = False) ->
     if target is not ANY and (name := fields.name_of(key)) is not None:
         if (problem := _missing_field(target, key, name)) is not None:
             problem.needs_suggestion |= may_be_new
-            use.suspect(("field", name), problem)
+            if not _may_do_without(use, target, name):
+                use.suspect(("field", name), problem)
         elif target.entries is not None or target.kinds == SET:
             use.clear(("field", name))
     return fields.read(target, key)
+
+
+def _may_do_without(use: CallSite, target: Type, name: str) -> bool:
+    """Where the program allows for nil, only a slip in typing the name of a field is worth a warning."""
+    how, entries = use.checker.usage.of_read(use.node, name), target.entries
+    if entries is None:
+        return how > TESTED
+    return how >= TESTED and nearest(name, entries.fields, strictly=True) is None
 
 
 def _missing_field(target: Type, key: Type, name: str) -> Problem | None:
