@@ -20,11 +20,9 @@ def function_sources(memory: Mapping[str, Any], source: str) -> FunctionSources:
     if not memory:
         return ()
     known = {
-        name: unit.source
+        name: _source_of(value.call)
         for name, value in memory.items()
-        if type(value) is Function
-        and value.name == name
-        and (unit := getattr(value.call, "__globals__", {}).get(UNIT_GLOBAL)) is not None
+        if type(value) is Function and value.name == name
     }
     found, pending = [], [source]
     while pending and known:
@@ -33,6 +31,12 @@ def function_sources(memory: Mapping[str, Any], source: str) -> FunctionSources:
             found.append((name, known.pop(name)))
             pending.append(found[-1][1])
     return tuple(found)
+
+
+def _source_of(call: Any) -> str:
+    """Empty if it is not known. A function that a worker made is sealed in a bundle."""
+    home = getattr(call, "bundle", None) or getattr(call, "__globals__", {}).get(UNIT_GLOBAL)
+    return "" if home is None else home.source
 
 
 def functions_in(sources: FunctionSources, remembered: frozenset[str]) -> dict[str, ir.Node]:

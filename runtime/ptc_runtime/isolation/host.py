@@ -54,7 +54,7 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
     except OSError as error:
         raise Stop("worker_crashed", f"no worker process could be started: {error.strerror}") from None
-    conversation = _Conversation(worker, run, table)
+    conversation = _Conversation(worker, run, table, unit.source)
     try:
         return conversation.hold(job, needs_javascript=type(packed) is Script)
     finally:
@@ -62,8 +62,9 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
 
 
 class _Conversation:
-    def __init__(self, worker: Worker, run: Run, table: Table) -> None:
+    def __init__(self, worker: Worker, run: Run, table: Table, source: str) -> None:
         self._worker, self._run, self._meter, self._table = worker, run, run.meter, table
+        self._source = source
         self._worker_is_fit = False
         self._sent = 0
         self._time_left = run.meter.limits.timeout
@@ -173,8 +174,10 @@ class _Conversation:
             raise _nonsense() from None
         match message:
             case ["done", bloated, logs, result, value, None | dict() as definitions, bool(returned)]:
-                if bundle is not None and not bundle.is_whole:
-                    self._worker.keeps[bundle] = self._worker.runs
+                if bundle is not None:
+                    bundle.source = self._source
+                    if not bundle.is_whole:
+                        self._worker.keeps[bundle] = self._worker.runs
                 self._wind_up(bloated, logs)
                 run.definitions.update(definitions or ())
                 run.returned = returned

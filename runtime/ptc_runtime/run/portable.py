@@ -81,6 +81,9 @@ class FrozenRecord(dict[Any, Any]):
 class Bundle:
     """A worker's pickle of the code in its values. Only a worker opens it; the host just keeps it."""
 
+    source = ""
+    """Of the program whose run made it."""
+
     def __init__(self, pickled: bytes, table: Table, *, is_whole: bool) -> None:
         self.pickled, self.table = pickled, table
         self.is_whole = is_whole
