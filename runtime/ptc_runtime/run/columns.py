@@ -8,11 +8,12 @@ from ptc_runtime.values.access import get
 from ptc_runtime.values.adopt import ADOPTED, adopt
 
 DataPath = tuple[str, ...]
-"""Steps into data: `:name` for a keyword, `.name` for a string, `ITEMS` or `VALUES`."""
+"""Steps into data: `:name` for a keyword, `.name` for a string, a position in digits, or one below."""
 ITEMS: Final = "*"
 """What walking a collection gives."""
 VALUES: Final = "?"
 """What a key that is not a constant can find."""
+KEYS: Final = "#"
 INPUTS, TOOLS, MEMORY, HISTORY = ".data", ".tool", ".memory", ".history"
 """The first step of a path. The second is a name, and a tool's name leads to a list of its results."""
 
@@ -23,6 +24,10 @@ class Unreadable(Exception):
 
 def step_for(key: str) -> str:
     return f":{key}" if type(key) is Keyword else f".{key}"
+
+
+def is_field(step: str) -> bool:
+    return step[0] in ":."
 
 
 def key_for(step: str) -> str:
@@ -63,7 +68,7 @@ class Columns:
         for path in paths:
             values: Iterator[Any] = iter((self._roots,))
             for step in path:
-                if step in (ITEMS, VALUES):
+                if not is_field(step):
                     values = self._parts(values, step)
                 else:
                     values = (found for found in fields(values, step) if found is not MISSING)
@@ -73,12 +78,16 @@ class Columns:
         for value in map(native, values):
             if isinstance(value, Opaque | Set):
                 raise Unreadable
-            if type(value) is dict:
-                value = value.values() if step == VALUES else map(list, value.items())
-            elif not isinstance(value, list):
-                continue
-            for part in value:
+            for part in _parts_of(value, step):
                 self.items_left -= 1
                 if self.items_left < 0:
                     raise Unreadable
                 yield part
+
+
+def _parts_of(whole: Any, step: str) -> Iterable[Any]:
+    if type(whole) is dict:
+        return whole if step == KEYS else map(list, whole.items()) if step == ITEMS else whole.values()
+    if type(whole) is list:
+        return whole[int(step) : int(step) + 1] if step.isdigit() else whole
+    return ()
