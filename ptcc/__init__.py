@@ -15,6 +15,7 @@ from ptcc.session import Session
 # What is built on the compiler loads on first use, so that running a program pays for none of it.
 _LAYERS: dict[str, tuple[str, ...]] = {
     "ptcc.agent": ("AgentStep", "Budget", "CompiledAgent", "LanguageSpec", "SubAgent"),
+    "ptcc.codemode": ("CodeMode",),
     "ptcc.tracing": ("trace",),
     "ptcc.upstream": ("Upstreams",),
     "ptcc.llm": ("LLMError", "LLMRequest", "LLMResponse", "LLMRetry", "LLMToolCall", "Model", "ScriptedLLM"),
@@ -25,6 +26,7 @@ _LAYERS: dict[str, tuple[str, ...]] = {
 
 if TYPE_CHECKING:
     from ptcc.agent import AgentStep, Budget, CompiledAgent, LanguageSpec, SubAgent
+    from ptcc.codemode import CodeMode
     from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
     from ptcc.plan import Plan, PlanError, PlanEvent, PlanIssue, Planner, PlanResult
     from ptcc.prelude import AttachContext, Prelude
@@ -47,6 +49,7 @@ __all__ = [
     "AgentStep",
     "AttachContext",
     "Budget",
+    "CodeMode",
     "CompileError",
     "CompiledAgent",
     "Diagnostic",

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from ptcc.agent.feedback import names_of
 from ptcc.agent.options import Compaction
+from ptcc.codemode.feedback import names_of
 from ptcc.llm import Message
 
 

@@ -1,19 +1,13 @@
-"""The part of the system prompt that teaches the language, put together from the files in prompts/."""
+"""The part of the system prompt that teaches the language, put together from the prompt files."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
-from importlib.resources import files
 from typing import Any, Final, Literal
 
 from ptc_runtime import Memory
+from ptcc.codemode.inventory import prompt_file
 from ptcc.llm import LLM, Message
-
-
-@cache
-def prompt_file(name: str) -> str:
-    return (files("ptcc.agent") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from ptc_runtime.signatures.types import ANY
 from ptcc.agent.budget import says_stop
 from ptcc.agent.compaction import compacted
 from ptcc.agent.drivers import Concurrent, Driver
-from ptcc.agent.feedback import Feedback, names_of, progress
+from ptcc.agent.feedback import Feedback, progress
 from ptcc.agent.language_spec import PromptContext
 from ptcc.agent.options import Options
 from ptcc.agent.prompting import Prompts
@@ -26,6 +26,7 @@ from ptcc.agent.results import AgentStep, ChatStep, Phase, Turn
 from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.scope import AgentScope, enter_scope
 from ptcc.agent.slips import HeldResults
+from ptcc.codemode.feedback import names_of
 from ptcc.llm import LLMError, LLMRequest, LLMResponse, Message, complete
 from ptcc.tracing import trace
 from ptcc.tracing.spans import run_span, turn_span

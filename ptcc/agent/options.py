@@ -19,6 +19,7 @@ from ptcc.agent.journal import JournalFile
 from ptcc.agent.language_spec import spec_text
 from ptcc.agent.templates import Template
 from ptcc.api import as_prelude
+from ptcc.codemode.inventory import TOOLS_MAX_CHARS
 from ptcc.llm import LLMRetry, check_llm
 from ptcc.problems import place_of, problem, requirement
 
@@ -45,12 +46,13 @@ class Strict(BaseModel):
 
 
 class FormatOptions(Strict):
-    feedback_max_chars: Positive = 512
+    feedback_max_chars: Positive = 4000
     preview_max_chars: Positive = 250
     feedback_limit: Positive = 10
     max_print_length: Positive = 2000
     result_limit: Positive = 50
     result_max_chars: Positive = 500
+    tools_max_chars: Positive = TOOLS_MAX_CHARS
     history_max_bytes: Positive | None = None
     tool_result_max_chars: Positive = 16_000
     mission_log_in: Literal["system_prompt", "user_message"] = "system_prompt"

@@ -10,12 +10,12 @@ from typing import Any, Final
 
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.feedback import progress
-from ptcc.agent.inventory import data_inventory, tool_inventory
-from ptcc.agent.language_spec import LanguageSpec, PromptContext, prompt_file, spec_text
+from ptcc.agent.language_spec import LanguageSpec, PromptContext, spec_text
 from ptcc.agent.options import PromptOptions, TaskOptions, TurnOptions
-from ptcc.agent.previews import as_mission, preview, untrusted
 from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.templates import is_bulky
+from ptcc.codemode.inventory import data_inventory, joined, library_inventory, prompt_file, tool_inventory
+from ptcc.codemode.previews import as_mission, preview, untrusted
 
 _LONGEST_LOGGED: Final = 200
 _MOST_LOGGED: Final = 100
@@ -57,11 +57,11 @@ class Prompts:
 
     def first_message(self, status: str) -> str:
         if self._turns.output == "text":
-            return _joined(*self._in_message, self.mission)
+            return joined(*self._in_message, self.mission)
         names = ", ".join(list(self._runner.memory)[:_MOST_LOGGED])
         plan = progress(self._options, self._runner.session.summaries, 0)
         defined = names and f"Already defined: {names}"
-        return _joined(*self._in_message, defined, as_mission(self.mission), plan, status)
+        return joined(*self._in_message, defined, as_mission(self.mission), plan, status)
 
     @cached_property
     def _stable_system(self) -> str:
@@ -72,7 +72,7 @@ class Prompts:
         if (written := parts.whole) is None:
             language = self._usual_spec() if spec is None else spec_text(spec)
             reply = self._usual_format() if parts.output_format is None else parts.output_format
-            written = _joined(parts.prefix, *self._role(), language, *self._in_system, reply, parts.suffix)
+            written = joined(parts.prefix, *self._role(), language, *self._in_system, reply, parts.suffix)
         if parts.transform is not None and not isinstance(written := parts.transform(written), str):
             raise TypeError(f"the system_prompt function must return a string, not {type(written).__name__}")
         if most is not None and len(written) > most:
@@ -101,16 +101,17 @@ class Prompts:
         if self._turns.output == "text":
             return ""
         reply = prompt_file(f"format_{self._turns.ptc_transport or 'content'}")
-        return _joined(reply, prompt_file("format_thinking") if self._options.thinking else "")
+        return joined(reply, prompt_file("format_thinking") if self._options.thinking else "")
 
     def _tools_and_library(self) -> str:
         runner, prelude = self._runner, self._runner.options.prelude
         if not self._turns.runs_programs:
             return ""
         tools = runner.listed(runner.program_tools())
-        exports = prelude and prelude.inventory()
-        library = f"## Library\n\n{exports}" if exports else ""
-        return _joined(prompt_file("compile") if runner.compiling else "", tool_inventory(tools), library)
+        # A model with one program to write cannot search first.
+        can_search = not (self._turns.single_shot or runner.compiling)
+        listing = tool_inventory(tools, self._options.format_options.tools_max_chars if can_search else None)
+        return joined(prompt_file("compile") if runner.compiling else "", listing, library_inventory(prelude))
 
     def _answer_section(self) -> str:
         task = self._task
@@ -124,7 +125,7 @@ class Prompts:
         else:
             shape = f"The answer must have the type `{task.contract.signature.result}`."
         notes = "\n".join(f"- `{name}`: {note}" for name, note in task.field_descriptions.items())
-        return _joined("## The answer", shape, notes) if shape or notes else ""
+        return joined("## The answer", shape, notes) if shape or notes else ""
 
     def _mission_log(self) -> str:
         if not (journal := self._runner.session.journal):
@@ -135,8 +136,4 @@ class Prompts:
         ]
         if len(journal) > _MOST_LOGGED:
             lines.append(f"and {len(journal) - _MOST_LOGGED:,} earlier ones")
-        return _joined("## Mission log", "These tasks are done.", untrusted("journal", "\n".join(lines)))
-
-
-def _joined(*sections: str) -> str:
-    return "\n\n".join(filter(None, sections))
+        return joined("## Mission log", "These tasks are done.", untrusted("journal", "\n".join(lines)))

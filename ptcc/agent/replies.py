@@ -7,12 +7,13 @@ from typing import Any, Final
 from ptc_runtime import Failure, Signature
 from ptc_runtime.signatures.types import ANY
 from ptc_runtime.values import Var
-from ptcc.agent.extraction import has_fenced_program, json_in, program_in, tidied
 from ptcc.agent.feedback import Feedback
 from ptcc.agent.options import TurnOptions
 from ptcc.agent.results import Turn
-from ptcc.agent.runner import Attempt, ProgramRunner
+from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.slips import HeldResults, slips_in
+from ptcc.codemode.extraction import has_fenced_program, json_in, program_in, tidied
+from ptcc.codemode.feedback import Attempt
 from ptcc.llm import LLMResponse, LLMToolCall, Message
 
 LISP_EVAL: Final = "lisp_eval"

@@ -1,7 +1,7 @@
 """Checks and runs one agent's programs and tool calls, and holds what lasts from turn to turn."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from threading import Lock
 from typing import Any, Final
@@ -21,30 +21,17 @@ from ptc_runtime.values import Keyword
 from ptcc.agent.drivers import Driver
 from ptcc.agent.journal import JournalFile
 from ptcc.agent.options import FormatOptions, ProgramOptions, TurnOptions
-from ptcc.agent.previews import preview
 from ptcc.agent.scope import AgentScope
 from ptcc.api import SourceProgram
-from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
+from ptcc.codemode.extraction import ModelSource
+from ptcc.codemode.feedback import Attempt
+from ptcc.codemode.previews import preview
+from ptcc.compiler.diagnostics import CompileError, as_failure
 from ptcc.tracing.secrets import redact
 from ptcc.tracing.spans import tracing_hooks
 
 _SOONEST: Final = 1e-3
 _ERROR: Final = ToolCall.__match_args__.index("error")
-
-
-@dataclass(slots=True)
-class Attempt:
-    """One program, and what came of it."""
-
-    source: str
-    step: Step
-    ran: bool
-    fail: Failure | None
-    before: Memory
-    after: Memory
-    warnings: list[Diagnostic] = field(default_factory=list)
-    visible_calls: list[ToolCall] = field(default_factory=list)
-    """Those of a failed program, less any to private tools."""
 
 
 class ProgramRunner:
@@ -98,12 +85,13 @@ class ProgramRunner:
 
     async def run_program(self, source: str, turn: int) -> Attempt:
         before, driver = self.memory, self._driver
-        request = await driver.compute(partial(self._prepare, source))
+        mended = await driver.compute(partial(ModelSource.of, source, self.options.run_limits))
+        request = await driver.compute(partial(self._prepare, source := mended.text))
         if isinstance(request, Step):
             self._last_failure = request.fail
             return Attempt(source, request, False, request.fail, before, before)
         request.budget = self._remaining(turn)
-        step = await self._execute(request)
+        mended.warn_in(step := await self._execute(request))
         warnings = await driver.compute(lambda: step.warnings)  # this may read all the data
         fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
         if not self.compiling:
@@ -112,9 +100,7 @@ class ProgramRunner:
                 latest = await driver.compute(partial(self._for_history, step._result))
                 self.session = self.session.with_result(step.memory, latest)
         self._last_failure = fail
-        public = request.tools.public
-        calls = [call for call in step.tool_calls if call.name in public]
-        return Attempt(source, step, True, fail, before, self.memory, warnings, calls)
+        return Attempt(source, step, True, fail, before, self.memory, warnings, request.tools)
 
     async def call_natively(self, name: str, args: dict[str, Any]) -> Step:
         """Through the gateway, as a program's call would go."""

@@ -8,7 +8,8 @@ from typing import Final
 from ptc_runtime import Failure
 from ptc_runtime.values import Opaque
 from ptcc.agent.drivers import Driver
-from ptcc.agent.runner import Attempt, ProgramRunner
+from ptcc.agent.runner import ProgramRunner
+from ptcc.codemode.feedback import Attempt
 from ptcc.compiler.diagnostics import SLIPS, CompileError, Diagnostic
 from ptcc.compiler.pipeline import Compilation, CompileRequest
 from ptcc.compiler.syntax.forms import write

@@ -85,7 +85,7 @@ def mcp(
     import asyncio
 
     with as_usage_error(MissingExtra), needs_extra("mcp", "ptcc mcp"):
-        from ptcc.server.code_mode import CodeMode
+        from ptcc.server.handlers import Handlers
         from ptcc.server.transports import serve_stdio
     from ptcc.prelude import AttachContext
 
@@ -97,7 +97,7 @@ def mcp(
         runtime = cleanup.enter_context(open_upstreams(upstreams, toolbox))
         if library is not None and (unmet := library.check(AttachContext(runtime, toolbox))) is not None:
             raise UsageError(f"--prelude: {unmet.message}")
-        server = CodeMode(budgets, caps, toolbox, library, runtime).server()
+        server = Handlers(budgets, caps, toolbox, library, runtime).server()
         _clean_up_on_signals(cleanup)
         if endpoint is not None:
             print(f"serving MCP at {endpoint.url}", file=sys.stderr, flush=True)

@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Final
 
 from ptc_runtime import Failure
-from ptcc.agent.inventory import data_inventory, tool_inventory
-from ptcc.agent.language_spec import prompt_file
+from ptcc.codemode.inventory import data_inventory, prompt_file, tool_inventory
 from ptcc.llm import Message
 from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.environment import Environment

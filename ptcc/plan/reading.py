@@ -13,7 +13,7 @@ from pydantic import AliasChoices, BaseModel, ValidationError
 
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import canonical
-from ptcc.agent.extraction import json_in
+from ptcc.codemode.extraction import json_in
 from ptcc.json_text import RepeatedKey, without_repeats
 from ptcc.plan.issues import PlanError, PlanIssue, hinted
 from ptcc.plan.schema import PlanAgent, PlanTask, as_names

@@ -13,7 +13,7 @@ from ptc_runtime.errors import Stop
 from ptc_runtime.run.execute import execute_async
 from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.contract import Contract
-from ptcc.agent.extraction import json_in
+from ptcc.codemode.extraction import json_in
 from ptcc.plan.environment import Environment
 from ptcc.plan.graph import Graph
 from ptcc.plan.programs import RESULTS, predicate_of, program_of

@@ -7,8 +7,8 @@ from importlib.resources import files
 from typing import Any, Final
 
 from ptc_runtime import Failure
-from ptcc.agent.previews import cut
 from ptcc.agent.templates import as_json
+from ptcc.codemode.previews import cut
 from ptcc.tracing.secrets import without_keys
 
 # An agent disarms its own tags wherever they stand in a mission, so these are others.

@@ -1,25 +1,21 @@
 """Outcomes as MCP results of bounded size. A client may show its model only the text, or only the data."""
 
 import json
-import re
 from collections import Counter
 from typing import Any, Final
 
 from mcp import types
 
-from ptc_runtime import Step
-from ptc_runtime.effects.upstreams import CALL, is_upstream
 from ptc_runtime.errors import Stop
 from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptc_runtime.values.printing import show
+from ptcc.codemode.feedback import FEEDBACK, Attempt, for_models, tool_name, upstream_faults
 from ptcc.compiler.diagnostics import Diagnostic
 
 _CUT: Final = "... (truncated)"
-_FRAMING: Final = 64
+_FRAMING: Final = 128
 """Bytes for the tags and labels around the parts of a reply."""
-_MOST_FAULTS: Final = 5
 _json: Final = json.JSONEncoder(ensure_ascii=False).encode
-_ADVICE_FOR_HOSTS: Final = re.compile(r",? or raise Limits\(\w+=\.\.\.\)")
 
 
 def clip(text: str, most: int) -> str:
@@ -73,12 +69,12 @@ def diagnostics(found: list[Diagnostic], source: str, most: int) -> types.CallTo
     """A faulty program is not an error of the tool that checks it."""
     room, shown, items = most - _FRAMING, [], []
     for each in sorted(found, key=lambda each: each.severity != "error"):
-        text = clip(f"{each.severity}[{each.code}]: {_for_clients(each.render(source))}", most // 2)
+        text = clip(f"{each.severity}[{each.code}]: {for_models(each.render(source))}", most // 2)
         if (room := room - _size(text) - 1) < 0:
             shown.append(_CUT)
             break
         shown.append(text)
-        message, hint = clip(each.message, most // 2), each.hint and clip(_for_clients(each.hint), most // 2)
+        message, hint = clip(each.message, most // 2), each.hint and clip(for_models(each.hint), most // 2)
         place = {"line": each.line, "column": each.column}
         items.append({"severity": each.severity, "code": each.code, "message": message, "hint": hint} | place)
     valid = all(each.severity != "error" for each in found)
@@ -86,15 +82,20 @@ def diagnostics(found: list[Diagnostic], source: str, most: int) -> types.CallTo
     return _result("\n".join(shown) or "No faults found.", data)
 
 
-def outcome(step: Step, most: int) -> types.CallToolResult:
-    sections = {"prints": clip("\n".join(step.prints), most // 2), "calls": clip(_calls(step), most // 8)}
+def outcome(attempt: Attempt, most: int) -> types.CallToolResult:
+    step = attempt.step
+    sections = {
+        "prints": clip("\n".join(step.prints), most // 2),
+        "calls": clip(_calls(attempt), most // 8),
+        "warnings": clip(FEEDBACK.diagnostics(attempt.warnings, attempt.source), most // 8),
+    }
     sections = {name: text for name, text in sections.items() if text}
     room = most - _FRAMING - sum(map(_size, sections.values()))
     if step.fail is None:
         body = preview(step._result, room) or clip(show(step.value, room), room)
         label, data = "user=>", {"result": body} | ({} if body.endswith(_CUT) else _as_data(step.value, most))
     else:
-        body = clip(_for_clients(step.fail.message), room)
+        body = clip(for_models(step.fail.message), room)
         label, data = f"{step.fail.reason}:", {"reason": step.fail.reason, "message": body}
     truncated = any(text.endswith(_CUT) for text in (body, *sections.values()))
     tagged = [f"<{name}>\n{text}\n</{name}>" for name, text in sections.items()]
@@ -102,22 +103,13 @@ def outcome(step: Step, most: int) -> types.CallToolResult:
     return _result(text, data | sections | {"truncated": truncated}, failed=not step.ok)
 
 
-def _for_clients(message: str) -> str:
-    return _ADVICE_FOR_HOSTS.sub("", message)
-
-
-def _calls(step: Step) -> str:
+def _calls(attempt: Attempt) -> str:
     """What a model could not otherwise know: the calls of a failed program, and upstream faults."""
-    made, faults = Counter[str](), Counter[str]()
-    for call in step.tool_calls:
-        made[f"{call.args.get('server')}/{call.args.get('tool')}" if call.name == CALL else call.name] += 1
-        match call.result if call.name == CALL or is_upstream(call.name) else None:
-            case {"ok": False, "reason": reason, "message": text}:
-                faults[f"{reason}: {text}"[:200]] += 1
-    lines = [f"{count} failed with {fault}" for fault, count in faults.most_common(_MOST_FAULTS)]
-    if made and not step.ok:
-        lines.insert(0, "made before the failure: " + ", ".join(f"{name} ({n})" for name, n in made.items()))
-    return "\n".join(lines)
+    made = Counter(map(tool_name, attempt.visible_calls if attempt.fail else ()))
+    counts = ", ".join(f"{name} ({count})" for name, count in made.items())
+    return "\n".join(
+        filter(None, [counts and f"made before the failure: {counts}", *upstream_faults(attempt)])
+    )
 
 
 def _as_data(value: Any, most: int) -> dict[str, Any]:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ptcc import SubAgent
-from ptcc.agent.extraction import json_in, program_in
+from ptcc.codemode.extraction import json_in, program_in
 
 
 def answer(reply, **options):

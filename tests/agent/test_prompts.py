@@ -9,7 +9,9 @@ import ptcc
 from ptcc import LanguageSpec, ScriptedLLM, SubAgent
 from ptcc.agent import Profile
 
-PAGES = {page.name: page.read_text("utf-8").strip() for page in (files("ptcc.agent") / "prompts").iterdir()}
+PAGES = {
+    page.name: page.read_text("utf-8").strip() for page in (files("ptcc.codemode") / "prompts").iterdir()
+}
 BOOKS = [{"title": "Tides", "pages": 320}, {"title": "Moss", "pages": 480}, {"title": "Kites", "pages": 100}]
 
 

@@ -8,14 +8,14 @@ from mcp import Client
 
 import ptcc
 from ptcc.server.caps import Caps
-from ptcc.server.code_mode import CodeMode
+from ptcc.server.handlers import Handlers
 from server.clients import RUNAWAY, ask, value_of
 
 
 def drive(scenario, limits=None, tools=None, **caps):
     async def main():
         async with Client(
-            CodeMode(limits or ptcc.Limits(timeout=60), Caps(**caps), tools).server()
+            Handlers(limits or ptcc.Limits(timeout=60), Caps(**caps), tools).server()
         ) as client:
             return await scenario(client)
 
@@ -83,7 +83,7 @@ def test_a_failure_says_what_was_done_before_it():
 
 def test_a_tool_of_the_host_s_is_listed_though_its_name_has_a_slash():
     listed = drive(lambda client: client.list_tools(), tools={"fs/read": lambda path: ""})
-    assert "tool/fs/read (path" in listed.tools[0].description
+    assert "`tool/fs/read`: `(path" in listed.tools[0].description
 
 
 def test_a_runaway_is_stopped_by_its_limits():

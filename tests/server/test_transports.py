@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 import ptcc
 from ptcc.server.caps import Caps
-from ptcc.server.code_mode import CodeMode
+from ptcc.server.handlers import Handlers
 from ptcc.server.transports import HttpEndpoint
 from server.clients import RUNAWAY, ask, over_http, over_stdio, until, value_of
 from upstream.services import TOKEN, raw_server, sdk_server, shop, shop_entry
@@ -221,7 +221,7 @@ def test_without_one_the_origin_and_the_host_must_be_local():
     endpoint = HttpEndpoint.open("localhost", 0, None, ["https://ours.invalid"])
     url = endpoint.url
     with endpoint.listener, start_blocking_portal() as portal:
-        serving = portal.start_task_soon(endpoint.serve, CodeMode(ptcc.Limits(), Caps()).server())
+        serving = portal.start_task_soon(endpoint.serve, Handlers(ptcc.Limits(), Caps()).server())
         try:
             assert status_of(url) == status_of(url, Origin="http://localhost:3000") == 200
             assert status_of(url, Origin="https://ours.invalid") == 200

@@ -15,6 +15,9 @@ from ptc_runtime.values.keys import from_key
 from ptc_runtime.values.printing import show
 from ptcc.tracing.secrets import without_keys
 
+ALL_DIGITS: Final = 324
+"""Rounding to this many places changes no float."""
+
 _TAG: Final = "untrusted_ptc_output"
 _LIKE_THE_TAG: Final = re.compile(r"<(?=[\W_]{0,100}+untrusted)", re.IGNORECASE)
 _OUR_TAGS: Final = re.compile(rf"<(?=[\W_]{{0,100}}+(?:mission|{_TAG})\b)", re.IGNORECASE)

@@ -1,8 +1,10 @@
 """What a program can use, listed for the model: types and small samples, never the data."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
 from itertools import islice
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.effects.tools import Tool
 from ptc_runtime.signatures.contract import Contract
@@ -10,7 +12,12 @@ from ptc_runtime.signatures.types import ANY, FLOAT, MAP, ListOf, Optional, Reco
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.keys import from_key
 from ptc_runtime.values.printing import kind_name
-from ptcc.agent.previews import cut, preview, untrusted
+from ptcc.codemode.previews import cut, preview, untrusted
+
+if TYPE_CHECKING:
+    from ptcc.prelude import Prelude
+
+TOOLS_MAX_CHARS: Final = 16_000
 
 _SCALARS: Final = {
     "string": "string", "keyword": "keyword", "integer": "int", "float": "float", "boolean": "bool",
@@ -26,7 +33,21 @@ _SAMPLE_ITEMS: Final = 2
 _LONGEST_DESCRIPTION: Final = 4000
 
 
-def tool_inventory(tools: Mapping[str, Tool]) -> str:
+@cache
+def prompt_file(name: str) -> str:
+    return (files("ptcc.codemode") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def joined(*sections: str | None) -> str:
+    return "\n\n".join(filter(None, sections))
+
+
+def library_inventory(prelude: "Prelude | None") -> str:
+    exports = prelude and prelude.inventory()
+    return f"## Library\n\n{exports}" if exports else ""
+
+
+def tool_inventory(tools: Mapping[str, Tool], most: int | None = None) -> str:
     entries = []
     for name, tool in tools.items():
         signature = tool.signature

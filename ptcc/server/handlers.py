@@ -12,11 +12,12 @@ from pydantic import ValidationError
 
 from ptc_runtime import Limits, Signature, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
-from ptc_runtime.effects.upstreams import Runtime, dispatcher_in, with_upstreams
+from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.errors import did_you_mean
-from ptc_runtime.run.execute import execute_async
-from ptc_runtime.run.request import RunRequest
 from ptcc import api
+from ptcc.codemode import CodeMode
+from ptcc.codemode.extraction import ModelSource
+from ptcc.codemode.feedback import Attempt
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.compiler.pipeline import check_size
 from ptcc.problems import problem
@@ -32,20 +33,9 @@ _ONLY_CLIENT: Final = "stdio"
 
 _Handler = Callable[[Any, str | None], Awaitable[types.CallToolResult]]
 """Takes a tool's arguments, and who the client is if that is known."""
-_LANGUAGE: Final = """\
-Runs a PTC-Lisp program in a sandbox, and gives the value of its last form. Use it to compute, and to call \
-tools and filter, join or count their results, so that only the answer comes back. It keeps no state.
-
-PTC-Lisp is Clojure without macros, atoms, files or network. `context` {"rows": [...]} is read as data/rows. \
-A keyword finds a string key, and :user-id finds "user_id"; but text in data is a string, so compare it with \
-strings. (/ 7 2) is 3.5. There are also sum-by, avg-by, json/parse-string, and pmap to overlap tool calls. \
-Look things up with (apropos "words") and (doc name).
-Example: (->> data/rows (filter #(= (:status %) "paid")) (sum-by :amount))"""
-_MOST_TOOLS: Final = 40
-_LONGEST_LINE: Final = 400
 
 
-class CodeMode:
+class Handlers:
     def __init__(
         self,
         limits: Limits,
@@ -55,8 +45,9 @@ class CodeMode:
         runtime: Runtime | None = None,
     ) -> None:
         self._limits, self._caps = replace(limits, isolation="process"), caps
-        self._tools, self._prelude, self._runtime = Toolbox.of(tools), prelude, runtime
+        self._tools, self._runtime = Toolbox.of(tools), runtime
         self._granted: dict[str, Any] = {"tools": self._tools, "prelude": prelude, "runtime": runtime}
+        self._mode = CodeMode(limits=self._limits, **self._granted)
         self._admission, self._repls = Admission(caps), Repls(caps)
         self._handlers: dict[type[arguments.Arguments], _Handler] = {
             arguments.Eval: self._eval,
@@ -80,8 +71,7 @@ class CodeMode:
         )
 
     async def _list_tools(self, *_: Any) -> types.ListToolsResult:
-        about_eval = guide(self._tools, self._prelude, self._runtime, self._limits)
-        about_eval = about_eval.encode(errors="replace").decode()
+        about_eval = self._mode.description.encode(errors="replace").decode()
         listed = []
         for name, kind in self._kinds.items():
             reaches_out = kind.runs_code and (bool(self._tools.tools) or self._runtime is not None)
@@ -116,30 +106,32 @@ class CodeMode:
             problems = [problem(found, "argument", kind.model_fields) for found in error.errors()]
             raise RequestRefused("args_error", "; ".join(problems)) from None
 
-    async def _reply_to(self, run: Awaitable[Step]) -> types.CallToolResult:
-        return await asyncio.to_thread(replies.outcome, await run, self._caps.max_reply)
+    async def _reply_to(self, program: str, step: Step) -> types.CallToolResult:
+        def reply() -> types.CallToolResult:
+            return replies.outcome(Attempt.of(program, step, self._mode._all_tools()), self._caps.max_reply)
+
+        return await asyncio.to_thread(reply)
 
     async def _eval(self, given: arguments.Eval, _: str | None) -> types.CallToolResult:
-        return await self._admission.run(lambda: self._reply_to(self._run(given)))
+        async def evaluate() -> types.CallToolResult:
+            signature = _signature(given.output_schema)
+            step = await self._mode.arun(given.program, given.context, signature=signature)
+            return await self._reply_to(step.program, step)
 
-    async def _run(self, given: arguments.Eval) -> Step:
-        """As `arun`, but the result keeps its keywords for the reply."""
-        tools, prelude, runtime = (self._granted[name] for name in ("tools", "prelude", "runtime"))
-        program = api.SourceProgram(
-            given.program, _signature(given.output_schema), prelude, keeps_result=True
-        )
-        return await execute_async(RunRequest.of(program, given.context, tools, self._limits, runtime))
+        return await self._admission.run(evaluate)
 
     async def _check(self, given: arguments.CheckArguments, _: str | None) -> types.CallToolResult:
-        found = await self._admission.run(lambda: asyncio.to_thread(self._diagnose, given))
-        return replies.diagnostics(found, given.program, self._caps.max_reply)
+        source, found = await self._admission.run(lambda: asyncio.to_thread(self._diagnose, given))
+        return replies.diagnostics(found, source, self._caps.max_reply)
 
-    def _diagnose(self, given: arguments.CheckArguments) -> list[Diagnostic]:
+    def _diagnose(self, given: arguments.CheckArguments) -> tuple[str, list[Diagnostic]]:
         try:
             check_size(given.program, self._limits)
         except CompileError as refused:
-            return refused.diagnostics
-        return api.check(given.program, _signature(given.output_schema), **self._granted)
+            return given.program, refused.diagnostics
+        text, dropped = ModelSource.of(given.program, self._limits)
+        found = api.check(text, _signature(given.output_schema), **self._granted)
+        return text, [*found, dropped] if dropped else found
 
     async def _start_session(self, given: arguments.SessionStart, client: str | None) -> types.CallToolResult:
         session = BoundedSession(self._caps.session_memory, limits=self._limits, **self._granted)
@@ -147,9 +139,11 @@ class CodeMode:
         return replies.record({"session_id": repl.id}, self._caps.max_reply)
 
     async def _eval_in_session(self, given: arguments.SessionEval, _: str | None) -> types.CallToolResult:
-        def evaluate() -> Awaitable[types.CallToolResult]:
+        async def evaluate() -> types.CallToolResult:
+            source = await asyncio.to_thread(ModelSource.of, given.program, self._limits)
             session = self._repls.find(given.session_id).session  # it may have been closed during the wait
-            return self._reply_to(session.aeval(given.program, given.context))
+            source.warn_in(step := await session.aeval(source.text, given.context))
+            return await self._reply_to(source.text, step)
 
         with self._repls.using(given.session_id) as repl:
             return await self._admission.run(evaluate, after=repl.turn)
@@ -200,27 +194,3 @@ def _signature(schema: dict[str, Any] | None) -> Signature | None:
 
 def _preview(value: Any) -> str:
     return replies.preview(value, _LONGEST_PREVIEW) or "#value[lazy]"
-
-
-def guide(tools: Toolbox, prelude: "Prelude | None", runtime: Runtime | None, limits: Limits) -> str:
-    dispatcher = runtime and dispatcher_in(with_upstreams(None, runtime))
-    sections = [
-        _LANGUAGE,
-        f"A program has {limits.timeout:g} s of its own time.",
-        dispatcher and dispatcher.description,
-        _listing(tools),
-        prelude and prelude.inventory(),
-    ]
-    return "\n\n".join(section for section in sections if section)
-
-
-def _listing(tools: Toolbox) -> str:
-    names = list(tools.public)
-    lines = ["Call these as (tool/NAME {:parameter value}):"] if names else []
-    for name in names[:_MOST_TOOLS]:
-        tool = tools.tools[name]
-        parts = [f"tool/{name}", tool.signature, tool.description and f"- {tool.description}"]
-        lines.append("  " + " ".join(" ".join(map(str, filter(None, parts))).split())[:_LONGEST_LINE])
-    if len(names) > _MOST_TOOLS:
-        lines.append(f"  and {len(names) - _MOST_TOOLS} more: (dir tool)")
-    return "\n".join(lines)

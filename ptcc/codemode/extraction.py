@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple, NoReturn
 
-from ptc_runtime import Failure
-from ptcc.compiler.diagnostics import CompileError
+from ptc_runtime import Failure, Limits, Step
+from ptcc.codemode.previews import cut
+from ptcc.compiler.diagnostics import CompileError, Diagnostic, warning
 from ptcc.compiler.header import declared_in
+from ptcc.compiler.syntax.brackets import surplus_closers
 
 _LISP: Final = "clojure|clj|cljs|ptc[-_]?lisp|ptc|lisp"
 _STRING: Final = r'"(?:[^"\\]++|\\.)*+"'
@@ -39,6 +41,35 @@ class _Block(NamedTuple):
     label: str
     """"lisp" for any name of the language."""
     body: str
+
+
+class ModelSource(NamedTuple):
+    """A model's program, less a fence around it, typographic quotes, and the surplus closers at its end."""
+
+    text: str
+    warning: Diagnostic | None = None
+
+    @classmethod
+    def of(cls, source: str, limits: Limits) -> "ModelSource":
+        if len(source) > limits.max_source:
+            return cls(source)
+        if not (surplus := surplus_closers(source := _unwrapped(source))):
+            return cls(source)
+        starts = [0, *(closer.offset + 1 for closer in surplus)]
+        ends = [*(closer.offset for closer in surplus), len(source)]
+        text = "".join(source[start:end] for start, end in zip(starts, ends))
+        dropped = cut("".join(closer.text for closer in surplus), 20)
+        message = f"the program ended with a surplus `{dropped}`, and was run without it"
+        return cls(text, warning("surplus_bracket", message, surplus[0].span))
+
+    def warn_in(self, step: Step) -> None:
+        if self.warning is not None:
+            step._warnings = [*step._warnings, self.warning]
+
+
+def _unwrapped(program: str) -> str:
+    blocks = _split(program)[0] if program.lstrip().startswith("```") else []
+    return _TYPOGRAPHY.sub(_plain, blocks[0].body if len(blocks) == 1 else program)
 
 
 def program_in(reply: str) -> str | Failure:

@@ -1,0 +1,178 @@
+"""What a model is told of its program. Every part has a bound."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from ptc_runtime import Failure, Memory, Step, ToolCall
+from ptc_runtime.effects.tools import NO_TOOLS, Toolbox
+from ptc_runtime.effects.upstreams import CALL, is_upstream
+from ptc_runtime.run.memory import NO_MEMORY
+from ptc_runtime.values import MISSING, Stream, Var
+from ptcc.codemode.previews import ALL_DIGITS, cut, preview, untrusted
+from ptcc.compiler.diagnostics import Diagnostic
+
+_MOST_DIAGNOSTICS: Final = 5
+_MOST_FAULTS: Final = 5
+_MOST_NAMES: Final = 50
+_LONGEST_NAME: Final = 80
+_ADVICE_FOR_HOSTS: Final = re.compile(r",? or raise Limits\(\w+=\.\.\.\)")
+_CUT_PRINT: Final = re.compile(r"\.\.\. \(\d+/\d+ chars\)\Z")
+_CUT_VALUE: Final = re.compile(r" \.\.\. [\d,]+ more[\]}]|\.\.\. \(cut[:)]")
+_HOW_TO_SEE_MORE: Final = (
+    "Not all of it is shown. To see the rest, ask for a part, as in `(take 20 (drop 20 rows))`, "
+    "`(map #(select-keys % [:id]) rows)` or `(subs text 2000)`."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FeedbackSizes:
+    """The fields mean what an agent's `format_options` of the same names do."""
+
+    feedback_max_chars: int = 4000
+    preview_max_chars: int = 250
+    feedback_limit: int = 10
+    max_print_length: int = 2000
+    result_limit: int = 200
+    result_max_chars: int = 6000
+    digits: int | None = ALL_DIGITS
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One program, and what came of it."""
+
+    source: str
+    step: Step
+    ran: bool
+    fail: Failure | None
+    before: Memory
+    after: Memory
+    warnings: list[Diagnostic] = field(default_factory=list)
+    tools: Toolbox = NO_TOOLS
+
+    @classmethod
+    def of(cls, source: str, step: Step, tools: Toolbox, before: Memory | None = None) -> "Attempt":
+        """`before` is None if the host keeps no definitions."""
+        ran = step.fail is None or "diagnostics" not in step.fail.details
+        before, after = (NO_MEMORY, NO_MEMORY) if before is None else (before, step.memory)
+        return cls(source, step, ran, step.fail, before, after, step.warnings, tools)
+
+    @property
+    def visible_calls(self) -> list[ToolCall]:
+        """All but those to private tools."""
+        public = self.tools.public
+        return [call for call in self.step.tool_calls if call.name in public]
+
+
+class ProgramFeedback:
+    def __init__(self, sizes: FeedbackSizes) -> None:
+        self._sizes = sizes
+
+    def on_program(self, attempt: Attempt, *, wants_value: bool = False) -> str:
+        """With `wants_value`, the value is what the model ran the program for."""
+        if attempt.fail is None:
+            parts = ["The program ran.", *self._results(attempt, wants_value)]
+        elif not attempt.ran:
+            errors = attempt.fail.details.get("diagnostics")
+            found = self.diagnostics(errors, attempt.source) if errors else self._cut(str(attempt.fail))
+            return f"The program was refused ({attempt.fail.reason}), so none of it ran. Mend it.\n{found}"
+        else:
+            kept = "kept" if attempt.step.memory is attempt.after and attempt.step.ok else "dropped"
+            parts = [f"The program failed, and its definitions were {kept}.", self.on_failure(attempt.fail)]
+            parts += [*self._prints(attempt.step.prints), *self._calls_made(attempt)]
+        if faults := upstream_faults(attempt):
+            parts.append(untrusted("upstream", "\n".join(faults)))
+        if attempt.warnings:
+            parts.append(f"Warnings:\n{self.diagnostics(attempt.warnings, attempt.source)}")
+        return "\n".join(parts)
+
+    def on_failure(self, fail: Failure) -> str:
+        return untrusted("error", self._cut(for_models(str(fail))))
+
+    def diagnostics(self, found: Sequence[Diagnostic], source: str) -> str:
+        ordered = sorted(found, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]
+        lines = [self._cut(f"{each.severity}: {for_models(each.render(source))}") for each in ordered]
+        more = f"\nand {len(found) - len(lines)} more" if len(found) > len(lines) else ""
+        return "\n".join(lines) + more
+
+    def _results(self, attempt: Attempt, wants_value: bool) -> Iterator[str]:
+        step, sizes = attempt.step, self._sizes
+        yield from self._prints(step.prints)
+        result = step.value if type(step._result) is Stream else step._result
+        if type(result) is not Var and (not step.prints or (wants_value and result is not None)):
+            room = (sizes.result_max_chars, sizes.result_limit) if wants_value else ()
+            yield untrusted("result", shown := self._preview(result, *room))
+            if _CUT_VALUE.search(shown):
+                yield _HOW_TO_SEE_MORE if wants_value else "That is a preview: `println` shows more."
+        yield from self._definitions(attempt.before, attempt.after)
+
+    def _definitions(self, before: Memory, after: Memory) -> Iterator[str]:
+        changed = [name for name in after if before._values.get(name, MISSING) is not after._values[name]]
+        shown = changed[: self._sizes.feedback_limit]
+        if shown:
+            lines = (f"{name[:_LONGEST_NAME]} = {self._preview(after._values[name])}" for name in shown)
+            yield untrusted("definitions", "\n".join(lines))
+        if others := [name for name in after if name not in shown]:
+            yield f"{'Also defined' if shown else 'Defined'}: {names_of(others)}"
+
+    def _prints(self, prints: list[str]) -> Iterator[str]:
+        if prints:
+            most = self._sizes.max_print_length
+            # A line that the run has cut ends with its real length, which a second cut would lose.
+            lines = [line if len(_CUT_PRINT.sub("", line)) <= most else cut(line, most) for line in prints]
+            yield untrusted("println", shown := self._cut("\n".join(lines)))
+            if shown != "\n".join(prints) or any(map(_CUT_PRINT.search, prints)):
+                yield _HOW_TO_SEE_MORE
+
+    def _calls_made(self, attempt: Attempt) -> Iterator[str]:
+        if not (calls := attempt.visible_calls):
+            return
+        most = self._sizes.feedback_limit
+        lines = [
+            f"(tool/{call.name} {self._preview(call.args)}) "
+            + (f"=> {self._preview(call.result)}" if call.error is None else "failed")
+            for call in calls[:most]
+        ]
+        if rest := calls[most:]:
+            lines.append(f"and {len(rest):,} more, to {names_of(list(dict.fromkeys(c.name for c in rest)))}")
+        yield "It had already made these tool calls. They are not undone, so repeat none that has an effect."
+        yield untrusted("tool_calls", "\n".join(lines))
+
+    def _preview(self, value: Any, chars: int | None = None, items: int | None = None) -> str:
+        sizes = self._sizes
+        return preview(value, chars or sizes.preview_max_chars, items or sizes.feedback_limit, sizes.digits)
+
+    def _cut(self, written: str) -> str:
+        return cut(written, self._sizes.feedback_max_chars)
+
+
+FEEDBACK: Final = ProgramFeedback(FeedbackSizes())
+
+
+def for_models(message: str) -> str:
+    """Without the advice that only the host can follow."""
+    return _ADVICE_FOR_HOSTS.sub("", message)
+
+
+def tool_name(call: ToolCall) -> str:
+    """`SERVER/TOOL` for a call through `tool/call`."""
+    is_routed = call.name == CALL and {"server", "tool"} <= call.args.keys()
+    return f"{call.args['server']}/{call.args['tool']}" if is_routed else call.name
+
+
+def upstream_faults(attempt: Attempt) -> list[str]:
+    """They are values and not errors, so a program can pass over them."""
+    faults = Counter[str]()
+    for call in attempt.visible_calls:
+        match call.result if call.name == CALL or is_upstream(call.name) else None:
+            case {"ok": False, "reason": reason, "message": text}:
+                faults[f"{reason}: {text}"[:200]] += 1
+    return [f"{count} failed with {fault}" for fault, count in faults.most_common(_MOST_FAULTS)]
+
+
+def names_of(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:_LONGEST_NAME] for name in names[:_MOST_NAMES])
+    return f"{shown} and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else shown
