@@ -89,6 +89,8 @@ def test_a_field_that_no_row_has_is_named_with_the_nearest(case):
 (remove (fn [{:keys [status]}] (not= status :paid)) data/orders) => "paid"
 (map #(case (:status %) :paid 1 0) data/orders) => "paid"
 (defn is [wanted o] (= wanted (:status o))) (filter (partial is :paid) data/orders) => "paid"
+(filter #(= :ok %) (keys data/reply)) => "ok"
+(for [[k v] data/reply :when (= k :ok)] v) => "ok"
 (filter #(= 1 (:ID %)) data/csv) => "1"
 (filter #(= "1" (:id %)) data/orders) => compare with 1
 """)

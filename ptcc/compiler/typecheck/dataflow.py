@@ -9,9 +9,10 @@ the path at which it will be found. The list needs no compiler, so a run can hol
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Final, Literal, TypeVar
 
-from ptc_runtime.run.columns import INPUTS, ITEMS, TOOLS, DataPath, step_for
+from ptc_runtime.run.columns import INPUTS, TOOLS, VALUES, DataPath, is_field, step_for
 from ptc_runtime.run.expectations import Expectation
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.types import canonical
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from ptc_runtime.signatures.signature import Signature
 
 _MOST_EXPECTATIONS: Final = 200
+_MOST_NODES: Final = 20_000
+"""A second walk over more could use up the time that compiling is allowed."""
 _SOURCES: Final = ("#input", "#tool", "#history", "#prelude")
 _KINDS: Final[dict[int, Literal["keyword", "number", "text"]]] = {KW: "keyword", INT: "number", STR: "text"}
 
@@ -49,7 +52,8 @@ def follow_data(
 
     `outside` has the definitions of a prelude and the functions of earlier runs.
     """
-    if not any(_is_source(node, remembered) for node in ir.walk(program)):
+    nodes = list(islice(ir.walk(program), _MOST_NODES))
+    if len(nodes) == _MOST_NODES or not any(_is_source(node, remembered) for node in nodes):
         return [], []
     tracer = Tracer(program, outside)
     tracer.run()
@@ -94,7 +98,7 @@ class TracedBoundary(Boundary):
         if (name := use.args[0].constant) is None:
             return ANY
         self._called.add(canonical(name))
-        return traced({(TOOLS, f".{canonical(name)}", ITEMS)})
+        return traced({(TOOLS, f".{canonical(name)}", VALUES)})
 
     def earlier(self, root: str, name: str) -> Type:
         return traced({(root, f".{name}")})
@@ -196,7 +200,7 @@ class Tracer(Checker):
                     selectors.setdefault(path, {})[step, None] = None
         for (_, kinds, text), visits in self._compared.items():
             for path in visits.paths:
-                if kinds == STR and path[-1][0] in ":." and len(path) > 2:
+                if kinds == STR and is_field(path[-1]) and len(path) > 2:
                     selectors.setdefault(path[:-1], {})[path[-1], text] = None
         for (_, step), visits in self._field_reads.items():
             use = max((uses[path, _name(step)] for path in visits.paths), default=ASKED_FOR)

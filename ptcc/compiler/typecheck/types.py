@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any, Final
 
 from ptc_runtime.registry import Builtin
-from ptc_runtime.run.columns import ITEMS, VALUES, DataPath, step_for
+from ptc_runtime.run.columns import ITEMS, KEYS, VALUES, DataPath, step_for
 from ptc_runtime.time.temporal import LocalTime
 from ptc_runtime.values import TIMES, Keyword
 from ptc_runtime.values.decimals import BigDecimal
@@ -252,6 +252,8 @@ def items_of(seqable: Type) -> Type:
 
 
 def keys_and_values(maps: Type) -> tuple[Type, Type]:
+    if maps.paths and maps.entries is not None:
+        return inside(maps.paths, KEYS), maps.entries.value
     if maps.entries is not None:
         return maps.entries.key, maps.entries.value
     return (ANY, ANY) if maps.kinds & MAP else (NEVER, NEVER)

@@ -9,15 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Final, Literal
 
-from ptc_runtime.run.columns import (
-    INPUTS,
-    ITEMS,
-    VALUES,
-    Columns,
-    DataPath,
-    fields,
-    native,
-)
+from ptc_runtime.run.columns import INPUTS, ITEMS, KEYS, VALUES, Columns, DataPath, fields, is_field, native
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.text.spelling import listing, nearest
 from ptc_runtime.values import MISSING, NUMBERS, truthy
@@ -25,6 +17,7 @@ from ptc_runtime.values.adopt import HostObject
 
 _SAMPLE: Final = 200
 """Values from which a message takes its names. The verdict never rests on them."""
+_PARTS: Final = {ITEMS: "each item", VALUES: "each value", KEYS: "each key"}
 _NUMERAL: Final = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -175,8 +168,8 @@ def _place(paths: tuple[DataPath, ...]) -> str:
     place = {".data": "`data/{}`", ".tool": "the result of `tool/{}`", ".history": "`*{}`"}.get(root, "`{}`")
     place = place.format(name[1:61])
     for step in steps[root == ".tool" :]:
-        if step in (ITEMS, VALUES):
-            place = f"each {'item' if step == ITEMS else 'value'} of {place}"
-        else:
+        if is_field(step):
             place = f"`{step[1:61]}` in {place}"
+        else:
+            place = f"{_PARTS.get(step, f'position {step}')} of {place}"
     return place

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.limits import MIB, Limits
 from ptc_runtime.budget.meter import METER, Meter
-from ptc_runtime.run.columns import HISTORY, INPUTS, ITEMS, MEMORY, TOOLS, VALUES, Columns
+from ptc_runtime.run.columns import HISTORY, INPUTS, ITEMS, MEMORY, TOOLS, Columns, is_field
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.expectations import Expectation, Verdict, judge
 from ptc_runtime.signatures.types import canonical
@@ -111,7 +111,8 @@ def _tests_of_first_rows(expectations: Iterable[Expectation]) -> list[_RowTest] 
     tests: dict[tuple[_Steps, type], list[str]] = {}
     for expected in expectations:
         root, *path = expected.paths[0]
-        if root != INPUTS or VALUES in path or expected.kind == "keyword":
+        is_plain = all(is_field(step) or step == ITEMS for step in path)
+        if root != INPUTS or not is_plain or expected.kind == "keyword":
             return None
         steps = tuple((list, 0) if step == ITEMS else (dict, _usual_key(step)) for step in path)
         names = tests.setdefault((steps, _FITTING[expected.kind]), [])

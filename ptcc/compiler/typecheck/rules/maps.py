@@ -26,6 +26,7 @@ from ptcc.compiler.typecheck.types import (
     collection,
     join,
     join_all,
+    keys_and_values,
     mapping,
 )
 from ptcc.compiler.typecheck.usage import TESTED
@@ -143,6 +144,8 @@ def assoc(use: CallSite) -> Type:
 @rule("keys vals")
 def keys_or_values(use: CallSite) -> Type:
     whole = use.args[0]
+    if whole.paths and use.builtin.name == "keys":
+        return join(collection(VEC, keys_and_values(whole)[0]), NOTHING)
     if not whole.kinds & MAP and whole.item.kinds & ~NILS == MAP:
         name = use.builtin.name
         message = f"`{name}`: expected a map, got {wording.describe(whole)}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
+from ptc_runtime.run.columns import ITEMS
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import TRANSDUCER, CallSite, apply, rule
 from ptcc.compiler.typecheck.findings import GUARDED, Problem
@@ -33,6 +34,7 @@ from ptcc.compiler.typecheck.types import (
     Combination,
     Type,
     collection,
+    inside,
     items_of,
     join,
     join_all,
@@ -56,12 +58,19 @@ def literal(use: CallSite) -> Type:
 def pick(use: CallSite) -> Type:
     name, (whole, *others) = use.builtin.name, use.args
     parts, index = whole.only(~NILS).parts, _POSITIONS.get(name, others[0].constant if others else None)
+    if name in ("key", "val", "nth") and type(index) is int and index >= 0 and _is_one_item(whole):
+        return join_all([inside(whole.paths, str(index)), *others[1:]])
     if parts is None or type(index) is not int:
         return use.by_record()
     default = others[1] if len(others) > 1 else NOTHING
     index += len(parts) if index < 0 and name != "nth" else 0
     found = parts[index] if 0 <= index < len(parts) else default
     return join(found, default) if whole.kinds & NILS else found
+
+
+def _is_one_item(whole: Type) -> bool:
+    """Of a table or a map in the data. Its positions, unlike a table's, hold different things."""
+    return bool(whole.paths) and all(path[-1] == ITEMS for path in whole.paths)
 
 
 @rule("count")
