@@ -27,6 +27,7 @@ from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.scope import AgentScope, enter_scope
 from ptcc.agent.slips import HeldResults
 from ptcc.codemode.feedback import names_of
+from ptcc.codemode.grammar import grammar
 from ptcc.llm import LLMError, LLMRequest, LLMResponse, Message, complete
 from ptcc.tracing import trace
 from ptcc.tracing.spans import run_span, turn_span
@@ -126,6 +127,7 @@ class AgentLoop:
         self._system = self.prompts.system(context)
         tools, is_text = offered_tools(turns, runner), turns.output == "text"
         working = turns.runs_programs and (self._phase(number) == "normal" or turns.single_shot)
+        names, thinking = list(runner.program_tools().public), self._options.prompts.thinking
         return LLMRequest(
             system=self._system,
             messages=compacted(self._messages, self._mission_at, number, [*runner.memory], compaction),
@@ -133,8 +135,9 @@ class AgentLoop:
             schema=self._options.task.reply_schema if is_text else None,
             turn=number,
             output=turns.output,
-            tool_names=list(runner.program_tools().public) if working else [],
+            tool_names=names if working else [],
             tool_choice="none" if is_text and tools and number == turns.total else "auto",
+            grammar=None if is_text or tools else grammar("gbnf", names, fenced=True, thinking=thinking),
         )
 
     def record_in(self, step: AgentStep) -> None:

@@ -13,6 +13,7 @@ from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limi
 from ptcc.api import SourceProgram, as_prelude
 from ptcc.codemode.extraction import ModelSource
 from ptcc.codemode.feedback import FEEDBACK, Attempt
+from ptcc.codemode.grammar import Notation, grammar
 from ptcc.codemode.inventory import (
     TOOLS_MAX_CHARS,
     data_inventory,
@@ -79,6 +80,10 @@ class CodeMode:
     def describe(self, context: Any) -> str:
         """The inputs of `context`, for a model: their types, and small samples."""
         return data_inventory(as_inputs(context), None, {})
+
+    def grammar(self, notation: Notation, *, fenced: bool = False) -> str:
+        """Balanced programs that call only these tools, in "lark" or "gbnf". `fenced` adds a code block."""
+        return grammar(notation, self._all_tools().public, fenced=fenced)
 
     def run(
         self,

@@ -23,6 +23,8 @@ class LLMRequest:
     tool_names: list[str] = field(default_factory=list)
     """What a program in the reply may call."""
     tool_choice: Literal["auto", "none", "required"] = "auto"
+    grammar: str | None = None
+    """The whole reply in GBNF, when that is to be a program in a code block."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,8 @@
 """A provider's model, by name."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Final, Literal
 from urllib.parse import urlsplit
 
 from ptcc.extras import MissingExtra, needs_extra
@@ -12,13 +12,21 @@ from ptcc.llm.functions import Emit, in_thread
 from ptcc.llm.messages import LLMRequest, LLMResponse
 from ptcc.tracing.secrets import keep_secret, redact
 
+_GRAMMAR_FIELDS: Final[dict[str, Callable[[str], dict[str, Any]]]] = {
+    "llama.cpp": lambda grammar: {"grammar": grammar},
+    "vllm": lambda grammar: {"structured_outputs": {"grammar": grammar}},
+}
+
 
 class Model:
     """A model's name with options. It is an async function from a request to a response.
 
     `timeout` is the seconds that one attempt may take. `cache` asks the provider to cache the prompt.
     `settings` are pydantic-ai's `ModelSettings`. The environment is read at each call.
+    `grammar` names the server, which is then asked to hold replies to `LLMRequest.grammar`.
     """
+
+    _grammar: str | None = None
 
     def __init__(
         self,
@@ -31,6 +39,7 @@ class Model:
         timeout: float = 300.0,
         cache: bool = False,
         settings: Mapping[str, Any] | None = None,
+        grammar: Literal["llama.cpp", "vllm"] | None = None,
     ) -> None:
         for option, text in (("name", name), ("api_key", api_key), ("base_url", base_url)):
             if not isinstance(text, str) and (text is not None or option == "name"):
@@ -50,7 +59,11 @@ class Model:
             raise ValueError(
                 "bedrock takes no api_key: it uses AWS's credentials, or AWS_BEARER_TOKEN_BEDROCK"
             )
-        self.name = redact(name)
+        if grammar not in (None, *_GRAMMAR_FIELDS):
+            raise ValueError(f'grammar must name the server, "llama.cpp" or "vllm", not {grammar!r}')
+        if grammar is not None and self._named.provider != COMPATIBLE:
+            raise ValueError(f"only a model whose name starts with `{COMPATIBLE}:` takes a grammar")
+        self.name, self._grammar = redact(name), grammar
         self._key, self._url, self._timeout = api_key, base_url, timeout
         chosen = {"max_tokens": max_tokens, "temperature": temperature, "cache": cache or None}
         self._settings = {
@@ -66,8 +79,14 @@ class Model:
         endpoint = self._endpoint()
         # The first call imports an SDK, which takes seconds.
         ask = await in_thread(lambda: self._connect(endpoint))
-        response: LLMResponse = await ask(request, self._settings, emit)
+        response: LLMResponse = await ask(request, self._settings_for(request), emit)
         return response
+
+    def _settings_for(self, request: LLMRequest) -> dict[str, Any]:
+        if self._grammar is None or request.grammar is None:
+            return self._settings
+        fields = _GRAMMAR_FIELDS[self._grammar](request.grammar)
+        return self._settings | {"extra_body": {**self._settings.get("extra_body", {}), **fields}}
 
     @staticmethod
     def _connect(endpoint: Endpoint) -> Any:
