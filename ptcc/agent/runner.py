@@ -88,10 +88,12 @@ class ProgramRunner:
         mended = await driver.compute(partial(ModelSource.of, source, self.options.run_limits))
         request = await driver.compute(partial(self._prepare, source := mended.text))
         if isinstance(request, Step):
+            await driver.compute(partial(mended.annotate, request, self._tools, self.inputs))
             self._last_failure = request.fail
             return Attempt(source, request, False, request.fail, before, before)
         request.budget = self._remaining(turn)
-        mended.warn_in(step := await self._execute(request))
+        step = await self._execute(request)
+        await driver.compute(partial(mended.annotate, step, self._tools, self.inputs))
         warnings = await driver.compute(lambda: step.warnings)  # this may read all the data
         fail = step.fail or await driver.compute(partial(self._overflow, step.memory))
         if not self.compiling:

@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, Final, NamedTuple, NoReturn
 
 from ptc_runtime import Failure, Limits, Step
+from ptc_runtime.effects.tools import Toolbox
+from ptcc.codemode.habits import foreign_syntax, with_prefix_hint
 from ptcc.codemode.previews import cut
-from ptcc.compiler.diagnostics import CompileError, Diagnostic, warning
+from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure, warning
 from ptcc.compiler.header import declared_in
 from ptcc.compiler.syntax.brackets import surplus_closers
 
@@ -35,6 +38,7 @@ _BRACKETS: Final = re.compile(rf"{_INERT}|([(\[{{])|([)\]}}])|(\n)", re.DOTALL)
 _JSON_BRACKETS: Final = re.compile(rf"{_STRING}?|([\[{{])|([\]}}])", re.DOTALL)
 _TYPOGRAPHY: Final = re.compile(rf"{_INERT}|[“”]([^“”\"]*+)[“”\"]|([{_INVISIBLE}])|([‘’])", re.DOTALL)
 _LEADING_COMMENTS: Final = re.compile(r"(?:[\s,]*+;[^\r\n]*+)*+\s*+")
+_NOT_OF_SYNTAX: Final = frozenset({"source_limit_exceeded", "waiting", "rejected", "failed"})
 
 
 class _Block(NamedTuple):
@@ -62,9 +66,18 @@ class ModelSource(NamedTuple):
         message = f"the program ended with a surplus `{dropped}`, and was run without it"
         return cls(text, warning("surplus_bracket", message, surplus[0].span))
 
-    def warn_in(self, step: Step) -> None:
-        if self.warning is not None:
-            step._warnings = [*step._warnings, self.warning]
+    def annotate(self, step: Step, tools: Toolbox, inputs: Collection[str]) -> None:
+        """Adds to `step` what only holds for a model's program: the closers, and its habits if it failed."""
+        habits = [] if step.fail is None or step.fail.reason in _NOT_OF_SYNTAX else foreign_syntax(self.text)
+        if step.fail is not None and (found := step.fail.details.get("diagnostics")):
+            lines = {habit.line for habit in habits}
+            errors = [replace(habit, severity="error") for habit in habits]
+            errors += [
+                with_prefix_hint(e, self.text, tools.public, inputs) for e in found if e.line not in lines
+            ]
+            step.fail = replace(as_failure(CompileError(self.text, errors)), reason=step.fail.reason)
+        elif habits or self.warning:
+            step._warnings = [*habits, *step.warnings, *filter(None, [self.warning])]
 
 
 def _unwrapped(program: str) -> str:

@@ -11,8 +11,9 @@ from ptc_runtime.effects.tools import NO_TOOLS, Toolbox
 from ptc_runtime.effects.upstreams import CALL, is_upstream
 from ptc_runtime.run.memory import NO_MEMORY
 from ptc_runtime.values import MISSING, Stream, Var
+from ptcc.codemode.habits import FOREIGN_SYNTAX
 from ptcc.codemode.previews import ALL_DIGITS, cut, preview, untrusted
-from ptcc.compiler.diagnostics import Diagnostic
+from ptcc.compiler.diagnostics import SLIPS, Diagnostic
 
 _MOST_DIAGNOSTICS: Final = 5
 _MOST_FAULTS: Final = 5
@@ -73,6 +74,7 @@ class ProgramFeedback:
 
     def on_program(self, attempt: Attempt, *, wants_value: bool = False) -> str:
         """With `wants_value`, the value is what the model ran the program for."""
+        warnings = attempt.warnings
         if attempt.fail is None:
             parts = ["The program ran.", *self._results(attempt, wants_value)]
         elif not attempt.ran:
@@ -81,12 +83,19 @@ class ProgramFeedback:
             return f"The program was refused ({attempt.fail.reason}), so none of it ran. Mend it.\n{found}"
         else:
             kept = "kept" if attempt.step.memory is attempt.after and attempt.step.ok else "dropped"
-            parts = [f"The program failed, and its definitions were {kept}.", self.on_failure(attempt.fail)]
-            parts += [*self._prints(attempt.step.prints), *self._calls_made(attempt)]
+            parts = [f"The program failed, and its definitions were {kept}."]
+            if causes := [each for each in warnings if each.code in SLIPS or each.code == FOREIGN_SYNTAX]:
+                parts.append(f"The likely cause:\n{self.diagnostics(causes, attempt.source)}")
+                warnings = [each for each in warnings if each not in causes]
+            parts += [
+                self.on_failure(attempt.fail),
+                *self._prints(attempt.step.prints),
+                *self._calls_made(attempt),
+            ]
         if faults := upstream_faults(attempt):
             parts.append(untrusted("upstream", "\n".join(faults)))
-        if attempt.warnings:
-            parts.append(f"Warnings:\n{self.diagnostics(attempt.warnings, attempt.source)}")
+        if warnings:
+            parts.append(f"Warnings:\n{self.diagnostics(warnings, attempt.source)}")
         return "\n".join(parts)
 
     def on_failure(self, fail: Failure) -> str:

@@ -131,6 +131,6 @@ class CodeMode:
     def _conclude(
         self, source: ModelSource, request: RunRequest, step: Step, remembers: bool
     ) -> CodeModeStep:
-        source.warn_in(step)
+        source.annotate(step, request.tools, request.inputs)
         attempt = Attempt.of(source.text, step, request.tools, request.session.memory if remembers else None)
         return CodeModeStep(step, source.text, FEEDBACK.on_program(attempt, wants_value=True))

@@ -142,7 +142,8 @@ class Handlers:
         async def evaluate() -> types.CallToolResult:
             source = await asyncio.to_thread(ModelSource.of, given.program, self._limits)
             session = self._repls.find(given.session_id).session  # it may have been closed during the wait
-            source.warn_in(step := await session.aeval(source.text, given.context))
+            step = await session.aeval(source.text, given.context)
+            await asyncio.to_thread(source.annotate, step, self._tools, given.context or ())
             return await self._reply_to(source.text, step)
 
         with self._repls.using(given.session_id) as repl:

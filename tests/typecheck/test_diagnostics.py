@@ -78,7 +78,9 @@ def literals(code):
 
 def test_the_manual_the_snapshots_and_the_compiler_have_the_same_codes():
     written = set()
-    for path in Path(ptcc.__file__).parent.rglob("*.py"):
+    package = Path(ptcc.__file__).parent
+    # `check` never gives the codes of code mode, which have a page of their own.
+    for path in set(package.rglob("*.py")) - set(package.glob("codemode/*.py")):
         text = path.read_text(encoding="utf-8")
         if re.search(r"\.(diagnostics|typecheck\.findings) import .*(error|warning|Refusal|Problem)", text):
             for node in ast.walk(ast.parse(text)):

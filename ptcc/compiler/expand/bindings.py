@@ -80,10 +80,10 @@ def function(expander: Expander, use: Use, name: str, parts: list[Form]) -> Node
     """From `[params] body...`, or from several lists of that shape."""
     if parts and type(parts[0]) is Vector:
         return _arity(expander, use, name, parts[0], parts[1:])
-    arities = []
+    arities: list[ir.Fn] = []
     for part in parts or [use.args[0]]:
         if type(part) is not List or not part.items or type(params := part.items[0]) is not Vector:
-            raise use.malformed("needs a vector of parameters", part.at)
+            raise use.malformed("needs a vector of parameters", part.at if arities else None)
         arities.append(_arity(expander, use, name, params, part.items[1:]))
     if len({(len(arity.params) if arity.rest is None else None) for arity in arities}) < len(arities):
         raise use.malformed("has two arities that take the same number of arguments")

@@ -1,6 +1,8 @@
 """Sequencing, quoting, `try` and `task`."""
 
+from ptc_runtime.registry import REGISTRY
 from ptcc.compiler import ir
+from ptcc.compiler.diagnostics import warning
 from ptcc.compiler.expand.bindings import assertion, thunk
 from ptcc.compiler.expand.expander import Expander, Use, special
 from ptcc.compiler.expand.patterns import plain_name
@@ -20,7 +22,10 @@ def comment(expander: Expander, use: Use) -> Node:
 
 @special("quote", 1, 1)
 def quote(expander: Expander, use: Use) -> Node:
-    return expander.quoted(use.args[0])
+    if type(form := use.args[0]) is Name and form.name.endswith("'") and form.name not in REGISTRY:
+        hint = f'text needs double quotes around it: `"{form.name[:-1]}"`'
+        expander.diagnostics.append(warning("quoted_text", "this is a symbol, not text", use.at, hint))
+    return expander.quoted(form)
 
 
 @special("assert", 1, 2)

@@ -231,7 +231,9 @@ class Expander:
         expansion, least, most = SPECIAL[use.name]
         if len(use.args) < least or (most is not None and len(use.args) > most):
             problem = "too few" if len(use.args) < least else "too many"
-            raise use.malformed(f"has {problem} parts", code="invalid_arity")
+            is_branching = problem == "too many" and use.name.startswith("if")
+            advice = "; `do` makes one part of several" if is_branching else ""
+            raise use.malformed(f"has {problem} parts{advice}", code="invalid_arity")
         return expansion(self, use)
 
 

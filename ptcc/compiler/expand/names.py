@@ -8,7 +8,7 @@ from ptc_runtime.errors import did_you_mean
 from ptc_runtime.registry import FORMS, REGISTRY, Builtin, Constant, find, full_namespace, split_name
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
-from ptcc.compiler.expand.unsupported import advice_on, is_java_shaped
+from ptcc.compiler.expand.unsupported import advice_on, is_java_shaped, translation_of
 from ptcc.compiler.ir import Const, Node, Variable, prim
 from ptcc.compiler.syntax import forms
 from ptcc.compiler.syntax.forms import Form, Name
@@ -31,6 +31,7 @@ class Names:
         """Namespaces by the names that `require` gave them."""
         self.referred: dict[str, Builtin | Constant] = {}
         self._shadowed: list[tuple[str, Variable | None]] = []
+        self._ended: set[str] = set()
         self._suggestions = 0
 
     def bind(self, name: str, var: Variable | None = None) -> Variable:
@@ -46,6 +47,7 @@ class Names:
             name, outer = self._shadowed.pop()
             if outer is None:
                 del self.locals[name]
+                self._ended.add(name)
             else:
                 self.locals[name] = outer
 
@@ -122,6 +124,12 @@ class Names:
         if advice := advice_on(f"{self.aliases[namespace]}/{bare}" if namespace in self.aliases else name):
             own = self._own_like(name)
             return reason, f"`{name}` is not supported", f"{own} If not, {advice}" if own else advice
+        if name in self._ended and not name.startswith("%"):
+            hint = "it is a local of a `let` or `fn` that has ended: move this inside, or name it with `def`"
+            return reason, f"`{name}` is not defined here", hint
+        if advice := translation_of(name, self.is_taken):
+            own = None if "." in name else self._own_like(name)
+            return reason, f"`{name}` is not defined", f"{own} If not, {advice}" if own else advice
         if name.startswith("%"):
             return reason, f"`{name}` is not defined", "`%`, `%2` and `%&` exist only inside `#(...)`"
         what = "is not a supported method" if name.startswith(".") else "is not defined"
@@ -156,7 +164,7 @@ class Names:
             self._own_like(name)
             or (f"did you mean `{elsewhere[0]}`?" if elsewhere else None)
             or did_you_mean(name, [*public, *FORMS])
-            or f"define it with `def` or `let`; an input is written `data/{name}`"
+            or f"define it with `def` or `let`; if it is an input, write `data/{name}`"
         )
 
 

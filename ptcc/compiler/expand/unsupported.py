@@ -1,6 +1,7 @@
 """What to write in place of the parts of Clojure that stay out."""
 
 import re
+from collections.abc import Callable
 from typing import Final
 
 from ptc_runtime.registry import CORE, full_namespace, split_name
@@ -86,6 +87,34 @@ _ADVICE: Final = {
 }
 """A name that ends in `/` stands for a whole namespace or class."""
 _BY_NAME: Final = {name: advice for advice, names in _ADVICE.items() for name in names.split()}
+_OF_OTHER_LANGUAGES: Final = {
+    "`nil`": "null None NULL undefined",
+    "`true`": "True TRUE",
+    "`false`": "False FALSE",
+    "`not=`": "!= !== <> /=",
+    "`=`": "=== eq equal equal? eq? equals",
+    "`and`": "&&",
+    "`or`": "||",
+    "`not`": "!",
+    "`count`": "len length",
+    "`fn`, as in `(fn [x] ...)`": "lambda function =>",
+    "`def` for a value, or `defn` for a function": "define defun defvar setq setf const",
+    "`:else` in `cond`, and nothing before the last branch of `if`": "else otherwise",
+    "`cond`": "elif elseif else-if switch",
+    "`do`": "begin progn",
+    "`map`, `for` or `doseq`": "foreach for-each forEach mapcar",
+    "`conj`, or `concat` for two collections": "append push",
+    "`first`": "car",
+    "`rest`": "cdr",
+    "`sort` or `sort-by`": "sorted",
+    "`distinct`": "unique uniq",
+    "`map-indexed`": "enumerate",
+    "`(map vector a b)`": "zip",
+    "`str`": "to-string toString",
+    "`println`": "console.log display puts echo",
+}
+_EQUIVALENTS: Final = {name: ours for ours, names in _OF_OTHER_LANGUAGES.items() for name in names.split()}
+_FIELD_PATH: Final = re.compile(r"(%\d?|[a-z_][\w-]*)((?:\.[a-z_][\w-]*)+)")
 _DYNAMIC_VAR: Final = re.compile(r"\*[a-z][a-z-]*\*|\*e")
 
 
@@ -105,3 +134,19 @@ def advice_on(name: str) -> str | None:
     if _DYNAMIC_VAR.fullmatch(name):
         return "there are no dynamic vars: pass the value as an argument, or bind it with `let`"
     return _BY_NAME.get(name) or _BY_NAME.get(f"{split_name(name)[0]}/")
+
+
+def translation_of(name: str, is_bound: Callable[[str], bool]) -> str | None:
+    """The hint for a name that comes from another language."""
+    if name in _EQUIVALENTS:
+        return f"Clojure has {_EQUIVALENTS[name]}"
+    if name.endswith("'"):
+        return "text needs double quotes around it"
+    if (path := _FIELD_PATH.fullmatch(name)) and (is_bound(path[1]) or path[1][0] == "%"):
+        keys = path[2].replace(".", " :").strip()
+        return (
+            f"read a field as `(get-in {path[1]} [{keys}])`"
+            if " " in keys
+            else f"read a field as `({keys} {path[1]})`"
+        )
+    return None

@@ -7,6 +7,7 @@ brackets suggests one edit, and the edit that leaves the source in the best orde
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Final, NamedTuple
 
 from ptcc.compiler.diagnostics import Span
@@ -135,19 +136,57 @@ def _survey(tokens: list[Token]) -> tuple[int, list[Edit]]:
 
 def _continues(ended: _Collection, token: Token, stack: list[_Collection]) -> bool:
     """Whether a line is indented as a part of the collection that ended just before it."""
-    if token.column <= ended.opener.column or (stack and stack[-1].opener.closer != ")"):
-        return False
+    if token.column <= ended.opener.column or (stack and ended.opener.closer != ")"):
+        return False  # a value may be indented under its pattern
     return not stack or stack[-1].head not in ("cond", "condp", "case", "cond->", "cond->>")
 
 
 def misplaced_bracket(source: str) -> Misplaced | None:
-    """For a source whose brackets do not match. None if its indentation does not say where."""
+    """For a source whose brackets do not match. None if nothing says more than the reader can."""
     if len(tokens := tokens_of(source)) > _MOST_TOKENS:
         return None
+    # Indentation can mislead, so it must do as well as an edit at the bracket that the reader stopped at.
+    found = [each for each in (_by_indentation(tokens), _at_first_mismatch(tokens)) if each]
+    return min(found, key=lambda each: each[0])[1] if found else None
+
+
+def _by_indentation(tokens: list[Token]) -> tuple[int, Misplaced] | None:
+    """How many brackets the best edit leaves with no partner, and that edit. None if no edit helps."""
     unmatched, edits = _survey(tokens)
     outcomes = [(_survey(edit.applied_to(tokens)), edit) for edit in edits[:_MOST_EDITS]]
     better = [(left, len(more), edit.position, edit) for (left, more), edit in outcomes if left < unmatched]
-    return _worded(min(better)[-1], tokens) if better else None
+    return (min(better)[0], _worded(min(better)[-1], tokens)) if better else None
+
+
+def _at_first_mismatch(tokens: list[Token]) -> tuple[int, Misplaced] | None:
+    """As `_by_indentation`, for the first closer that is of the wrong kind."""
+    stack: list[Token] = []
+    for position, token in enumerate(tokens):
+        if token.closer:
+            stack.append(token)
+        elif token.is_closer and not stack:
+            return None
+        elif token.is_closer and (opener := stack.pop()).closer != token.text:
+            wanted = token._replace(text=opener.closer or "")
+            repairs = {
+                f"add a `{wanted.text}` before it": [wanted, token],
+                f"remove this `{token.text}`": [],
+                f"write `{wanted.text}` in its place": [wanted],
+            }
+            left = {
+                hint: _survey([*tokens[:position], *repair, *tokens[position + 1 :]])[0]
+                for hint, repair in repairs.items()
+            }
+            hint, still_open = min(left, key=left.__getitem__), f"the `{opener.text}` at {_place(opener)}"
+            message = f"expected `{wanted.text}` for {still_open}, got `{token.text}`"
+            if not repairs[hint]:
+                message = f"this `{token.text}` is a surplus one: {still_open} is still open"
+            return left[hint], Misplaced(message, token.span, hint)
+    return None
+
+
+def _place(token: Token) -> str:
+    return f"line {token.line}, column {token.column}"
 
 
 def _worded(edit: Edit, tokens: list[Token]) -> Misplaced:
@@ -157,10 +196,23 @@ def _worded(edit: Edit, tokens: list[Token]) -> Misplaced:
         hint = f"add a `{opener.closer}` by the end of line {last}: line {line} is indented as outside of it"
         return Misplaced(f"this `{opener.text}` is never closed", opener.span, hint)
     closer = tokens[edit.position]
-    place = f"line {opener.line}, column {opener.column}"
-    message = f"this `{closer.text}` closes the `{opener.text}` at {place} too early"
+    message = f"this `{closer.text}` closes the `{opener.text}` at {_place(opener)} too early"
     hint = f"remove one `{closer.text}` from line {closer.line}: line {line} is indented as inside of it"
     return Misplaced(message, closer.span, hint)
+
+
+def runaway_string(source: str) -> Misplaced | None:
+    """For a source with a quote too few: the first string that ends where another must have begun."""
+    for token, following in pairwise(tokens_of(source)):
+        if (
+            token.text[-1] == '"'
+            and following.offset == token.offset + len(token.text)
+            and not following.is_closer
+        ):
+            at = Span(token.line, token.column, token.line, token.column + 1)
+            hint = f'end it with `"`: as it stands, it runs on to the next quote, in line {following.line}'
+            return Misplaced("this string has no closing quote", at, hint)
+    return None
 
 
 def surplus_closers(source: str) -> list[Token]:
@@ -180,9 +232,9 @@ def surplus_closers(source: str) -> list[Token]:
             return []
         elif token.is_closer:
             surplus.append(token)
-    if wanted or not surplus or not body or misplaced_bracket(source) or any(_run_on_forms(tokens[:body])):
+    if wanted or not surplus or not body or any(_run_on_forms(tokens[:body])):
         return []
-    return surplus
+    return [] if len(tokens) > _MOST_TOKENS or _by_indentation(tokens) else surplus
 
 
 def _run_on_forms(tokens: list[Token]) -> Iterator[Token]:

@@ -17,6 +17,7 @@ from ptc_runtime.text.source import LINE_BREAK
 from ptc_runtime.values import Keyword
 from ptcc.compiler.diagnostics import Refusal, Span
 from ptcc.compiler.syntax import atoms
+from ptcc.compiler.syntax.brackets import misplaced_bracket, runaway_string, tokens_of
 from ptcc.compiler.syntax.forms import Collection, Form, List, Literal, Map, Name, RegexForm, SetForm, Vector
 
 MAX_NESTING: Final = 400
@@ -32,7 +33,11 @@ _SHORT_PARAM: Final = re.compile(r"%([1-9][0-9]*|&)?")
 _OPEN_STRING: Final = re.compile(r'#?"')
 _PREFIXES: Final = re.compile(r"(?:(?:'|\^|#[_']|#inst\b|#uuid\b)(?:[\s,]++|;[^\r\n]*+)*+)++")
 _UNREADABLE: Final = [
-    (re.compile(r"[)\]}]"), "this bracket closes nothing", "remove it, or look for a missing opening one"),
+    (
+        re.compile(r"[)\]}]"),
+        "this bracket closes nothing",
+        "remove it, or add the opening one that is missing",
+    ),
     (re.compile("@"), "`@` is not supported: there are no atoms", "carry the state with `reduce` or `loop`"),
     (re.compile("[`~]"), "macro syntax is not supported", "write a function, or quote data with `'`"),
     (re.compile("#:"), "`#:` needs a namespace and a map", "write it as `#:user{:id 1}`"),
@@ -115,7 +120,10 @@ class _FormReader:
     def unreadable(self, offset: int) -> Refusal:
         at = self.span(offset, offset + 1)
         if _OPEN_STRING.match(self.source, offset):
-            return Unfinished("parse_error", "this string has no closing quote", at, 'end it with `"`')
+            usual = "this string has no closing quote", at, 'end it with `"`'
+            return Unfinished("parse_error", *runaway_string(self.source) or usual)
+        if self.source[offset] in ")]}" and (misplaced := misplaced_bracket(self.source)):
+            return Refusal("parse_error", *misplaced)
         if prefixes := _PREFIXES.match(self.source, offset):
             following = self.source[prefixes.end() : prefixes.end() + 1]
             if following and following not in ")]}":
@@ -176,9 +184,12 @@ class _FormReader:
     def unclosed(self, opening: str, closing: str, at: Span, offset: int) -> Refusal:
         if offset == len(self.source):
             at = Span(at.line, at.column, at.line, at.column + len(opening))
-            return Unfinished("parse_error", f"this `{opening}` is never closed", at, f"add a `{closing}`")
+            usual = f"this `{opening}` is never closed", at, _closers_hint(self.source, closing)
+            return Unfinished("parse_error", *misplaced_bracket(self.source) or usual)
         if (found := self.source[offset]) not in ")]}":
             return self.unreadable(offset)
+        if misplaced := misplaced_bracket(self.source):
+            return Refusal("parse_error", *misplaced)
         message = (
             f"expected `{closing}` for the `{opening}` at line {at.line}, column {at.column}, got `{found}`"
         )
@@ -204,6 +215,13 @@ class _FormReader:
         if prefix not in _WRAPPERS:
             raise Refusal("parse_error", f"`{prefix}` cannot stand here", at, "remove it")
         return List(at, [Name(at, _WRAPPERS[prefix]), form])
+
+
+def _closers_hint(source: str, closing: str) -> str:
+    count = sum(bool(token.closer) - token.is_closer for token in tokens_of(source))
+    if count > 1:
+        return f"the source ends with {count} brackets open: if it was cut short, finish it"
+    return f"add a `{closing}` where this form should end"
 
 
 def _in_namespace(namespace: str, form: Form, at: Span) -> Map:

@@ -106,7 +106,7 @@ class Boundary:
             _named(name, use.args[1:])
             return ANY
         signature = self._signature_of(tools, name)
-        arguments = _named(name, use.args[1:])
+        arguments = _named(name, use.args[1:], signature)
         if signature is None:
             return ANY
         result = check_call(use, f"the tool `{name}`", arguments, signature)
@@ -165,13 +165,13 @@ def _upstream_tool(dispatcher: ToolRouter, server: str, tool: str) -> "Tool | No
         raise Problem("unknown_tool", miss.message, miss.details.get("hint"), reason=miss.reason) from None
 
 
-def _named(tool: str, args: Sequence[Type]) -> Type:
+def _named(tool: str, args: Sequence[Type], signature: Signature | None = None) -> Type:
     """The map of arguments, from either way of writing them."""
     if len(args) == 1 and args[0].kinds & MAP:
         return args[0].only(MAP)
     if len(args) % 2 == 0 and all(key.kinds & TEXT for key in args[::2]):
         return fields.literal(args[::2], args[1::2])
     message = f"the tool `{tool}` takes named arguments, but is given {wording.describe(args[0])}"
-    raise Problem(
-        "invalid_tool_args", message, f"write `(tool/{tool} {{:name value}})`", reason="invalid_tool_args"
-    )
+    names = [name for name, _ in signature.params[: max(len(args), 1)]] if signature else ["name"]
+    hint = f"write `(tool/{tool} {{{' '.join(f':{name} value' for name in names)}}})`"
+    raise Problem("invalid_tool_args", message, hint, reason="invalid_tool_args")

@@ -145,6 +145,8 @@ class _Fitting:
                 return self._remedy(given, inner)
             case declared.Scalar("datetime") if given.kinds & ~NILS:
                 return 'give a date, an instant, or text such as "2024-01-31T09:00:00Z"'
+            case declared.Scalar("int" | "float") if not self._spells(given, declared.FLOAT):
+                return None  # no conversion makes a number of this text
             case declared.Scalar(name):
                 return wording.conversion_hint(_FITS[name] & ~KW, given)
             case declared.ListOf(item) if given.kinds & ~NILS & self._kinds(item):
