@@ -6,7 +6,7 @@ from ptcc import startup as _startup  # noqa: F401 (it must act before anything 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ptc_runtime import Failure, Limits, Memory, ProgramError, Signature, Step, Tool, ToolCall, Usage
+from ptc_runtime import Failure, Limits, Memory, ProgramError, Signature, Step, Tool, ToolCall, Usage, expose
 from ptcc.api import arun, check, compile, run
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.program import Program
@@ -87,6 +87,7 @@ __all__ = [
     "arun",
     "check",
     "compile",
+    "expose",
     "run",
     "trace",
 ]

@@ -96,18 +96,19 @@ def _prelude_sections(prelude: LinkedPrelude, optimize: bool) -> list[str]:
         {name: list(field) if type(field) is tuple else field for name, field in asdict(export).items()}
         for export in prelude._library.exports.values()
     ]
-    arguments = [
+    arguments: list[Part] = [
         bracketed("[", codes, "]"),
         Block("namespaces=", literal(dict(prelude._library.namespaces))),
         Block("exports=", literal(exports)),
         Block("sources=", literal(dict(prelude._library.sources))),
+        f"version={FORMAT}",
     ]
     return [*sections, text_of(bracketed("_prelude = _built.prelude(", arguments, ")"))]
 
 
 def _loading(compilation: Compilation, settings: dict[str, Any]) -> Part:
     declared, exports = declared_in(compilation.request.source), compilation.exports
-    arguments: list[Part] = ["_code", "_SOURCE", "_POSITIONS", f"exports={exports}"]
+    arguments: list[Part] = ["_code", "_SOURCE", "_POSITIONS", f"exports={exports}", f"version={FORMAT}"]
     if declared.signature is not None:
         arguments.append(Block("signature=", literal(_plain_signature(declared.signature))))
     if declared.tools:

@@ -7,9 +7,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.effects.tools import Tool
+from ptc_runtime.errors import Fault
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY, FLOAT, MAP, ListOf, Optional, Record, Scalar, Type, canonical
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.adopt import UNREAD, sample
 from ptc_runtime.values.keys import from_key
 from ptc_runtime.values.printing import kind_name
 from ptcc.codemode.previews import cut, preview, untrusted
@@ -70,9 +71,10 @@ def data_inventory(
     names = [name for name in inputs if isinstance(name, str)]
     lines = []
     for name in names[:_MOST_INPUTS]:
-        value, kind = adopt(inputs[name]), declared.get(canonical(name), ANY)
+        value, kind = inputs[name], declared.get(canonical(name), ANY)
+        seen, count = _sample(value)
         kind = _type_of([value], 0) if str(kind).strip("[]?") in (":any", ":map") else kind
-        size = f", {len(value):,} items" if isinstance(value, list | set) else ""
+        size = f", {count:,} items" if isinstance(seen, list | set) else ""
         note = f" ; {notes[canonical(name)]}" if canonical(name) in notes else ""
         lines.append(f"data/{name[:100]} {cut(str(kind), _LONGEST_TYPE)}{size}{note}")
         lines.append(f"  sample: {preview(value, _LONGEST_SAMPLE, _SAMPLE_ITEMS)}")
@@ -82,9 +84,16 @@ def data_inventory(
     return heading + untrusted("data", "\n".join(lines)) if lines else ""
 
 
+def _sample(value: Any) -> tuple[Any, int | None]:
+    try:
+        return sample(value, _MOST_FIELDS + 1)
+    except Fault:  # a program that reads it is told why it cannot
+        return None, None
+
+
 def _type_of(values: Iterable[Any], depth: int) -> Type:
     """One type for the first few of `values`."""
-    seen = [adopt(value) for value in islice(values, _LOOKED_AT)]
+    seen = [_sample(value)[0] for value in islice(values, _LOOKED_AT)]
     present = [value for value in seen if value is not None]
     kinds = set(map(kind_name, present))
     found: Type = ANY
@@ -93,6 +102,8 @@ def _type_of(values: Iterable[Any], depth: int) -> Type:
     elif kinds and kinds <= {"vector", "set"}:
         items = (item if type(each) is list else from_key(item) for each in present for item in each)
         found = ListOf(_type_of(items, depth + 1) if depth < _DEEPEST else ANY)
+    elif present and all(value is UNREAD for value in present):
+        found = ListOf(ANY)
     elif len(kinds) > 1 and kinds <= {"integer", "float", "decimal"}:
         found = FLOAT
     elif len(kinds) == 1:

@@ -10,7 +10,7 @@ from typing import Any, Final
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.values import Keyword, Set, Stream
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.adopt import sample
 from ptc_runtime.values.keys import from_key
 from ptc_runtime.values.printing import show
 from ptcc.tracing.secrets import without_keys
@@ -55,14 +55,14 @@ def _preview(value: Any, most_chars: int, most_items: int, digits: int | None) -
     written = ""
     for piece in _pieces(value, most_chars, most_items, digits, 0):
         if len(written := written + piece) > most_chars:
-            size = len(native) if isinstance(native := adopt(value), list | dict | set | str) else None
+            native, size = sample(value, 1)
             unit = "characters" if isinstance(native, str) else "entries" if type(native) is dict else "items"
             return f"{written[:most_chars]}... (cut" + (f": {size:,} {unit} in all)" if size else ")")
     return written
 
 
 def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) -> Iterator[str]:
-    value = adopt(value)
+    value, size = sample(value, max(items, _LEAST_ENTRIES))
     kind = type(value)
     if kind is Stream or (depth > _DEEPEST and kind in (list, dict, Set)):
         yield "[...]"
@@ -74,13 +74,13 @@ def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) 
             yield from _pieces(key, chars, items, digits, depth + 1)
             yield " "
             yield from _pieces(item, chars, items, digits, depth + 1)
-        yield _rest(value, most) + "}"
+        yield _rest(size or 0, most) + "}"
     elif kind is list or kind is Set:
         yield "[" if kind is list else "#{"
         for index, item in enumerate(islice(value, items)):
             yield " " if index else ""
             yield from _pieces(item if kind is list else from_key(item), chars, items, digits, depth + 1)
-        yield _rest(value, items) + ("]" if kind is list else "}")
+        yield _rest(size or 0, items) + ("]" if kind is list else "}")
     elif kind is float and isfinite(value):
         # Rounding to decimal places would show a small number as zero.
         small = digits is None and abs(value) < 1
@@ -92,5 +92,5 @@ def _pieces(value: Any, chars: int, items: int, digits: int | None, depth: int) 
         yield show(value, chars + 1 if depth == 0 else max(chars // 3, 20))
 
 
-def _rest(collection: Any, shown: int) -> str:
-    return f" ... {len(collection) - shown:,} more" if len(collection) > shown else ""
+def _rest(size: int, shown: int) -> str:
+    return f" ... {size - shown:,} more" if size > shown else ""

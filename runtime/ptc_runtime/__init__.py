@@ -7,5 +7,17 @@ from ptc_runtime.budget.limits import Limits
 from ptc_runtime.effects.tools import Tool
 from ptc_runtime.run.step import Failure, Memory, ProgramError, Step, ToolCall, Usage
 from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.values.foreign.readers import expose
 
-__all__ = ["Failure", "Limits", "Memory", "ProgramError", "Signature", "Step", "Tool", "ToolCall", "Usage"]
+__all__ = [
+    "Failure",
+    "Limits",
+    "Memory",
+    "ProgramError",
+    "Signature",
+    "Step",
+    "Tool",
+    "ToolCall",
+    "Usage",
+    "expose",
+]

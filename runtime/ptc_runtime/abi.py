@@ -11,7 +11,18 @@ from ptc_runtime.budget.stack import CHECK_DUE, needs_new_stack, on_new_stack
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.run.state import Definitions, current_run
 from ptc_runtime.run.unit import GRANTS as GRANTS
-from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Reduced, Set, Symbol, Var
+from ptc_runtime.values import (
+    NATIVE,
+    PLAIN_SCALARS,
+    Function,
+    Keyword,
+    Reduced,
+    Set,
+    Symbol,
+    Var,
+    is_nil,
+    truthy,
+)
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_number, each
 from ptc_runtime.values.export import export_exact
@@ -19,9 +30,9 @@ from ptc_runtime.values.keys import OWN_KEYS, key_in, to_key
 from ptc_runtime.values.printing import text
 
 __all__ = [
-    "BEAT", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol", "Var",
-    "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field", "key_in",
-    "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key",
+    "BEAT", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol",
+    "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field",
+    "is_nil", "key_in", "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key", "truthy",
 ]  # fmt: skip
 
 BEAT: Final = CHECK_DUE

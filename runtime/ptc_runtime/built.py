@@ -8,6 +8,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, Final
 
+from ptc_runtime import format_1
+from ptc_runtime.abi import GRANTS
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
@@ -25,7 +27,7 @@ from ptc_runtime.text.source import Position
 
 __all__ = ["Limits", "Program", "Step", "date", "prelude", "require_format"]
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 """The newest format that this release reads, and the one that it writes."""
 
 EXPORT_INPUT: Final = "ptcc.export"
@@ -51,11 +53,14 @@ def prelude(
     namespaces: Mapping[str, str],
     exports: Iterable[Mapping[str, Any]],
     sources: Mapping[str, str],
+    version: int = 1,
 ) -> Library:
     """Each of `codes` has the first three arguments of a `Program`, one that defines `namespace/name`."""
     defined: dict[str, Any] = {}
     for code in codes:
-        step = execute(RunRequest(Executable(_unit(*code, exports=False)), {}, limits=_IMPORT_LIMITS))
+        step = execute(
+            RunRequest(Executable(_unit(*code, False, version, has_prelude=True)), {}, limits=_IMPORT_LIMITS)
+        )
         if step.fail is not None:
             raise ImportError(f"the constants of this module's prelude cannot be evaluated: {step.fail}")
         defined |= step.memory._values
@@ -83,10 +88,11 @@ class BuiltProgram(Runnable):
         prelude: Library | None = None,
         limits: Mapping[str, Any] | None = None,
         float_precision: int | None = None,
+        version: int = 1,
     ) -> None:
         """The body of `code` defines the global `program`. `_positions` and `_signature` explain the rest."""
         contract = None if signature is None else Contract.of(_signature(*signature))
-        unit = _unit(code, source, positions, exports=exports)
+        unit = _unit(code, source, positions, exports, version, has_prelude=prelude is not None)
         declared = {name: _signature(*types) for name, types in (tools or {}).items()}
         executable = Executable(unit, contract, prelude, float_precision)
         super().__init__(executable, Toolbox(declared), declared, limits=Limits(**limits or {}))
@@ -133,9 +139,13 @@ class BuiltProgram(Runnable):
 Program: Final = BuiltProgram
 
 
-def _unit(code: Callable[[], None], source: str, positions: str, *, exports: bool) -> Unit:
+def _unit(
+    code: Callable[[], None], source: str, positions: str, exports: bool, version: int, *, has_prelude: bool
+) -> Unit:
+    body = code.__code__
+    grants = format_1.grants_for(body, has_prelude=has_prelude) if version == 1 else GRANTS
     try:
-        return Unit.load(code.__code__, source, exports, _positions(positions, code.__code__.co_firstlineno))
+        return Unit.load(body, source, exports, _positions(positions, body.co_firstlineno), grants=grants)
     except KeyError as unknown:
         message = f"this module uses the builtin `{unknown.args[0]}`, which the ptcc here lacks"
         raise ImportError(f"{message}: {_ADVICE}") from None

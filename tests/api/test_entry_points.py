@@ -52,8 +52,7 @@ def test_misuse_raises(misuse, error, mentions):
 @pytest.mark.parametrize(
     ("source", "arguments", "hint"),
     [
-        ("(count data/xs)", {"context": {"xs": (n for n in [1])}}, "make a list of it"),
-        ("(first (tool/t))", {"tools": {"t": lambda: {}.values()}}, "make a list of it"),
+        ("(count data/xs)", {"context": {"xs": object()}}, "ptcc.expose(object"),
         ("(tool/t)", {"tools": {"t": ":int"}}, "pass one to `run`, in `tools`"),
         ("(tool/t)", {"tools": {"tool/t": list}}, "tool/t`"),
     ],

@@ -1,13 +1,16 @@
 """Modules that earlier releases built. Once its format is released, a fixture is never built again."""
 
 import decimal
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import ptcc
-from ptc_runtime import built
+from ptc_runtime import Limits, built
 from support import typed
 
 FORMAT_1 = (Path(__file__).parent / "fixtures/format_1.py").read_text("utf-8")
@@ -50,6 +53,30 @@ def test_format_1_follows_the_rules_for_nil_and_decimals(load, isolation):
 def test_a_decimal_constant_is_built_exactly(load, text_of):
     module = load(text_of(";; signature: (n :decimal) -> :decimal\n(* data/n 1.10M)"))
     assert repr(module.run({"n": 2}).unwrap()) == "Decimal('2.20')"
+
+
+@dataclass
+class Shop:
+    hours: dict
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+@pytest.mark.parametrize("fixture", ["format_1_conditions", "format_2"])
+def test_every_format_knows_the_nil_and_false_of_numpy_and_pandas(load, fixture, isolation):
+    module = load((Path(__file__).parent / f"fixtures/{fixture}.py").read_text("utf-8"))
+    row = {"paid": np.False_, "at": pd.NaT, "total": pd.NA, "flags": [np.False_, np.True_]}
+    context = {"rows": [{"paid": True, "at": 1, "total": 2}, row], "shop": Shop({"open": np.False_})}
+    tools = {"more": lambda: {"rows": (each for each in [row])}}
+    value = module.run(context, tools, Limits(timeout=120, isolation=isolation)).unwrap()
+    assert value == {
+        "paid": 1,
+        "unpaid": 2,
+        "undated": 2,
+        "totals": [2, 0, 0],
+        "flags": [1, 1],
+        "is-open": "no",
+    }
+    assert row["paid"] is np.False_
 
 
 def test_a_newer_format_says_so_before_it_imports_anything_else(load):

@@ -8,6 +8,7 @@ from collections import OrderedDict, deque, namedtuple
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import partial
+from io import StringIO
 from types import MappingProxyType
 
 import pydantic
@@ -108,7 +109,7 @@ class Connection:
         pytest.fail("the host's object was asked for its state")
 
 
-@pytest.mark.parametrize("thing", [Connection(), lambda: 1, Connection, partial(view), iter([1]), pytest])
+@pytest.mark.parametrize("thing", [Connection(), lambda: 1, Connection, partial(view), StringIO(), pytest])
 def test_other_objects_stay_in_the_host_and_come_back_as_themselves(thing):
     tools = {"is-it": lambda x: x is thing, "get": lambda: thing}
     session = ptcc.Session(tools, PROCESS)

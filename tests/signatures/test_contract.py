@@ -82,7 +82,7 @@ def errors(step):
     ("declared", "fitting", "unfitting"),
     [
         (":int", [1, 10**400], [True, 1.0, "1", None]),
-        (":float", [1.5, 1, 10**400, Decimal("1.5")], [False, "1.5", Fraction(1, 2)]),
+        (":float", [1.5, 1, 10**400, Decimal("1.5"), Fraction(1, 2)], [False, "1.5"]),
         (":bool", [True], [1, "true", None]),
         (":string", ["", "\ud800", Colour.RED, UUID(int=1)], [1, b"a", None]),
         (":keyword", ["a"], [None, True]),

@@ -30,6 +30,7 @@ GUARD_NAMES: Final = (
     "str",
     "list",
     "dict",
+    "NATIVE",
     "OWN_KEYS",
     "PLAIN_SCALARS",
 )
@@ -192,7 +193,16 @@ class Emitter:
         if value.kind == kinds.NIL or not value.kind & kinds.NIL:
             self.discard(value)
             return self.py.const(value.kind == kinds.NIL)
-        return self.py.compare(value.expr, "is", self.py.const(None))
+        py = self.py
+        if not value.kind & kinds.OTHER:
+            return py.compare(value.expr, "is", py.const(None))
+        atom = self.atom(value).expr
+        stands_for_nil = py.all_(py.not_(self._is_native(atom)), py.call("is_nil", atom))
+        return py.any_(py.compare(atom, "is", py.const(None)), stands_for_nil)
+
+    def _is_native(self, atom: ast.expr) -> ast.expr:
+        """If not, it may be the caller's own nil or false, such as `pandas.NA`."""
+        return self.py.compare(self.py.call("type", atom), "in", self.py.name("NATIVE"))
 
     def is_true(self, value: Value) -> ast.expr:
         """A Python boolean for Lisp's truth."""
@@ -204,9 +214,11 @@ class Emitter:
         if not value.kind & kinds.BOOL:
             return py.not_(self.is_nil(value))
         atom = self.atom(value).expr
-        return py.all_(
-            py.compare(atom, "is not", py.const(None)), py.compare(atom, "is not", py.const(False))
-        )
+        tests = [py.compare(atom, "is not", py.const(False)), py.compare(atom, "is not", py.const(None))]
+        if not value.kind & kinds.OTHER:
+            return py.all_(*tests)
+        tests.append(py.any_(self._is_native(atom), py.call("truthy", atom)))
+        return py.any_(py.compare(atom, "is", py.const(True)), py.all_(*tests))
 
     def discard(self, value: Value) -> None:
         if not is_atom(value.expr):

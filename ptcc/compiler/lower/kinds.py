@@ -21,6 +21,8 @@ NUM: Final = INT | FLOAT | DECIMAL
 """Python's operators are right for all three. No guard tests for a decimal, so one takes the slow path."""
 SCALAR: Final = NIL | BOOL | NUM | STR
 OBJECT: Final = ANY & ~(NIL | BOOL)
+MAY_BE_FALSE: Final = NIL | BOOL | OTHER
+"""With `NIL` or `BOOL`, `OTHER` includes what the caller has for those, such as `numpy.False_`."""
 
 _OF_TYPE: Final = {type(None): NIL, bool: BOOL, int: INT, float: FLOAT, str: STR, Keyword: KEYWORD}
 _OF_NAME: Final = {

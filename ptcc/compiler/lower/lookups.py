@@ -120,8 +120,8 @@ def nth(lowering: "Lowering", node: ir.Prim) -> Value:
     if position is not None and 0 <= position < lowering.widths.get(vector.expr, 0):
         return Value(py.all_(vector.expr, py.item(vector.expr, index.expr)))
     slow = call(lowering, node, operands).expr
-    if len(operands) < 3 and index.kind == INT:
-        slow = py.choose(lowering.is_nil(vector), py.const(None), slow)
+    if len(operands) < 3 and index.kind == INT and vector.kind & NIL:
+        slow = py.choose(py.compare(vector.expr, "is", py.const(None)), py.const(None), slow)
     return Value(py.choose(_has_index(lowering, vector, index), py.item(vector.expr, index.expr), slow))
 
 

@@ -297,7 +297,7 @@ class Lowering(Emitter):
         first = self.atom(self.value(node.args[0]))
         is_and = type(node) is ir.And
         with self.nested() as decided:
-            result = first.kind & (kinds.NIL | kinds.BOOL if is_and else ~kinds.NIL)
+            result = first.kind & (kinds.MAY_BE_FALSE if is_and else ~kinds.NIL)
             kind = self.deliver(Value(first.expr, result), destination)
         with self.nested() as undecided:
             kind |= self.into(

@@ -95,8 +95,17 @@ class Meter(Clock):
     """Decides when the clock is read and the memory is counted."""
 
     __slots__ = (
-        "_account", "_inputs", "caller_queue", "has_decimals", "longest_chunk", "next_check",
-        "offset_tables", "room", "roots", "scheduler", "stacks",
+        "_account",
+        "_inputs",
+        "awaits_receiver",
+        "caller_queue",
+        "longest_chunk",
+        "next_check",
+        "offset_tables",
+        "room",
+        "roots",
+        "scheduler",
+        "stacks",
     )  # fmt: skip
 
     def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
@@ -104,8 +113,8 @@ class Meter(Clock):
         self.started = self.next_check = monotonic()
         self.allowed, self.waited, self.stopped = limits.timeout, 0.0, None
         self.longest_chunk = _LARGEST_CHUNK
-        self.has_decimals = False
-        """Whether the run has met a decimal. If not, what leaves it need not be searched for one."""
+        self.awaits_receiver = False
+        """Whether the run has met a decimal or a named tuple. If not, what leaves it needs no search."""
         self.room = limits.max_memory
         """Estimated bytes until the next census."""
         self.roots: tuple[Any, ...] = ()

@@ -10,7 +10,7 @@ from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.comparison import order_of
 from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import Set, Stream
+from ptc_runtime.values import Set, Stream, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, each, items
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
@@ -23,9 +23,12 @@ def _tally(values: Iterable[Any]) -> tuple[Any, int]:
     total: Any = 0
     count = 0
     for value in values:
-        if value is not None:
-            total += value if type(value) is int or type(value) is float else as_number(value)
-            count += 1
+        if type(value) is not int and type(value) is not float:
+            if is_nil(value):
+                continue
+            value = as_number(value)
+        total += value
+        count += 1
     return total, count
 
 
@@ -73,7 +76,7 @@ def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any
 
 
 def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
-    is_collection = len(xs) == 1 and (xs[0] is None or shape(xs[0]) in (list, dict, Set, Stream))
+    is_collection = len(xs) == 1 and (is_nil(xs[0]) or shape(xs[0]) in (list, dict, Set, Stream))
     candidates = items(xs[0]) if is_collection else list(xs)
     values, keys = candidates, collect(mapper(as_key_function(key))(paced(candidates, ITEM)))
     if not {int, float, str}.issuperset(map(type, paced(keys))):

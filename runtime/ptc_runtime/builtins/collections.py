@@ -5,8 +5,8 @@ from typing import Any
 from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, spend
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
-from ptc_runtime.values import MISSING, Set, Stream, access, change
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, is_nil
+from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_count, as_index, each, items, mismatch
 from ptc_runtime.values.keys import key_in, to_key
@@ -145,7 +145,7 @@ def pop(coll: Any) -> Any:
 
 
 def _stack(coll: Any) -> Any:
-    if coll is not None and shape(coll) not in (list, Stream):
+    if not is_nil(coll) and shape(coll) not in (list, Stream):
         raise mismatch("a vector", coll)
     return coll
 
@@ -188,10 +188,12 @@ def get_in(coll: Any, path: Any, default: Any = None) -> Any:
 @builtin("contains?", "coll:map|set|vec? key -> bool")
 def contains(coll: Any, key: Any) -> bool:
     """Whether a map has this key, or a set or a vector has this item."""
+    if type(key) is Keyword:
+        coll = as_record(coll)
     kind = shape(coll)
     if kind is dict or kind is Set:
         return access.get(coll, key, MISSING) is not MISSING
-    if kind is list or kind is Stream or coll is None:
+    if kind is list or kind is Stream or is_nil(coll):
         found = has_item(coll, key)
         if kind is list and type(key) is int and found != (0 <= key < access.size(coll)):
             message = "`contains?` looked for an item of this vector, where Clojure looks for an index"
@@ -245,7 +247,7 @@ def _replace_in(coll: Any, path: Any, replace: Any) -> Any:
 @builtin("dissoc", "m:map(k,v)? &keys -> map(k,v)?")
 def dissoc(m: Any, *keys: Any) -> Any:
     """A map without these keys."""
-    return _remove(m, dict, "a map", keys)
+    return _remove(as_record(m), dict, "a map", keys)
 
 
 @builtin("disj", "s:set(a)? &xs -> set(a)?")
@@ -255,7 +257,7 @@ def disj(s: Any, *xs: Any) -> Any:
 
 
 def _remove(coll: Any, kind: type, expected: str, keys: tuple[Any, ...]) -> Any:
-    if coll is None:
+    if is_nil(coll):
         return None
     if shape(coll) is not kind:
         raise mismatch(expected, coll)
@@ -273,7 +275,7 @@ def pour(to: Any, source: Any) -> Any:
         return Queue(pour(to.contents, new))
     if type(to) is Sorted and to.comparator is None:
         return to.holding(pour(to.contents, new))
-    if to is not None and shape(to) not in (list, dict, Set, Stream):
+    if not is_nil(to) and shape(to) not in (list, dict, Set, Stream):
         raise mismatch("a collection", to)
     if type(to) in (Sorted, Stream) or change.prefers_versions(access.size(to), len(new)):
         for item in paced(new, ENTRY):

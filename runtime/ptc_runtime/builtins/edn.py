@@ -10,7 +10,7 @@ from ptc_runtime.builtins.sets import difference, intersection
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.text import tokens
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, Symbol, access
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, Symbol, access, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_string, each, items
 from ptc_runtime.values.keys import to_key
@@ -28,7 +28,7 @@ _BRACKETS: Final[dict[str, tuple[str, Any]]] = {
 @builtin("read-string clojure.edn/read-string", "s:str? -> any")
 def read_string(s: Any) -> Any:
     """The first value written in a string, as data. Nothing is evaluated. Nil if the string is blank."""
-    source = "" if s is None else as_string(s)
+    source = "" if is_nil(s) else as_string(s)
     spend(2 * len(source))
     unclosed: list[tuple[str, list[Any]]] = []
     for match in paced(_TOKEN.finditer(source), ENTRY):
@@ -104,10 +104,10 @@ def _diff_at(a: Any, b: Any, keys: dict[Any, Any]) -> list[dict[Any, Any]]:
         ours, theirs = access.get(a, key, MISSING), access.get(b, key, MISSING)
         if ours is MISSING or theirs is MISSING:
             parts[ours is MISSING][encoded] = theirs if ours is MISSING else ours
-        elif ours is None and theirs is None:
+        elif is_nil(ours) and is_nil(theirs):
             parts[2][encoded] = None
         else:
             for part, found in zip(parts, diff(ours, theirs)):
-                if found is not None:
+                if not is_nil(found):
                     part[encoded] = found
     return parts

@@ -9,8 +9,8 @@ from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.state import current_run
-from ptc_runtime.values import MISSING, Function, Keyword, Set, Stream, access
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values import MISSING, Function, Keyword, Set, Stream, access, is_nil
+from ptc_runtime.values.adopt import adopt, adopt_if_lossless, as_record
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.change import is_respelling
@@ -25,13 +25,13 @@ from ptc_runtime.values.versions import VectorVersion
 def read_input(name: Keyword) -> Any:
     """`data/name`."""
     inputs = current_run().inputs
-    return adopt(inputs[name] if name in inputs else access.get(inputs, name))
+    return adopt_if_lossless(inputs[name] if name in inputs else access.get(inputs, name))
 
 
 def _declare_validated_input(declared: str, result: str, *types: type) -> None:
     def validated_input(name: Keyword) -> Any:
         # Compiled code drops its guards on this word, so it does not rest on the validator alone.
-        if type(value := read_input(name)) not in types:
+        if type(value := adopt(read_input(name))) not in types:
             raise Fault("validation_error", f"the input `{name}` is {describe(value)}, not `:{declared}`")
         return as_number(value) if type(value) is BigDecimal else value
 
@@ -55,7 +55,7 @@ def history(turns_ago: int) -> Any:
 @builtin("#tool", "name:str &arguments -> any", hidden=True, pure=False)
 def tool(name: str, *arguments: Any) -> Any:
     """`(tool/name)`, `(tool/name {:k v})` and `(tool/name :k v)`."""
-    if len(arguments) == 1 and type(named := adopt(arguments[0])) is dict:
+    if len(arguments) == 1 and type(named := adopt(as_record(arguments[0]))) is dict:
         return call_tool(name, named)
     return call_tool(name, _named(name, arguments))
 
@@ -67,7 +67,7 @@ def prelude_tool(name: str, *arguments: Any) -> Any:
 
 
 def _named(name: str, arguments: tuple[Any, ...]) -> Any:
-    if len(arguments) == 1 and type(named := adopt(arguments[0])) is dict:
+    if len(arguments) == 1 and type(named := adopt(as_record(arguments[0]))) is dict:
         return named
     if len(arguments) % 2 or not all(type(key) in (Keyword, str) for key in arguments[::2]):
         message = f"the tool `{name}` takes named arguments, but was given {describe(arguments[0])}"
@@ -106,7 +106,7 @@ def nth_in_try(coll: Any, index: Any) -> Any:
     """`nth` where the program may count on an exception."""
     if (item := nth(coll, index, MISSING)) is not MISSING:
         return item
-    if coll is not None:
+    if not is_nil(coll):
         warn("nil_for_error", "`nth` found no item, and gave nil where Clojure fails", "give it a default")
     return None
 
@@ -127,6 +127,8 @@ def sequential(value: Any, has_rest: bool = False) -> Any:
         return value
     if shape(value) in ((list, str, dict, Set) if has_rest else (list, str)):
         return items(value)
+    if is_nil(value):
+        return None
     message = f"a vector pattern cannot take apart {describe(value)}"
     raise Fault("destructure_error", message, blame=False)
 
@@ -142,7 +144,7 @@ def options(arguments: Any) -> Any:
     if type(trailing := adopt(given[-1])) is dict:
         spend(len(trailing) * ITEM)
         return hash_map(*given[:-1]) | trailing
-    if given == [None]:
+    if len(given) == 1 and trailing is None:
         return None
     raise mismatch("a value after each key", given)
 

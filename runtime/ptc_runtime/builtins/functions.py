@@ -7,7 +7,7 @@ from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, collect, paced, paced_i
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import REGISTRY, builtin
-from ptc_runtime.values import Function, Stream, arity_mask, truthy
+from ptc_runtime.values import Function, Stream, arity_mask, is_nil, truthy
 from ptc_runtime.values.calling import as_function, callee
 from ptc_runtime.values.coerce import items
 from ptc_runtime.values.keys import OWN_KEYS, to_key
@@ -118,7 +118,7 @@ def complement(f: Any) -> Function:
     @recursive
     def opposite(*args: Any) -> bool:
         result = unary(args[0]) if len(args) == 1 else _spread(function, args)
-        return result is None or result is False
+        return not truthy(result)
 
     return Function(opposite)
 
@@ -132,7 +132,7 @@ def fnil(f: Any, *defaults: Any) -> Function:
     def patched(*args: Any) -> Any:
         filled = list(args)
         for index, default in enumerate(defaults[: len(args)]):
-            if filled[index] is None:
+            if is_nil(filled[index]):
                 filled[index] = default
         return _spread(function, filled)
 
@@ -148,7 +148,7 @@ def every_pred(*preds: Any) -> Function:
     def all_hold(*args: Any) -> bool:
         for test in paced_if_many(tests):
             for arg in paced_if_many(args):
-                if (result := test(arg)) is None or result is False:
+                if not truthy(test(arg)):
                     return False
         return True
 
@@ -165,7 +165,7 @@ def some_fn(*fs: Any) -> Function:
         result = None
         for test in paced_if_many(tests):
             for arg in paced_if_many(args):
-                if (result := test(arg)) is not None and result is not False:
+                if truthy(result := test(arg)):
                     return result
         return result if len(tests) <= 3 and len(args) <= 3 else None  # beyond three, Clojure uses `some`
 

@@ -7,8 +7,8 @@ from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, p
 from ptc_runtime.builtins.collections import hash_map, hash_set, pairs, pour, shape
 from ptc_runtime.builtins.sorting import as_comparator
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, is_nil, truthy
+from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.change import prefers_versions
 from ptc_runtime.values.coerce import as_map, each, items, mismatch
@@ -30,7 +30,7 @@ def _entry(entry: Any) -> list[Any]:
 
 
 def _of_entries(part: Callable[[Any], Any], entries: Any) -> Any:
-    if entries is not None and shape(entries) not in (list, Set, Stream):
+    if not is_nil(entries) and shape(entries) not in (list, Set, Stream):
         raise mismatch("a map", entries)
     return collect(map(part, each(entries, SLOT))) or None
 
@@ -38,7 +38,7 @@ def _of_entries(part: Callable[[Any], Any], entries: Any) -> Any:
 @builtin("keys .keySet", "m:map(k,v)|vec(vec(k))|set(vec(k))|nil -> vec(k)?")
 def keys(m: Any) -> Any:
     """The keys of a map or of a sequence of entries, or nil if there are none."""
-    if shape(m) is not dict:
+    if shape(m := as_record(m)) is not dict:
         return _of_entries(key, m)
     _, encoded = _keys_in_order(m)
     if OWN_KEYS.issuperset(map(type, encoded)):
@@ -49,7 +49,7 @@ def keys(m: Any) -> Any:
 @builtin("vals .values", "m:map(k,v)|vec(vec(v))|set(vec(v))|nil -> vec(v)?")
 def vals(m: Any) -> Any:
     """The values of a map or of a sequence of entries, or nil if there are none."""
-    if shape(m) is not dict:
+    if shape(m := as_record(m)) is not dict:
         return _of_entries(val, m)
     mapping, encoded = _keys_in_order(m)
     return list(map(mapping.__getitem__, paced(encoded, SLOT))) or None
@@ -74,7 +74,7 @@ def entries(m: Any) -> Any:
 
 
 def _associative(coll: Any) -> Any:
-    if type(coll) is not dict and coll is not None and shape(coll) not in (dict, list):
+    if type(coll) is not dict and not is_nil(coll) and shape(coll) not in (dict, list):
         raise mismatch("a map or a vector", coll)
     return coll
 
@@ -124,15 +124,17 @@ def merge_with(f: Any, m: Any = None, *others: Any) -> Any:
 
 
 def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
+    if type(target) is not dict:
+        target = as_record(target)
     if not others:
         return target
     if type(target) is Sorted and shape(target) is dict:
         return _merge_sorted(target, others, combine)
-    if type(target) is not dict and target is not None and shape(target) is not dict:
+    if type(target) is not dict and not is_nil(target) and shape(target) is not dict:
         raise mismatch("a map", target)
     sources, incoming = [], 0
     for other in paced_if_many(others):
-        if other is not None:
+        if not is_nil(other):
             sources.append(source := _source(other))
             incoming += len(source)
     if not sources:
@@ -152,7 +154,7 @@ def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any
 
 def _merge_sorted(merged: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
     for other in paced_if_many(others):
-        for key, value in each(None if other is None else _source(other), 2 * ENTRY):
+        for key, value in each(None if is_nil(other) else _source(other), 2 * ENTRY):
             if combine is not None and (earlier := access.get(merged, key, MISSING)) is not MISSING:
                 value = combine(earlier, value)
             merged = change.assoc(merged, key, value)
@@ -160,7 +162,7 @@ def _merge_sorted(merged: Any, others: Sequence[Any], combine: Callable[[Any, An
 
 
 def _source(other: Any) -> dict[Any, Any]:
-    if type(other := adopt(other)) is dict:
+    if type(other := adopt(as_record(other))) is dict:
         return other
     if type(other) is list and len(other) == 2:
         return {to_key(other[0]): other[1]}

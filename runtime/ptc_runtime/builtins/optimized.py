@@ -20,7 +20,7 @@ from ptc_runtime.builtins.strings import join
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.report import calling_form
 from ptc_runtime.text.regexes import Regex
-from ptc_runtime.values import Set, Stream, change
+from ptc_runtime.values import Set, Stream, change, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, items
 from ptc_runtime.values.export import export_exact
@@ -156,7 +156,7 @@ def add_to_group(groups: dict[Any, list[Any]], label: Any, x: Any) -> None:
 @builtin("#add-unless-nil", "total:num x:num? -> num", hidden=True)
 def add_unless_nil(total: Any, x: Any) -> Any:
     """One step of `sum`."""
-    return total if x is None else total + as_number(x)
+    return total if is_nil(x) else total + as_number(x)
 
 
 @builtin("#items", "coll:seq(a) -> vec(a)", hidden=True)

@@ -7,6 +7,7 @@ from ptc_runtime.builtins.forms import step_id
 from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.state import current_run
+from ptc_runtime.values import is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import mismatch
@@ -132,7 +133,7 @@ def _printed(value: Any) -> str:
     value = adopt(value)
     if type(value) is list and value and all(type(x) is str and len(x) == 1 for x in paced(value)):
         return "".join(value)
-    return "nil" if value is None else text(value)
+    return "nil" if is_nil(value) else text(value)
 
 
 @builtin("step-done", "id summary:a -> a", pure=False)

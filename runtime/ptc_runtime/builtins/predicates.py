@@ -19,10 +19,13 @@ from ptc_runtime.values import (
     Symbol,
     Var,
     access,
+    is_nil,
+    truthy,
 )
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import as_function
 from ptc_runtime.values.decimals import BigDecimal
+from ptc_runtime.values.foreign.scalars import as_nil_or_boolean
 from ptc_runtime.values.order import equal
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import kind_name
@@ -54,37 +57,37 @@ def _number(x: Any) -> Any:
 @builtin("not", "x -> bool")
 def not_(x: Any) -> bool:
     """Whether x is nil or false."""
-    return x is None or x is False
+    return not truthy(x)
 
 
 @builtin("boolean", "x -> bool")
 def boolean(x: Any) -> bool:
     """False for nil and false, and true for all else."""
-    return x is not None and x is not False
+    return truthy(x)
 
 
 @builtin("nil?", "x -> bool")
-def is_nil(x: Any) -> bool:
+def is_nil_(x: Any) -> bool:
     """Whether x is nil."""
-    return x is None
+    return is_nil(x)
 
 
 @builtin("some?", "x -> bool")
 def is_some(x: Any) -> bool:
     """Whether x is not nil."""
-    return x is not None
+    return not is_nil(x)
 
 
 @builtin("true?", "x -> bool")
 def is_true(x: Any) -> bool:
     """Whether x is `true` itself."""
-    return x is True
+    return as_nil_or_boolean(x) is True
 
 
 @builtin("false?", "x -> bool")
 def is_false(x: Any) -> bool:
     """Whether x is `false` itself."""
-    return x is False
+    return as_nil_or_boolean(x) is False
 
 
 @builtin("any?", "x -> bool")
@@ -102,7 +105,7 @@ def is_identical(x: Any, y: Any) -> bool:
 @builtin("type class", "x -> kw?")
 def type_(x: Any) -> Any:
     """A keyword such as `:number`, `:string`, `:vector` or `:map`, or nil for nil."""
-    return None if x is None else Keyword(_TYPE_NAMES.get(_kind(x)) or kind_name(x))
+    return None if is_nil(x) else Keyword(_TYPE_NAMES.get(_kind(x)) or kind_name(x))
 
 
 @builtin("boolean?", "x -> bool")
@@ -304,7 +307,7 @@ def is_associative(x: Any) -> bool:
 @builtin("seqable?", "x -> bool")
 def is_seqable(x: Any) -> bool:
     """Whether x is a collection, a string or nil."""
-    return x is None or _kind(x) in (list, dict, Set, Stream, str)
+    return is_nil(x) or _kind(x) in (list, dict, Set, Stream, str)
 
 
 @builtin("sorted?", "x -> bool")

@@ -6,7 +6,7 @@ from typing import Any
 from ptc_runtime.budget.meter import ENTRY, ITEM
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Reduced, Stream
+from ptc_runtime.values import MISSING, Reduced, Stream, is_nil, truthy
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, mismatch
 from ptc_runtime.values.itemwise import mapper
@@ -25,7 +25,7 @@ def reduce(f: Any, *arguments: Any) -> Any:
 def reduce_kv(f: Any, init: Any, coll: Any) -> Any:
     """As `reduce`, by `(f result key value)`. The keys of a vector are its indexes."""
     kind = shape(coll)
-    if kind not in (dict, list, Stream) and coll is not None:
+    if kind not in (dict, list, Stream) and not is_nil(coll):
         raise mismatch("a map or a vector", coll)
     call, entries = callee(f, 3), each(coll, ENTRY)
     return fold(
@@ -88,7 +88,7 @@ def run(f: Any, coll: Any) -> None:
 def some(pred: Any, coll: Any) -> Any:
     """The first truthy result of pred, or nil."""
     for answer in mapper(pred)(each(coll)):
-        if answer is not None and answer is not False:
+        if answer is not False and truthy(answer):
             return answer
     return None
 
@@ -102,7 +102,7 @@ def not_any(pred: Any, coll: Any) -> bool:
 @builtin("every?", "pred:fn(a)->b coll:seq(a) -> bool")
 def every(pred: Any, coll: Any) -> bool:
     """Whether pred is truthy for each item. True if there are none."""
-    return all(answer is not None and answer is not False for answer in mapper(pred)(each(coll)))
+    return all(answer is True or truthy(answer) for answer in mapper(pred)(each(coll)))
 
 
 @builtin("not-every?", "pred:fn(a)->b coll:seq(a) -> bool")

@@ -8,7 +8,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ENTRY, ITEM, SMALL, collect, paced
 from ptc_runtime.builtins.collections import cons, shape
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Set, Stream, access, change
+from ptc_runtime.values import MISSING, Set, Stream, access, change, is_nil, truthy
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import items
@@ -70,7 +70,7 @@ def map_indexed(f: Any, coll: Any = MISSING) -> Any:
 
 
 def _without_nil(stage: Stage) -> Stage:
-    return Stage(lambda batch: (output for output in stage.feed(batch) if output is not None))
+    return Stage(lambda batch: (output for output in stage.feed(batch) if not is_nil(output)))
 
 
 @builtin("keep", "f:fn -> fn", "f:fn(a)->b coll:seq(a) -> vec(b)")
@@ -91,7 +91,7 @@ def _filtering(pred: Any, wanted: bool) -> Stage:
     def feed(batch: Iterable[Any]) -> Iterator[Any]:
         for item in batch:
             answer = test(item)
-            if (answer is not None and answer is not False) is wanted:
+            if (answer if type(answer) is bool else truthy(answer)) is wanted:
                 yield item
 
     return Stage(feed)

@@ -8,7 +8,7 @@ from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, collect, paced, paced_if
 from ptc_runtime.builtins.collections import pour, shape
 from ptc_runtime.builtins.maps import entries, keys, merge, select_keys
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, truthy
+from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, is_nil, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.change import prefers_versions
@@ -29,7 +29,7 @@ def _members(coll: Any) -> Any:
     kind = shape(coll)
     if kind is Set:
         return adopt(coll)
-    if kind is list or kind is Stream or coll is None:
+    if kind is list or kind is Stream or is_nil(coll):
         return Set(to_keys(items(coll), ENTRY))
     raise mismatch("a set", coll)
 
@@ -85,7 +85,7 @@ def _by_size(sets: tuple[Any, ...]) -> list[Any]:
 @builtin("union clojure.set/union", "&sets:set(a)|vec(a)|nil -> set(a)?")
 def union(*sets: Any) -> Any:
     """The members of any of the sets. Nil if all are nil."""
-    if not sets or (sets[0] is None and all(coll is None for coll in sets)):
+    if not sets or (is_nil(sets[0]) and all(is_nil(coll) for coll in sets)):
         return None if sets else Set()
     *smaller, united = _by_size(sets[::-1])
     if prefers_versions(access.size(united), sum(map(access.size, paced_if_many(smaller)))):
@@ -104,7 +104,7 @@ def union(*sets: Any) -> Any:
 def intersection(*sets: Any) -> Any:
     """The members that all the sets have. Nil if any is nil."""
     shared, *larger = _by_size(sets)
-    if any(coll is None for coll in sets):
+    if any(is_nil(coll) for coll in sets):
         return None
     for members in paced_if_many(larger):
         shared = _in_both(adopt(shared), members)
@@ -117,7 +117,7 @@ def difference(s: Any, *sets: Any) -> Any:
     remaining = _members(s)
     for unwanted in map(_members, paced_if_many(sets)):
         remaining = _without(remaining, unwanted)
-    return None if s is None else _like(s, remaining)
+    return None if is_nil(s) else _like(s, remaining)
 
 
 def _without(members: Any, unwanted: Any) -> Any:
@@ -156,7 +156,7 @@ def select(pred: Any, s: Any) -> Any:
     for member in each(_like(s, _members(s)), ENTRY):
         if truthy(test(member)):
             kept.add(to_key(member))
-    return None if s is None else _like(s, kept)
+    return None if is_nil(s) else _like(s, kept)
 
 
 @builtin("clojure.set/map-invert", "m:map(k,v)? -> map(v,k)")
@@ -184,7 +184,7 @@ def _renamed(m: Any, renames: list[Any]) -> Any:
             moved.append((new, original[key]))
     for new, value in paced_if_many(moved):
         renamed[key_in(renamed, new)] = value
-    return None if m is None else _like(m, renamed)
+    return None if is_nil(m) else _like(m, renamed)
 
 
 def _relation(reshape: Callable[[Any], Any], rows: Any) -> Set:

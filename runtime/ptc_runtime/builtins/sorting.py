@@ -8,7 +8,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, collect, paced, spend
 from ptc_runtime.errors import warn
 from ptc_runtime.registry import Builtin, builtin
-from ptc_runtime.values import NUMBERS, Function, Keyword
+from ptc_runtime.values import NUMBERS, Function, Keyword, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import comparator
 from ptc_runtime.values.coerce import items, mismatch
@@ -28,7 +28,7 @@ def as_comparator(order: Any) -> Callable[[Any, Any], int]:
 
 def _ordering(order: Any) -> dict[str, Any]:
     """The options of `sort_by_keys` that a Lisp comparator stands for."""
-    if order is None or (type(order) is Builtin and order.name == "compare"):
+    if is_nil(order) or (type(order) is Builtin and order.name == "compare"):
         return {}
     if type(order) is Builtin and order.name in DESCENDS:
         return {"descending": DESCENDS[order.name], "nil_last": True}

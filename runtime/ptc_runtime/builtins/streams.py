@@ -10,7 +10,7 @@ from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.forms import options
 from ptc_runtime.builtins.sequences import as_sequence
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import Stream, access, truthy
+from ptc_runtime.values import Stream, access, is_nil, truthy
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_count, as_index, as_number, each, items
@@ -91,7 +91,7 @@ def iteration(step: Any, *named: Any) -> Any:
     def option(name: str, default: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return callee(given[name], 1) if name in given else default
 
-    has_value = option("somef", lambda page: page is not None)
+    has_value = option("somef", lambda page: not is_nil(page))
     value_of, key_after = option("vf", lambda page: page), option("kf", lambda page: page)
     fetch, key = callee(step, 1), given.get("initk")
     values = []
@@ -99,7 +99,7 @@ def iteration(step: Any, *named: Any) -> Any:
         if not truthy(has_value(page := fetch(key))):
             break
         values.append(value_of(page))
-        if (key := key_after(page)) is None:
+        if is_nil(key := key_after(page)):
             break
     return values
 

@@ -14,7 +14,7 @@ from ptc_runtime.text.formatting import formatted_parts
 from ptc_runtime.text.regexes import Regex, compile_regex, operations
 from ptc_runtime.text.regexes.operations import groups_of
 from ptc_runtime.text.substrings import SHORT, WHITESPACE, reserve_text
-from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, access, arity_mask
+from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, access, arity_mask, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import as_function, callee
 from ptc_runtime.values.coerce import as_index, as_string, characters, each, is_simple, items, mismatch
@@ -255,7 +255,7 @@ def escape(s: Any, cmap: Any) -> str:
     parts: list[str] = []
     for character in each(as_string(s), SLOT):
         replacement = call(character)
-        parts.append(character if replacement is None or replacement is False else text(replacement))
+        parts.append(text(replacement) if truthy(replacement) else character)
     return concatenate(parts)
 
 

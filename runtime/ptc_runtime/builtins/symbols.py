@@ -5,7 +5,7 @@ from typing import Any
 from ptc_runtime.builtins.strings import to_copy
 from ptc_runtime.registry import builtin, constant, split_name
 from ptc_runtime.text.substrings import SHORT
-from ptc_runtime.values import MISSING, NUMBERS, Keyword, Named, Symbol
+from ptc_runtime.values import MISSING, NUMBERS, Keyword, Named, Symbol, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.offsets import length_of
@@ -20,7 +20,7 @@ def _full_name(value: Any) -> str | None:
 
 
 def _qualified(namespace: Any, name: Any) -> str:
-    return as_string(name) if namespace is None else concatenate([as_string(namespace), as_string(name)], "/")
+    return as_string(name) if is_nil(namespace) else concatenate([as_string(namespace), as_string(name)], "/")
 
 
 @builtin("name", "x -> str")

@@ -8,7 +8,7 @@ from ptc_runtime.budget.stack import recursive
 from ptc_runtime.builtins.collections import pour, shape
 from ptc_runtime.builtins.sequences import as_sequence
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Function, Opaque, Reduced, Set, Stream, truthy
+from ptc_runtime.values import MISSING, Function, Opaque, Reduced, Set, Stream, is_nil, truthy
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, mismatch
 from ptc_runtime.values.stages import (
@@ -42,7 +42,7 @@ def into(to: Any = MISSING, *arguments: Any) -> Any:
     """Adds each item of from as `conj` does, or each output of a transducer for them."""
     if not arguments:
         return [] if to is MISSING else to
-    if to is not None and shape(to) not in (list, dict, Set, Stream):
+    if not is_nil(to) and shape(to) not in (list, dict, Set, Stream):
         raise mismatch("a vector, a set or a map to add to", to)
     if len(arguments) == 1:
         return pour(to, arguments[0])

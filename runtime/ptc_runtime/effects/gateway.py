@@ -11,8 +11,8 @@ from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
 from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword
-from ptc_runtime.values.export import export_exact
-from ptc_runtime.values.keys import to_key
+from ptc_runtime.values.adopt import received
+from ptc_runtime.values.export import cache_key, for_tool
 
 _current_caller: Final = cast(Callable[[], Caller], BRANCH.get)
 _NAMES: Final = frozenset({Keyword, str})
@@ -38,11 +38,11 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
         raise Fault("unknown_tool", message, tool=name, hint=hint, blame=False)
 
     # A tool may change the collections that it is given, so the log has copies of its own.
-    logged, count = {}, len(arguments)
+    logged: dict[Any, Any] = {}
+    count = len(arguments)
     for key, item in arguments.items():
         if type(item) not in PLAIN_SCALARS or type(key) not in _NAMES or count > SMALL:
-            logged = tool._received(export_exact(arguments))
-            keywords = tool.keywords(export_exact(logged))
+            logged, keywords = for_tool(arguments, tool._received, tool.keywords)
             break
         logged[str(key)] = item
     else:
@@ -80,7 +80,7 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
         meter.check(0)
     if error is not None:
         raise Fault("tool_error", f"the tool `{name}` failed: {entry[3]}", tool=name, blame=False)
-    return result
+    return result if type(result) in PLAIN_SCALARS else received(result)
 
 
 def private_tool(name: str) -> Fault:
@@ -117,7 +117,7 @@ def _outcome(entry: LoggedCall, began: float, call: Callable[[], Any]) -> tuple[
 
 def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
     """A branch that wants what another is fetching waits for that. Only a run's first use is listed."""
-    gateway, key = caller.gateway, (name, to_key(export_exact(arguments)))
+    gateway, key = caller.gateway, (name, cache_key(arguments))
     cache = gateway.cache = gateway.cache or ToolCache({})
     with scheduler_of(caller.meter).exclusive(key, caller.scope):
         if key not in cache.used:

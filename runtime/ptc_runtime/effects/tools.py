@@ -53,7 +53,7 @@ class Tool:
         self._function, self._description = fn, description
         self._typed = signature is not None or function.annotated
         self._name: str | None = None
-        self.fn = taking_keywords(fn, function.positional) if fn is not None and function.positional else fn
+        self.fn = None if fn is None else taking_keywords(fn, function)
         """Takes keyword arguments. None if a signature stands in for it."""
         self.cache = cache
         self.private = private
@@ -73,7 +73,7 @@ class Tool:
 
     def _received(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
         """Arguments from `export_exact`, with a float for each decimal that this tool does not declare."""
-        return self._binding.received(arguments) if current_meter().has_decimals else arguments
+        return self._binding.received(arguments) if current_meter().awaits_receiver else arguments
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         """What to call `fn` with, given the program's exported arguments. It never changes them."""

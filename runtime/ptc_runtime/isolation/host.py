@@ -29,6 +29,10 @@ from ptc_runtime.run.report import Reported, in_lisp_terms
 from ptc_runtime.run.state import RUN, Run
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
+from ptc_runtime.values.adopt import adopt, as_record
+from ptc_runtime.values.export import export_exact
+from ptc_runtime.values.foreign.nested import replaced
+from ptc_runtime.values.foreign.readers import Nature, reader_for
 
 _GRACE: Final = 0.5
 """Seconds past a deadline in which a worker can still report the failure itself, and so live."""
@@ -181,7 +185,8 @@ class _Conversation:
                 self._wind_up(bloated, logs)
                 run.definitions.update(definitions or ())
                 run.returned = returned
-                return result, value
+                # Only this process knows whether a generator still has its items.
+                return result, replaced(value, _is_one_shot, export_exact) if self._has_one_shots() else value
             case ["failed", bloated, logs, str(reason), str(text), dict(details)]:
                 self._wind_up(bloated, logs)
                 raise Reported(Failure(reason, text, details))
@@ -195,6 +200,8 @@ class _Conversation:
                     scheduler_of(self._meter).cancel(self._in_flight[request])
             case ["describe", int(request)]:
                 self._reply(request, partial(_descriptions, run.tools))
+            case ["read", int(request), sequence, "items" | "fields" as part]:
+                self._reply(request, partial(adopt if part == "items" else _fields, sequence))
             case ["print", str(line)]:
                 run.output.lines.append(line)
                 spend(len(line) + ITEM)
@@ -206,6 +213,9 @@ class _Conversation:
             case _:
                 raise _nonsense()
         return None
+
+    def _has_one_shots(self) -> bool:
+        return any(map(_is_one_shot, set(map(type, self._table.values()))))
 
     def _wind_up(self, bloated: bool, logs: Any) -> None:
         match logs:
@@ -260,6 +270,14 @@ class _Conversation:
             self._sent += len(reply)
             self._allow(self._time_left + len(reply) * _LOADING_SECONDS_PER_BYTE)
             self._worker.replies.send(b"%d\n%b" % (request, reply), self._watch)
+
+
+def _is_one_shot(kind: type) -> bool:
+    return reader_for(kind).nature is Nature.ONE_SHOT
+
+
+def _fields(sequence: Any) -> Any:
+    return None if (record := as_record(sequence)) is sequence else record
 
 
 def _descriptions(toolbox: Toolbox) -> dict[str, tuple[str | None, str | None]]:

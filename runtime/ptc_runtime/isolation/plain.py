@@ -19,16 +19,24 @@ from zoneinfo import ZoneInfo
 from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.run import portable
-from ptc_runtime.run.portable import Bundle, FrozenRecord, Sealed, StandIn, Table
+from ptc_runtime.run.portable import Bundle, FrozenRecord, Sealed, Table
+from ptc_runtime.run.stand_ins import StandIn, find_in
 from ptc_runtime.text.regexes import Regex, compile_regex
 from ptc_runtime.values import MISSING, NATIVE, Keyword, Opaque, Set
 from ptc_runtime.values.decimals import EXACT, BigDecimal, adopt_decimal, decimal_text
+from ptc_runtime.values.foreign.records import NamedRow, named_row
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
 
 _SHORT_TEXT: Final = 24
 _SMALL_INTEGER: Final = 2**64
 _DEEPEST_KEY: Final = 400  # Python hashes a tuple by recursion in C, with no check
+
+
+def _row(names: Any, *items: Any) -> NamedRow:
+    current_meter().awaits_receiver = True
+    return named_row(tuple(names), items)
+
 
 _MUTABLE: Final[dict[str, type]] = {
     "vector": list,
@@ -41,13 +49,14 @@ _MUTABLE_TAGS: Final = {kind: tag for tag, kind in _MUTABLE.items()}
 
 
 def _plain_decimal(text: str) -> Decimal:
-    current_meter().has_decimals = True
+    current_meter().awaits_receiver = True
     return Decimal(text, EXACT)
 
 
 _Parts = Callable[[Any], Iterable[Any]]
 _IMMUTABLE: Final[dict[str, tuple[type, _Parts, Callable[..., Any]]]] = {
     "tuple": (tuple, tuple, lambda *items: items),
+    "row": (NamedRow, lambda row: (row._fields, *row), _row),
     "frozenset": (frozenset, tuple, lambda *items: frozenset(items)),
     "keyword": (Keyword, lambda keyword: (str(keyword),), lambda name: Keyword(str.__str__(name))),
     "decimal": (
@@ -193,7 +202,7 @@ class _TableReader:
     def _immutable(self, tag: str, parts: list[Any]) -> Any:
         if tag in _IMMUTABLE:
             value = _IMMUTABLE[tag][2](*parts)
-            if type(value) is tuple:
+            if isinstance(value, tuple):
                 depth = self._depths[id(value)] = 1 + max([0, *(self._depths.get(id(p), 0) for p in parts)])
                 if depth > _DEEPEST_KEY:
                     raise RecursionError
@@ -206,7 +215,7 @@ class _TableReader:
             case "singleton", [int(number)]:
                 return portable.SINGLETONS[number]
             case "host", [int(process), int(identity), str(name)]:
-                return portable.find_in(self._table, (process, identity), name)
+                return find_in(self._table, (process, identity), name)
             case "sealed", [int(index)] if self._bundle is not None:
                 return Sealed(self._bundle, index)
             case "opaque", [str(name), *fields]:

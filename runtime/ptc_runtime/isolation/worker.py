@@ -24,6 +24,7 @@ from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY, Channe
 from ptc_runtime.run import portable
 from ptc_runtime.run.execute import enter, evaluate
 from ptc_runtime.run.report import as_diagnostics, failure
+from ptc_runtime.run.stand_ins import ASK_HOST
 from ptc_runtime.run.state import Definitions, Journal, Output, Run, current_run
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
@@ -102,6 +103,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     )  # fmt: skip
     cap.impose(meter.limits)
     enter(run)
+    ASK_HOST.set(lambda sequence, part: _host.ask(_host.new_request(), "read", sequence, part))
     try:
         result, value = evaluate(unit)
         if type(result) is Stream:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
-from ptc_runtime.values import MISSING, NATIVE, Keyword, Opaque, Set
+from ptc_runtime.values import MISSING, Keyword, Opaque, Set
 from ptc_runtime.values.access import get
-from ptc_runtime.values.adopt import ADOPTED, adopt
+from ptc_runtime.values.adopt import UNREAD, peek
 
 DataPath = tuple[str, ...]
 """Steps into data: `:name` for a keyword, `.name` for a string, a position in digits, or one below."""
@@ -36,13 +36,9 @@ def key_for(step: str) -> str:
 
 def native(value: Any) -> Any:
     """`adopt`, unless that would read a generator or a cursor that the run has not read."""
-    if type(value) not in NATIVE and _reads_once(value) and id(value) not in (ADOPTED.get() or ()):
+    if (seen := peek(value)) is UNREAD:
         raise Unreadable
-    return adopt(value)
-
-
-def _reads_once(value: Any) -> bool:
-    return isinstance(value, Iterator) or hasattr(type(value), "fetchone")
+    return seen
 
 
 def fields(values: Iterable[Any], step: str) -> Iterator[Any]:

@@ -23,6 +23,7 @@ from ptc_runtime.signatures.decimals import as_declared
 from ptc_runtime.values import PLAIN_SCALARS
 from ptc_runtime.values.adopt import ADOPTED
 from ptc_runtime.values.export import export, export_exact
+from ptc_runtime.values.foreign.iterators import forget_unused
 from ptc_runtime.values.printing import show
 from ptc_runtime.values.rounding import rounded
 
@@ -115,7 +116,7 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
             result, value = evaluate_in_worker(program.unit, run)
-        if meter.has_decimals:
+        if meter.awaits_receiver:
             value = as_declared(value, program.result_shape if contract is None else contract.result_shape)
         if program.float_precision is not None:
             value = rounded(value, program.float_precision)
@@ -148,6 +149,7 @@ def enter(run: Run) -> None:
     METER.set(meter)
     RUN.set(run)
     ADOPTED.set({})
+    forget_unused()
     WARNINGS.set({})
 
 

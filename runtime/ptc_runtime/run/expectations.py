@@ -13,7 +13,7 @@ from ptc_runtime.run.columns import INPUTS, ITEMS, KEYS, VALUES, Columns, DataPa
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.text.spelling import listing, nearest
 from ptc_runtime.values import MISSING, NUMBERS, truthy
-from ptc_runtime.values.adopt import HostObject
+from ptc_runtime.values.adopt import HostObject, as_record
 
 _SAMPLE: Final = 200
 """Values from which a message takes its names. The verdict never rests on them."""
@@ -67,7 +67,7 @@ def _closed_object(expected: Expectation, columns: Columns) -> Diagnostic | None
 
 
 def _sample(values: Iterable[Any]) -> list[Any]:
-    return [native(value) for value in islice((v for v in values if v is not None), _SAMPLE)]
+    return [native(as_record(value)) for value in islice((v for v in values if v is not None), _SAMPLE)]
 
 
 def _missing_field(expected: Expectation, columns: Columns) -> Diagnostic | None:

@@ -11,8 +11,8 @@ from ptc_runtime.budget.limits import MIB, Limits
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.errors import Exit, Stop
 from ptc_runtime.values import PLAIN_SCALARS, Deferred, Opaque, Stream
-from ptc_runtime.values.adopt import adopt
-from ptc_runtime.values.export import export
+from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values.export import as_result, export
 
 _READING_LIMITS: Final = Limits(timeout=10, max_memory=512 * MIB)
 """A small value can describe a huge tree by sharing, and reading it must not take the host down."""
@@ -77,11 +77,15 @@ def _plain_copy(value: Any) -> Any:
     METER.set(meter := Meter(_READING_LIMITS, {}))
     meter.stacks[get_ident()] = sys._getframe()
     try:
-        return export(value, 0, lambda part: part if isinstance(part, Opaque) else float(part))
+        return export(value, 0, _keeping_code)
     except (Stop, Exit, LookupError):  # the last: a sorted map's comparator looked for a run
         return Uncopied(value)
     finally:
         meter.leave()
+
+
+def _keeping_code(part: Any) -> Any:
+    return part if isinstance(part, Opaque) and type(part) is not HostObject else as_result(part)
 
 
 def _holds_a_stream(value: Any) -> bool:

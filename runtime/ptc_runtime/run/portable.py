@@ -3,13 +3,14 @@
 Functions go by value, with the units that they belong to. The caller's objects go as the data that
 `adopt` sees in them, so the receiver needs none of the caller's classes. What cannot leave, such as
 a database connection or a half-read stream, stays behind in a table, and a `StandIn` takes its place.
+So does what a tool must get back as itself, such as a data frame.
 """
 
 import io
 import marshal
 import os
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar, copy_context
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -18,20 +19,22 @@ from importlib import import_module
 from operator import getitem
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, Final, NoReturn
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
 from ptc_runtime.budget.census import parts_of
 from ptc_runtime.budget.meter import METER, UNMETERED
 from ptc_runtime.errors import UNIT_GLOBAL, Fault
 from ptc_runtime.moved import with_old_names
+from ptc_runtime.run.stand_ins import Key, StandIn, Traits, find_in
 from ptc_runtime.run.unit import ENTRY, GRANTS, Unit
 from ptc_runtime.values import MISSING, key_encoding
-from ptc_runtime.values.adopt import ADOPTED, HostObject, adopt
+from ptc_runtime.values.adopt import ADOPTED, UNREAD, HostObject, adopt, peek
+from ptc_runtime.values.foreign.iterators import Received, source_of
+from ptc_runtime.values.foreign.readers import SEQUENCES, Nature, has_equality, nature_of, reader_for
+from ptc_runtime.values.foreign.records import NamedRow, named_row
 from ptc_runtime.values.versions import MapVersion, Rope, VectorVersion
 
-Key = tuple[int, int]
-"""A process, and an object's identity in it."""
 Table = dict[Key, Any]
 """The objects that stayed behind."""
 
@@ -58,17 +61,6 @@ _PICKLED_INLINE: Final = (list, dict, tuple, set, frozenset)
 _METHODS: Final = (BuiltinFunctionType, MethodType, MethodWrapperType)
 _Cached: Final = type(lru_cache(bool))
 _TABLE: Final = ContextVar[Mapping[Key, Any]]("ptc_table")
-
-
-class StandIn:
-    """For an object in another process. Its class has the name of that object's, which messages show."""
-
-    def __init__(self, key: Key) -> None:
-        self.key = key
-
-    def __call__(self, *_: Any) -> NoReturn:
-        message = "this lazy sequence stayed in the process that began to read it"
-        raise Fault("runtime_error", message, hint="define it again, or keep a part with `take`", blame=False)
 
 
 class FrozenRecord(dict[Any, Any]):
@@ -183,10 +175,10 @@ class _Pickler(pickle.Pickler):
         if (number := SINGLETON_NUMBERS.get(id(value))) is not None:
             return _singleton, (number,)
         if isinstance(value, StandIn):
-            return _find, (value.key, kind.__name__)
+            return _stand_in(value.key, kind.__name__, value.traits, value.views)
         if isinstance(value, type):
             return NotImplemented if _package_of(value) in _TRUSTED_MODULES else self._leave(value)
-        if _package_of(kind) == "ptc_runtime":
+        if _package_of(kind) == "ptc_runtime" and kind is not Received and kind is not NamedRow:
             return self._ours(value)
         if kind is FunctionType:
             return self._function(value)
@@ -227,9 +219,14 @@ class _Pickler(pickle.Pickler):
         return _make_function, (home, marshal.dumps(function.__code__), function.__closure__, *defaults)
 
     def _callers(self, value: Any) -> Any:
+        nature, fields = nature_of(value), reader_for(kind := type(value)).fields
+        if nature is not Nature.VALUE and nature is not Nature.MODEL and (left := self._object(value)):
+            return left
+        if fields is not None:
+            return named_row, (value._fields, list(value))
         # These are converted here to stay fit for keys, which `adopt` would make vectors and sets of.
         for immutable in (tuple, frozenset):
-            if isinstance(value, immutable):
+            if isinstance(value, immutable) and nature is Nature.VALUE:
                 return immutable, (list(value),)
         native = adopt(value)
         if type(native) is HostObject:
@@ -237,7 +234,7 @@ class _Pickler(pickle.Pickler):
         # Containers are made first and filled afterwards, because they may hold themselves.
         if type(native) is dict:
             return (
-                dict if type(value).__hash__ is None else FrozenRecord,
+                dict if kind.__hash__ is None else FrozenRecord,
                 (),
                 None,
                 None,
@@ -245,10 +242,29 @@ class _Pickler(pickle.Pickler):
             )
         return (list, (), None, iter(native)) if type(native) is list else (_same, (native,))
 
+    def _object(self, value: Any) -> Any:
+        """For what can leave a program as itself. None if its data is to go in its place."""
+        _, nature, fields = reader_for(type(value))
+        if self._opened is None:
+            is_data = nature is Nature.ROW or (nature is Nature.ONE_SHOT and peek(value) is not UNREAD)
+            return None if is_data else self._leave(source_of(value))
+        native = None if nature in SEQUENCES else adopt(value)
+        views = {} if native is None or type(native) is HostObject else {"items": native}
+        traits = Traits(nature, fields is not None, has_equality(type(value)))
+        return _stand_in(self._keep(value), type(source_of(value)).__name__, traits, views)
+
     def _leave(self, value: Any) -> Any:
+        return _find, (self._keep(value), type(value).__name__)
+
+    def _keep(self, value: Any) -> Key:
         key = os.getpid(), id(value)
         self._table[key] = value
-        return _find, (key, type(value).__name__)
+        return key
+
+
+def _stand_in(key: Key, name: str, traits: Traits, views: dict[str, Any]) -> Any:
+    """Its views are added once it exists, because they may lead back to it."""
+    return _find, (key, name, traits.nature.name, *traits[1:]), (views,), None, None, _show
 
 
 def _is_trusted_method(method: Any) -> bool:
@@ -331,20 +347,10 @@ def _open(pickled: bytes) -> Any:
     return pickle.loads(pickled)[1]
 
 
-_stand_ins: Final[WeakValueDictionary[tuple[Key, str], StandIn]] = WeakValueDictionary()
+def _find(key: Key, name: str, nature: str = "OBJECT", *traits: bool) -> Any:
+    return find_in(_TABLE.get(), key, name, Traits(Nature[nature], *traits))
 
 
-def _find(key: Key, name: str) -> Any:
-    return find_in(_TABLE.get(), key, name)
-
-
-def find_in(table: Mapping[Key, Any], key: Key, name: str) -> Any:
-    """The object, if it is in this process, or else the one stand-in for it."""
-    if key in table:
-        return table[key]
-    return _stand_ins.setdefault((key, name), _stand_in_class(name)(key))
-
-
-@lru_cache(maxsize=256)
-def _stand_in_class(name: str) -> Callable[[Key], StandIn]:
-    return type(name, (StandIn,), {})
+def _show(found: Any, views: tuple[dict[str, Any]]) -> None:
+    if isinstance(found, StandIn):
+        (found.views,) = views

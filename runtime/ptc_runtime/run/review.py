@@ -70,7 +70,7 @@ class Review:
         history: Sequence[Any] = (),
         calls: Sequence[Sequence[Any]] = (),
         tools: "Toolbox | None" = None,
-        adopted: dict[int, Any] | None = None,
+        adopted: dict[Any, Any] | None = None,
         *,
         at_a_glance: bool = False,
     ) -> list[Diagnostic]:
@@ -94,7 +94,7 @@ class Review:
         found += [each for each in self.diagnostics if (each.code, *_span(each)) not in settled]
         return sorted(dict.fromkeys(found), key=_span)
 
-    def _judge(self, columns: Columns, adopted: dict[int, Any] | None) -> list[tuple[Expectation, Verdict]]:
+    def _judge(self, columns: Columns, adopted: dict[Any, Any] | None) -> list[tuple[Expectation, Verdict]]:
         METER.set(meter := Meter(_READING_LIMITS, {}))
         meter.stacks[get_ident()] = sys._getframe()
         ADOPTED.set({} if adopted is None else adopted)

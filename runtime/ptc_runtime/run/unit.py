@@ -42,8 +42,9 @@ class Unit:
         exports: bool,
         positions: Positions | None = None,
         review: Review | None = None,
+        grants: dict[str, Any] = GRANTS,
     ) -> "Unit":
-        namespace: dict[str, Any] = {"__builtins__": GRANTS}
+        namespace: dict[str, Any] = {"__builtins__": grants}
         exec(code, namespace)
         unit = namespace[UNIT_GLOBAL] = cls(namespace[ENTRY], source, exports, code, positions, review)
         return unit

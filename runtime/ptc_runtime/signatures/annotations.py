@@ -13,9 +13,11 @@ from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, get_arg
 from ptc_runtime.signatures.shapes import (
     ANY_EXACT,
     MOST_PARTS,
+    Choices,
     Defaulted,
     MapOf,
     Nullable,
+    Textual,
     Unexpanded,
     as_written,
     holds_decimals,
@@ -35,14 +37,18 @@ from ptc_runtime.signatures.types import (
     Record,
     Type,
 )
+from ptc_runtime.values.foreign import is_subclass
+from ptc_runtime.values.foreign.records import exposed_fields, is_excluded
 
 _SCALARS: Final[dict[type, Type]] = {str: STRING, int: INT, float: FLOAT, bool: BOOL}
+_TEXTUAL: Final = Textual("string")
 _LISTS: Final = (list, abc.Sequence, abc.MutableSequence)
 _WALKABLE: Final = (abc.Iterable, abc.Collection)
 _SETS: Final = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPS: Final = (dict, abc.Mapping, abc.MutableMapping)
 _REWRITERS: Final = frozenset({"BeforeValidator", "PlainValidator", "WrapValidator", "Json"})
 """Pydantic's markers that see a value before its type does, and so may take anything."""
+_SERIALIZERS: Final = frozenset({"PlainSerializer", "WrapSerializer"})
 
 
 class Shaped(NamedTuple):
@@ -137,16 +143,13 @@ def annotations_of(owner: Any) -> dict[str, Any]:
     return dict(getattr(owner, "__annotations__", ()))
 
 
-def _is_subclass(kind: type, module: str, name: str) -> bool:
-    """Without importing `module`: if nothing has, no subclass exists."""
-    return issubclass(kind, getattr(sys.modules.get(module), name, ()))
-
-
 def _one_of(shapes: list[Type]) -> Type:
     if shapes and all(shape == shapes[0] for shape in shapes):
         return shapes[0]
     if shapes and all(shape in (INT, FLOAT) for shape in shapes):
         return FLOAT
+    if shapes and all(shape in (STRING, _TEXTUAL) for shape in shapes):
+        return _TEXTUAL
     return _any_for(*shapes)
 
 
@@ -190,6 +193,9 @@ class _AnnotationReader:
             return ANY
         if kind in _SCALARS:
             return _SCALARS[kind]
+        if not self.from_program and (exposed := exposed_fields(kind)) is not None:
+            hints = _hints(kind) if _has_fields(kind) else {}
+            return Record(tuple((name, self.shape(hints.get(name, Any))) for name in exposed))
         if _has_fields(kind):
             self.plain &= is_typed_dict(kind) and not arguments
             return self.model(kind) if hasattr(kind, "__pydantic_fields__") else self.record(kind)
@@ -197,20 +203,29 @@ class _AnnotationReader:
 
     def annotated(self, annotation: Any, notes: abc.Sequence[Any]) -> Type:
         self.plain &= all(isinstance(note, str) for note in notes)
-        if self.from_program and any(type(note).__name__ in _REWRITERS for note in notes):
-            return _any_for(self.shape(annotation))
+        rewriters = _REWRITERS if self.from_program else _SERIALIZERS
+        if any(type(note).__name__ in rewriters for note in notes):
+            return _any_for(self.shape(annotation)) if self.from_program else ANY
         return self.shape(annotation)
 
     def union(self, choices: tuple[Any, ...]) -> Type:
         shapes = [self.shape(choice) for choice in choices if choice is not NoneType]
         self.plain &= len(shapes) == 1
-        return _one_of(shapes) if len(shapes) == len(choices) else Optional(_one_of(shapes))
+        shape = _one_of(shapes)
+        has_parts = any(isinstance(choice, Record | ListOf | MapOf | Unexpanded) for choice in shapes)
+        if self.from_program and has_parts and shape in (ANY, ANY_EXACT):
+            shape = Choices("any", tuple(shapes))
+        elif self.from_program and shape == FLOAT and INT in shapes:
+            shape = Choices("float", tuple(shapes))  # an integer stays one
+        return shape if len(shapes) == len(choices) else Optional(shape)
 
     def collection(self, kind: type, arguments: tuple[Any, ...]) -> Type | None:
         if issubclass(kind, dict) or kind in _MAPS:
             key, value = arguments if len(arguments) == 2 else (Any, Any)
             self.plain &= kind in _MAPS and key in (str, Any)
             return MAP if (values := self.shape(value)) == ANY else MapOf("map", values)
+        if kind in (abc.Iterator, abc.Generator) and not self.from_program:
+            return ListOf(self.shape(arguments[0]) if arguments else ANY)
         if kind in _WALKABLE or kind in _SETS:
             self.plain &= kind in _WALKABLE
             if not self.from_program:
@@ -227,32 +242,54 @@ class _AnnotationReader:
             shape = self.union(tuple(dict.fromkeys(type(member.value) for member in kind)))
         elif issubclass(kind, date):
             shape = DATETIME
-        elif issubclass(kind, time) or _is_subclass(kind, "uuid", "UUID"):
+        elif issubclass(kind, time) or is_subclass(kind, "uuid.UUID"):
             shape = STRING
         elif issubclass(kind, bytes | PathLike):
-            shape = STRING if self.from_program else ANY
-        elif _is_subclass(kind, "decimal", "Decimal"):
+            shape = _TEXTUAL if self.from_program else ANY
+        elif is_subclass(kind, "decimal.Decimal"):
             shape = DECIMAL
         elif not issubclass(kind, timedelta | tuple) and not hasattr(kind, "__get_pydantic_core_schema__"):
             return ANY  # an object that a program can only pass along
         self.plain = False
         return shape
 
-    def record(self, kind: type) -> Type:
+    def record(self, kind: Any) -> Type:
         fields = []
         for name, annotation, required in members_of(kind):
             always_there = not self.from_program and not is_typed_dict(kind)
+            if always_there and is_excluded(kind, kind.__dataclass_fields__[name]):
+                continue
             fields.append((name, as_member(self.shape(annotation), required=required or always_there)))
         return Record(tuple(fields))
 
+    def dumped(self, kind: Any) -> Type:
+        """What `model_dump` shows. A serializer may give anything."""
+        decorators = kind.__pydantic_decorators__
+        if decorators.model_serializers:
+            return ANY
+        rewritten = {name for found in decorators.field_serializers.values() for name in found.info.fields}
+        fields = {}
+        for name, field in kind.__pydantic_fields__.items():
+            if not field.exclude:
+                shape = ANY if rewritten & {name, "*"} else self.annotated(field.annotation, field.metadata)
+                may_be_left_out = getattr(field, "exclude_if", None) is not None
+                fields[name] = as_member(shape, required=False) if may_be_left_out else shape
+        for name, computed in decorators.computed_fields.items():
+            written = computed.info.wrapped_property
+            function = getattr(written, "fget", None) or getattr(written, "func", None)
+            hinted = resolve(
+                annotations_of(function).get("return", Any), getattr(function, "__globals__", {}), {}
+            )
+            fields[name] = ANY if rewritten & {name, "*"} else self.shape(hinted)
+        is_root = getattr(kind, "__pydantic_root_model__", False)
+        return fields["root"] if is_root else Record(tuple(fields.items()))
+
     def model(self, kind: Any) -> Type:
-        if getattr(kind, "__pydantic_root_model__", False):
-            root = self.shape(kind.__pydantic_fields__["root"].annotation)
-            return root if self.from_program else Record((("root", root),))
-        declared = kind.__pydantic_fields__
         if not self.from_program:
-            shown = ((name, field) for name, field in declared.items() if not field.exclude)
-            return Record(tuple((name, self.shape(field.annotation)) for name, field in shown))
+            return self.dumped(kind)
+        declared = kind.__pydantic_fields__
+        if getattr(kind, "__pydantic_root_model__", False):
+            return self.shape(declared["root"].annotation)
         validators = kind.__pydantic_decorators__
         if any(validator.info.mode != "after" for validator in validators.model_validators.values()):
             shapes = ((name, self.shape(field.annotation)) for name, field in declared.items())
@@ -275,5 +312,5 @@ class _AnnotationReader:
 
 def _has_fields(kind: Any) -> bool:
     return isinstance(kind, type) and (
-        is_typed_dict(kind) or is_dataclass(kind) or _is_subclass(kind, "pydantic.main", "BaseModel")
+        is_typed_dict(kind) or is_dataclass(kind) or is_subclass(kind, "pydantic.main.BaseModel")
     )

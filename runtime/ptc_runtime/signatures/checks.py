@@ -6,28 +6,39 @@ the caller's that is data, a name in its other spelling, text to convert, or a r
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from math import isfinite
+from os import PathLike
 from typing import Any, Final
 from uuid import UUID
 
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from ptc_runtime.budget.meter import paced, spend
+from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
 from ptc_runtime.signatures.annotations import shape_of
+from ptc_runtime.signatures.decimals import as_declared
 from ptc_runtime.signatures.problems import Path, Problems
-from ptc_runtime.signatures.shapes import Defaulted, MapOf, Nullable, Role, Unexpanded
-from ptc_runtime.signatures.types import ANY, ListOf, Optional, Record, Type, canonical, spellings
-from ptc_runtime.values import MISSING
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.signatures.shapes import Choices, Defaulted, MapOf, Nullable, Role, Textual, Unexpanded
+from ptc_runtime.signatures.types import ANY, MAP, ListOf, Optional, Record, Type, canonical, spellings
+from ptc_runtime.values import MISSING, NATIVE, is_nil
+from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.decimals import BigDecimal, is_finite, to_decimal
+from ptc_runtime.values.export import as_data, export
 
 _LONGEST_SLICE: Final = 256
 _VALUES_PER_STEP: Final = 16_384
+
+
+def _not_nil(moment: date) -> date:
+    if is_nil(moment):
+        raise ValueError("pandas' NaT is a datetime only to Python")
+    return moment
+
 
 _NOTHING: Final = core_schema.is_instance_schema(type("Nothing", (), {}))
 _INT: Final = core_schema.int_schema(strict=True)
@@ -39,7 +50,8 @@ _SCALARS: Final[dict[str, CoreSchema]] = {
     "float": core_schema.union_schema([_FLOAT, _INT], mode="left_to_right"),
     "decimal": core_schema.is_instance_schema(Decimal),
     "bool": core_schema.is_instance_schema(bool),
-    "datetime": core_schema.is_instance_schema(date),
+    "textual": core_schema.is_instance_schema((str, bytes, bytearray, PathLike)),
+    "datetime": core_schema.no_info_after_validator_function(_not_nil, core_schema.is_instance_schema(date)),
     "map": core_schema.is_instance_schema(dict),
     "any": core_schema.any_schema(),
 }
@@ -88,8 +100,10 @@ class Check:
     reach = 1
     """The most values that `schema` reads."""
 
-    def __init__(self, shape: Type) -> None:
-        self.shape = shape
+    def __init__(self, shape: Type, role: Role) -> None:
+        self.shape, self.role = shape, role
+        required = shape.inner if isinstance(shape, Optional) else shape
+        self.wants_fields = isinstance(required, Record | MapOf | Unexpanded) or required == MAP
 
     @cached_property
     def fits(self) -> Callable[[Any], bool]:
@@ -99,8 +113,13 @@ class Check:
         """`value` itself if it will do. If a part must change, only what holds that part is copied."""
         if self.fits(value):
             return value
-        native = adopt(value)
-        if native is not value and self.fits(native):
+        given = value
+        seen = as_record(value) if self.wants_fields else value
+        if self.role != "input" and type(value) not in NATIVE and type(value) is not Decimal:
+            # It was passed along as itself, but the receiver declares data.
+            value = seen = as_declared(export(seen, 0, as_data), self.shape)
+        native = adopt(seen)
+        if native is not given and self.fits(native):
             return value
         coerced = self.coerce(native, path, problems)
         if coerced is MISSING:
@@ -122,6 +141,10 @@ def check_for(shape: Type, role: Role) -> Check:
             return _Record(shape, role)
         case MapOf():
             return _Map(shape, role)
+        case Choices():
+            return _Choices(shape, role)
+        case Textual():
+            return _Scalar(shape, "textual", role)
         case Unexpanded():
             return _Unexpanded(shape, role)
     return _Scalar(shape, shape.name, role)
@@ -129,7 +152,7 @@ def check_for(shape: Type, role: Role) -> Check:
 
 class _Scalar(Check):
     def __init__(self, shape: Type, name: str, role: Role) -> None:
-        super().__init__(shape)
+        super().__init__(shape, role)
         self.name = name
         self.conversions = _COERCIONS if role == "argument" else _CONVERSIONS
         self.schema = _SCALARS_BY_ROLE.get((role, name), _SCALARS[name])
@@ -144,7 +167,7 @@ class _Scalar(Check):
 
 class _Optional(Check):
     def __init__(self, shape: Optional, role: Role) -> None:
-        super().__init__(shape)
+        super().__init__(shape, role)
         self.inner = check_for(shape.inner, role)
         self.reach = self.inner.reach
         takes_nil = not isinstance(shape, Defaulted)
@@ -156,7 +179,7 @@ class _Optional(Check):
 
 class _List(Check):
     def __init__(self, shape: ListOf, role: Role) -> None:
-        super().__init__(shape)
+        super().__init__(shape, role)
         self.item = check_for(shape.item, role)
         self.step = max(1, min(_LONGEST_SLICE, _VALUES_PER_STEP // self.item.reach))
         self.reach = 1 + self.step * self.item.reach
@@ -185,7 +208,7 @@ class _Map(Check):
     schema = _NOTHING
 
     def __init__(self, shape: MapOf, role: Role) -> None:
-        super().__init__(shape)
+        super().__init__(shape, role)
         self.values = check_for(shape.values, role)
 
     def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
@@ -198,11 +221,55 @@ class _Unexpanded(Check):
     schema = _NOTHING
 
     def __init__(self, shape: Unexpanded, role: Role) -> None:
-        super().__init__(shape)
-        self.annotation, self.role = shape.annotation, role
+        super().__init__(shape, role)
+        self.annotation = shape.annotation
 
     def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         return _check_for_class(self.annotation, self.role).conform(value, path, problems)
+
+
+class _Choices(Check):
+    """Only respells names, as the choices spell them. Which one the value is, pydantic decides."""
+
+    def __init__(self, shape: Choices, role: Role) -> None:
+        super().__init__(shape, role)
+        self.shapes = shape.shapes
+        self.schema = _SCALARS["float"] if shape.name == "float" else _NOTHING
+
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
+        return _respelt(value, self.shapes)
+
+
+@recursive
+def _respelt(value: Any, shapes: Sequence[Type]) -> Any:
+    if type(value) not in (dict, list):
+        return value
+    choices = list(_alternatives(shapes))
+    if type(value) is list:
+        items = [choice.item for choice in choices if isinstance(choice, ListOf)]
+        return [_respelt(item, items) for item in paced(value)] if items else value
+    fields = [field for choice in choices if isinstance(choice, Record) for field in choice.fields]
+    values = [choice.values for choice in choices if isinstance(choice, MapOf)]
+    names = {spelt: name for name, _ in fields for spelt in spellings(name) if name not in value}
+    names |= {name: name for name, _ in fields}
+    respelt = {}
+    for key, item in paced(value.items()):
+        name = names.get(key, key)
+        respelt[name] = _respelt(item, [*values, *(shape for field, shape in fields if field == name)])
+    return respelt
+
+
+def _alternatives(shapes: Sequence[Type]) -> Iterator[Type]:
+    for shape in shapes:
+        match shape:
+            case Optional(inner):
+                yield from _alternatives([inner])
+            case Choices():
+                yield from _alternatives(shape.shapes)
+            case Unexpanded():
+                yield _check_for_class(shape.annotation, "argument").shape
+            case _:
+                yield shape
 
 
 @lru_cache(maxsize=128)
@@ -232,7 +299,7 @@ class _Field:
 
 class _Record(Check):
     def __init__(self, shape: Record, role: Role) -> None:
-        super().__init__(shape)
+        super().__init__(shape, role)
         self.closed = shape.closed
         self.names = {name for name, _ in shape.fields}
         self.fields = [_Field(name, declared, role, self.names) for name, declared in shape.fields]
@@ -255,7 +322,7 @@ class _Record(Check):
             for key in field.spellings:
                 if key in value:
                     item = value[key]
-                    if item is None and isinstance(field.shape, Defaulted):
+                    if is_nil(item) and isinstance(field.shape, Defaulted):
                         changed = MISSING
                     else:
                         changed = field.check.conform(item, (*path, field.name), problems)

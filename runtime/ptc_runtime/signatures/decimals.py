@@ -1,4 +1,4 @@
-"""Which decimals stay exact as they leave a program: those that the receiver declares."""
+"""What leaves a program as its receiver declares it: decimals, and tuples that have names."""
 
 from decimal import Decimal
 from typing import Any
@@ -7,10 +7,11 @@ from ptc_runtime.budget.meter import ITEM, paced_if_many
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.signatures.annotations import shape_of
-from ptc_runtime.signatures.shapes import ANY_EXACT, MapOf, Unexpanded
-from ptc_runtime.signatures.types import ANY, DECIMAL, INT, ListOf, Optional, Record, Type, canonical
+from ptc_runtime.signatures.shapes import ANY_EXACT, Choices, MapOf, Unexpanded, holds_decimals
+from ptc_runtime.signatures.types import ANY, DECIMAL, INT, MAP, ListOf, Optional, Record, Type, canonical
 from ptc_runtime.values import PLAIN_SCALARS
 from ptc_runtime.values.decimals import to_decimal
+from ptc_runtime.values.foreign.records import NamedRow, named_fields
 
 _EXACT_IN_FLOATS = 2**53
 
@@ -19,14 +20,20 @@ _EXACT_IN_FLOATS = 2**53
 def as_declared(value: Any, shape: Type) -> Any:
     """`value`, which is from `export_exact`, with the nearest float for each decimal that `shape` omits.
 
-    It is a whole walk, which a run can skip unless its meter `has_decimals`.
+    A named tuple becomes a map where `shape` has one, and otherwise a vector.
+    It is a whole walk, which a run can skip unless its meter says `awaits_receiver`.
     """
     if isinstance(shape, Optional):
         shape = shape.inner
     if isinstance(shape, Unexpanded):
         shape = shape_of(shape.annotation).shape
+    if isinstance(shape, Choices):
+        shape = ANY_EXACT if holds_decimals(shape) else ANY
     if isinstance(value, Decimal):
         return _number(value, shape)
+    if type(value) is NamedRow:
+        wants_fields = isinstance(shape, Record | MapOf) or shape == MAP
+        value = named_fields(value) if wants_fields else list(value)
     inner: Type = shape if shape == ANY_EXACT else ANY
     if type(value) is list:
         inner = shape.item if isinstance(shape, ListOf) else inner

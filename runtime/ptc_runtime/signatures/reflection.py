@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any, Final
+from typing import Annotated, Any, Final, get_args, get_origin
 from weakref import WeakKeyDictionary
 
 from ptc_runtime.signatures.annotations import resolve
+from ptc_runtime.values.foreign import is_subclass
 
 _EMPTY: Final = inspect.Parameter.empty
 
@@ -24,7 +25,7 @@ class PythonParameter:
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class Reflection:
-    """Holds neither the function nor its defaults, so that keeping it keeps nothing of the caller's alive."""
+    """Holds neither the function nor its plain defaults, so that it keeps nothing of the caller's alive."""
 
     parameters: tuple[PythonParameter, ...] = ()
     rest: PythonParameter | None = None
@@ -35,6 +36,8 @@ class Reflection:
     """The parameters that cannot be given by name."""
     fixed: frozenset[str] = frozenset()
     """The keywords that a partial has set, which are not the program's to change."""
+    field_defaults: tuple[str, ...] = ()
+    """The parameters whose defaults are inside a pydantic `Field`."""
 
 
 TAKES_ANYTHING: Final = Reflection(rest=PythonParameter("kwargs"))
@@ -94,9 +97,15 @@ def _inspect(fn: Callable[..., Any]) -> Reflection:
         return Any if written is _EMPTY else resolve(written, *scopes)
 
     found = [parameter for parameter in signature.parameters.values() if parameter.name not in fixed]
-    parameters, positional, rest = [], [], None
+    parameters, positional, field_defaults, rest = [], [], [], None
     for each in found:
         parameter = PythonParameter(each.name, annotation(each.annotation), each.default is _EMPTY)
+        if (field := _field_of(parameter.annotation, each.default)) is not None:
+            parameter = PythonParameter(
+                each.name, _constrained(parameter.annotation, each.default), field.is_required()
+            )
+            if not parameter.required:
+                field_defaults.append(each.name)
         if each.kind is each.VAR_KEYWORD:
             rest = parameter
         elif each.kind is not each.VAR_POSITIONAL or (len(found) == 1 and each.name in WHOLE_MAP_NAMES):
@@ -105,7 +114,28 @@ def _inspect(fn: Callable[..., Any]) -> Reflection:
                 positional.append(each.name)
     result = inner if isinstance(inner, type) else annotation(signature.return_annotation)
     annotated = result is not Any or any(each.annotation is not _EMPTY for each in found)
-    return Reflection(tuple(parameters), rest, result, annotated, tuple(positional), fixed)
+    return Reflection(
+        tuple(parameters), rest, result, annotated, tuple(positional), fixed, tuple(field_defaults)
+    )
+
+
+def _field_of(annotation: Any, default: Any) -> Any:
+    """The pydantic `Field` that says what a parameter's default is, or None."""
+    if default is not _EMPTY:
+        return default if _is_field(default) else None
+    notes = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
+    return next((note for note in reversed(notes) if _is_field(note) and not note.is_required()), None)
+
+
+def _is_field(value: Any) -> bool:
+    return is_subclass(type(value), "pydantic.fields.FieldInfo")
+
+
+def _constrained(annotation: Any, default: Any) -> Any:
+    """With what a `Field` asks of the value, such as `gt=0`."""
+    if _is_field(default) and (default.metadata or default.discriminator):
+        return Annotated[annotation, default]
+    return annotation
 
 
 def _innermost(fn: Any) -> tuple[Any, frozenset[str]]:
@@ -143,10 +173,33 @@ def docstring(fn: Any) -> str | None:
     return inspect.cleandoc(text) if isinstance(text, str) else None
 
 
-def taking_keywords(fn: Callable[..., Any], positional: tuple[str, ...]) -> Callable[..., Any]:
-    """`fn`, with its positional-only parameters taken by name."""
-    is_async = inspect.iscoroutinefunction(_innermost(fn)[0])
-    return partial(_by_name_async if is_async else _by_name, fn, positional)  # a closure would not pickle
+def taking_keywords(fn: Callable[..., Any], function: Reflection) -> Callable[..., Any]:
+    """`fn`, with its positional-only parameters taken by name, and the defaults of its `Field`s filled in."""
+    if not (function.positional or function.field_defaults):
+        return fn
+    inner, called = _innermost(fn)[0], fn
+    is_async = inspect.iscoroutinefunction(inner)
+    if function.positional:  # partials, since a closure would not pickle
+        called = partial(_by_name_async if is_async else _by_name, fn, function.positional)
+    if function.field_defaults:
+        written, scopes = _signature(fn).parameters, _scopes(inner)
+        fields = {
+            name: _field_of(resolve(written[name].annotation, *scopes), written[name].default)
+            for name in function.field_defaults
+        }
+        called = partial(_with_defaults_async if is_async else _with_defaults, called, fields)
+    return called
+
+
+def _with_defaults(fn: Callable[..., Any], fields: dict[str, Any], /, **keywords: Any) -> Any:
+    for name, field in fields.items():
+        if name not in keywords:
+            keywords[name] = field.get_default(call_default_factory=True, validated_data=keywords)
+    return fn(**keywords)
+
+
+async def _with_defaults_async(fn: Callable[..., Any], fields: dict[str, Any], /, **keywords: Any) -> Any:
+    return await _with_defaults(fn, fields, **keywords)
 
 
 def _by_name(fn: Callable[..., Any], positional: tuple[str, ...], /, **keywords: Any) -> Any:

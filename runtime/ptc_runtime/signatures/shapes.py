@@ -35,6 +35,18 @@ ANY_EXACT: Final = AnyExact("any")
 
 
 @dataclass(frozen=True, slots=True)
+class Textual(Scalar):
+    """A `:string` that is made into bytes or a path, and so may be one already."""
+
+
+@dataclass(frozen=True, slots=True)
+class Choices(Scalar):
+    """What pydantic matches to one of several types. Their fields say how names are spelt."""
+
+    shapes: tuple[Type, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Defaulted(Optional):
     """Has a default and cannot be None, so nil counts as leaving it out."""
 
@@ -48,6 +60,8 @@ def holds_decimals(shape: Type) -> bool:
     match shape:
         case Optional(inner) | ListOf(inner) | MapOf(values=inner):
             return holds_decimals(inner)
+        case Choices(shapes=shapes):
+            return any(map(holds_decimals, shapes))
         case Record(fields):
             return any(holds_decimals(field) for _, field in fields)
     return shape in (DECIMAL, ANY_EXACT)

@@ -7,6 +7,7 @@ from ptc_runtime.budget.meter import untimed
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Role
 from ptc_runtime.signatures.types import Type
+from ptc_runtime.values.foreign.records import exposed_fields
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.checks import Check
@@ -43,6 +44,8 @@ class Validator:
             _ = self._builder
 
     def validate(self, value: Any, path: Path, problems: Problems) -> Any:
+        if self._role == "argument" and type(value) is self.annotation and exposed_fields(type(value)):
+            return value  # made again from what is exposed, it would lose the rest
         before = len(problems.found)
         value = self._check.conform(value, path, problems)
         if self.annotation is None or len(problems.found) > before:

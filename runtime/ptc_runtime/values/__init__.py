@@ -15,7 +15,8 @@
 
 These are the *native* types, and code tests for them with `type(x) is`, never with `isinstance`.
 Any other object is either a `Deferred` or the caller's; `adopt.adopt` makes both native when a
-fast path misses. No value is ever changed once a second reference to it can exist.
+fast path misses. The caller's may stand for nil or false, so test with `is_nil` and `truthy`.
+No value is ever changed once a second reference to it can exist.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ from typing import Any, ClassVar, Final
 
 from ptc_runtime.budget.census import LEAVES, Holder
 from ptc_runtime.values.decimals import BigDecimal
+from ptc_runtime.values.foreign.scalars import as_nil_or_boolean
 
 MISSING: Final[Any] = object()
 """An argument that was not given, or a key that is not there. Never a Lisp value."""
@@ -183,5 +185,13 @@ class Stream(Opaque):
         return "#sequence[endless]"
 
 
+def is_nil(value: Any) -> bool:
+    """For a value that may not have been adopted: the caller's rows can hold `pandas.NA`."""
+    return value is None or (type(value) not in NATIVE and as_nil_or_boolean(value) is None)
+
+
 def truthy(value: Any) -> bool:
+    """The same holds here: `numpy.False_` is false."""
+    if type(value) not in NATIVE:
+        value = as_nil_or_boolean(value)
     return value is not None and value is not False

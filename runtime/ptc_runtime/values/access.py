@@ -3,8 +3,8 @@
 from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced
-from ptc_runtime.values import MISSING, Set, Stream
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values import MISSING, NATIVE, Set, Stream
+from ptc_runtime.values.adopt import HostObject, adopt, as_record
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.coerce import items, mismatch, whole_number
 from ptc_runtime.values.keys import key_in
@@ -27,7 +27,7 @@ def get(collection: Any, key: Any, default: Any = None) -> Any:
     if kind is Sorted:
         return get(collection.contents, collection.held(key), default)
     if kind is not MapVersion and kind is not VectorVersion:
-        collection = adopt(collection)
+        collection = adopt(collection if kind in NATIVE else keyed_by(collection, key))
         kind = type(collection)
     if kind is dict or (kind is MapVersion and not collection.is_set):
         return collection.get(key_in(collection, key), default)
@@ -35,7 +35,18 @@ def get(collection: Any, key: Any, default: Any = None) -> Any:
         return key if key_in(collection, key) in collection else default
     if kind is list or kind is VectorVersion or kind is str:
         return default if (index := whole_number(key)) is None else item_at(collection, index, default)
+    if kind is HostObject:
+        field = f"its field `{key[:60]}`" if isinstance(key, str) else "each of its parts"
+        collection.warn(f"{field} reads as nil")
     return default
+
+
+def keyed_by(collection: Any, key: Any) -> Any:
+    """A named tuple as a map, unless `key` is a position. A series' labels may be numbers."""
+    record = as_record(collection)
+    if record is collection or isinstance(key, str) or whole_number(key) is None:
+        return record
+    return collection if isinstance(next(iter(record), ""), str) else record
 
 
 def item_at(sequence: Any, index: int, default: Any = None) -> Any:

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 from ptc_runtime.budget.meter import spend
 from ptc_runtime.budget.stack import CHECK_DUE
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import MISSING, Function, Keyword, Set, describe_arities
+from ptc_runtime.values import MISSING, NATIVE, Function, Keyword, Set, describe_arities, is_nil, truthy
 from ptc_runtime.values.access import get, item_at
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.coerce import as_number, mismatch, whole_number
 from ptc_runtime.values.order import NIL_COMPARISONS
 from ptc_runtime.values.ordered import Sorted
@@ -72,7 +72,7 @@ def _text_reader(key: str) -> Callable[..., Any]:
         if type(target) is MapVersion or type(target) is Sorted:
             is_map = not target.is_set
         else:
-            is_map = target is None or type(adopt(target)) is dict
+            is_map = is_nil(target) or type(adopt(as_record(target))) is dict
         if not is_map:
             message = f"{describe(key)} is not a function, and {describe(target)} is no map to look it up in"
             raise Fault("not_callable", message, blame=False)
@@ -97,8 +97,9 @@ def comparator(value: Any) -> Callable[[Any, Any], int]:
         if next(CHECK_DUE):
             spend()
         order = call(a, b)
+        order = order if type(order) in NATIVE else adopt(order)
         if type(order) is bool or order is None:
-            return -1 if order else 1 if call(b, a) else 0
+            return -1 if order else 1 if truthy(call(b, a)) else 0
         order = as_number(order)
         return int(order > 0) - int(order < 0)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import MISSING, Set, Stream
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values import MISSING, Set, Stream, is_nil
+from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.coerce import items, mismatch, whole_number
 from ptc_runtime.values.keys import from_key, key_in
 from ptc_runtime.values.lazy_seqs import Link
@@ -40,6 +40,8 @@ def changeable(collection: Any) -> Any:
 
 
 def assoc(collection: Any, key: Any, value: Any) -> Any:
+    if type(collection) is not dict and type(key) is not int:
+        collection = as_record(collection)
     collection = changeable(collection)
     kind = type(collection)
     if kind is dict or collection is None:
@@ -138,7 +140,7 @@ def _entries(item: Any) -> Any:
         return (item,)
     if type(item) is dict:
         return ((from_key(key), value) for key, value in paced(list(item.items()), 64))
-    if item is None:
+    if is_nil(item):
         return ()
     raise mismatch("a [key value] pair or a map", item)
 

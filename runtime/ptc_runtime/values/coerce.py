@@ -10,7 +10,7 @@ from typing import Any
 from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, current_meter, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import NUMBERS, Set, Stream
-from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values.adopt import HostObject, adopt, as_record, peek
 from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.order import sorted_entries, sorted_members
 from ptc_runtime.values.ordered import Sorted
@@ -26,12 +26,10 @@ _MAY_JOIN = (
 CHARACTER = r"\r|\X"
 """For the `regex` module: a grapheme cluster, except that CR LF is two."""
 
-_NOT_YET_LISTS = ("generator", "map", "filter", "zip", "dict_keys", "dict_values", "dict_items")
-
 
 def mismatch(expected: str, value: Any, hint: str | None = None) -> Fault:
-    if type(value) is HostObject and type(value.original).__name__ in _NOT_YET_LISTS:
-        hint = "the Python code that supplies it must make a list of it"
+    if type(closed := peek(value)) is HostObject:
+        hint = closed.advice()
     return Fault("type_error", f"expected {expected}, got {describe(value)}", hint=hint)
 
 
@@ -42,7 +40,7 @@ def as_number(value: Any) -> Any:
     if type(value) is int or type(value) is float:
         return value
     if type(value) is BigDecimal:
-        current_meter().has_decimals = True  # compiled code may put a number in its result as it is
+        current_meter().awaits_receiver = True  # compiled code may put a number in its result as it is
         return value
     if value is None:
         raise mismatch("a number", value, "a missing field is nil; give it a default, as in `(or x 0)`")
@@ -91,7 +89,7 @@ def as_string(value: Any) -> str:
 
 def as_map(value: Any) -> dict[Any, Any]:
     """A map with encoded keys, which must not be changed. Nil is an empty one."""
-    value = adopt(value)
+    value = adopt(value if type(value) is dict else as_record(value))
     if type(value) is dict:
         return value
     if value is None:

@@ -41,7 +41,7 @@ def calculate(operation: Callable[..., Decimal], within: Context, *operands: Any
         result = operation(within, *operands)
     except DecimalException as error:
         raise _refusal(error, within) from None
-    current_meter().has_decimals = True
+    current_meter().awaits_receiver = True
     if (size := result.__sizeof__()) > _ORDINARY_BYTES:
         spend_on_integer(size)
     return BigDecimal(result or result.copy_abs())  # Java has no negative zero

@@ -8,41 +8,104 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, current_meter, paced, spend
 from ptc_runtime.budget.stack import recursive, too_deep
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import PLAIN_SCALARS, TIMES, Keyword, Opaque, Set, Stream
-from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values import MISSING, PLAIN_SCALARS, TIMES, Deferred, Keyword, Opaque, Set, Stream
+from ptc_runtime.values.adopt import HostObject, Unread, adopt, as_record
 from ptc_runtime.values.decimals import BigDecimal
-from ptc_runtime.values.keys import from_key
+from ptc_runtime.values.foreign import iterators
+from ptc_runtime.values.foreign.readers import Nature, Proxy, nature_of, reader_for
+from ptc_runtime.values.foreign.records import NamedRow, named_row
+from ptc_runtime.values.keys import from_key, to_key
 from ptc_runtime.values.order import sorted_entries, sorted_members
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import show
 
 _DEEPEST: Final = 500  # the host's `repr`, `==` and `json.dumps` give up at about twice this
+_LEAVE_AS_DATA: Final = (Nature.VALUE, Nature.MODEL)
 _all_plain_keys: Final = frozenset({str, int}).issuperset
 _all_names: Final = frozenset({str, Keyword}).issuperset
 _all_scalars: Final = PLAIN_SCALARS.issuperset
 
 
-def as_text(value: Any) -> Any:
-    return float(value) if type(value) is BigDecimal else value.text()
+def as_result(value: Any) -> Any:
+    """What the caller gets. `MISSING` asks for the data that a program sees in the caller's object."""
+    if type(value) is NamedRow:
+        return list(value)
+    if type(value) is not HostObject:
+        return float(value) if type(value) is BigDecimal else value.text()
+    nature = reader_for(type(value.original)).nature
+    if nature is Nature.ONE_SHOT:
+        return _iterator(value.original)
+    return MISSING if nature is Nature.ROW else value.original
 
 
-def _as_text_or_exact(value: Any) -> Any:
-    if type(value) is not BigDecimal:
-        return value.text()
-    current_meter().has_decimals = True
-    return Decimal(value)
+def _as_exact_result(value: Any) -> Any:
+    if type(value) is not BigDecimal and type(value) is not NamedRow:
+        return as_result(value)
+    current_meter().awaits_receiver = True
+    return Decimal(value) if type(value) is BigDecimal else value
+
+
+def as_data(value: Any) -> Any:
+    """For a receiver that takes no objects: only those that are closed stay."""
+    if type(value) is not HostObject:
+        return _as_exact_result(value)
+    return value.original if type(adopt(value.original)) in (HostObject, Unread) else MISSING
+
+
+def _iterator(value: Any) -> Any:
+    if isinstance(value, Proxy):  # the host decides
+        return value
+    return MISSING if iterators.is_touched(value) else iterators.handed_over(value)
 
 
 def export_exact(value: Any) -> Any:
-    """As `export`, but a decimal stays one, until `signatures.decimals.as_declared` knows who receives it."""
+    """As `export`, but decimals and named tuples stay so, until `as_declared` knows who receives them."""
     kind = type(value)
     if kind in PLAIN_SCALARS:
         return value
-    return str.__str__(value) if kind is Keyword else _compound(value, 0, _as_text_or_exact)
+    return str.__str__(value) if kind is Keyword else _compound(value, 0, _as_exact_result)
 
 
-def export(value: Any, depth: int = 0, opaque: Callable[[Opaque], Any] = as_text) -> Any:
-    """`opaque` says what becomes of decimals, functions, regexes and the like."""
+def for_tool(arguments: Any, declared: Callable[[Any], Any], bind: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """A copy for the log, and what `bind` makes of another. A tool gets the caller's objects themselves."""
+    lent = []
+
+    def as_argument(value: Any) -> Any:
+        if type(value) is not HostObject:
+            return _as_exact_result(value)
+        if reader_for(type(value.original)).nature is not Nature.ONE_SHOT:
+            return value.original
+        lent.append(value.original)
+        return _iterator(value.original)
+
+    logged = declared(export(arguments, 0, as_argument))
+    keywords = bind(export(logged, 0, as_argument))
+    for iterator in lent:
+        iterators.lend(iterator)
+    return logged, keywords
+
+
+def cache_key(arguments: Any) -> Any:
+    """Equal for calls that may share a result. The caller's objects are not read, and count by identity."""
+    return to_key(export(arguments, 0, _by_identity))
+
+
+def _by_identity(value: Any) -> Any:
+    return _Identity(value.original) if type(value) is HostObject else _as_exact_result(value)
+
+
+class _Identity(HostObject):
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Identity and HostObject(self.original) == HostObject(other.original)
+
+    def __hash__(self) -> int:
+        return hash(self.original) if type(self.original) is bytes else id(self.original)
+
+
+def export(value: Any, depth: int = 0, opaque: Callable[[Any], Any] = as_result) -> Any:
+    """`opaque` says what becomes of decimals, of functions and the like, and of the caller's objects."""
     kind = type(value)
     if kind in PLAIN_SCALARS:
         return value
@@ -52,7 +115,7 @@ def export(value: Any, depth: int = 0, opaque: Callable[[Opaque], Any] = as_text
 
 
 @recursive
-def _compound(value: Any, depth: int, opaque: Callable[[Opaque], Any]) -> Any:
+def _compound(value: Any, depth: int, opaque: Callable[[Any], Any]) -> Any:
     kind = type(value)
     if depth > _DEEPEST:
         raise too_deep()
@@ -72,10 +135,17 @@ def _compound(value: Any, depth: int, opaque: Callable[[Opaque], Any]) -> Any:
         return opaque(value)
     if kind is HostObject:
         return value.original
-    return opaque(value) if isinstance(value, Opaque) else export(adopt(value), depth, opaque)
+    if isinstance(value, Opaque):
+        return opaque(value)
+    if not isinstance(value, Deferred):
+        if nature_of(value) not in _LEAVE_AS_DATA and (left := opaque(HostObject(value))) is not MISSING:
+            return left
+        if (record := as_record(value)) is not value and _all_names(map(type, record)):
+            return opaque(named_row(tuple(record), _items(record.values(), depth + 1, opaque)))
+    return export(adopt(value), depth, opaque)
 
 
-def _vector(vector: list[Any], depth: int, opaque: Callable[[Opaque], Any]) -> list[Any]:
+def _vector(vector: list[Any], depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
     spend(64 + len(vector) * SLOT)
     if _all_scalars(map(type, vector)):
         return vector.copy()
@@ -108,14 +178,14 @@ def _flat_rows(rows: list[Any]) -> list[Any] | None:
     return list(map(dict.fromkeys(map(str.__str__, rows[0])).__or__, rows))
 
 
-def _items(items: Any, depth: int, opaque: Callable[[Opaque], Any]) -> list[Any]:
+def _items(items: Any, depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
     plain: list[Any] = []
     for item in items:
         plain.append(item if type(item) in PLAIN_SCALARS else export(item, depth, opaque))
     return plain
 
 
-def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Opaque], Any]) -> dict[Any, Any]:
+def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Any], Any]) -> dict[Any, Any]:
     entries: Any = mapping.items()
     if len(mapping) > 8:
         spend(len(mapping) * ENTRY)
@@ -139,7 +209,7 @@ def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Opaque], Any]) -
     return plain
 
 
-def _key(value: Any, opaque: Callable[[Opaque], Any]) -> Any:
+def _key(value: Any, opaque: Callable[[Any], Any]) -> Any:
     """A collection becomes a tuple, which Python can hash."""
     value = adopt(value)
     if type(value) is dict:

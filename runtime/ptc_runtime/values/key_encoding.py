@@ -55,6 +55,8 @@ class _Encoder:
 
     @recursive
     def encode(self, value: Any, depth: int) -> Any:
+        if type(value) is Marker:
+            return value
         value = self.adopt(value)
         kind = type(value)
         if kind is bool:

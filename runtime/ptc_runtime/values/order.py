@@ -16,9 +16,10 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import warn
-from ptc_runtime.values import MISSING, NUMBERS, Keyword, Set, Stream
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values import MISSING, NUMBERS, Keyword, Set, Stream, is_nil
+from ptc_runtime.values.adopt import HostObject, adopt
 from ptc_runtime.values.decimals import BigDecimal
+from ptc_runtime.values.foreign.readers import has_equality
 from ptc_runtime.values.keys import from_key
 
 _RANKS: Final[dict[type, int]] = {
@@ -42,7 +43,7 @@ def equal(a: Any, b: Any) -> bool:
     if kind is type(b) and (kind is int or kind is Keyword or (kind is str and len(a) < _LONG_TEXT)):
         return bool(a == b)
     if a is None or b is None:
-        return a is b
+        return is_nil(b if a is None else a)
     return _equal_adopted(adopt(a), adopt(b))
 
 
@@ -51,6 +52,8 @@ def _equal_adopted(a: Any, b: Any) -> bool:
     kind = type(a)
     if kind is Stream or type(b) is Stream:
         return a is b or _same_items(a, b)
+    if kind is HostObject or type(b) is HostObject:
+        return _same_object(a, b) if kind is HostObject else _same_object(b, a)
     if kind is not type(b):
         if (kind is date or type(b) is date) and (kind is str or type(b) is str) and str(a) == str(b):
             hint = "convert one side, with `str` or `LocalDate/parse`"
@@ -71,6 +74,15 @@ def _equal_adopted(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
+def _same_object(closed: HostObject, other: Any) -> bool:
+    if closed == other:
+        return True
+    kind = type(closed.original)
+    if other is not None and (type(other) is not HostObject or (has_equality(kind) and kind is not bytes)):
+        closed.warn("it equals only itself")
+    return False
+
+
 def _same_items(a: Any, b: Any) -> bool:
     if not {type(a), type(b)} <= {list, Stream}:
         return False
@@ -87,6 +99,8 @@ def compare(a: Any, b: Any) -> int:
     a, b = adopt(a), adopt(b)
     rank, other_rank = _RANKS.get(type(a), _OPAQUE_RANK), _RANKS.get(type(b), _OPAQUE_RANK)
     kind = type(a)
+    if (kind is HostObject or type(b) is HostObject) and a != b:
+        (a if kind is HostObject else b).warn("it has no order")
     if rank != other_rank:
         a, b = rank, other_rank
     elif kind in NUMBERS:
@@ -195,7 +209,7 @@ def sort_by_keys(
 
 
 def _sort_with_nil_last(values: list[Any], keys: list[Any], descending: bool) -> list[Any]:
-    given = collect(key is not None for key in paced(keys, SLOT))
+    given = collect(not is_nil(key) for key in paced(keys, SLOT))
     lacking = collect(compress(paced(values, SLOT), map(not_, given)))
     values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
     result = sort_by_keys(values, keys, descending=descending, nil_last=True) + lacking

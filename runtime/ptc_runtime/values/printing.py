@@ -7,7 +7,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ITEM, collect, paced, spend, spend_on_text
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import Keyword, Set, Stream
+from ptc_runtime.values import Keyword, Set, Stream, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.decimals import BigDecimal, decimal_text
 from ptc_runtime.values.order import sorted_entries, sorted_members
@@ -70,7 +70,7 @@ def concatenate(parts: list[str], separator: str = "") -> str:
 
 def describe(value: Any) -> str:
     """Such as `the string "a"`, always short."""
-    return "nil" if value is None else f"the {kind_name(value)} {show(value, 60)}"
+    return "nil" if is_nil(value) else f"the {kind_name(value)} {show(value, 60)}"
 
 
 def int_text(number: int) -> str:
