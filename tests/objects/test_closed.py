@@ -73,6 +73,7 @@ def test_a_field_of_a_closed_object_is_nil_with_a_warning(run, row, source):
         ('(= "paid" (first data/xs))', "it equals only itself"),
         ("(apply = data/xs)", "it equals only itself"),
         ("(count (set data/xs))", "as a key it equals only itself"),
+        ("(json/generate-string data/xs)", "it has no JSON"),
         ("(count (sort data/xs))", "it has no order"),
     ],
 )

@@ -94,6 +94,14 @@ def test_a_named_tuple_is_still_a_vector(value):
     assert value(source, {"order": Order("a", 2)}) == ["a", 2, 2, True, ["a", 2]]
 
 
+def test_a_named_tuple_keeps_its_names_as_a_key(value):
+    context = {"orders": [Order("a", 2), Order("a", 2), Order("b", 3)], "paid": {Order("b", 3)}}
+    source = """(def seen (set data/orders))
+                [(sum-by :total seen) (map :total data/paid) (contains? seen ["a" 2])
+                 (frequencies data/orders)]"""
+    assert value(source, context) == [5, [3], True, {("a", 2): 2, ("b", 3): 1}]
+
+
 def test_rows_in_memory_keep_their_names(run):
     context = {"a": Order("a", 2), "b": sqlite(sqlite3.Row).fetchone(), "c": sqlite()}
     memory = run("(def rows [data/a data/b (first data/c)])", context).memory

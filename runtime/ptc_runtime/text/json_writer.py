@@ -11,7 +11,7 @@ from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.text.substrings import SHORT, reserve_text
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, Symbol
-from ptc_runtime.values.adopt import adopt
+from ptc_runtime.values.adopt import HostObject, adopt
 from ptc_runtime.values.coerce import each
 from ptc_runtime.values.decimals import decimal_text
 from ptc_runtime.values.ordered import Sorted
@@ -130,5 +130,7 @@ def _scalar(value: Any, style: Style) -> str:
     elif kind in (date, datetime, Symbol):
         return encode_basestring(text(value))
     if style.other is None:
+        if kind is HostObject:
+            value.warn("it has no JSON")
         raise Unwritable(describe(value) if style.portable else "it")
     return style.other(value)

@@ -53,6 +53,8 @@ class HostObject(Opaque):
         if isinstance(self.original, bytes | bytearray):
             return "a program can pass bytes to a tool; for it to read them, the host must decode them"
         name = type(self.original).__name__
+        if hasattr(type(self.original), "__aiter__"):
+            return iterators.LIST_IT
         return f"the host can convert it, or open its fields with `ptcc.expose({name}, fields=[...])`"
 
     def __eq__(self, other: object) -> bool:
@@ -127,7 +129,8 @@ def _attempt(read: Callable[[Any], Any], value: Any) -> Any:
     except Exception as error:  # a property, a generator or a driver is the caller's code
         name, cause = type(iterators.source_of(value)).__name__, str(error).partition("\n")[0][:500]
         message = f"the host's `{name}` cannot be read: {type(error).__name__}: {cause}"
-        raise Fault("runtime_error", message, blame=False) from None
+        hint = iterators.LIST_IT if read is iterators.read else None
+        raise Fault("runtime_error", message, hint=hint, blame=False) from None
 
 
 def _native(value: Any, data: Any) -> Any:

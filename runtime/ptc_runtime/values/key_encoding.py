@@ -1,7 +1,8 @@
 """How a value is written as a key of a dict or a member of a `Set`, and read back.
 
 Python takes `True` for `1` and cannot hash a list, so booleans become markers, vectors become
-tuples, and sets and maps become frozensets. Every other value is its own key.
+tuples, and sets and maps become frozensets. A named tuple keeps its names, which do not
+count in equality. Every other value is its own key.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from ptc_runtime.budget.meter import ITEM, SLOT, collect, current_meter, paced, 
 from ptc_runtime.budget.stack import recursive, too_deep
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import NATIVE, Keyword, Set, Stream
+from ptc_runtime.values.foreign.records import NamedRow, is_named_tuple, named_row
 
 OWN_KEYS: Final = frozenset({str, int, Keyword, float, type(None)})
 """Common types that need no encoding."""
@@ -28,11 +30,12 @@ class Marker:
 TRUE: Final = Marker(True)
 FALSE: Final = Marker(False)
 MAP: Final = Marker("the frozenset that holds this is a map's entries")
+_ENCODINGS: Final = (tuple, frozenset, Marker, NamedRow)
 
 
 def is_encoded(key: Any) -> bool:
     kind = type(key)
-    return kind is not bool and (kind in NATIVE or kind is tuple or kind is frozenset or kind is Marker)
+    return kind is not bool and (kind in NATIVE or kind in _ENCODINGS)
 
 
 def encode(value: Any, adopt: Callable[[Any], Any]) -> Any:
@@ -57,12 +60,14 @@ class _Encoder:
     def encode(self, value: Any, depth: int) -> Any:
         if type(value) is Marker:
             return value
+        names = value._fields if type(value) not in NATIVE and is_named_tuple(type(value)) else None
         value = self.adopt(value)
         kind = type(value)
         if kind is bool:
             return TRUE if value else FALSE
         if kind is list:
-            return tuple(self._parts(value, depth))
+            parts = self._parts(value, depth)
+            return tuple(parts) if names is None else named_row(names, parts)
         if kind is dict:
             values = self._parts(list(value.values()), depth)
             return frozenset([MAP, *zip(self._keys(value, depth), values)])
@@ -101,6 +106,8 @@ def from_key(key: Any) -> Any:
         return key.value
     if kind is tuple:
         return [item if type(item) in OWN_KEYS else from_key(item) for item in paced(list(key), ITEM)]
+    if kind is NamedRow:
+        return named_row(key._fields, from_key(tuple(key)))
     if kind is frozenset:
         if MAP in key:
             return {entry[0]: from_key(entry[1]) for entry in paced(key, ITEM) if entry is not MAP}

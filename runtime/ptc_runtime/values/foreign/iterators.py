@@ -20,7 +20,7 @@ _RESULTS: Final = (
     "csv.DictReader", "sqlalchemy.engine.Result", "sqlalchemy.engine.ScalarResult",
     "sqlalchemy.engine.MappingResult", "pyarrow.RecordBatchReader",
 )  # fmt: skip
-_LIST_IT: Final = "the Python code that supplies it must make a list of it"
+LIST_IT: Final = "the Python code that supplies it must make a list of it"
 
 
 def is_one_shot(kind: type) -> bool:
@@ -62,7 +62,7 @@ class _Reading(Holder):
             self.problem = "it has run another query since"
         if self.problem is not None:
             message = f"the host's `{type(source).__name__}` cannot be read: {self.problem}"
-            raise Fault("runtime_error", message, hint=_LIST_IT, blame=False)
+            raise Fault("runtime_error", message, hint=LIST_IT, blame=False)
         items = self.items
         try:
             for item in paced(_items_of(source), ITEM):
