@@ -1,6 +1,6 @@
 """The text of a built module. `ptc_runtime.built` reads all that is written here."""
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.built import FORMAT
@@ -116,8 +116,16 @@ def _loading(compilation: Compilation, settings: dict[str, Any]) -> Part:
         arguments.append(Block("tools=", literal(tools)))
     if compilation.request.prelude is not None:
         arguments.append("prelude=_prelude")
+    if (review := compilation.review) is not None:
+        warnings = [_lists(astuple(found)[1:-1]) for found in review.diagnostics]
+        expects = [_lists(astuple(expected)) for expected in review.expectations]
+        settings = {"warnings": warnings or None, "expects": expects or None, **settings}
     arguments += [Block(f"{name}=", literal(to)) for name, to in settings.items() if to not in (None, {})]
     return bracketed("_program = _built.Program(", arguments, ")")
+
+
+def _lists(fields: Any) -> Any:
+    return list(map(_lists, fields)) if isinstance(fields, tuple) else fields
 
 
 def _plain_signature(signature: Signature) -> tuple[Any, Any]:

@@ -13,10 +13,13 @@ from ptc_runtime.abi import GRANTS
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
+from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.execute import execute, execute_async
+from ptc_runtime.run.expectations import Expectation
 from ptc_runtime.run.library import Export, Library
 from ptc_runtime.run.memory import Memory
 from ptc_runtime.run.request import Executable, RunRequest, as_inputs
+from ptc_runtime.run.review import Review
 from ptc_runtime.run.runnable import Runnable
 from ptc_runtime.run.step import Step
 from ptc_runtime.run.unit import Unit
@@ -89,10 +92,15 @@ class BuiltProgram(Runnable):
         limits: Mapping[str, Any] | None = None,
         float_precision: int | None = None,
         version: int = 1,
+        warnings: Iterable[Sequence[Any]] = (),
+        expects: Iterable[Sequence[Any]] = (),
     ) -> None:
         """The body of `code` defines the global `program`. `_positions` and `_signature` explain the rest."""
         contract = None if signature is None else Contract.of(_signature(*signature))
-        unit = _unit(code, source, positions, exports, version, has_prelude=prelude is not None)
+        review = _review(warnings, expects) if warnings or expects else None
+        unit = _unit(
+            code, source, positions, exports, version, has_prelude=prelude is not None, review=review
+        )
         declared = {name: _signature(*types) for name, types in (tools or {}).items()}
         executable = Executable(unit, contract, prelude, float_precision)
         super().__init__(executable, Toolbox(declared), declared, limits=Limits(**limits or {}))
@@ -140,15 +148,32 @@ Program: Final = BuiltProgram
 
 
 def _unit(
-    code: Callable[[], None], source: str, positions: str, exports: bool, version: int, *, has_prelude: bool
+    code: Callable[[], None],
+    source: str,
+    positions: str,
+    exports: bool,
+    version: int,
+    *,
+    has_prelude: bool,
+    review: Review | None = None,
 ) -> Unit:
     body = code.__code__
     grants = format_1.grants_for(body, has_prelude=has_prelude) if version == 1 else GRANTS
     try:
-        return Unit.load(body, source, exports, _positions(positions, body.co_firstlineno), grants=grants)
+        return Unit.load(body, source, exports, _positions(positions, body.co_firstlineno), review, grants)
     except KeyError as unknown:
         message = f"this module uses the builtin `{unknown.args[0]}`, which the ptcc here lacks"
         raise ImportError(f"{message}: {_ADVICE}") from None
+
+
+def _review(warnings: Iterable[Sequence[Any]], expects: Iterable[Sequence[Any]]) -> Review:
+    """Each is the fields of its class in order, with lists for tuples."""
+    expectations = [Expectation(*_tuples(fields)) for fields in expects]
+    return Review([Diagnostic("warning", *fields) for fields in warnings], expectations)
+
+
+def _tuples(plain: Any) -> Any:
+    return tuple(map(_tuples, plain)) if type(plain) is list else plain
 
 
 def _positions(table: str, first_line: int) -> dict[tuple[int, int, int], Position]:

@@ -79,6 +79,21 @@ def test_every_format_knows_the_nil_and_false_of_numpy_and_pandas(load, fixture,
     assert row["paid"] is np.False_
 
 
+WARNS = """;; signature: (rows [:map], flag :bool?) -> :any
+(when data/flag (inc "a"))
+[(sum-by :totl (filter :vip data/rows)) (filter #(= :paid (:status %)) data/rows)]
+"""
+
+
+def test_a_module_gives_the_warnings_that_its_program_would(load, text_of):
+    context = {"rows": [{"total": 1, "status": "paid", "vip": True}, {"total": 2, "status": "open"}]}
+    wanted = ptcc.run(WARNS, context).warnings
+    assert [found.code for found in wanted] == ["type_mismatch", "unknown_field", "constant_comparison"]
+    assert load(text_of(WARNS)).run(context).warnings == wanted
+    stored = load((Path(__file__).parent / "fixtures/format_2_warnings.py").read_text("utf-8"))
+    assert [found.code for found in stored.run(context).warnings] == [found.code for found in wanted]
+
+
 def test_a_newer_format_says_so_before_it_imports_anything_else(load):
     newer = FORMAT_1.replace("require_format(1)\n", f"require_format({built.FORMAT + 1})\nimport absent\n")
     with pytest.raises(

@@ -4,8 +4,10 @@ import gc
 import pickle
 import sqlite3
 import weakref
+from collections import namedtuple
 from dataclasses import dataclass
 
+import pandas as pd
 import pytest
 
 import ptcc
@@ -237,6 +239,25 @@ def test_records_are_looked_into_and_a_closed_object_is_named_once():
     assert code == "closed_object"
     assert "Closed" in text
     assert "expose" in text
+
+
+def test_a_run_names_a_closed_object_once():
+    step = ptcc.run("(sum-by :total data/rows)", {"rows": [object(), object()]})
+    assert [found.code for found in step.warnings] == ["closed_object"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [namedtuple("Row", "total")(1)],
+        lambda: pd.DataFrame({"total": [1]}),
+        lambda: ({"total": n} for n in [1]),
+    ],
+)
+def test_named_rows_frames_and_what_a_run_has_read_of_a_generator(make):
+    assert ptcc.run("(sum-by :total data/rows)", {"rows": make()}).warnings == []
+    [found] = ptcc.run("(sum-by :totl (tool/rows))", tools={"rows": make}).warnings
+    assert found.hint == "did you mean `total`?"
 
 
 def test_a_check_uses_up_no_generator_or_cursor():
