@@ -66,6 +66,8 @@ def test_every_format_knows_the_nil_and_false_of_numpy_and_pandas(load, fixture,
     module = load((Path(__file__).parent / f"fixtures/{fixture}.py").read_text("utf-8"))
     row = {"paid": np.False_, "at": pd.NaT, "total": pd.NA, "flags": [np.False_, np.True_]}
     context = {"rows": [{"paid": True, "at": 1, "total": 2}, row], "shop": Shop({"open": np.False_})}
+    row["flags"] += [row["paid"]] * 1000
+    context["rows"][0]["self"] = context["rows"]
     tools = {"more": lambda: {"rows": (each for each in [row])}}
     value = module.run(context, tools, Limits(timeout=120, isolation=isolation)).unwrap()
     assert value == {
