@@ -6,7 +6,24 @@ from ptcc import startup as _startup  # noqa: F401 (it must act before anything 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ptc_runtime import Failure, Limits, Memory, ProgramError, Signature, Step, Tool, ToolCall, Usage, expose
+from ptc_runtime import (
+    Answer,
+    CallEvent,
+    Failure,
+    Limits,
+    Memory,
+    Pause,
+    PendingCall,
+    ProgramError,
+    Reject,
+    Signature,
+    Step,
+    Tool,
+    ToolCall,
+    Usage,
+    current_call,
+    expose,
+)
 from ptcc.api import arun, check, compile, run
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.program import Program
@@ -47,9 +64,11 @@ else:
 
 __all__ = [
     "AgentStep",
+    "Answer",
     "AttachContext",
     "Budget",
     "CodeMode",
+    "CallEvent",
     "CompileError",
     "CompiledAgent",
     "Diagnostic",
@@ -63,6 +82,8 @@ __all__ = [
     "Limits",
     "Memory",
     "Model",
+    "Pause",
+    "PendingCall",
     "Plan",
     "PlanError",
     "PlanEvent",
@@ -72,6 +93,7 @@ __all__ = [
     "Prelude",
     "Program",
     "ProgramError",
+    "Reject",
     "ScriptedLLM",
     "Session",
     "Signature",
@@ -87,6 +109,7 @@ __all__ = [
     "arun",
     "check",
     "compile",
+    "current_call",
     "expose",
     "run",
     "trace",

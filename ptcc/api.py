@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ptc_runtime import Failure, Limits, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
@@ -10,6 +10,7 @@ from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
+from ptc_runtime.run.resuming import EffectOptions
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.earlier import function_sources
@@ -75,10 +76,11 @@ def run(
     runtime: Runtime | None = None,
     journal: Mapping[str, Any] | None = None,
     optimize: bool = True,
+    **effects: Unpack[EffectOptions],
 ) -> Step:
     """Compiles and runs. A fault of the program or of a tool gives a failed Step, never an exception."""
     program, before = SourceProgram(source, signature, prelude, optimize), SessionState.of(memory, journal)
-    return execute(RunRequest.of(program, context, tools, limits, runtime, before))
+    return execute(RunRequest.of(program, context, tools, limits, runtime, before, effects))
 
 
 async def arun(
@@ -93,10 +95,11 @@ async def arun(
     runtime: Runtime | None = None,
     journal: Mapping[str, Any] | None = None,
     optimize: bool = True,
+    **effects: Unpack[EffectOptions],
 ) -> Step:
     """`run` that never blocks the event loop, and awaits async tools on it."""
     program, before = SourceProgram(source, signature, prelude, optimize), SessionState.of(memory, journal)
-    return await execute_async(RunRequest.of(program, context, tools, limits, runtime, before))
+    return await execute_async(RunRequest.of(program, context, tools, limits, runtime, before, effects))
 
 
 @dataclass(frozen=True, slots=True)

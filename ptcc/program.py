@@ -4,13 +4,14 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ptc_runtime import Limits, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.request import RunRequest, as_limits
+from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.runnable import Runnable
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.header import tools_declared_in
@@ -37,6 +38,11 @@ class Program(Runnable):
         return self._request.source
 
     @property
+    def tools(self) -> frozenset[str]:
+        """The names of the tools that it can call, itself or through its prelude."""
+        return Compilation(self._request.with_runtime(self._runtime)).tool_names
+
+    @property
     def python(self) -> str:
         """The generated code."""
         from ptcc.builder.python_text import module_listing
@@ -50,12 +56,18 @@ class Program(Runnable):
         limits: Limits | None = None,
         *,
         runtime: Runtime | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> Step:
         """`tools` and `runtime` default to those given to `compile`."""
-        if type(context) is dict and tools is None and limits is None and (runtime or self._runtime) is None:
+        if (
+            type(context) is dict
+            and tools is None
+            and limits is None
+            and not (runtime or self._runtime or effects)
+        ):
             # The usual call, kept short.
             return execute(RunRequest(self._executable, context, self._tools, self._limits))
-        return execute(self._run_request(context, tools, limits, runtime))
+        return execute(self._run_request(context, tools, limits, runtime, effects))
 
     async def arun(
         self,
@@ -64,9 +76,10 @@ class Program(Runnable):
         limits: Limits | None = None,
         *,
         runtime: Runtime | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> Step:
         """`run` that never blocks the event loop, and awaits async tools on it."""
-        return await execute_async(self._run_request(context, tools, limits, runtime))
+        return await execute_async(self._run_request(context, tools, limits, runtime, effects))
 
     def map(
         self,

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ptc_runtime import Limits, Memory, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.request import RunRequest, SessionState, as_inputs
+from ptc_runtime.run.resuming import EffectOptions
 from ptcc.api import SourceProgram, as_prelude
 
 if TYPE_CHECKING:
@@ -38,17 +39,19 @@ class Session:
     def memory(self) -> Memory:
         return self._session.memory
 
-    def eval(self, source: str, context: Any = None) -> Step:
+    def eval(self, source: str, context: Any = None, **effects: Unpack[EffectOptions]) -> Step:
         """`context` adds to the session's for this run. A failed run changes no definition."""
-        return self._commit(execute(self._request(source, context)))
+        return self._commit(execute(self._request(source, context, effects)))
 
-    async def aeval(self, source: str, context: Any = None) -> Step:
+    async def aeval(self, source: str, context: Any = None, **effects: Unpack[EffectOptions]) -> Step:
         """`eval` that never blocks the event loop, and awaits async tools on it."""
-        return self._commit(await execute_async(self._request(source, context)))
+        return self._commit(await execute_async(self._request(source, context, effects)))
 
-    def _request(self, source: str, context: Any) -> RunRequest:
+    def _request(self, source: str, context: Any, effects: EffectOptions | None = None) -> RunRequest:
         program, inputs = replace(self._program, source=source), {**self._inputs, **as_inputs(context)}
-        return RunRequest.of(program, inputs, self._tools, self._limits, self._runtime, self._session)
+        return RunRequest.of(
+            program, inputs, self._tools, self._limits, self._runtime, self._session, effects
+        )
 
     def _commit(self, step: Step) -> Step:
         after = self._session.with_tasks_of(step)

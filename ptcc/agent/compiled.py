@@ -4,11 +4,12 @@ import dataclasses
 from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, Unpack
 
 from ptc_runtime import Limits, Signature, Step, Tool
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, is_upstream
+from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.composition import Agent, AgentTool
 from ptcc.agent.options import Options
@@ -55,13 +56,14 @@ class CompiledAgent(Program, Agent):
         *,
         runtime: Runtime | None = None,
         llm: LLM | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> Step:
         """`limits` default to the agent's. `llm`, for child agents, defaults to the one that wrote this."""
         limits = limits or self._options.programs.run_limits
         if not self.llm_required:
-            return self._finished(super().run(context, tools, limits, runtime=runtime))
+            return self._finished(super().run(context, tools, limits, runtime=runtime, **effects))
         with self._scope(llm, concurrent=False):
-            return self._finished(super().run(context, tools, limits, runtime=runtime))
+            return self._finished(super().run(context, tools, limits, runtime=runtime, **effects))
 
     async def arun(
         self,
@@ -71,10 +73,11 @@ class CompiledAgent(Program, Agent):
         *,
         runtime: Runtime | None = None,
         llm: LLM | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> Step:
         limits = limits or self._options.programs.run_limits
         with self._scope(llm, concurrent=True):
-            return self._finished(await super().arun(context, tools, limits, runtime=runtime))
+            return self._finished(await super().arun(context, tools, limits, runtime=runtime, **effects))
 
     def save(self, path: str | PathLike[str]) -> Path:
         """As a `.py` module like those of `ptcc build`, or as `.lisp` source that declares its signatures."""

@@ -9,7 +9,7 @@ from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Type
 from ptcc.builder.annotations import IMPORTS, Annotations
 from ptcc.builder.code import code_sections, string_named, text_of
 from ptcc.builder.layout import Block, Part, bracketed
-from ptcc.builder.literals import literal
+from ptcc.builder.literals import literal, scalar
 from ptcc.compiler.header import declared_in
 from ptcc.compiler.pipeline import Compilation, LinkedPrelude
 
@@ -35,7 +35,7 @@ from typing import {", ".join(IMPORTS)}
 
 _RUN_PARAMETERS: Final = (
     "\n    context: Any = None,\n    tools: Mapping[str, Any] | None = None,\n"
-    "    limits: _built.Limits | None = None,\n    *,\n    runtime: Any = None,\n"
+    "    limits: _built.Limits | None = None,\n    *,\n    runtime: Any = None,\n    **effects: Any,\n"
 )
 
 _FUNCTIONS: Final = '''\
@@ -46,12 +46,12 @@ def main(**inputs: {inputs}) -> {result}:
 
 def run({parameters}) -> _built.Step:
     """A fault of the program or of a tool gives a failed Step, never an exception."""
-    return _program.run(context, tools, limits, runtime)
+    return _program.run(context, tools, limits, runtime, **effects)
 
 
 async def arun({parameters}) -> _built.Step:
     """`run` that never blocks the event loop, and awaits async tools on it."""
-    return await _program.arun(context, tools, limits, runtime)
+    return await _program.arun(context, tools, limits, runtime, **effects)
 '''
 
 
@@ -65,8 +65,9 @@ def module_text(compilation: Compilation, **settings: Any) -> str:
     functions = _FUNCTIONS.format(
         inputs=annotations.inputs, result=annotations.result, parameters=_RUN_PARAMETERS
     )
+    tools = text_of(bracketed("tools = frozenset([", list(map(scalar, sorted(compilation.tool_names))), "])"))
     about = "A compiled PTC-Lisp program. Call `main`, `run` or `arun`."
-    sections = [opening(about), text_of(*annotations.definitions), functions]
+    sections = [opening(about), text_of(*annotations.definitions), tools, functions]
     sections += program_sections(compilation, **settings)
     return "\n\n".join(filter(None, sections))
 

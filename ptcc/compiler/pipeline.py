@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from time import monotonic
 from types import CodeType
-from typing import TYPE_CHECKING, Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol, cast
 
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import METER, Meter
@@ -210,6 +210,19 @@ class Compilation:
         said = {(each.code, each.line, each.column) for each in found}
         found = found + [each for each in certain if (each.code, each.line, each.column) not in said]
         return Review(found, expected) if found or expected else None
+
+    @property
+    def tool_names(self) -> frozenset[str]:
+        """As the caller spelt them, where it has given them."""
+        request, names = self.request, set[str]()
+        for node in ir.walk(self.core):
+            if (name := tool_called(node)) is not None:
+                names.add(name)
+            elif isinstance(node, ir.Prim) and node.builtin.name == "#prelude" and request.prelude:
+                export = request.prelude._library.exports[cast(ir.Const, node.args[0]).value]
+                names |= {needed.partition(":")[2] for needed in export.requires}
+        given = {canonical(name): name for name in Toolbox.of(request.tools).tools}
+        return frozenset(given.get(canonical(name), name) for name in names)
 
     @cached_property
     def _optimizes(self) -> bool:

@@ -6,7 +6,7 @@ Built modules must open in every later release, so the names in `__all__` keep t
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Any, Final
+from typing import Any, Final, Unpack
 
 from ptc_runtime import format_1
 from ptc_runtime.abi import GRANTS
@@ -19,6 +19,7 @@ from ptc_runtime.run.expectations import Expectation
 from ptc_runtime.run.library import Export, Library
 from ptc_runtime.run.memory import Memory
 from ptc_runtime.run.request import Executable, RunRequest, as_inputs
+from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.review import Review
 from ptc_runtime.run.runnable import Runnable
 from ptc_runtime.run.step import Step
@@ -111,8 +112,9 @@ class BuiltProgram(Runnable):
         tools: Tools | None = None,
         limits: Limits | None = None,
         runtime: Runtime | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> Step:
-        return execute(self._run_request(context, tools, limits, runtime))
+        return execute(self._run_request(context, tools, limits, runtime, effects))
 
     async def arun(
         self,
@@ -120,8 +122,9 @@ class BuiltProgram(Runnable):
         tools: Tools | None = None,
         limits: Limits | None = None,
         runtime: Runtime | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> Step:
-        return await execute_async(self._run_request(context, tools, limits, runtime))
+        return await execute_async(self._run_request(context, tools, limits, runtime, effects))
 
     def call(
         self,

@@ -23,12 +23,20 @@ class MemoryAccount:
             self._resident_mark = resident + self._budget
         return resident > self._resident_mark
 
-    def room_after(self, size: int, roots: Iterable[Any], stacks: dict[int, FrameType]) -> int:
+    def room_after(
+        self,
+        size: int,
+        roots: Iterable[Any],
+        stacks: dict[int, FrameType],
+        give_way: Callable[[], bool] | None,
+    ) -> int:
         """Takes a census. Raises unless there is room for `size` more bytes."""
         budget, held = self._budget, 0
         if size <= budget:
             growth = int(max(resident_bytes() - self._resident_at_first, 0))
             held = self._census.count(roots, stacks, budget - size, growth)
+            if held + size > budget and give_way is not None and give_way():
+                held = self._census.count(roots, stacks, budget - size)
         if held + size > budget:
             raise LimitExceeded(
                 "memory_exceeded",

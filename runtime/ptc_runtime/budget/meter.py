@@ -99,6 +99,7 @@ class Meter(Clock):
         "_inputs",
         "awaits_receiver",
         "caller_queue",
+        "give_way",
         "longest_chunk",
         "next_check",
         "offset_tables",
@@ -123,6 +124,8 @@ class Meter(Clock):
         """For each thread that runs the program, the frame at which the host's part of its stack ends."""
         self.caller_queue: SimpleQueue[Callable[[], None] | None] | None = None
         """Work for the run's first thread, while that waits for a deeper stack."""
+        self.give_way: Callable[[], bool] | None = None
+        """Frees what the run keeps and the program does not need, and says whether there was any."""
         self.scheduler: Threads | None = None
         self.offset_tables: dict[int, Any] = {}
         """For `values.offsets`, by the id of the string."""
@@ -156,7 +159,7 @@ class Meter(Clock):
                 self.limits.max_memory, self._inputs, self.check_time
             )
             if self.room < 0 or self._account.process_grew():
-                self.room = self._account.room_after(size, self.roots, self.stacks)
+                self.room = self._account.room_after(size, self.roots, self.stacks, self.give_way)
         if self.scheduler is not None:
             self.scheduler.pause()
         self.next_check = min(now + _CHECK_EVERY, self.deadline)

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ptc_runtime.builtins.number_formats import NumberFormat
+from ptc_runtime.effects.replay import read_clock
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.time.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text
@@ -72,19 +73,20 @@ constant(
 @builtin("System/currentTimeMillis currentTimeMillis", "-> int", pure=False)
 def current_time_millis() -> int:
     """The milliseconds since the start of 1970."""
-    return time.time_ns() // 10**6
+    return read_clock(time.time_ns) // 10**6
 
 
 @builtin("System/nanoTime", "-> int", pure=False)
 def nano_time() -> int:
     """A count of nanoseconds, for measuring how long something takes."""
-    return time.monotonic_ns()
+    return read_clock(time.monotonic_ns)
 
 
 @builtin("Instant/now ZonedDateTime/now OffsetDateTime/now", "-> time", "zone -> time", pure=False)
 def now(zone: Any = _UTC) -> datetime:
     """The present instant, in UTC unless a zone is given."""
-    return datetime.now(as_zone(zone))
+    since_1970 = timedelta(microseconds=read_clock(time.time_ns) // 1000)
+    return (datetime(1970, 1, 1, tzinfo=UTC) + since_1970).astimezone(as_zone(zone))
 
 
 @builtin("LocalDateTime/now", "-> time", "zone -> time", pure=False)

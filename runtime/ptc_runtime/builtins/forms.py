@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from ptc_runtime.budget.meter import ITEM, spend
 from ptc_runtime.builtins.collections import hash_map, nth, shape
 from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.tasks import run_task
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.state import current_run
@@ -209,10 +210,8 @@ def several_arities(*functions: Function) -> Any:
 @builtin("#task", "id body:fn()->a -> any", hidden=True, pure=False)
 def task(identifier: Any, body: Any) -> Any:
     """`task`: the body runs unless the journal has its result."""
-    key, journal = step_id(identifier), current_run().journal
-    if (result := journal.get(key, MISSING)) is MISSING:
-        result = journal[key] = callee(body, 0)()
-    return result
+    run = current_run()
+    return run_task(run, run.journal, step_id(identifier), callee(body, 0))
 
 
 def step_id(identifier: Any) -> str:

@@ -149,7 +149,7 @@ def step_done(identifier: Any, summary: Any) -> Any:
 @builtin("task-reset", "id -> nil", pure=False)
 def task_reset(identifier: Any) -> None:
     """Forgets the result of a `task`, so that it runs again."""
-    current_run().journal.pop(step_id(identifier), None)
+    current_run().journal.forget(step_id(identifier))
 
 
 @builtin("budget/remaining", "-> map", pure=False)

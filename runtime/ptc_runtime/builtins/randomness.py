@@ -1,12 +1,12 @@
 """Random numbers, choices and UUIDs."""
 
-import os
 import re
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ptc_runtime.budget.meter import ITEM, paced
 from ptc_runtime.builtins.conversions import double
+from ptc_runtime.effects.log import digest
+from ptc_runtime.effects.replay import branch_random
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, access
@@ -17,28 +17,13 @@ from ptc_runtime.values.printing import describe
 from ptc_runtime.values.stages import Stage, staged
 from ptc_runtime.values.versions import VectorVersion
 
-if TYPE_CHECKING:
-    from random import Random
-
 _UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-
-
-@cache
-def _generator() -> "Random":
-    """Not the `random` module's own, which the host may have seeded."""
-    from random import Random
-
-    return Random()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_generator.cache_clear)
 
 
 @builtin("rand", "-> float", "n:num -> float", pure=False)
 def rand(n: Any = 1) -> float:
     """A random float from 0 up to n, or up to 1."""
-    return _generator().random() * double(n)
+    return branch_random().random() * double(n)
 
 
 @builtin("clojure.math/random Math/random", "-> float", pure=False)
@@ -63,23 +48,24 @@ def rand_nth(coll: Any) -> Any:
 @builtin("shuffle", "coll:seq(a) -> vec(a)", pure=False)
 def shuffle(coll: Any) -> Any:
     """The items in a random order."""
-    values, draw = items(coll), _generator().random
+    values, draw = items(coll), branch_random().random
     return sort_by_keys(values, [draw() for _ in paced(values, ITEM)])
 
 
 @builtin("random-sample", "probability:num -> fn", "probability:num coll:seq(a) -> vec(a)", pure=False)
 def random_sample(probability: Any, coll: Any = MISSING) -> Any:
     """The items, each kept with this probability."""
-    chance, draw = double(probability), _generator().random
-    return staged(lambda: Stage(lambda batch: (item for item in batch if draw() < chance)), coll)
+    chance = double(probability)
+    return staged(lambda: Stage(lambda batch: (item for item in batch if rand() < chance)), coll)
 
 
 @builtin("random-uuid java.util.UUID/randomUUID UUID/randomUUID", "-> str", pure=False)
 def random_uuid() -> str:
     """A random UUID, as a string."""
-    from uuid import uuid4
+    from uuid import UUID
 
-    return str(uuid4())
+    # Hashed, since the generator's own output lets one work out what comes next.
+    return str(UUID(digest(branch_random().getrandbits(256)), version=4))
 
 
 @builtin("parse-uuid", "s -> str?")

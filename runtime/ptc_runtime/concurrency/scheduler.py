@@ -1,13 +1,15 @@
 """All the threads and tasks of one run."""
 
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import TIMEOUT_MAX, Thread, get_ident
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Final, Protocol, cast
 
 from ptc_runtime.budget.meter import METER, UNMETERED, Meter
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 Mailbox = SimpleQueue[Any]
 """Where one waiting thread gets its answer, or None if it is to stop waiting."""
 
+WRITE_GRACE_SECONDS: Final = 10.0
+"""How long a write in flight is waited for, once its run is cancelled or out of wall time."""
 _CLEAN_UP_SECONDS: Final = 5.0
 _LAST_CHANCE_SECONDS: Final = 0.25
 """How long a cancelled async tool gets to clean up: usually, and when the wall time is spent."""
@@ -78,15 +82,18 @@ class Scheduler:
         """Those that have begun and not ended, outermost first."""
         self.in_flight = 1
         """The threads that run a branch or wait for its tool."""
-        self._claimed: dict[Any, list[Mailbox]] = {}
-        """Who waits for each key that a branch holds."""
+        self._holders = Counter[str]()
+        self._claimants: dict[Mailbox, tuple[str, tuple[str, ...]]] = {}
+        """The key that each waits for, and those that it holds."""
         self._loop = loop
         self._waiting: dict[Mailbox, Scope | None] = {}
         self._threads: list[Thread] = []
         self._tool_threads: ToolThreads | None = None
         self._tool_tasks: ToolTasks | None = None
 
-    def call(self, scope: Scope | None, fn: Callable[..., Any], keywords: dict[str, Any]) -> Outcome:
+    def call(
+        self, scope: Scope | None, fn: Callable[..., Any], keywords: dict[str, Any], writes: bool = False
+    ) -> Outcome:
         """Calls a tool in such a way that the wait can be cut short."""
         from inspect import iscoroutinefunction
 
@@ -97,24 +104,41 @@ class Scheduler:
         self._tool_threads = self._tool_threads or ToolThreads(4 * self.meter.limits.max_parallel)
         mailbox = Mailbox()
         cancel = self._tool_threads.start(partial(_for_tool().run, partial(fn, **keywords)), mailbox.put)
-        return self.outcome(mailbox, cancel, scope)
+        return self.outcome(mailbox, cancel, scope, writes)
 
-    def finish(self, scope: Scope | None, awaitable: Awaitable[Any]) -> Outcome:
+    def finish(self, scope: Scope | None, awaitable: Awaitable[Any], writes: bool = False) -> Outcome:
         """Awaits what an async tool returned."""
         if self._tool_tasks is None:
             from ptc_runtime.concurrency.tool_tasks import ToolTasks
 
             self._tool_tasks = ToolTasks(self._loop)
         mailbox = Mailbox()
-        return self.outcome(mailbox, self._tool_tasks.start(awaitable, _for_tool(), mailbox.put), scope)
+        return self.outcome(
+            mailbox, self._tool_tasks.start(awaitable, _for_tool(), mailbox.put), scope, writes
+        )
 
-    def outcome(self, mailbox: Mailbox, cancel: Cancel, scope: Scope | None) -> Outcome:
-        """Waits for a call, and cancels it if the wait ends first."""
+    def outcome(self, mailbox: Mailbox, cancel: Cancel, scope: Scope | None, writes: bool) -> Outcome:
+        """Waits for a call, and cancels it if the wait ends first.
+
+        One that `writes` is waited for whatever its siblings do, and for a while after the run has ended.
+        """
         try:
-            outcome: Outcome = self.wait(mailbox, scope)
-        except BaseException:
+            outcome: Outcome = self.wait(mailbox, None if writes else scope)
+        except BaseException as cause:
+            if writes and isinstance(cause, Stop) and (late := self._late_outcome(mailbox)) is not None:
+                self.meter.stop(cause)
+                return late
             cancel()
             raise
+        return outcome
+
+    def _late_outcome(self, mailbox: Mailbox) -> Outcome | None:
+        end, outcome = monotonic() + WRITE_GRACE_SECONDS, None
+        self.lock.release()
+        with suppress(Empty):
+            while outcome is None:
+                outcome = mailbox.get(timeout=max(end - monotonic(), 0))
+        self.lock.acquire()
         return outcome
 
     def wait(self, mailbox: Mailbox, scope: Scope | None) -> Any:
@@ -142,17 +166,33 @@ class Scheduler:
         return answer
 
     @contextmanager
-    def exclusive(self, key: Any, scope: Scope | None) -> Iterator[None]:
-        """Waits until no other branch holds `key`, and holds it."""
-        while key in self._claimed:
-            self._claimed[key].append(mailbox := Mailbox())
-            self.wait(mailbox, scope)
-        self._claimed[key] = []
+    def claim(
+        self, key: str, scope: Scope | None, held: tuple[str, ...] = (), most: int = 1
+    ) -> Iterator[None]:
+        """Waits until fewer than `most` branches hold `key`, unless those wait for a key in `held`."""
+        while self._holders[key] >= most and not self._leads_to(key, held):
+            self._claimants[mailbox := Mailbox()] = key, held
+            try:
+                self.wait(mailbox, scope)
+            finally:
+                del self._claimants[mailbox]
+        self._holders[key] += 1
         try:
             yield
         finally:
-            for mailbox in self._claimed.pop(key, ()):
-                mailbox.put(True)
+            self._holders[key] -= 1
+            for mailbox, (wanted, _) in self._claimants.copy().items():
+                if wanted == key:
+                    mailbox.put(True)
+
+    def _leads_to(self, key: str, held: tuple[str, ...]) -> bool:
+        needed, more = set[str](), {key}
+        while more:
+            needed |= more
+            more = {
+                wanted for wanted, theirs in self._claimants.values() if needed.intersection(theirs)
+            } - needed
+        return not needed.isdisjoint(held)
 
     def check(self, scope: Scope | None) -> None:
         if self.meter.stopped is not None:

@@ -1,4 +1,4 @@
-"""The one way from a program to a tool: arguments, limits, hooks, and then the function."""
+"""The one way from a program to a tool: arguments, limits, the log, approval, hooks, the function."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -8,16 +8,28 @@ from typing import Any, Final, cast
 from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.meter import ENTRY, SMALL
 from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
-from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache
+from ptc_runtime.effects.approvals import Pause, suspends
+from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache, describe_error
+from ptc_runtime.effects.replay import cache_path, replay_of
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
-from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword
+from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword, Opaque
 from ptc_runtime.values.adopt import received
 from ptc_runtime.values.export import cache_key, for_tool
 
 _current_caller: Final = cast(Callable[[], Caller], BRANCH.get)
 _NAMES: Final = frozenset({Keyword, str})
 _LOG_ENTRY_BYTES: Final = 512
-_LONGEST_ERROR: Final = 2000
+_LARGE_BYTES: Final = 2048
+
+
+class Omitted(Opaque):
+    """In `step.tool_calls`, for a result that was let go of so that the program had room."""
+
+    __slots__ = ()
+    kind = "omitted"
+
+
+OMITTED: Final = Omitted()
 
 
 def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache: Hook | None = None) -> Any:
@@ -39,10 +51,11 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
 
     # A tool may change the collections that it is given, so the log has copies of its own.
     logged: dict[Any, Any] = {}
-    count = len(arguments)
+    count, size = len(arguments), 0
     for key, item in arguments.items():
         if type(item) not in PLAIN_SCALARS or type(key) not in _NAMES or count > SMALL:
             logged, keywords = for_tool(arguments, tool._received, tool.keywords)
+            size = estimate(logged)
             break
         logged[str(key)] = item
     else:
@@ -51,32 +64,39 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
     if gateway.count == meter.limits.max_tool_calls:
         raise _too_many(gateway.count)
     gateway.count += 1
-    entry = [name, logged, None, None, 0.0]
+    caller.count = number = caller.count + 1
+    entry = [name, logged, None, None, 0.0, caller.path, number, tool._effect]
     caller.calls.append(entry)
     began = monotonic()
-    if caller.direct and meter.caller_queue is None and not (gateway.hooks or tool._hooks or cache):
+    if caller.direct and meter.caller_queue is None and not (gateway.has_hooks or tool._hooks or cache):
         try:
             result, error = fn(**keywords), None
         except Exception as raised:
             result, error = None, raised
         ended = monotonic()
         meter.waited += ended - began
-        if type(result) not in NATIVE and isinstance(result, Awaitable):
-            call = Invocation(caller, name, tool, logged, keywords)
-            result, error = _outcome(entry, began, partial(call.settle, result, None))
+        if error is not None or (type(result) not in NATIVE and isinstance(result, Awaitable)):
+            call = Invocation(caller, name, tool, logged, keywords, f"{caller.path}{number}")
+            result, error = _outcome(call, entry, began, partial(call.settle, result, error))
             ended = monotonic()
     else:
-        call = Invocation(caller, name, tool, logged, keywords)
-        hooks = [*([cache] if cache else []), *gateway.hooks, *tool._hooks]
-        result, error = _outcome(entry, began, partial(call.through, hooks, tool._unhooked or fn))
+        call = Invocation(caller, name, tool, logged, keywords, f"{caller.path}{number}")
+        hooks = [*gateway.log_hooks, *([cache] if cache else []), *gateway.hooks, *tool._hooks]
+        if caller.scope is not None and call.target.max_parallel is not None:
+            hooks.insert(0, _in_turn)
+        result, error = _outcome(call, entry, began, partial(call.through, hooks, tool._unhooked or fn))
         ended = monotonic()
     entry[2], entry[4] = result, ended - began
 
     # Unlike `spend`, this asks for no room to make the result, which exists already.
-    meter.room -= _LOG_ENTRY_BYTES + count * ENTRY + estimate(result)
+    size += estimate(result)
+    meter.room -= _LOG_ENTRY_BYTES + count * ENTRY + size
+    if size > _LARGE_BYTES:
+        gateway.large_calls.append(entry)
+        meter.give_way = partial(_let_go, gateway.large_calls)
     if error is not None:
-        entry[3] = _describe(error)
-    if meter.room < 0 or ended > meter.next_check:
+        entry[3], gateway.exceptions = describe_error(error), {**gateway.exceptions, name: error}
+    if meter.room < 0 or (ended > meter.next_check and not caller.holds):
         meter.check(0)
     if error is not None:
         raise Fault("tool_error", f"the tool `{name}` failed: {entry[3]}", tool=name, blame=False)
@@ -94,33 +114,58 @@ def _too_many(most: int) -> LimitExceeded:
     return LimitExceeded("tool_call_limit_exceeded", message, hint=hint)
 
 
-def _describe(error: Exception) -> str:
-    kind = type(error).__name__
+def _outcome(
+    call: Invocation, entry: LoggedCall, began: float, perform: Callable[[], Any]
+) -> tuple[Any, Exception | None]:
+    """A call that is cut short stays listed, with the reason as its error. One that waits was not made."""
     try:
-        text = str(error)[:_LONGEST_ERROR]
-    except Exception:
-        return kind
-    # The text of a KeyError is the key alone.
-    return f"{kind}: {text}" if text and isinstance(error, KeyError) else text or kind
-
-
-def _outcome(entry: LoggedCall, began: float, call: Callable[[], Any]) -> tuple[Any, Exception | None]:
-    """A call that is cut short stays in the log, with the reason as its error."""
-    try:
-        return call(), None
+        try:
+            return perform(), None
+        except Pause as pause:
+            raise replay_of(call.caller.gateway).paused(call, pause) from None
     except Stop as stop:
+        if suspends(stop) or stop.reason == "replay_diverged":
+            call.caller.calls.pop()
+            call.caller.gateway.count -= 1
         entry[3], entry[4] = stop.reason, monotonic() - began
+        entry.append("result")
         raise
     except Exception as error:
         return None, error
+
+
+def _in_turn(call: Invocation, proceed: Callable[[], Any]) -> Any:
+    """The hook for `max_parallel`."""
+    caller, target = call.caller, call.target
+    with scheduler_of(caller.meter).claim(
+        f"tool:{target._name}", caller.scope, most=target.max_parallel or 1
+    ):
+        return proceed()
+
+
+def _let_go(calls: list[LoggedCall]) -> bool:
+    """Frees what only the list of calls may hold. False if there was nothing."""
+    for entry in calls:
+        if estimate(entry[1]) > _LARGE_BYTES:
+            entry[1] = dict.fromkeys(entry[1], OMITTED)
+            entry.append("args")
+        if estimate(entry[2]) > _LARGE_BYTES:
+            entry[2] = OMITTED
+            entry.append("result")
+    freed = bool(calls)
+    calls.clear()
+    return freed
 
 
 def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
     """A branch that wants what another is fetching waits for that. Only a run's first use is listed."""
     gateway, key = caller.gateway, (name, cache_key(arguments))
     cache = gateway.cache = gateway.cache or ToolCache({})
-    with scheduler_of(caller.meter).exclusive(key, caller.scope):
-        if key not in cache.used:
-            call_tool(name, arguments, trusted=True, cache=partial(cache.hook, key))
-            cache.used.add(key)
-        return cache.results[key]
+    caller.count += 1
+    if key not in cache.used:
+        with caller.alone_in(cache_path(name, arguments, caller.meter.limits)):
+            if key not in cache.used:
+                result = call_tool(name, arguments, trusted=True, cache=partial(cache.hook, key))
+                cache.results.setdefault(key, result)  # the log may have given it
+                cache.used.add(key)
+    return cache.results[key]

@@ -4,24 +4,50 @@ A hook runs in the host, on the thread of the branch that calls, whether the run
 It gives the result, usually that of `proceed()`. What it raises is the tool's failure, unless it is a `Stop`.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property, partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.stack import on_first_stack
 from ptc_runtime.concurrency.scheduler import Branch, scheduler_of
 from ptc_runtime.concurrency.tool_threads import outcome_of
+from ptc_runtime.effects.approvals import suspends
 from ptc_runtime.errors import Stop
 
 if TYPE_CHECKING:
+    from random import Random
+
+    from ptc_runtime.effects.log import Effect
     from ptc_runtime.effects.tools import Tool, Toolbox
 
 Hook = Callable[["Invocation", Callable[[], Any]], Any]
 
 LoggedCall = list[Any]
-"""The fields of a `ToolCall`, which is too slow to make on every call. They are filled in as it ends."""
+"""The fields of a `ToolCall`, which is too slow to make on every call, filled in as it ends. Then its path,
+its number and its effect, and last "args" and "result" for each that is not there."""
+
+_LONGEST_ERROR: Final = 2000
+
+
+class Escalation(Exception):
+    """Raised by a tool that is an agent, for a `Stop` that is to end the calling branch too."""
+
+    def __init__(self, stop: Stop) -> None:
+        self.stop = stop
+
+
+def describe_error(error: Exception) -> str:
+    kind = type(error).__name__
+    try:
+        text = str(error)[:_LONGEST_ERROR]
+    except Exception:
+        return kind
+    # The text of a KeyError is the key alone.
+    return f"{kind}: {text}" if text and isinstance(error, KeyError) else text or kind
 
 
 class ToolCache:
@@ -38,8 +64,29 @@ class Gateway:
     """What the calls of one run share. Most runs change none of it, so the defaults are the class's."""
 
     count = 0
+    has_hooks = False
+    log_hooks: tuple[Hook, ...] = ()
     hooks: tuple[Hook, ...] = ()
     cache: ToolCache | None = None
+    replay: Any = None
+    """The run's `Replay`, if it has one."""
+    exceptions: Mapping[str, Exception] = {}
+    """The latest of each tool."""
+
+    @cached_property
+    def evaluations(self) -> dict[str, int]:
+        """How often each task or cached call has begun."""
+        return {}
+
+    @cached_property
+    def suspended(self) -> dict[str, Stop]:
+        """The tasks and cached calls that wait, or were rejected."""
+        return {}
+
+    @cached_property
+    def large_calls(self) -> list[LoggedCall]:
+        """Those whose arguments and results are worth letting go of."""
+        return []
 
 
 @dataclass(slots=True)
@@ -51,6 +98,35 @@ class Caller(Branch):
     calls: list[LoggedCall]
     direct: bool
     """Whether a sync tool may be called on the caller's thread, where nothing can cut the wait short."""
+    _: KW_ONLY
+    path: str = ""
+    """With `count`, its place in the effect log."""
+    count: int = 0
+    random: "Random | None" = None
+    holds: tuple[str, ...] = ()
+    """The paths that it, or a branch that it is part of, is alone in."""
+
+    @contextmanager
+    def alone_in(self, path: str) -> Iterator[None]:
+        """For work that any branch may do for all. It is logged under `path`, whichever of them does it."""
+        gateway, before = self.gateway, (self.path, self.count, self.random, self.holds)
+        with (
+            nullcontext()
+            if self.scope is None
+            else scheduler_of(self.meter).claim(path, self.scope, self.holds)
+        ):
+            if (earlier := gateway.suspended.get(path)) is not None:
+                raise Stop(earlier.reason, earlier.message, **earlier.details)
+            number = gateway.evaluations[path] = gateway.evaluations.get(path, 0) + 1
+            self.path, self.count, self.random, self.holds = f"{path}{number}/", 0, None, (*self.holds, path)
+            try:
+                yield
+            except Stop as stop:
+                if suspends(stop):
+                    gateway.suspended[path] = stop
+                raise
+            finally:
+                self.path, self.count, self.random, self.holds = before
 
 
 @dataclass(slots=True)
@@ -62,13 +138,47 @@ class Invocation:
     """As the program gave them."""
     keywords: dict[str, Any]
     """As the function gets them."""
+    position: str
+    key: str = ""
+    approved: bool = False
+    has_begun: bool = False
+
+    @property
+    def target(self) -> "Tool":
+        """The tool whose declarations count."""
+        return self.tool._target(self.args)
+
+    @property
+    def effect(self) -> "Effect":
+        return self.target._effect
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """The arguments for a person or for `approve`: as plain data, and as the function will take them."""
+        return self.tool._shown(self.args, self.keywords)
+
+    def needs_approval(self, shown: dict[str, Any]) -> bool:
+        if not callable(approve := self.target.approve):
+            return approve
+        try:
+            return bool(self.wait_for(partial(approve, shown), {}))
+        except Stop:
+            raise
+        except Exception as error:
+            raise RuntimeError(f"it was not called, as `approve` failed: {describe_error(error)}") from error
 
     def through(self, hooks: Sequence[Hook], function: Callable[..., Any]) -> Any:
-        if not hooks:
-            return self.wait_for(function, self.keywords)
-        return hooks[0](self, partial(self.through, hooks[1:], function))
+        if hooks:
+            return hooks[0](self, partial(self.through, hooks[1:], function))
+        if not self.caller.direct:
+            scheduler_of(self.caller.meter).check(self.caller.scope)
+        self.has_begun, token = True, INVOCATION.set(self)
+        try:
+            return self.wait_for(function, self.keywords, self.target._writes)
+        finally:
+            INVOCATION.reset(token)
 
-    def wait_for(self, function: Callable[..., Any], keywords: dict[str, Any]) -> Any:
+    def wait_for(self, function: Callable[..., Any], keywords: dict[str, Any], writes: bool = False) -> Any:
         """Calls a function of the host's, sync or async, off the program's clock."""
         meter = self.caller.meter
         if self.caller.direct:
@@ -76,15 +186,20 @@ class Invocation:
             result, error = call() if meter.caller_queue is None else on_first_stack(meter.caller_queue, call)
             meter.waited += monotonic() - began
         else:
-            result, error = scheduler_of(meter).call(self.caller.scope, function, keywords)
-        return self.settle(result, error)
+            result, error = scheduler_of(meter).call(self.caller.scope, function, keywords, writes)
+        return self.settle(result, error, writes)
 
-    def settle(self, result: Any, error: BaseException | None) -> Any:
+    def settle(self, result: Any, error: BaseException | None, writes: bool = False) -> Any:
         """Awaits `result` if it is awaitable, and raises what the function did."""
         if isinstance(result, Awaitable):
-            result, error = scheduler_of(self.caller.meter).finish(self.caller.scope, result)
+            result, error = scheduler_of(self.caller.meter).finish(self.caller.scope, result, writes)
+        if isinstance(error, Escalation):
+            raise error.stop
         if isinstance(error, Stop):  # of some other run, which does not end this one
             raise RuntimeError(error.message) from error
         if error is not None:
             raise error
         return result
+
+
+INVOCATION: Final = ContextVar[Invocation | None]("ptc_invocation", default=None)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from ptc_runtime.budget.meter import current_meter
+from ptc_runtime.effects.log import Effect
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
@@ -11,6 +12,7 @@ from ptc_runtime.signatures.contract import check_is_type
 from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect, taking_keywords
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical as canonical
+from ptc_runtime.values.export import export_exact
 
 Tools = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
@@ -21,8 +23,20 @@ class Tool:
     `signature` and `description` default to what its annotations and its docstring say. With `cache`, calls
     with equal arguments share one result. Only the code of a prelude can call a `private` tool. Where
     nothing is run, a signature can stand in for the function.
+
+    `effect` says whether it only reads. A call for which `approve` is true, or gives true, waits for a
+    decision. An `idempotent` write may be called again with the same `current_call().key`. A run has at most
+    `max_parallel` of its calls in flight.
     """
 
+    # The defaults are the class's, for the pickles of a release that had none of these.
+    effect: Literal["read", "write"] | None = None
+    approve: bool | Callable[[dict[str, Any]], Any] = False
+    idempotent = False
+    max_parallel: int | None = None
+    _effect: Effect = "unknown"
+    _writes = False
+    """Whether it is known to write, itself or through the agent that it is."""
     _hooks: tuple[Any, ...] = ()
     """Its own, which come after those of the run."""
     _unhooked: Callable[..., Any] | None = None
@@ -37,6 +51,10 @@ class Tool:
         *,
         private: bool = False,
         expose: Literal["native", "ptc_lisp", "both"] = "native",
+        effect: Literal["read", "write"] | None = None,
+        approve: bool | Callable[[dict[str, Any]], Any] = False,
+        idempotent: bool = False,
+        max_parallel: int | None = None,
     ) -> None:
         if isinstance(fn, str) and callable(signature) and not isinstance(signature, type):
             raise TypeError("Tool takes the function first: a tool's name is its key in `tools`")
@@ -48,6 +66,7 @@ class Tool:
             raise TypeError(f"description must be a string, not {type(description).__name__}")
         if expose not in ("native", "ptc_lisp", "both"):
             raise ValueError(f'expose must be "native", "ptc_lisp" or "both", not {expose!r}')
+        self._declare(effect, approve, idempotent, max_parallel)
         function = TAKES_ANYTHING if fn is None else reflect(fn)
         self._binding = binding_for(function, None if signature is None else _as_signature(signature))
         self._function, self._description = fn, description
@@ -59,6 +78,29 @@ class Tool:
         self.private = private
         self.expose = expose
         """Who may call it in an agent that has both native tool calls and programs."""
+
+    def _declare(self, effect: Any, approve: Any = False, idempotent: Any = False, most: Any = None) -> None:
+        if effect not in ("read", "write", None):
+            raise ValueError(f'effect must be "read" or "write", not {effect!r}')
+        if not (isinstance(approve, bool) or callable(approve)):
+            raise TypeError(f"approve must be True, False or a function of the arguments, not {approve!r}")
+        if not isinstance(idempotent, bool):
+            raise TypeError(f"idempotent must be True or False, not {idempotent!r}")
+        if most is not None and (type(most) is not int or most < 1):
+            raise ValueError(f"max_parallel must be an integer above zero, not {most!r}")
+        self.effect = effect or ("write" if approve or idempotent else None)
+        self.approve, self.idempotent, self.max_parallel = approve, idempotent, most
+        self._writes = self.effect == "write"
+        self._effect = "idempotent" if self._writes and idempotent else self.effect or "unknown"
+
+    def _target(self, arguments: dict[str, Any]) -> "Tool":
+        """The tool that a call with these arguments reaches."""
+        return self
+
+    def _shown(self, arguments: dict[str, Any], keywords: dict[str, Any]) -> dict[str, Any]:
+        whole = self._binding.whole
+        shown = export_exact(keywords if whole is None else next(iter(keywords.values())))
+        return shown if type(shown) is dict else arguments
 
     @property
     def signature(self) -> Signature | None:
@@ -130,6 +172,9 @@ def by_name(tools: Any) -> Mapping[Any, Any]:
 class Toolbox:
     """A set of tools, found by either spelling of their names."""
 
+    has_effects = False
+    """Whether any is known to write or may need approval, so that a run must keep its log as it goes."""
+
     def __init__(self, tools: Tools) -> None:
         self.tools: dict[str, Tool] = {}
         self._found: dict[str, tuple[str, Tool]] = {}
@@ -143,6 +188,7 @@ class Toolbox:
                     f"the tools `{clash[0]}` and `{name}` differ only in hyphens and underscores"
                 )
             tool = self.tools[name] = _named(name, given)
+            self.has_effects |= tool._writes or tool.approve is not False
             self._found[plain] = self._found[name.replace("_", "-")] = (name, tool)
         self.interface = tuple(
             sorted([(name, tool._binding.text, tool.private) for name, tool in self.tools.items()])

@@ -6,6 +6,7 @@ the ordinary gateway, and a worker that is killed leaves its prints, calls and f
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -13,9 +14,11 @@ from time import monotonic
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import ITEM, spend
-from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
+from ptc_runtime.concurrency.scheduler import Mailbox, Scope, scheduler_of
 from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.effects.hooks import LoggedCall
+from ptc_runtime.effects.replay import replay_of
+from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.isolation import plain
@@ -41,6 +44,9 @@ _LOADING_SECONDS_PER_BYTE: Final = 1e-7
 _TEXT_PER_BYTE: Final = 8
 """How much longer a message can be than the data in it."""
 
+_Place = tuple[str, int]
+"""The path and the number of a call, in the effect log."""
+
 
 def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
     """As `execute.evaluate`."""
@@ -51,9 +57,17 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
     bundles: set[Bundle] = set()
     budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
     tools = tuple([(name, tool.private) for name, tool in run.tools.tools.items()])
-    state = (run.inputs, dict(run.definitions), list(run.history), dict(run.journal), run.library, run.budget)
+    state = (
+        run.inputs,
+        dict(run.definitions),
+        list(run.history),
+        Journal.of(run.journal),
+        run.library,
+        run.budget,
+    )
+    readings = {} if run.gateway.replay is None else run.gateway.replay.readings
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
-    job = portable.dumps((packed, budgets, tools, *state), table, bundles)
+    job = portable.dumps((packed, budgets, tools, readings, *state), table, bundles)
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
     except OSError as error:
@@ -77,6 +91,7 @@ class _Conversation:
         """The call that each request led to, if any."""
         self._order: list[int] = []
         self._in_flight: dict[int, Scope] = {}
+        self._call_ended = Mailbox()
         self._accidents: list[BaseException] = []
         """What went wrong on the threads that serve parallel branches."""
         run.meter.roots += (self._logs,)
@@ -120,6 +135,9 @@ class _Conversation:
         for scope in self._in_flight.copy().values():
             scheduler_of(self._meter).cancel(scope)
         (POOL.release if self._worker_is_fit else POOL.replace)(self._worker)
+        with suppress(Stop):
+            while self._in_flight:  # the other calls have been cancelled, but a write is waited for
+                scheduler_of(self._meter).wait(self._call_ended, None)
         if self._logs:
             ranks = {request: rank for rank, request in enumerate(self._order)}
             for request in sorted(self._logs, key=lambda request: ranks.get(request, len(ranks))):
@@ -190,11 +208,20 @@ class _Conversation:
             case ["failed", bloated, logs, str(reason), str(text), dict(details)]:
                 self._wind_up(bloated, logs)
                 raise Reported(Failure(reason, text, details))
-            case ["call", int(request), str(name), dict(arguments), bool(parallel), float(time_left)]:
+            case [
+                "call",
+                int(request),
+                str(name),
+                dict(arguments),
+                str(path),
+                int(number),
+                bool(parallel),
+                float(time_left),
+            ]:
                 # The worker's clock leaves out the round trips, and it is the one that counts.
                 self._time_left = min(self._time_left, time_left)
                 self._allow(self._time_left + _GRACE)
-                (self._start_call if parallel else self._call)(request, name, arguments)
+                (self._start_call if parallel else self._call)(request, name, arguments, (path, number))
             case ["cancel", int(request)]:
                 if request in self._in_flight:
                     scheduler_of(self._meter).cancel(self._in_flight[request])
@@ -205,11 +232,13 @@ class _Conversation:
             case ["print", str(line)]:
                 run.output.lines.append(line)
                 spend(len(line) + ITEM)
-            case ["task", str(identifier), result]:
-                dict.__setitem__(run.journal, identifier, result)
+            case ["task", str(identifier), result, stored]:
+                run.journal.put(identifier, result, stored)
                 spend(min(len(payload), self._meter.limits.max_memory // 2))
             case ["forget", str(identifier)]:
-                run.journal.pop(identifier, None)
+                run.journal.forget(identifier)
+            case ["reading", str(key), int(value)]:
+                replay_of(run.gateway).note_reading(key, value)
             case _:
                 raise _nonsense()
         return None
@@ -232,25 +261,29 @@ class _Conversation:
                 raise _nonsense()
         self._worker_is_fit = not bloated or bool(self._worker.keeps)
 
-    def _start_call(self, request: int, name: str, arguments: dict[Any, Any]) -> None:
+    def _start_call(self, request: int, name: str, arguments: dict[Any, Any], place: _Place) -> None:
         scope = self._in_flight[request] = Scope(None)
 
         def serve() -> None:
             try:
-                self._call(request, name, arguments, scope)
+                self._call(request, name, arguments, place, scope)
             except BaseException as error:
                 self._accidents.append(error)
             finally:
                 self._in_flight.pop(request, None)
+                self._call_ended.put(True)
 
         if not scheduler_of(self._meter).spawn(serve, copy_context()):
             del self._in_flight[request]
             raise MemoryError
 
-    def _call(self, request: int, name: str, arguments: dict[Any, Any], scope: Scope | None = None) -> None:
+    def _call(
+        self, request: int, name: str, arguments: dict[Any, Any], place: _Place, scope: Scope | None = None
+    ) -> None:
         calls = self._logs.setdefault(request, [])
+        direct = self._run.direct and scope is None
         token = RUN.set(
-            replace(self._run, calls=calls, scope=scope, direct=self._run.direct and scope is None)
+            replace(self._run, calls=calls, scope=scope, direct=direct, path=place[0], count=place[1] - 1)
         )
         # The worker's gateway has already told a prelude's calls from the program's.
         call = partial(call_tool, name, arguments, trusted=self._run.library is not None)

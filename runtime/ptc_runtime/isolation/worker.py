@@ -16,6 +16,8 @@ from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import METER, UNMETERED, Meter, current_meter
 from ptc_runtime.concurrency.scheduler import Mailbox, scheduler_of
 from ptc_runtime.effects.hooks import Gateway, Invocation
+from ptc_runtime.effects.replay import Readings
+from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Tool, Toolbox
 from ptc_runtime.errors import WARNINGS, Fault, Stop
 from ptc_runtime.isolation import plain
@@ -25,7 +27,7 @@ from ptc_runtime.run import portable
 from ptc_runtime.run.execute import enter, evaluate
 from ptc_runtime.run.report import as_diagnostics, failure
 from ptc_runtime.run.stand_ins import ASK_HOST
-from ptc_runtime.run.state import Definitions, Journal, Output, Run, current_run
+from ptc_runtime.run.state import Definitions, Output, Run, current_run
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.values import MISSING, Stream
@@ -91,15 +93,17 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     for unwanted in kept.keys() - map(int, wanted):
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
-    unit, limits, tools, inputs, remembered, history, journal, library, budget = portable.loads(job, table)
+    unit, limits, tools, readings, inputs, remembered, history, journal, library, budget = portable.loads(
+        job, table
+    )
     unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     meter.waited, meter.started = meter.started - float(started), float(started)
-    gateway, definitions, output = _RemoteGateway(), Definitions(remembered), Output(_ReportedLines())
+    gateway, definitions, output = _RemoteGateway(readings), Definitions(remembered), Output(_ReportedLines())
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,
-        inputs, definitions, history, _ReportedJournal(journal), {}, output, library, budget,
+        inputs, definitions, history, _ReportedJournal.of(journal), {}, output, library, budget,
     )  # fmt: skip
     cap.impose(meter.limits)
     enter(run)
@@ -192,8 +196,9 @@ class _Host:
 class _RemoteGateway(Gateway):
     """Its one hook has the host make the call, through the gateway there."""
 
-    def __init__(self) -> None:
-        self.hooks = (self._ask_host,)
+    def __init__(self, readings: dict[str, int]) -> None:
+        self.hooks, self.has_hooks = (self._ask_host,), True
+        self.replay = _ReportedReadings(readings)
         self.requests: dict[int, int] = {}
         """For each entry of the log, by its id, the request under which the host knows the call."""
         self.descriptions: Any = None
@@ -203,7 +208,16 @@ class _RemoteGateway(Gateway):
         scheduler_of(caller.meter).check(caller.scope)
         request = self.requests[id(caller.calls[-1])] = _host.new_request()
         time_left = caller.meter.deadline - monotonic()
-        return _host.ask(request, "call", call.name, call.keywords, caller.scope is not None, time_left)
+        return _host.ask(
+            request,
+            "call",
+            call.name,
+            call.keywords,
+            caller.path,
+            caller.count,
+            caller.scope is not None,
+            time_left,
+        )
 
 
 class _HostTool(Tool):
@@ -244,10 +258,15 @@ class _ReportedLines(list[str]):
 
 
 class _ReportedJournal(Journal):
-    def __setitem__(self, identifier: str, result: Any) -> None:
-        super().__setitem__(identifier, result)
-        _host.tell("task", identifier, self[identifier])
+    def put(self, identifier: str, plain: Any, stored: Any) -> None:
+        super().put(identifier, plain, stored)
+        _host.tell("task", identifier, plain, stored)
 
-    def pop(self, identifier: str, *default: Any) -> Any:
+    def forget(self, identifier: str) -> None:
         _host.tell("forget", identifier)
-        return super().pop(identifier, *default)
+        super().forget(identifier)
+
+
+class _ReportedReadings(Readings):
+    def save_reading(self, key: str, value: int) -> None:
+        _host.tell("reading", key, value)

@@ -12,7 +12,9 @@ from typing import Any
 
 from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, paced, spend
 from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, is_cancelled, scheduler_of
+from ptc_runtime.effects.approvals import REJECTED, suspends
 from ptc_runtime.effects.hooks import LoggedCall
+from ptc_runtime.errors import Stop
 from ptc_runtime.run.state import RUN, Definitions, Output, Run, current_run
 
 _Effects = dict[int, tuple[list[str], list[LoggedCall]]]
@@ -39,6 +41,8 @@ def in_parallel(call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     if group.errors:
         raise group.errors.pop()
     scheduler.check(group)
+    if group.suspensions:
+        raise min(group.suspensions, key=lambda stop: stop.reason != REJECTED)
     return results
 
 
@@ -57,6 +61,10 @@ class Group(Scope):
         """The first failure, if there is one."""
         self._run, self._scheduler, self._call, self._items = run, scheduler, call, items
         self._results, self._effects = results, effects
+        run.count += 1
+        self._path = f"{run.path}{run.count}."
+        self.suspensions: list[Stop] = []
+        """Of the branches that wait for a decision, or were rejected. The others go on."""
         self._indexes = iter(range(len(items)))
         self._context = copy_context()
         self._helpers = 0
@@ -81,12 +89,19 @@ class Group(Scope):
         try:
             spend(len(definitions) * ENTRY)
             for index in paced(self._indexes, ITEM):
+                branch.path, branch.count, branch.random = f"{self._path}{index}/", 0, None
                 try:
                     results[index] = call(items[index])
+                except Stop as stop:
+                    if not suspends(stop):
+                        raise
+                    self.suspensions.append(stop)
                 finally:
                     if lines or calls:
                         self._effects[index] = lines.copy(), calls.copy()
                         del lines[:], calls[:]
+                if self.errors:
+                    break
                 if definitions.changed:
                     definitions.start_from(parent.definitions)
         except Exception as error:

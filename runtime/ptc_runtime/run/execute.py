@@ -1,9 +1,12 @@
 """The one entry point: runs a request under its limits, and gives a Step."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
-from threading import Thread, get_ident
+from dataclasses import replace
+from functools import partial
+from threading import Event, Thread, get_ident
 from time import monotonic
 from typing import Any, Final, cast
 
@@ -11,12 +14,15 @@ from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
 from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
 from ptc_runtime.effects.hooks import Gateway, ToolCache
+from ptc_runtime.effects.replay import Replay
+from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.errors import WARNINGS, Exit, Stop
 from ptc_runtime.run.grants import unmet
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.report import as_diagnostics, failure, place_at_result
 from ptc_runtime.run.request import Executable, RunRequest
-from ptc_runtime.run.state import RUN, Definitions, Journal, Output, Run
+from ptc_runtime.run.resuming import close_log, open_log, replayed
+from ptc_runtime.run.state import RUN, Definitions, Output, Run
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.decimals import as_declared
@@ -32,13 +38,14 @@ _WORTH_A_GLANCE: Final = 0.001
 
 
 def execute(request: RunRequest) -> Step:
-    if type(request.program) is not Executable or request.program.library is not None:
-        if isinstance(linked := link(request), Step):
-            return linked
-        step = copy_context().run(_execute, linked, Meter(linked.limits, linked.inputs))
-        step._glance()
-        return step
-    return copy_context().run(_execute, request, Meter(request.limits, request.inputs))
+    program = request.program
+    if type(program) is Executable and not (
+        program.library or request.tools.has_effects or request.effects or request.replay
+    ):
+        return copy_context().run(_execute, request, Meter(request.limits, request.inputs))
+    if isinstance(linked := link(request), Step):
+        return linked
+    return _with_log(linked, lambda: Meter(linked.limits, linked.inputs))
 
 
 async def execute_async(request: RunRequest) -> Step:
@@ -50,11 +57,17 @@ async def execute_async(request: RunRequest) -> Step:
         return linked
     request, loop = linked, asyncio.get_running_loop()
     finished: asyncio.Future[Outcome] = loop.create_future()
-    meter, context = Meter(request.limits, request.inputs), copy_context()
-    meter.scheduler = Scheduler(meter, loop)
+    context, meters, cancelled = copy_context(), list[Meter](), Event()
+
+    def new_meter() -> Meter:
+        meters.append(meter := Meter(request.limits, request.inputs))
+        meter.scheduler = Scheduler(meter, loop)
+        if cancelled.is_set():
+            meter.stop(cancellation())
+        return meter
 
     def work() -> None:
-        outcome = outcome_of(lambda: context.run(_execute, request, meter))
+        outcome = outcome_of(lambda: context.run(_with_log, request, new_meter))
         with suppress(RuntimeError):  # the loop is closed
             loop.call_soon_threadsafe(finished.set_result, outcome)
 
@@ -64,13 +77,14 @@ async def execute_async(request: RunRequest) -> Step:
         await asyncio.shield(finished)
     finally:
         if not finished.done():
-            meter.stop(cancellation())
+            cancelled.set()
+            for meter in meters:
+                meter.stop(cancellation())
             await asyncio.shield(finished)
         thread.join()
     step, error = finished.result()
     if error is not None:
         raise error
-    cast(Step, step)._glance()
     return cast(Step, step)
 
 
@@ -87,7 +101,34 @@ def link(request: RunRequest) -> RunRequest | Step:
 def refused(request: RunRequest, why: Failure) -> Step:
     """Nothing has run, so the Step hands on all that it was given."""
     step = Step(None, why, request.session.memory)
-    step.journal.update(request.session.journal)
+    step.journal = Journal.of(request.session.journal).for_step()
+    return step
+
+
+def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
+    """Opens and closes a log, if the run needs one and is not part of another's."""
+
+    def attempt() -> Step:
+        step = copy_context().run(_execute, request, new_meter())
+        step._glance()
+        return step
+
+    if request.replay is not None:
+        request.replay.skip_tasks(request.session.journal)
+        return replayed(request.replay, attempt)
+    if not (request.effects or request.tools.has_effects):
+        return attempt()
+    try:
+        source = cast(Executable, request.program).unit.source
+        log = open_log(source, request.effects or {})
+    except Stop as stop:
+        return refused(request, failure(stop))
+    with log.interruptible():
+        replay = Replay(log)
+        step = _with_log(replace(request, replay=replay), new_meter)
+        if step.fail is not None and step.fail.reason == "tool_error":
+            replay.forget_last_failure()
+    close_log(log, step)
     return step
 
 
@@ -95,10 +136,10 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
     program: Executable = request.program  # type: ignore[assignment]
     limits, contract, before = request.limits, program.contract, request.session
     definitions = Definitions(before.memory._values) if before.memory._values else Definitions()
-    journal = Journal(before.journal) if before.journal else Journal()
+    journal = Journal.of(before.journal) if before.journal else Journal()
     gateway = Gateway()
     if request.hooks:
-        gateway.hooks = request.hooks
+        gateway.hooks, gateway.has_hooks = request.hooks, True
     if request.tool_cache is not None:
         gateway.cache = ToolCache(request.tool_cache)
     direct = meter.scheduler is None and limits.wall_timeout is None
@@ -107,6 +148,9 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         request.inputs, definitions, before.history, journal, {}, Output([]), program.library, request.budget,
     )  # fmt: skip
     enter(run)
+    if request.replay is not None:
+        request.replay.attach(gateway, has_effects=request.tools.has_effects)
+        ADOPTED.set(request.replay.adopted)
     try:
         if contract is not None:
             run.inputs = contract.inputs(run.inputs)
@@ -125,11 +169,17 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
         step._result, step._returned = result, run.returned
     except Exception as error:
-        step = Step(None, failure(error), before.memory, run.output.lines)
+        step = Step(None, fail := failure(error), before.memory, run.output.lines)
+        if fail.reason == "tool_error":
+            step._exception = gateway.exceptions.get(fail.details.get("tool", ""))
     finally:
         meter.leave()
     if journal:
-        step.journal.update(journal)
+        step.journal = journal.for_step()
+    if gateway.replay is None:
+        step._log = program.unit.source
+    else:
+        _hand_over(gateway.replay, step, request, run)
     step._warnings = [*run.warnings, *as_diagnostics(drawn)] if (drawn := WARNINGS.get()) else run.warnings
     step.summaries, step._calls = run.summaries, run.calls
     step._times = (duration := monotonic() - meter.started, meter.waited)
@@ -139,6 +189,15 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         if duration > _WORTH_A_GLANCE:
             step._glance()
     return step
+
+
+def _hand_over(replay: Replay, step: Step, request: RunRequest, run: Run) -> None:
+    step._log = replay
+    if not replay.is_eager:
+        replay.log.unentered.append(partial(replay.absorb, run.calls))
+    if request.replay is None:  # the run made its log on the way, for a clock, say, or a `Pause`
+        replay.log.program = cast(Executable, request.program).unit.source
+        close_log(replay.log, step)
 
 
 def enter(run: Run) -> None:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Final, Protocol
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.effects.hooks import Hook
+from ptc_runtime.effects.replay import Replay
 from ptc_runtime.effects.tools import NO_TOOLS, Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptc_runtime.run.library import Library
 from ptc_runtime.run.memory import NO_MEMORY, Memory
+from ptc_runtime.run.resuming import EffectOptions, check_options
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import ANY, Type
@@ -88,6 +90,9 @@ class RunRequest:
     """Where to keep the results of cached tools, if they are to outlast the run."""
     budget: Mapping[str, Any] | None = None
     """What the agent that runs this program has left."""
+    effects: EffectOptions | None = None
+    replay: Replay | None = None
+    """Its part of a log that is open already, such as an agent's."""
 
     @classmethod
     def of(
@@ -98,10 +103,13 @@ class RunRequest:
         limits: Limits | None = None,
         runtime: Runtime | None = None,
         session: SessionState = NEW_SESSION,
+        effects: EffectOptions | None = None,
     ) -> "RunRequest":
         """From a caller's arguments. Raises for one that is misused."""
         toolbox = Toolbox.of(tools) if runtime is None else with_upstreams(tools, runtime)
-        return cls(program, as_inputs(context), toolbox, as_limits(limits), session)
+        if effects:
+            check_options(effects)
+        return cls(program, as_inputs(context), toolbox, as_limits(limits), session, effects=effects or None)
 
 
 def as_inputs(context: Any, name: str = "context") -> Mapping[str, Any]:

@@ -7,6 +7,7 @@ from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.request import Executable, RunRequest
+from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.signatures.signature import Signature
 
 
@@ -28,11 +29,18 @@ class Runnable:
         self._runtime, self._limits = runtime, limits
 
     def _run_request(
-        self, context: Any, tools: Tools | None, limits: Limits | None, runtime: Runtime | None
+        self,
+        context: Any,
+        tools: Tools | None,
+        limits: Limits | None,
+        runtime: Runtime | None,
+        effects: EffectOptions | None = None,
     ) -> RunRequest:
         runtime = self._runtime if runtime is None else runtime
         limits = self._limits if limits is None else limits
-        return RunRequest.of(self._executable, context, self._toolbox(tools), limits, runtime)
+        return RunRequest.of(
+            self._executable, context, self._toolbox(tools), limits, runtime, effects=effects
+        )
 
     def _toolbox(self, tools: Tools | None) -> Toolbox:
         return self._tools if tools is None else Toolbox.of(tools).typed_by(self._declared)

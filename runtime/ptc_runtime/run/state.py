@@ -11,10 +11,10 @@ from typing import Any, Final, cast
 
 from ptc_runtime.concurrency.scheduler import BRANCH
 from ptc_runtime.effects.hooks import Caller
+from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.library import Library
-from ptc_runtime.values.export import export
 
 
 class Definitions(dict[str, Any]):
@@ -22,15 +22,6 @@ class Definitions(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         raise Fault("unbound_var", f"`{name}` has no value yet", hint=did_you_mean(name, self), blame=False)
-
-
-class Journal(dict[str, Any]):
-    """Exports a task's result as it is stored: a run that has failed has no budget left for that."""
-
-    __slots__ = ()
-
-    def __setitem__(self, identifier: str, result: Any) -> None:
-        super().__setitem__(identifier, export(result))
 
 
 class Output:

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
+from ptc_runtime.effects.approvals import WAITING, PendingCall
 from ptc_runtime.effects.hooks import LoggedCall
+from ptc_runtime.effects.log import EffectLog
+from ptc_runtime.effects.replay import Replay
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.memory import NO_MEMORY as NO_MEMORY
 from ptc_runtime.run.memory import Memory as Memory
@@ -48,6 +53,9 @@ class Step:
 
     __slots__ = (
         "_calls",
+        "_exception",
+        "_log",
+        "_pending",
         "_result",
         "_returned",
         "_review",
@@ -79,6 +87,10 @@ class Step:
         """What `step-done` recorded, by id."""
         self._calls: list[LoggedCall] | tuple[()] = ()
         self._times = (0.0, 0.0)
+        self._exception: Exception | None = None
+        self._pending: Sequence[PendingCall] = ()
+        self._log: Replay | str | dict[str, Any] = ""
+        """Whence the state comes: a log, or the source of a run that needed none, or the state itself."""
         self._result: Any = None
         self._returned = False
         self._warnings: Sequence[Diagnostic] = ()
@@ -90,8 +102,30 @@ class Step:
         return self.fail is None
 
     @property
+    def status(self) -> Literal["ok", "error", "waiting"]:
+        return "ok" if self.fail is None else "waiting" if self.fail.reason == WAITING else "error"
+
+    @property
+    def pending(self) -> list[PendingCall]:
+        """The calls that a waiting run needs decisions on."""
+        return list(self._pending)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """JSON data. Given as `state=`, it has the same program go on from here, and repeat no effect."""
+        if isinstance(self._log, str):
+            self._log = Replay(EffectLog(self._log))
+            self._log.log.unentered.append(partial(self._log.absorb, self._calls))
+        return deepcopy(self._log) if isinstance(self._log, dict) else self._log.log.state()
+
+    @property
+    def exception(self) -> Exception | None:
+        """What a tool raised, with its traceback, if that ended the run. It is not pickled."""
+        return self._exception
+
+    @property
     def tool_calls(self) -> list[ToolCall]:
-        return [ToolCall(*call) for call in self._calls]
+        return [ToolCall(*call[:5]) for call in self._calls]
 
     @property
     def usage(self) -> Usage:
@@ -118,13 +152,14 @@ class Step:
     def unwrap(self) -> Any:
         """The value, or else raises `ProgramError`."""
         if self.fail is not None:
-            raise ProgramError(self)
+            raise ProgramError(self) from self._exception
         return self.value
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
         self._settle()
         # `_result` serves a Session, which stays in its process.
-        return None, {name: getattr(self, name) for name in Step.__slots__} | {"_result": None}
+        kept = {name: getattr(self, name) for name in Step.__slots__} | {"_result": None, "_exception": None}
+        return None, kept | {"_log": self.state} if isinstance(self._log, Replay) else kept
 
     def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
         Step.__init__(self)  # the pickle of an earlier release lacks the newer fields

@@ -1,0 +1,359 @@
+"""One program's part of the effect log, and the hook that replays, approves and records its calls."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from dataclasses import replace
+from threading import get_ident
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Final, cast
+
+from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
+from ptc_runtime.budget.meter import METER, Meter, untimed
+from ptc_runtime.concurrency.scheduler import BRANCH, cancellation, scheduler_of
+from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
+from ptc_runtime.effects.codec import Unstored, by_name, from_stored, to_stored
+from ptc_runtime.effects.hooks import Caller, Gateway, Invocation, LoggedCall, describe_error
+from ptc_runtime.effects.log import FACT, EffectLog, Entry, digest
+from ptc_runtime.errors import Stop
+from ptc_runtime.signatures.types import canonical
+
+if TYPE_CHECKING:
+    from random import Random
+
+_MOST_READINGS: Final = 10_000
+"""Later ones are not logged. If a call depends on one, a replay finds that it has diverged."""
+_LOST: Final = '{"$object":'
+_NO_ROOM: Final = "its result was too large for the log"
+
+
+class LoggedFailure(Exception):
+    """The failure of a call that is replayed."""
+
+
+def task_path(identifier: str) -> str:
+    return f"task:{digest(identifier)[:16]}:"
+
+
+class Readings:
+    """A program's readings of the clock, and its seed, by their places."""
+
+    def __init__(self, readings: dict[str, int]) -> None:
+        self.readings = readings
+
+    def reading(self, key: str, read: Callable[[], int]) -> int:
+        if key in self.readings:
+            return self.readings[key]
+        self.note_reading(key, value := read())
+        return value
+
+    def note_reading(self, key: str, value: int) -> None:
+        if len(self.readings) < _MOST_READINGS or key == "seed":
+            self.readings[key] = value
+            self.save_reading(key, value)
+
+    def save_reading(self, key: str, value: int) -> None:
+        raise NotImplementedError
+
+
+class Replay(Readings):
+    def __init__(self, log: EffectLog, prefix: str = "", *, is_final: bool = False) -> None:
+        """`is_final` is for a turn that has ended before: it makes no call, and asks for no decision."""
+        self.log, self.prefix, self.is_final = log, prefix, is_final
+        loaded = log.loaded.get(prefix, ())
+        super().__init__({key[1:]: log.fact(prefix + key) for key in loaded if key[0] == FACT})
+        self.unreplayed = {key for key in loaded if not key.startswith((FACT, "cache:"))}
+        """Until each of these has been asked for again, nothing new is done."""
+        self.has_deferred = False
+        """Whether a call had to wait for `unreplayed`. The program then runs once more."""
+        self.is_eager = False
+        """Whether calls are entered as they are made. If not, they are when the state is asked for."""
+        self.last_failure: str | None = None
+        self.adopted: dict[Any, Any] = {}
+        """Shared by both passes, since a generator among the inputs can be read only once."""
+
+    def skip_tasks(self, finished: Iterable[str]) -> None:
+        if self.unreplayed and (paths := set(map(task_path, finished))):
+            self.unreplayed = {key for key in self.unreplayed if key[: key.rfind(":") + 1] not in paths}
+
+    def first_unreplayed(self) -> str:
+        return Entry.read(self.log.entries[self.prefix + min(self.unreplayed)]).name
+
+    def attach(self, gateway: Gateway, *, has_effects: bool) -> None:
+        gateway.replay, self.is_eager = self, has_effects or self.log.is_resumable
+        if self.is_eager:
+            gateway.log_hooks, gateway.has_hooks = (self.hook,), True
+        if self.log.on_event is not None:
+            gateway.log_hooks, gateway.has_hooks = (*gateway.log_hooks, self.tell), True
+
+    def save_reading(self, key: str, value: int) -> None:
+        self.log.put_fact(f"{self.prefix}{FACT}{key}", value)
+
+    def key_of(self, position: str) -> str:
+        return digest(self.log.run, self.prefix + position)
+
+    def hook(self, call: Invocation, proceed: Callable[[], Any]) -> Any:
+        with untimed():
+            entry, is_new = self._entry_for(call)
+            self._decide(call, entry, is_new)
+            if entry.status == "done":
+                return from_stored(entry.value)
+            if entry.status == "failed":
+                self.last_failure = call.position
+                raise LoggedFailure(entry.note)
+            if entry.status == "rejected":
+                why = f": {entry.note}" if entry.note else ""
+                raise Stop(REJECTED, f"the call of `{call.name}` was rejected{why}", tool=call.name)
+            before = self.log.entries.get(self.prefix + call.position)
+            call.key, call.approved = entry.key, entry.approved
+            if entry.effect not in ("read", "nested"):
+                entry.status, entry.note = "started", ""
+                self._record(call, entry, before)
+        return self._perform(call, entry, before, proceed)
+
+    def _entry_for(self, call: Invocation) -> tuple[Entry, bool]:
+        """What the log has for this call. Waits, by raising, if more must be replayed before it goes on."""
+        log, limits = self.log, call.caller.meter.limits
+        asked = _args_digest(call.args, limits)
+        if (text := log.entries.get(self.prefix + call.position)) is None:
+            self._require_live(call)
+            if (made := self._made_earlier(call.name, asked)) is not None:
+                log.put(self.prefix + call.position, made.text())
+                return made, False
+            return Entry(call.name, asked, call.effect, self.key_of(call.position), call.tool.private), True
+        entry = Entry.read(text)
+        if canonical(entry.name) != canonical(call.name) or entry.args_digest not in (asked, ""):
+            how = "with other arguments" if entry.name == call.name else f"where the log has `{entry.name}`"
+            raise diverged(f"the program calls `{call.name}` {how}")
+        self.unreplayed.discard(call.position)
+        with log.lock:
+            log.made.get((canonical(entry.name), asked), {}).pop(entry.key, None)
+        if entry.status == "done" and entry.effect == "read" and _LOST in text:
+            entry.status = "started"
+        if entry.status in ("waiting", "started") and not (
+            entry.status == "started" and entry.effect == "read"
+        ):
+            self._require_live(call)
+        return entry, False
+
+    def _require_live(self, call: Invocation) -> None:
+        if self.log.is_closed:
+            raise cancellation()
+        if self.unreplayed or self.has_deferred or self.is_final:
+            self.has_deferred = True
+            raise Stop(WAITING, "the replay has not caught up")
+        if not call.caller.direct:
+            scheduler_of(call.caller.meter).check(call.caller.scope)
+
+    def _made_earlier(self, name: str, asked: str) -> Entry | None:
+        with self.log.lock:
+            candidates = self.log.made.get((canonical(name), asked), {})
+            key = next((key for key, (owner, _) in candidates.items() if self.prefix.startswith(owner)), None)
+            return None if key is None else candidates.pop(key)[1]
+
+    def _decide(self, call: Invocation, entry: Entry, is_new: bool) -> None:
+        """Asks for the decision that the call needs, or acts on the one that it has been given."""
+        if entry.status not in ("waiting", "started"):
+            return
+        entry.args = _stored(shown := call.shown, call.caller.meter.limits, _refuse_unstored)
+        if is_new and call.needs_approval(shown):
+            entry.status, is_new = "waiting", False
+        if is_new or (pending := entry.pending) is None:
+            return
+        if (decision := self.log.decisions.get(pending.id)) is None:
+            raise self._wait(call, entry)
+        entry.decided += 1
+        if isinstance(decision, Answer):
+            entry.status, entry.value = "done", _stored(decision.value, call.caller.meter.limits)
+        elif decision is True:
+            entry.status, entry.approved = "started", entry.approved or pending.kind == "approval"
+        else:
+            entry.status, entry.note = "rejected", decision.reason if isinstance(decision, Reject) else ""
+        if decision is not True:
+            self.log.put(self.prefix + call.position, entry.text())
+
+    def _wait(self, call: Invocation, entry: Entry) -> Stop:
+        key, pending = self.prefix + call.position, entry.pending
+        assert pending is not None
+        self.log.put(key, entry.text())
+        self.log.pending[key] = pending
+        return Stop(WAITING, f"the call of `{call.name}` waits for a decision", tool=call.name)
+
+    def paused(self, call: Invocation, pause: Pause, entry: Entry | None = None) -> Stop:
+        limits = call.caller.meter.limits
+        entry = entry or Entry(
+            call.name, _args_digest(call.args, limits), call.effect, self.key_of(call.position)
+        )
+        entry.status, entry.note, entry.args = "waiting", str(pause), _stored(call.shown, limits)
+        return self._wait(call, entry)
+
+    def _record(self, call: Invocation, entry: Entry, before: str | None) -> None:
+        """The intent of a write. If that cannot be saved, the log is as it was and the write is not made."""
+        self.log.put(self.prefix + call.position, entry.text())
+        try:
+            self.log.save(f"the intent to call `{call.name}`, so it was not called")
+        except Stop:
+            self.log.put(self.prefix + call.position, before)
+            raise
+
+    def _perform(self, call: Invocation, entry: Entry, before: str | None, proceed: Callable[[], Any]) -> Any:
+        key = self.prefix + call.position
+        if entry.is_repeatable and entry.effect != "idempotent":
+            self.log.put(key, before := entry.text())
+        try:
+            result = proceed()
+        except Pause as pause:
+            raise self.paused(call, pause, entry) from None
+        except Stop:
+            if not call.has_begun:
+                self.log.put(key, before)
+            raise
+        except Exception as error:
+            entry.status, entry.note, self.last_failure = "failed", describe_error(error), call.position
+            self._conclude(call, entry)
+            raise
+        entry.status = "done"
+        self._conclude(call, entry, result)
+        return result
+
+    def _conclude(self, call: Invocation, entry: Entry, result: Any = None) -> None:
+        with untimed():
+            self._enter(call.position, entry, result, call.caller.meter.limits)
+            if entry.effect != "read":
+                self.log.save(f"the outcome of `{call.name}`, which was called")
+
+    def _enter(self, position: str, entry: Entry, result: Any, limits: Limits) -> None:
+        """The outcome of a write is always kept. Others give way once they take `max_memory`."""
+        log, is_write = self.log, entry.effect in ("write", "idempotent")
+        asked, entry.args = entry.args, entry.args if is_write else None
+        try:
+            entry.value = _stored(result, limits)
+            text = entry.text()
+        except (Stop, RecursionError):  # it is endless, holds itself, or cannot be read
+            entry.value = by_name(result)
+            text = entry.text()
+        if not is_write and log.result_bytes + len(text) > limits.max_memory:
+            short = replace(entry, status="started", args=asked, value=None, note=_NO_ROOM)
+            log.put(self.prefix + position, short.text(), text)
+            log.save("a large result")
+        else:
+            log.result_bytes += 0 if is_write else len(text)
+            log.put(self.prefix + position, text)
+
+    def absorb(self, calls: Iterable[LoggedCall]) -> None:
+        """Enters the calls of a run that kept no log as it went."""
+        for name, args, result, error, _, path, number, effect, *lost in calls:
+            if self.prefix + (position := f"{path}{number}") not in self.log.entries:
+                asked = "" if "args" in lost else _args_digest(args, DEFAULT_LIMITS)
+                entry = Entry(name, asked, effect, self.key_of(position), note=error or "")
+                if "result" in lost:
+                    entry.args, entry.note = _stored(args, DEFAULT_LIMITS), error or _NO_ROOM
+                    self.log.put(self.prefix + position, entry.text())
+                else:
+                    entry.status = "done" if error is None else "failed"
+                    self._enter(position, entry, result, DEFAULT_LIMITS)
+
+    def forget_last_failure(self) -> None:
+        """Lets the next run try again the call that ended this one, if to repeat it is safe."""
+        if (position := self.last_failure) is None or position not in self.log.entries:
+            return
+        entry, path = Entry.read(self.log.entries[position]), position.rstrip("0123456789")
+        following = f"{path}{int(position[len(path) :]) + 1}"
+        if entry.is_repeatable and entry.effect != "nested" and following not in self.log.entries:
+            self.log.put(position, replace(entry, status="started", note="").text())
+
+    def offer_writes(self, owner: str) -> None:
+        """For a turn that failed. A later one, of the agent at `owner`, is given these outcomes."""
+        for _, entry in self.log.calls(self.prefix):
+            if entry.effect == "idempotent" and entry.status == "failed":
+                entry.status = "started"
+            if entry.effect in ("write", "idempotent") and entry.status in ("done", "started"):
+                with self.log.lock:
+                    made = self.log.made.setdefault((canonical(entry.name), entry.args_digest), {})
+                    made[entry.key] = owner, entry
+
+    def tell(self, call: Invocation, proceed: Callable[[], Any]) -> Any:
+        """The hook for `on_event`."""
+        event, began = (
+            CallEvent("start", call.key or self.key_of(call.position), call.name, call.args),
+            monotonic(),
+        )
+        self._emit(event)
+        try:
+            event = replace(event, result=proceed())
+            return event.result
+        except BaseException as error:
+            event = replace(event, error=error)
+            raise
+        finally:
+            self._emit(replace(event, type="end", duration=monotonic() - began))
+
+    def _emit(self, event: CallEvent) -> None:
+        assert self.log.on_event is not None
+        try:
+            with untimed():
+                self.log.on_event(event)
+        except Exception:  # a write that was made must not pass for one that failed
+            import logging
+
+            logging.getLogger("ptcc").exception("on_event failed")
+
+
+def replay_of(gateway: Gateway) -> Replay:
+    """A run that began with no log gets one when it first needs it."""
+    if gateway.replay is None:
+        gateway.replay = Replay(EffectLog())
+    return cast(Replay, gateway.replay)
+
+
+def read_clock(read: Callable[[], int]) -> int:
+    """What `read` gave at this place of the program, the first time that the run came here."""
+    caller = cast(Caller, BRANCH.get())
+    caller.count += 1
+    return replay_of(caller.gateway).reading(f"{caller.path}{caller.count}", read)
+
+
+def branch_random() -> "Random":
+    """Each branch has a generator of its own, so that what it draws does not depend on its siblings."""
+    caller = cast(Caller, BRANCH.get())
+    if caller.random is None:
+        from random import Random
+
+        seed = replay_of(caller.gateway).reading("seed", lambda: int.from_bytes(os.urandom(16)))
+        caller.random = Random(f"{seed} {caller.path}")
+    return caller.random
+
+
+def cache_path(name: str, args: dict[str, Any], limits: Limits) -> str:
+    return f"cache:{digest(name, _args_digest(args, limits))[:16]}:"
+
+
+def diverged(how: str) -> Stop:
+    hint = "resume with the inputs and the tools that began the run"
+    return Stop("replay_diverged", f"the replay has left the logged run: {how}", hint=hint)
+
+
+def _refuse_unstored(value: Any) -> Any:
+    if isinstance(value, Unstored):
+        message = f"an earlier call gave a {type(value).__name__}, which the log cannot hold, and this call needs it"
+        raise Stop("replay_diverged", message, hint="have the tool return data, such as an id")
+    return by_name(value)
+
+
+def _args_digest(args: dict[str, Any], limits: Limits) -> str:
+    named = {canonical(name) if type(name) is str else name: item for name, item in args.items()}
+    return digest(_stored(named, limits))
+
+
+def _stored(value: Any, limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:
+    """Under a meter of its own: the run may have been stopped while it waited for this value."""
+
+    def store() -> Any:
+        METER.set(
+            meter := Meter(limits if limits.wall_timeout is None else replace(limits, wall_timeout=None), {})
+        )
+        meter.stacks[get_ident()] = sys._getframe()
+        return to_stored(value, closed)
+
+    return copy_context().run(store)

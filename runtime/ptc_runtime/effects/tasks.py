@@ -1,0 +1,71 @@
+"""`task`: work that is done once for each id, whichever branch or run asks for it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
+from ptc_runtime.effects.codec import from_stored, to_stored
+from ptc_runtime.effects.hooks import Caller
+from ptc_runtime.effects.replay import task_path
+from ptc_runtime.values.export import export
+
+
+class Journal(dict[str, Any]):
+    """The results of finished tasks as plain data, and as Lisp values where that differs."""
+
+    exact: Mapping[str, Any] = {}
+    """As `codec` stores them."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Journal":
+        journal = cls(given)
+        if isinstance(given, Journal) and given.exact:
+            journal.exact = dict(given.exact)
+        return journal
+
+    def result(self, identifier: str) -> Any:
+        if (
+            identifier in self.exact
+            and export(value := from_stored(self.exact[identifier])) == self[identifier]
+        ):
+            return value
+        return self[identifier]  # the caller may have changed it
+
+    def record(self, identifier: str, result: Any) -> None:
+        """Exports it now: a run that has failed has no budget left for that."""
+        plain, stored = export(result), None
+        with suppress(ValueError):  # it holds a function or an object of the host's
+            stored = to_stored(result)
+        self.put(identifier, plain, None if stored == plain else stored)
+
+    def put(self, identifier: str, plain: Any, stored: Any) -> None:
+        self[identifier] = plain
+        exact = vars(self).setdefault("exact", {})
+        exact.pop(identifier, None)
+        if stored is not None:
+            exact[identifier] = stored
+
+    def forget(self, identifier: str) -> None:
+        self.pop(identifier, None)
+
+    def for_step(self) -> dict[str, Any]:
+        return Journal.of(self) if self.exact else dict(self)
+
+
+def run_task(caller: Caller, journal: Journal, identifier: str, body: Callable[[], Any]) -> Any:
+    """A task that has begun is not cancelled by a sibling's failure, or its writes would go unrecorded."""
+    if identifier in journal:
+        return journal.result(identifier)
+    path, scope = task_path(identifier), caller.scope
+    with caller.alone_in(path):
+        if identifier in journal:
+            return journal.result(identifier)
+        if scope is not None:
+            scheduler_of(caller.meter).check(scope)
+            caller.scope = Scope(None)
+        try:
+            journal.record(identifier, result := body())
+        finally:
+            caller.scope = scope
+    return result
