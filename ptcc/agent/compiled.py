@@ -1,17 +1,20 @@
 """A program that a model wrote once."""
 
 import dataclasses
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final, Unpack
 
 from ptc_runtime import Limits, Signature, Step, Tool
+from ptc_runtime.effects.current import nested_log
+from ptc_runtime.effects.replay import Replay
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, is_upstream
-from ptc_runtime.run.resuming import EffectOptions
+from ptc_runtime.run.execute import execute
+from ptc_runtime.run.resuming import EffectOptions, as_tool_result
 from ptc_runtime.signatures.types import ANY
-from ptcc.agent.composition import Agent, AgentTool
+from ptcc.agent.composition import Agent, AgentTool, nesting
 from ptcc.agent.options import Options
 from ptcc.agent.scope import AgentScope, enter_scope
 from ptcc.api import static_request
@@ -116,7 +119,17 @@ class CompiledAgent(Program, Agent):
     def _as_tool(self) -> Tool:
         kind, task = AgentTool if self.llm_required else Tool, self._options.task
         about = task.description or task.prompt
-        return kind(lambda args: self.run(dict(args)).unwrap(), self.signature, about)
+        tool = kind(lambda args: self._run_as_tool(dict(args)), self.signature, about)
+        return nesting(tool, writes=self._tools.has_effects)
+
+    def _run_as_tool(self, context: dict[str, Any]) -> Any:
+        request, inside = (
+            self._run_request(context, None, self._options.programs.run_limits, None),
+            nested_log(),
+        )
+        request.replay = inside and Replay(*inside)
+        with self._scope(None, concurrent=False) if self.llm_required else nullcontext():
+            return as_tool_result(self._finished(execute(request)))
 
     def _finished(self, step: Step) -> Step:
         if step.ok and (schema := self._options.whole_schema) and (misfit := schema.misfit(step.value)):

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from ptc_runtime import Tool
+from ptc_runtime.effects.current import nested_log
 from ptc_runtime.effects.tools import Toolbox, by_name
 from ptc_runtime.effects.upstreams import with_upstreams
+from ptc_runtime.run.resuming import as_tool_result
 from ptc_runtime.signatures.types import canonical
 from ptcc.agent.drivers import Concurrent, Driver, block_on
 from ptcc.agent.grep import grep_tools
@@ -35,14 +37,15 @@ class Agent(ABC):
 
 def toolbox_for(options: Options) -> Toolbox:
     chosen, programs = options.tools, options.programs
-    given = chosen.tools.tools if isinstance(chosen.tools, Toolbox) else by_name(chosen.tools or {})
-    tools = {name: _as_tool(name, tool, options) for name, tool in given.items()}
+    tools = {name: _as_tool(name, tool, options) for name, tool in _given_tools(options).items()}
     taken = {canonical(name) for name in tools if isinstance(name, str)}
     if LISP_EVAL in taken:
         raise OptionError(f"the name `{LISP_EVAL}` is reserved for the tool that runs programs")
     added = grep_tools(programs.run_limits) if chosen.builtin_tools else {}
     if chosen.llm_query:
-        added["llm-query"] = AgentTool(_llm_query, _QUERY_SIGNATURE, _QUERY_DESCRIPTION, expose="both")
+        added["llm-query"] = nesting(
+            AgentTool(_llm_query, _QUERY_SIGNATURE, _QUERY_DESCRIPTION, expose="both"), writes=False
+        )
     toolbox = Toolbox(tools | {name: tool for name, tool in added.items() if canonical(name) not in taken})
     if programs.runtime is not None:
         with_upstreams(toolbox, programs.runtime)  # misuse is reported now, and not by the first run
@@ -51,12 +54,29 @@ def toolbox_for(options: Options) -> Toolbox:
 
 def agent_tool(options: Options, description: str, cache: bool = False) -> Tool:
     signature = options.task.contract and options.task.contract.signature
-    return AgentTool(lambda args: _delegate(options, dict(args)), signature, description, cache)
+    tool = AgentTool(lambda args: _delegate(options, dict(args)), signature, description, cache)
+    return nesting(tool, writes=any(map(_writes, _given_tools(options).values())))
 
 
-def _as_tool(name: str, given: Any, options: Options) -> Any:
+def nesting(tool: Tool, *, writes: bool) -> Tool:
+    """For a tool whose own calls go into its caller's log, so that a replay can go into it again."""
+    tool._effect, tool._writes = "nested", writes
+    return tool
+
+
+def _given_tools(options: Options) -> Mapping[Any, Any]:
+    given = options.tools.tools
+    return given.tools if isinstance(given, Toolbox) else by_name(given or {})
+
+
+def _writes(given: Any) -> bool:
+    tool = None if isinstance(given, str) else _as_tool("", given, None)
+    return isinstance(tool, Tool) and tool._writes
+
+
+def _as_tool(name: str, given: Any, options: Options | None) -> Any:
     match given:
-        case str() if given in _SELF:
+        case str() if given in _SELF and options is not None:
             if options.task.contract is None:
                 raise OptionError(f"the tool `{name}` is the agent itself, which needs a signature for that")
             about = options.task.description or "This same agent, for a smaller part of the mission."
@@ -73,9 +93,9 @@ def _delegate(options: Options, context: dict[Any, Any]) -> Any:
     """The child's value, or a coroutine for it under `arun`. Its failure is the tool's."""
 
     async def value(driver: Driver) -> Any:
-        return (await run_agent(options, toolbox_for(options), context, driver)).unwrap()
+        return as_tool_result(await run_agent(options, toolbox_for(options), context, driver, inside=inside))
 
-    parent = current_scope()
+    parent, inside = current_scope(), nested_log()
     return value(Concurrent()) if parent is not None and parent.concurrent else block_on(value)
 
 

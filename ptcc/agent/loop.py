@@ -4,14 +4,19 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 from typing import Any, Final
 
 from ptc_runtime import Failure, Step
+from ptc_runtime.effects.log import EffectLog
+from ptc_runtime.effects.replay import Replay
+from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Stop
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import as_inputs
+from ptc_runtime.run.resuming import ENDS_THE_RUN, EffectOptions, close_log, open_log
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.budget import says_stop
@@ -21,6 +26,7 @@ from ptcc.agent.feedback import Feedback, progress
 from ptcc.agent.language_spec import PromptContext
 from ptcc.agent.options import Options
 from ptcc.agent.prompting import Prompts
+from ptcc.agent.replay import AgentReplay
 from ptcc.agent.replies import Outcome, Replies, exchange, offered_tools
 from ptcc.agent.results import AgentStep, ChatStep, Phase, Turn
 from ptcc.agent.runner import ProgramRunner
@@ -42,8 +48,12 @@ _ASKED_AGAIN: Final = {"cut_off": "Send all of it again, shorter.", "empty_reply
 async def run_agent(
     options: Options, tools: Toolbox, context: Any, driver: Driver,
     *, chat: Sequence[Message] | None = None, compiling: bool = False,
+    effects: EffectOptions | None = None, inside: tuple[EffectLog, str] | None = None,
 ) -> AgentStep:  # fmt: skip
-    """With `chat`, the conversation so far, it gives a `ChatStep`."""
+    """With `chat`, the conversation so far, it gives a `ChatStep`.
+
+    An agent that is a tool is `inside` the log of the run that called it, at a prefix.
+    """
     task, concurrent = options.task, isinstance(driver, Concurrent)
     step = AgentStep() if chat is None else ChatStep()
     step.name, step.field_descriptions = task.name, dict(task.field_descriptions)
@@ -54,7 +64,10 @@ async def run_agent(
     ):
         loop = AgentLoop(options, tools, context, scope, driver, chat or (), compiling)
         with run_span(task.name, prompt=loop.prompts.mission) as span:
-            step.value, step.fail = await loop.run()
+            if inside is None:
+                await _run_with_log(loop, step, effects or {}, driver)
+            else:
+                step.value, step.fail = await loop.run(*inside)
             loop.record_in(step)
             step.trace_id = span.trace_id
             span.set(value=step.value, turns=step.usage.turns)
@@ -63,6 +76,18 @@ async def run_agent(
     if scope.parent is not None:
         scope.parent.children.append(step)
     return step
+
+
+async def _run_with_log(loop: "AgentLoop", step: AgentStep, effects: EffectOptions, driver: Driver) -> None:
+    try:
+        log = await driver.compute(partial(open_log, loop.prompts.mission, effects))
+    except Stop as unopened:
+        step.fail = failure(unopened)
+        return
+    with log.interruptible():
+        step.value, step.fail = await loop.run(log, "")
+    step._log = Replay(log)
+    await driver.compute(partial(close_log, log, step))
 
 
 def preview_request(options: Options, tools: Toolbox, context: Any) -> LLMRequest:
@@ -94,7 +119,8 @@ class AgentLoop:
         self._system: str | None = None
         self._fell_back = False
 
-    async def run(self) -> tuple[Any, Failure | None]:
+    async def run(self, log: EffectLog, prefix: str) -> tuple[Any, Failure | None]:
+        self._runner.replay = AgentReplay(log, prefix, self._driver)
         total = self._options.turns.total
         if (unable := self._cannot_start()) is not None:
             return None, unable
@@ -109,6 +135,8 @@ class AgentLoop:
                     span.fail(turn.fail.reason, turn.fail.message)
             if (unsaved := self._runner.save_journal()) is not None:
                 return None, unsaved
+            if turn.fail is not None and turn.fail.reason in ENDS_THE_RUN:
+                return None, turn.fail
             if ends and turn.fail is None:
                 return turn.value, None
             if self._budgets.seconds_left <= 0:
@@ -143,11 +171,16 @@ class AgentLoop:
     def record_in(self, step: AgentStep) -> None:
         runner, records = self._runner, self._options.records
         step.prompt, step.memory, step.tool_cache = self.prompts.mission, runner.memory, runner.tool_cache
-        step.journal, step.summaries = dict(runner.session.journal), dict(runner.session.summaries)
+        step.journal, step.summaries = (
+            Journal.of(runner.session.journal).for_step(),
+            dict(runner.session.summaries),
+        )
         step.prints = [line for each in runner.steps for line in each.prints]
         step._calls = [call for each in runner.steps for call in each._calls]
         if (last := self._replies.fallback if self._fell_back else self._replies.latest) is not None:
             step._warnings = last.warnings
+        if step.fail is not None and runner.steps:
+            step._exception = runner.steps[-1].exception
         step.turns, step.child_steps = self._turns if records.trace else [], self._scope.children
         step._usage = replace(
             self._scope.budget.usage,
@@ -191,14 +224,18 @@ class AgentLoop:
         told = [message for message in outcome.messages if message["role"] != "assistant"]
         if told and not outcome.ends:
             plan = progress(self._options.prompts, self._runner.session.summaries, turn.number)
-            more = [plan, self._feedback.status(turn.number + 1, self._budgets.turns_left)]
+            more = [
+                self._runner.replay.writes(),
+                plan,
+                self._feedback.status(turn.number + 1, self._budgets.turns_left),
+            ]
             told[-1]["content"] = "\n\n".join(filter(None, [told[-1]["content"], *more]))
             turn.feedback = "\n\n".join(message["content"] for message in told)
         self._messages += outcome.messages
         return outcome.ends
 
     async def _ask_and_handle(self, turn: Turn) -> Outcome:
-        answer = await self._driver.wait(self._ask(self.request(turn.number)))
+        answer = await self._reply(turn.number)
         if isinstance(answer, Failure):
             turn.fail = answer
             return Outcome(ends=True)
@@ -218,6 +255,15 @@ class AgentLoop:
             # Whatever the model said to a complaint would pass for the answer, so none is made.
             return Outcome(ends=answer.cause == "cut_off")
         return exchange(turn.response, f"Error: {answer}. {_ASKED_AGAIN[answer.cause]}")
+
+    async def _reply(self, number: int) -> LLMResponse | LLMError | Failure:
+        replay, request = self._runner.replay, self.request(number)
+        if (logged := replay.reply(number)) is not None:
+            return logged
+        answer = await self._driver.wait(self._ask(request))
+        if isinstance(answer, LLMResponse) or (isinstance(answer, LLMError) and answer.cause in _ASKED_AGAIN):
+            replay.note_reply(number, answer)
+        return await replay.save() or answer
 
     async def _ask(self, request: LLMRequest) -> LLMResponse | LLMError | Failure:
         model, scope, left = self._options.model, self._scope, self._budgets.seconds_left

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
 from ptc_runtime import Failure, Signature
+from ptc_runtime.run.resuming import ENDS_THE_RUN
 from ptc_runtime.signatures.types import ANY
 from ptc_runtime.values import Var
 from ptcc.agent.feedback import Feedback
@@ -27,7 +28,7 @@ _LISP_EVAL_TOOL: Final = {
         "required": ["program"],
     },
 }
-_FATAL: Final = frozenset({"prelude_attach_failed", "internal_error", "cancelled"})
+_FATAL: Final = frozenset({"prelude_attach_failed", "internal_error", "cancelled", *ENDS_THE_RUN})
 _ONE_BLOCK: Final = "Reply with exactly one program, in one code block labelled `clojure`."
 
 
@@ -142,6 +143,7 @@ class Replies:
                 fatal = turn.fail if self._is_fatal(turn.fail) else None
             else:
                 told = await self._native_call(call, turn)
+                fatal = turn.fail if turn.fail and turn.fail.reason in ENDS_THE_RUN else None
             messages.append(call.answer(told))
         return Outcome(messages, fatal is not None)
 

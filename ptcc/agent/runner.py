@@ -10,6 +10,7 @@ from ptc_runtime import Failure, Memory, Signature, Step, Tool, ToolCall
 from ptc_runtime.budget.census import Census
 from ptc_runtime.budget.meter import untimed
 from ptc_runtime.effects.hooks import Invocation
+from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
 from ptc_runtime.run.execute import link, refused
@@ -21,6 +22,7 @@ from ptc_runtime.values import Keyword
 from ptcc.agent.drivers import Driver
 from ptcc.agent.journal import JournalFile
 from ptcc.agent.options import FormatOptions, ProgramOptions, TurnOptions
+from ptcc.agent.replay import AgentReplay
 from ptcc.agent.scope import AgentScope
 from ptcc.api import SourceProgram
 from ptcc.codemode.extraction import ModelSource
@@ -35,6 +37,9 @@ _ERROR: Final = ToolCall.__match_args__.index("error")
 
 
 class ProgramRunner:
+    replay: AgentReplay
+    """Set when the run starts."""
+
     def __init__(
         self, options: ProgramOptions, turns: TurnOptions, layout: FormatOptions, contract: Contract | None,
         tools: Toolbox, inputs: Mapping[str, Any], scope: AgentScope, driver: Driver, compiling: bool,
@@ -47,7 +52,7 @@ class ProgramRunner:
         self.steps: list[Step] = []
         self._last_failure: Failure | None = None
         self._file = options.journal if isinstance(options.journal, JournalFile) else None
-        journal, summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
+        journal, summaries = self._file._read() if self._file else (Journal.of(options.journal or {}), {})
         self.session = SessionState(Memory(options.memory), journal, summaries)
         self._saving = Lock()
         self._saved: tuple[dict[str, Any], dict[str, str]] | None = None
@@ -102,7 +107,9 @@ class ProgramRunner:
                 latest = await driver.compute(partial(self._for_history, step._result))
                 self.session = self.session.with_result(step.memory, latest)
         self._last_failure = fail
-        return Attempt(source, step, True, fail, before, self.memory, warnings, request.tools)
+        attempt = Attempt(source, step, True, fail, before, self.memory, warnings, request.tools)
+        self.replay.latest_failed = lambda: attempt.fail is not None
+        return attempt
 
     async def call_natively(self, name: str, args: dict[str, Any]) -> Step:
         """Through the gateway, as a program's call would go."""
@@ -115,7 +122,7 @@ class ProgramRunner:
         left = max(self._scope.budgets.seconds_left, _SOONEST)
         if left < (request.limits.wall_timeout or float("inf")):
             request.limits = replace(request.limits, wall_timeout=left)
-        self.steps.append(step := await self._driver.execute(request))
+        self.steps.append(step := await self.replay.execute(request))
         # A client's exception may quote its key.
         if step.fail is not None:
             step.fail = replace(step.fail, message=redact(step.fail.message))

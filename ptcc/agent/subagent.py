@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any, Final, cast
 
 from ptc_runtime import Tool
+from ptc_runtime.run.resuming import EffectOptions, check_options
 from ptcc.agent.compiled import CompiledAgent
 from ptcc.agent.compiling import compile_agent
 from ptcc.agent.composition import Agent, agent_tool, toolbox_for
@@ -37,13 +38,15 @@ class SubAgent(Agent):
 
         `SubAgent.run(prompt, ...)` makes an agent for the one run.
         """
-        agent = _agent(self, options)
-        return block_on(lambda driver: run_agent(agent._options, agent._tools, context, driver))
+        effects, agent = _effects_in(options), _agent(self, options)
+        return block_on(
+            lambda driver: run_agent(agent._options, agent._tools, context, driver, effects=effects)
+        )
 
     async def arun(self: "SubAgent | str", context: Any = None, **options: Any) -> AgentStep:
         """`run` that never blocks the event loop, and awaits async tools and models on it."""
-        agent = _agent(self, options)
-        return await run_agent(agent._options, agent._tools, context, Concurrent())
+        effects, agent = _effects_in(options), _agent(self, options)
+        return await run_agent(agent._options, agent._tools, context, Concurrent(), effects=effects)
 
     def chat(
         self, message: str, messages: Sequence[Message] | None = None, context: Any = None, **options: Any
@@ -110,11 +113,12 @@ class SubAgent(Agent):
         for each in messages:
             if not (isinstance(each, Mapping) and each.get("role") in _ROLES and "content" in each):
                 raise TypeError(f"a message must be a dict with a role and content, not {each!r:.80}")
+        effects = _effects_in(options)
         if options.get("output", self._options.turns.output) == "text":
             options = {"signature": None, "schema": None} | options
         agent = self.replace(**options | {"prompt": message, "template": False, "collect_messages": True})
         history = [dict(each) for each in messages if each["role"] != "system"]
-        step = await run_agent(agent._options, agent._tools, context, driver, chat=history)
+        step = await run_agent(agent._options, agent._tools, context, driver, chat=history, effects=effects)
         step.messages = [each for each in step.messages or () if each["role"] != "system"]
         return cast(ChatStep, step)
 
@@ -133,6 +137,14 @@ class SubAgent(Agent):
 
     def __repr__(self) -> str:
         return f"<ptcc.SubAgent {self.name or ' '.join(self.prompt[:200].split())[:60]!r}>"
+
+
+def _effects_in(options: dict[str, Any]) -> EffectOptions:
+    """Takes out the options that are the run's and not the agent's."""
+    check_options(
+        effects := {name: options.pop(name) for name in EffectOptions.__annotations__ if name in options}
+    )
+    return cast(EffectOptions, effects)
 
 
 def _agent(given: SubAgent | str, options: dict[str, Any]) -> SubAgent:

@@ -119,7 +119,9 @@ class LogStore(Protocol):
 class EffectLog:
     """Of one run, with the agents that it calls. Any thread may use it."""
 
-    def __init__(self, program: str = "", *, is_resumable: bool = False, on_event: OnEvent | None = None) -> None:
+    def __init__(
+        self, program: str = "", *, is_resumable: bool = False, on_event: OnEvent | None = None
+    ) -> None:
         """`program` is what a state belongs to: a source, or an agent's mission."""
         self.program, self.run = program, os.urandom(16).hex()
         self.is_resumable = is_resumable

@@ -336,7 +336,7 @@ def diverged(how: str) -> Stop:
 
 def _refuse_unstored(value: Any) -> Any:
     if isinstance(value, Unstored):
-        message = f"an earlier call gave a {type(value).__name__}, which the log cannot hold, and this call needs it"
+        message = f"this call needs the {type(value).__name__} of an earlier one, which the log cannot hold"
         raise Stop("replay_diverged", message, hint="have the tool return data, such as an id")
     return by_name(value)
 

@@ -47,7 +47,9 @@ def check_options(options: Mapping[str, Any]) -> None:
 def open_log(program: str, options: EffectOptions) -> EffectLog:
     """Raises `Stop` for a run that cannot be resumed. Whoever opens a log must close it."""
     state, store, run_id = options.get("state"), options.get("store"), options.get("run_id")
-    log = EffectLog(program, is_resumable=not (state is store is None), on_event=options.get("on_event"))
+    log = EffectLog(
+        program, is_resumable=state is not None or store is not None, on_event=options.get("on_event")
+    )
     try:
         if state is not None:
             log.load_state(state)
