@@ -1,9 +1,11 @@
 import pickle
+from collections import namedtuple
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import pandas
 import pytest
 
 import ptcc
@@ -115,13 +117,14 @@ def test_clocks_and_random_values_are_replayed(run, bank):
         [Decimal("1.10"), date(2026, 1, 2), timedelta(days=-1, microseconds=1), 1.0, 1, True],
         [datetime(2026, 10, 25, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Oslo")), datetime.now(UTC)],
         [b"\xff\0", Path("a/b")],
+        [namedtuple("Row", "id total")(1, 2.5), pandas.DataFrame({"n": [1, None]})],
     ],
-    ids=["maps", "scalars", "times", "bytes"],
+    ids=["maps", "scalars", "times", "bytes", "rows"],
 )
 def test_a_result_is_replayed_as_it_was(run, bank, value):
     seen = []
     tools = bank.tools | {"give": lambda: value, "take": lambda x: seen.append(x)}
-    look = "(tool/take {:x [v (pr-str v)]})"
+    look = "(tool/take {:x [(if (:total (first v)) (map count v) v) (pr-str v)]})"
     source = f"(let [v (tool/give)] {look} {LARGE} {look})"
     assert run(source, tools=tools, **approve_all(run(source, tools=tools))).ok
     assert len(seen) == 2 and seen[0] == seen[1]

@@ -15,7 +15,8 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ENTRY, paced, paced_if_many, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.values import Keyword, Opaque, Set, Stream, Symbol
-from ptc_runtime.values.adopt import HostObject, adopt
+from ptc_runtime.values.adopt import HostObject, adopt, as_record
+from ptc_runtime.values.foreign.records import named_row
 from ptc_runtime.values.keys import from_key, to_key
 from ptc_runtime.values.order import sorted_members
 from ptc_runtime.values.queues import Queue
@@ -69,6 +70,8 @@ def _compound(value: Any, closed: Callable[[Any], Any]) -> Any:
         return {"$bytes": b64encode(value).decode()}
     if isinstance(value, PurePath):
         return {"$path": str(value)}
+    if (record := as_record(value)) is not value and type(adopt(value)) is list:
+        return {"$row": [_each(list(record), closed), _each(adopt(value), closed)]}
     match adopt(value):
         case dict(entries) if all(type(key) is str and not key.startswith("$") for key in entries):
             return dict(zip(entries, _each(entries.values(), closed)))
@@ -139,6 +142,7 @@ _READERS: Final[dict[str, Callable[[Any], Any]]] = {
     "$object": lambda name: _unstored_class(name)(),
     "$path": Path,
     "$queue": lambda items: Queue(from_stored(items)),
+    "$row": lambda parts: named_row(tuple(from_stored(parts[0])), tuple(from_stored(parts[1]))),
     "$set": lambda members: Set(map(to_key, from_stored(members))),
     "$symbol": Symbol,
     "$tuple": lambda items: tuple(from_stored(items)),

@@ -70,8 +70,6 @@ class Replay(Readings):
         self.is_eager = False
         """Whether calls are entered as they are made. If not, they are when the state is asked for."""
         self.last_failure: str | None = None
-        self.adopted: dict[Any, Any] = {}
-        """Shared by both passes, since a generator among the inputs can be read only once."""
 
     def skip_tasks(self, finished: Iterable[str]) -> None:
         if self.unreplayed and (paths := set(map(task_path, finished))):

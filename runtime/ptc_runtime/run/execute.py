@@ -150,7 +150,6 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
     enter(run)
     if request.replay is not None:
         request.replay.attach(gateway, has_effects=request.tools.has_effects)
-        ADOPTED.set(request.replay.adopted)
     try:
         if contract is not None:
             run.inputs = contract.inputs(run.inputs)
