@@ -11,7 +11,6 @@ from typing import Any, Final
 from ptc_runtime import Failure, Step
 from ptc_runtime.effects.log import EffectLog
 from ptc_runtime.effects.replay import Replay
-from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Stop
 from ptc_runtime.run.report import failure
@@ -172,7 +171,7 @@ class AgentLoop:
         runner, records = self._runner, self._options.records
         step.prompt, step.memory, step.tool_cache = self.prompts.mission, runner.memory, runner.tool_cache
         step.journal, step.summaries = (
-            Journal.of(runner.session.journal).for_step(),
+            dict(runner.session.journal),
             dict(runner.session.summaries),
         )
         step.prints = [line for each in runner.steps for line in each.prints]

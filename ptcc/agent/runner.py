@@ -10,7 +10,6 @@ from ptc_runtime import Failure, Memory, Signature, Step, Tool, ToolCall
 from ptc_runtime.budget.census import Census
 from ptc_runtime.budget.meter import untimed
 from ptc_runtime.effects.hooks import Invocation
-from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream, with_upstreams
 from ptc_runtime.run.execute import link, refused
@@ -52,7 +51,7 @@ class ProgramRunner:
         self.steps: list[Step] = []
         self._last_failure: Failure | None = None
         self._file = options.journal if isinstance(options.journal, JournalFile) else None
-        journal, summaries = self._file._read() if self._file else (Journal.of(options.journal or {}), {})
+        journal, summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
         self.session = SessionState(Memory(options.memory), journal, summaries)
         self._saving = Lock()
         self._saved: tuple[dict[str, Any], dict[str, str]] | None = None

@@ -194,3 +194,8 @@ def test_a_program_names_its_tools(bank):
     prelude = '(ns crm) (defn greet [] (tool/mail {:text "hi"})) (defn unused [] (tool/broken))'
     program = ptcc.compile(f"(crm/greet) (map tool/orders []) {LARGE}", None, bank.tools, prelude)
     assert program.tools == {"mail", "orders", "refund"}
+
+
+def test_logging_a_call_does_not_use_up_a_generator_in_its_arguments():
+    tools = {"save": ptcc.Tool(lambda rows: sum(rows), effect="write")}
+    assert ptcc.run("(tool/save {:rows data/rows})", {"rows": (n for n in range(4))}, tools).value == 6

@@ -16,6 +16,7 @@ from ptc_runtime.budget.stack import on_first_stack
 from ptc_runtime.concurrency.scheduler import Branch, scheduler_of
 from ptc_runtime.concurrency.tool_threads import outcome_of
 from ptc_runtime.effects.approvals import suspends
+from ptc_runtime.effects.codec import from_stored
 from ptc_runtime.errors import Stop
 
 if TYPE_CHECKING:
@@ -154,14 +155,14 @@ class Invocation:
 
     @property
     def shown(self) -> dict[str, Any]:
-        """The arguments for a person or for `approve`: as plain data, and as the function will take them."""
+        """The arguments for a person or for `approve`, named and converted as the function takes them."""
         return self.tool._shown(self.args, self.keywords)
 
-    def needs_approval(self, shown: dict[str, Any]) -> bool:
+    def needs_approval(self, stored_args: Any) -> bool:
         if not callable(approve := self.target.approve):
             return approve
         try:
-            return bool(self.wait_for(partial(approve, shown), {}))
+            return bool(self.wait_for(partial(approve, from_stored(stored_args)), {}))
         except Stop:
             raise
         except Exception as error:

@@ -18,6 +18,7 @@ from ptc_runtime.effects.hooks import Caller, Gateway, Invocation, LoggedCall, d
 from ptc_runtime.effects.log import FACT, EffectLog, Entry, digest
 from ptc_runtime.errors import Stop
 from ptc_runtime.signatures.types import canonical
+from ptc_runtime.values.adopt import ADOPTED
 
 if TYPE_CHECKING:
     from random import Random
@@ -154,8 +155,8 @@ class Replay(Readings):
         """Asks for the decision that the call needs, or acts on the one that it has been given."""
         if entry.status not in ("waiting", "started"):
             return
-        entry.args = _stored(shown := call.shown, call.caller.meter.limits, _refuse_unstored)
-        if is_new and call.needs_approval(shown):
+        entry.args = _stored_args(call.shown, call.caller.meter.limits, _refuse_unstored)
+        if is_new and call.needs_approval(entry.args):
             entry.status, is_new = "waiting", False
         if is_new or (pending := entry.pending) is None:
             return
@@ -183,7 +184,7 @@ class Replay(Readings):
         entry = entry or Entry(
             call.name, _args_digest(call.args, limits), call.effect, self.key_of(call.position)
         )
-        entry.status, entry.note, entry.args = "waiting", str(pause), _stored(call.shown, limits)
+        entry.status, entry.note, entry.args = "waiting", str(pause), _stored_args(call.shown, limits)
         return self._wait(call, entry)
 
     def _record(self, call: Invocation, entry: Entry, before: str | None) -> None:
@@ -246,7 +247,7 @@ class Replay(Readings):
                 asked = "" if "args" in lost else _args_digest(args, DEFAULT_LIMITS)
                 entry = Entry(name, asked, effect, self.key_of(position), note=error or "")
                 if "result" in lost:
-                    entry.args, entry.note = _stored(args, DEFAULT_LIMITS), error or _NO_ROOM
+                    entry.args, entry.note = _stored_args(args, DEFAULT_LIMITS), error or _NO_ROOM
                     self.log.put(self.prefix + position, entry.text())
                 else:
                     entry.status = "done" if error is None else "failed"
@@ -341,7 +342,16 @@ def _refuse_unstored(value: Any) -> Any:
 
 def _args_digest(args: dict[str, Any], limits: Limits) -> str:
     named = {canonical(name) if type(name) is str else name: item for name, item in args.items()}
-    return digest(_stored(named, limits))
+    return digest(_stored_args(named, limits))
+
+
+def _stored_args(args: dict[str, Any], limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:
+    """A generator or a query among them is the tool's to read, and is stored by name."""
+    token = ADOPTED.set(None)
+    try:
+        return _stored(args, limits, closed)
+    finally:
+        ADOPTED.reset(token)
 
 
 def _stored(value: Any, limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:

@@ -1,7 +1,8 @@
 """`task`: work that is done once for each id, whichever branch or run asks for it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
@@ -11,23 +12,24 @@ from ptc_runtime.effects.replay import task_path
 from ptc_runtime.values.export import export
 
 
+class TaskId(str):
+    """The id of a task whose result is more than its plain data says. It brings the rest into any copy."""
+
+    exact: Any
+    """The result, as `codec` stores it."""
+
+
 class Journal(dict[str, Any]):
-    """The results of finished tasks as plain data, and as Lisp values where that differs."""
+    """The results of finished tasks, as plain data."""
 
-    exact: Mapping[str, Any] = {}
-    """As `codec` stores them."""
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Journal":
-        journal = cls(given)
-        if isinstance(given, Journal) and given.exact:
-            journal.exact = dict(given.exact)
-        return journal
+    @cached_property
+    def _exact(self) -> dict[str, Any]:
+        return {key: key.exact for key in self if type(key) is TaskId}
 
     def result(self, identifier: str) -> Any:
         if (
-            identifier in self.exact
-            and export(value := from_stored(self.exact[identifier])) == self[identifier]
+            identifier in self._exact
+            and export(value := from_stored(self._exact[identifier])) == self[identifier]
         ):
             return value
         return self[identifier]  # the caller may have changed it
@@ -40,17 +42,15 @@ class Journal(dict[str, Any]):
         self.put(identifier, plain, None if stored == plain else stored)
 
     def put(self, identifier: str, plain: Any, stored: Any) -> None:
-        self[identifier] = plain
-        exact = vars(self).setdefault("exact", {})
-        exact.pop(identifier, None)
+        self.pop(identifier, None)
+        self._exact.pop(identifier, None)
         if stored is not None:
-            exact[identifier] = stored
+            identifier = TaskId(identifier)
+            identifier.exact = self._exact[identifier] = stored
+        self[identifier] = plain
 
     def forget(self, identifier: str) -> None:
         self.pop(identifier, None)
-
-    def for_step(self) -> dict[str, Any]:
-        return Journal.of(self) if self.exact else dict(self)
 
 
 def run_task(caller: Caller, journal: Journal, identifier: str, body: Callable[[], Any]) -> Any:

@@ -12,7 +12,7 @@ from ptc_runtime.signatures.contract import check_is_type
 from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect, taking_keywords
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical as canonical
-from ptc_runtime.values.export import export_exact
+from ptc_runtime.values.adopt import adopt
 
 Tools = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
@@ -99,7 +99,7 @@ class Tool:
 
     def _shown(self, arguments: dict[str, Any], keywords: dict[str, Any]) -> dict[str, Any]:
         whole = self._binding.whole
-        shown = export_exact(keywords if whole is None else next(iter(keywords.values())))
+        shown = keywords if whole is None else adopt(next(iter(keywords.values())))
         return shown if type(shown) is dict else arguments
 
     @property

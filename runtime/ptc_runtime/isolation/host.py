@@ -18,7 +18,6 @@ from ptc_runtime.concurrency.scheduler import Mailbox, Scope, scheduler_of
 from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.effects.replay import replay_of
-from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.isolation import plain
@@ -61,7 +60,7 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
         run.inputs,
         dict(run.definitions),
         list(run.history),
-        Journal.of(run.journal),
+        dict(run.journal),
         run.library,
         run.budget,
     )

@@ -103,7 +103,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     gateway, definitions, output = _RemoteGateway(readings), Definitions(remembered), Output(_ReportedLines())
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,
-        inputs, definitions, history, _ReportedJournal.of(journal), {}, output, library, budget,
+        inputs, definitions, history, _ReportedJournal(journal), {}, output, library, budget,
     )  # fmt: skip
     cap.impose(meter.limits)
     enter(run)

@@ -101,7 +101,7 @@ def link(request: RunRequest) -> RunRequest | Step:
 def refused(request: RunRequest, why: Failure) -> Step:
     """Nothing has run, so the Step hands on all that it was given."""
     step = Step(None, why, request.session.memory)
-    step.journal = Journal.of(request.session.journal).for_step()
+    step.journal.update(request.session.journal)
     return step
 
 
@@ -136,7 +136,7 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
     program: Executable = request.program  # type: ignore[assignment]
     limits, contract, before = request.limits, program.contract, request.session
     definitions = Definitions(before.memory._values) if before.memory._values else Definitions()
-    journal = Journal.of(before.journal) if before.journal else Journal()
+    journal = Journal(before.journal) if before.journal else Journal()
     gateway = Gateway()
     if request.hooks:
         gateway.hooks, gateway.has_hooks = request.hooks, True
@@ -174,7 +174,7 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
     finally:
         meter.leave()
     if journal:
-        step.journal = journal.for_step()
+        step.journal.update(journal)
     if gateway.replay is None:
         step._log = program.unit.source
     else:
