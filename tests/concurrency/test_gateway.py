@@ -141,7 +141,7 @@ def test_a_tool_that_changes_its_arguments_changes_nothing_else(run, tool, writt
     [
         ('(dotimes [i 100000] (tool/t {:x (str i (apply str (repeat 100 "0123456789")))}))', lambda x: None),
         ("(count (tool/t))", lambda: {"pages": [{"text": "x" * 2 * MIB}]}),
-        ("(count (mapv (fn [_] (tool/t)) (range 100)))", lambda: [float(n) for n in range(5000)]),
+        ("(def kept (mapv (fn [_] (tool/t)) (range 100)))", lambda: [float(n) for n in range(5000)]),
     ],
 )
 def test_the_log_and_results_count_toward_memory(isolation, source, tool):
