@@ -38,6 +38,7 @@ _LAYERS: dict[str, tuple[str, ...]] = {
     "ptcc.llm": ("LLMError", "LLMRequest", "LLMResponse", "LLMRetry", "LLMToolCall", "Model", "ScriptedLLM"),
     "ptcc.plan": ("Plan", "PlanError", "PlanEvent", "PlanIssue", "PlanResult", "Planner"),
     "ptcc.prelude": ("AttachContext", "Prelude"),
+    "ptcc.store": ("Store", "StoreError", "StoredRun"),
     "ptcc.workspace": ("Workspace", "WorkspacePolicy", "WorkspaceStep"),
 }
 
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from ptcc.llm import LLMError, LLMRequest, LLMResponse, LLMRetry, LLMToolCall, Model, ScriptedLLM
     from ptcc.plan import Plan, PlanError, PlanEvent, PlanIssue, Planner, PlanResult
     from ptcc.prelude import AttachContext, Prelude
+    from ptcc.store import Store, StoredRun, StoreError
     from ptcc.tracing import trace
     from ptcc.upstream import Upstreams
     from ptcc.workspace import Workspace, WorkspacePolicy, WorkspaceStep
@@ -98,6 +100,9 @@ __all__ = [
     "Session",
     "Signature",
     "Step",
+    "Store",
+    "StoreError",
+    "StoredRun",
     "SubAgent",
     "Tool",
     "ToolCall",

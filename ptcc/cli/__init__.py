@@ -12,7 +12,7 @@ from ptc_runtime.run.report import failure
 from ptcc import startup
 from ptcc.cli.console import FAILED, MISUSED, OK, UsageError, complain, report_failure
 
-_COMMANDS: Final = ("run", "build", "check", "repl", "explain", "mcp", "ask", "plan", "trace")
+_COMMANDS: Final = ("run", "build", "check", "repl", "explain", "mcp", "ask", "plan", "runs", "trace")
 _PIPE_CLOSED: Final = 141  # as a shell reports SIGPIPE
 
 

@@ -16,6 +16,7 @@ from ptcc.cli.files import require_one_reader, write_file, writing
 from ptcc.cli.options import MODEL, InputOptions, LimitOptions, Tools, WorkspaceOptions, load_tools
 from ptcc.cli.preludes import PreludeFiles, load_prelude
 from ptcc.cli.recording import TraceFile, record_to
+from ptcc.cli.resuming import StoreOptions
 from ptcc.cli.run import Format, write_outcome
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.llm import Model
@@ -47,6 +48,7 @@ def ask(
     upstreams: UpstreamsFile = None,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
+    resuming: StoreOptions = StoreOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
     """Have a model answer a question by writing a program, and write the answer."""
@@ -76,8 +78,11 @@ def ask(
         record_to(trace_file, stack)
         if not quiet:
             stack.enter_context(listening(_Progress(sys.stderr)))
+        effects = stack.enter_context(resuming.open())
         with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
-            step = agent.run(context)
+            step = agent.run(context, **effects)
+        if step.status == "waiting":
+            return resuming.report_waiting(step)
         status = write_outcome(step, None, format)
         if save is not None and step.ok:
             source = _header(question, signature) + _program(step.turns, granted)

@@ -13,6 +13,7 @@ from ptcc.compiler.diagnostics import Diagnostic
 OK: Final = 0
 FAILED: Final = 1
 MISUSED: Final = 2
+WAITING: Final = 3
 
 _MOST_QUOTED: Final = 40
 _STYLES: Final = {"error": "bold red", "warning": "bold yellow"}

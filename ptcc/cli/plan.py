@@ -14,7 +14,7 @@ from cyclopts import App, Group, Parameter
 from ptc_runtime.errors import Fault
 from ptc_runtime.run.report import failure
 from ptcc.agent.options import OptionError
-from ptcc.cli.console import FAILED, OK, UsageError, as_usage_error, flag_for
+from ptcc.cli.console import FAILED, OK, WAITING, UsageError, as_usage_error, flag_for
 from ptcc.cli.files import origin_of, read_text, require_one_reader, write_file
 from ptcc.cli.options import (
     MODEL,
@@ -39,7 +39,6 @@ from ptcc.tracing import terminal
 
 plan: Final = App(name="plan", help="Check, draw, run and write plans for several agents.")
 
-_WAITING: Final = 3
 _STYLES: Final = {"error": "red", "critical": "red", "warning": "yellow"}
 
 _File = Annotated[str, PATH, Parameter(help="A plan or a saved run, as JSON, or `-` for standard input.")]
@@ -261,7 +260,7 @@ def _write_outcome(result: PlanResult, path: str, *, is_saved: bool) -> int:
             path,
             sys.stderr,
         )
-    return _WAITING if result.pending else OK
+    return WAITING if result.pending else OK
 
 
 def _refuse(refused: PlanError, path: str, stream: TextIO) -> int:

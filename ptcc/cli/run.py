@@ -27,6 +27,7 @@ from ptcc.cli.options import (
     load_tools,
 )
 from ptcc.cli.preludes import PreludeFiles, load_prelude
+from ptcc.cli.resuming import StoreOptions
 from ptcc.cli.upstreams import UpstreamsFile, open_upstreams
 from ptcc.extras import MissingExtra
 from ptcc.json_text import result_json
@@ -51,6 +52,7 @@ def run(
     optimize: Optimize = True,
     inputs: InputOptions = InputOptions(),  # noqa: B008 (frozen)
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
+    resuming: StoreOptions = StoreOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
     """Run a program, and write its result."""
@@ -63,15 +65,19 @@ def run(
         if folder is not None and _is_javascript(source):
             if upstreams is not None:
                 raise UsageError("--upstreams is for PTC-Lisp programs, and this one is JavaScript")
+            if resuming != StoreOptions():
+                raise UsageError("--store and --run-id are for PTC-Lisp programs, and this one is JavaScript")
             step = _run_javascript(folder, source, context, budgets)
         else:
             toolbox = toolbox if folder is None else folder.tools
-            with open_upstreams(upstreams, toolbox) as runtime:
+            with open_upstreams(upstreams, toolbox) as runtime, resuming.open() as effects:
                 program = SourceProgram(source.text, None, library, optimize, keeps_result=format == "lisp")
-                step = execute(RunRequest.of(program, context, toolbox, budgets, runtime))
+                step = execute(RunRequest.of(program, context, toolbox, budgets, runtime, effects=effects))
     for line in step.prints:
         print(line, file=sys.stderr)
     report_warnings(step, source.text, source.origin)
+    if step.status == "waiting":
+        return resuming.report_waiting(step)
     if step.fail is not None and not context and step.fail.message.startswith("the inputs do not fit"):
         step.fail = replace(
             step.fail, message=f"{step.fail.message}\n  hint: give inputs with --data NAME=FILE"

@@ -73,6 +73,16 @@ def test_saving_replaces_its_own_file_and_calls_no_tool_twice(ask, server):
     assert Path("out/p.lisp").read_text().endswith("(return 2)\n")
 
 
+def test_a_run_in_a_store_waits_and_resumes_without_the_model(ask, command, server):
+    shop = "import ptcc\nTOOLS = {'pay': ptcc.Tool(lambda: 'paid', effect='write', approve=True)}"
+    options = ["--tools", "shop:TOOLS", "--store", "runs.db", "--run-id", "q", "--quiet"]
+    server.will("(return (tool/pay {}))")
+    status, _, err = ask(*options, files=ORDERS | {"shop.py": shop})
+    assert status == 3
+    assert command(*err.splitlines()[-1].split()[1:], "--approve").status == 0
+    assert (ask(*options), len(server.requests)) == ((0, '"paid"\n', ""), 1)
+
+
 def test_a_workspace_gives_the_model_its_tools(ask, server):
     server.will('(return (tool/glob {:pattern "m*.json"}))')
     status, out, _ = ask("--workspace", ".")

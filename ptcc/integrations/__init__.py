@@ -1,0 +1,1 @@
+"""ptcc inside other frameworks. Each module needs an extra of its own."""
