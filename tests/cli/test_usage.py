@@ -11,7 +11,7 @@ FILES = {"one.lisp": "1", "orders.json": "[]", "shop.py": "TOOLS = {}"}
     ("command", "message"),
     [
         ("chek one.lisp", "`ptcc` has no command `chek`: did you mean `check`?"),
-        ("one.lisp", "its commands are run, build, check, repl, explain, mcp, ask, plan, trace"),
+        ("one.lisp", "its commands are run, build, check, repl, explain, mcp, ask, plan, runs, trace"),
         ("plan shw", "`ptcc plan` has no command `shw`: did you mean `show`?"),
         ("-e 1", "`ptcc` has no option -e: see `ptcc --help`"),
         ("run one.lisp --dta a=b", "`ptcc run` has no option --dta: did you mean `--data`?"),
