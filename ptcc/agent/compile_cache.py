@@ -9,8 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
+from ptc_runtime import Signature
 from ptc_runtime.effects.tools import Toolbox
-from ptc_runtime.signatures.types import canonical
+from ptc_runtime.signatures.types import canonical, widened
 from ptcc.agent.options import Options
 from ptcc.storage import NewerFormat, replace, require_format
 
@@ -46,6 +47,14 @@ class CacheEntry:
             logging.getLogger("ptcc").warning("the compiled program is not cached: %s", error)
 
 
+def _text(signature: Signature | None) -> str:
+    """Without choices, which the keys of earlier releases lack. A program is checked again on loading."""
+    if signature is None:
+        return str(None)
+    params = tuple((name, widened(declared)) for name, declared in signature.params)
+    return str(Signature(params, widened(signature.result), signature.open))
+
+
 def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any]) -> dict[str, Any]:
     """All that the caller told the model, but for the sample's values."""
     task, prelude, llm = options.task, options.programs.prelude, options.model.llm
@@ -53,9 +62,9 @@ def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any
         "format": FORMAT,
         "model": model,
         "prompt": task.prompt,
-        "signature": task.contract and str(task.contract.signature),
+        "signature": task.contract and _text(task.contract.signature),
         "inputs": sorted(canonical(str(name)) for name in inputs),
-        "tools": {name: [str(t.signature), t.description, t.private] for name, t in tools.tools.items()},
+        "tools": {name: [_text(t.signature), t.description, t.private] for name, t in tools.tools.items()},
         "prelude": prelude and list(prelude.sources),
         "descriptions": [task.context_descriptions, task.field_descriptions],
         "system_prompt": {name: _named(part) for name, part in options.prompts.system_prompt if part},

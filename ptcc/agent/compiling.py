@@ -10,7 +10,7 @@ from typing import Any, Final
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.run.request import as_inputs
 from ptc_runtime.signatures.contract import Contract
-from ptc_runtime.signatures.types import ListOf, Optional, Record, Type, canonical
+from ptc_runtime.signatures.types import ListOf, OneOf, Optional, Record, Type, canonical
 from ptcc.agent.compile_cache import CacheEntry
 from ptcc.agent.compiled import CompiledAgent
 from ptcc.agent.drivers import Driver
@@ -81,4 +81,6 @@ def _placeholder(kind: Type) -> Any:
             return [_placeholder(item)]
         case Record(fields):
             return {name: _placeholder(field) for name, field in fields}
+        case OneOf(options=[first, *_]):
+            return first if isinstance(first, str | int | float) else _placeholder(first)
     return _PLACEHOLDERS[kind.name]

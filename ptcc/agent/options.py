@@ -12,7 +12,7 @@ from ptc_runtime import Failure, Limits, Signature
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import as_limits
 from ptc_runtime.signatures.contract import Contract
-from ptc_runtime.signatures.types import STRING
+from ptc_runtime.signatures.types import STRING, widened
 from ptc_runtime.values.rounding import rounded
 from ptcc.agent.budget import Budget
 from ptcc.agent.journal import JournalFile
@@ -177,7 +177,11 @@ class TaskOptions(Strict):
     @cached_property
     def reply_schema(self) -> dict[str, Any] | None:
         """Of an answer that the model writes out. None if that is plain text."""
-        if self.json_schema is not None or self.contract is None or self.contract.signature.result == STRING:
+        if (
+            self.json_schema is not None
+            or self.contract is None
+            or widened(self.contract.signature.result) == STRING
+        ):
             return self.json_schema
         return self.contract.signature.to_json_schema()
 

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final
 
-from ptc_runtime.signatures.types import ANY
+from ptc_runtime.signatures.notes import result_notes
+from ptc_runtime.signatures.types import ANY, OneOf
 from ptcc.agent.feedback import progress
 from ptcc.agent.language_spec import LanguageSpec, PromptContext, spec_text
 from ptcc.agent.options import PromptOptions, TaskOptions, TurnOptions
 from ptcc.agent.runner import ProgramRunner
 from ptcc.agent.templates import is_bulky
-from ptcc.codemode.inventory import data_inventory, joined, library_inventory, prompt_file, tool_inventory
+from ptcc.codemode.inventory import joined, library_inventory, prompt_file, tool_inventory
 from ptcc.codemode.previews import as_mission, preview, untrusted
+from ptcc.codemode.samples import data_inventory
 
 _LONGEST_LOGGED: Final = 200
 _MOST_LOGGED: Final = 100
@@ -118,13 +120,22 @@ class Prompts:
         if self._turns.output == "text":
             schema = task.reply_schema
             shape = "" if schema is None else f"Answer with JSON alone, to this schema: {json.dumps(schema)}"
+            if (
+                schema is None
+                and task.contract
+                and isinstance(result := task.contract.signature.result, OneOf)
+            ):
+                shape = (
+                    f"Answer with one of these alone, with no quotes: {', '.join(map(str, result.choices))}"
+                )
         elif task.json_schema is not None:
             shape = f"The answer must fit this JSON Schema: {json.dumps(task.json_schema)}"
         elif task.contract is None or task.contract.signature.result == ANY:
             shape = ""
         else:
             shape = f"The answer must have the type `{task.contract.signature.result}`."
-        notes = "\n".join(f"- `{name}`: {note}" for name, note in task.field_descriptions.items())
+        described = result_notes(task.signature) | task.field_descriptions
+        notes = "\n".join(f"- `{name}`: {note}" for name, note in described.items())
         return joined("## The answer", shape, notes) if shape or notes else ""
 
     def _mission_log(self) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
-from ptc_runtime import Failure, Signature
+from ptc_runtime import Failure, Signature, Tool
+from ptc_runtime.effects.documentation import notes_on_parameters
 from ptc_runtime.run.resuming import ENDS_THE_RUN
 from ptc_runtime.signatures.types import ANY
 from ptc_runtime.values import Var
@@ -16,6 +17,7 @@ from ptcc.agent.slips import HeldResults, slips_in
 from ptcc.codemode.extraction import has_fenced_program, json_in, program_in, tidied
 from ptcc.codemode.feedback import Attempt
 from ptcc.llm import LLMResponse, LLMToolCall, Message
+from ptcc.tracing.secrets import without_keys
 
 LISP_EVAL: Final = "lisp_eval"
 
@@ -45,11 +47,21 @@ def offered_tools(turns: TurnOptions, runner: ProgramRunner) -> list[dict[str, A
         {
             "name": name,
             "description": tool.description or "",
-            "parameters": (tool.signature or Signature((), ANY, open=True)).input_json_schema(),
+            "parameters": _parameters_of(tool),
         }
         for name, tool in runner.native_tools.items()
     ]
     return [*tools, dict(_LISP_EVAL_TOOL)] if turns.ptc_transport == "tool_call" else tools
+
+
+def _parameters_of(tool: Tool) -> dict[str, Any]:
+    schema = (tool.signature or Signature((), ANY, open=True)).input_json_schema()
+    for path, note in notes_on_parameters(tool).items():
+        name = path if path in schema["properties"] else path.partition(".")[0]
+        if (described := schema["properties"].get(name)) is not None:
+            line = without_keys(note if name == path else f"{path}: {note}")
+            described["description"] = f"{described.get('description', '')}\n{line}".strip()
+    return schema
 
 
 class Replies:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.built import FORMAT
 from ptc_runtime.signatures.signature import Signature
-from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Type
+from ptc_runtime.signatures.types import ListOf, OneOf, Optional, Record, Scalar, Type
 from ptcc.builder.annotations import IMPORTS, Annotations
 from ptcc.builder.code import code_sections, string_named, text_of
 from ptcc.builder.layout import Block, Part, bracketed
@@ -135,6 +135,8 @@ def _plain_signature(signature: Signature) -> tuple[Any, Any]:
 
 def _plain(declared: Type) -> Any:
     match declared:
+        case OneOf(choices=choices, types=types):
+            return "one of", choices, [_plain(option) for option in types]
         case Scalar(name):
             return name
         case ListOf(item):

@@ -8,20 +8,27 @@ from typing import Any, Final
 
 from ptc_runtime import Failure, Memory, Step, ToolCall
 from ptc_runtime.effects.tools import NO_TOOLS, Toolbox
-from ptc_runtime.effects.upstreams import CALL, is_upstream
+from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream
 from ptc_runtime.run.memory import NO_MEMORY
+from ptc_runtime.signatures.types import ANY, Record
 from ptc_runtime.values import MISSING, Stream, Var
 from ptcc.codemode.habits import FOREIGN_SYNTAX
 from ptcc.codemode.previews import ALL_DIGITS, cut, preview, untrusted
+from ptcc.codemode.samples import is_vague, shape_lines
 from ptcc.compiler.diagnostics import SLIPS, Diagnostic
 
 _MOST_DIAGNOSTICS: Final = 5
 _MOST_FAULTS: Final = 5
+_MOST_SHAPES: Final = 5
 _MOST_NAMES: Final = 50
 _LONGEST_NAME: Final = 80
 _ADVICE_FOR_HOSTS: Final = re.compile(r",? or raise Limits\(\w+=\.\.\.\)")
+_SEARCH: Final = re.compile(r"\((?:apropos|dir)\s")
 _CUT_PRINT: Final = re.compile(r"\.\.\. \(\d+/\d+ chars\)\Z")
 _CUT_VALUE: Final = re.compile(r" \.\.\. [\d,]+ more[\]}]|\.\.\. \(cut[:)]")
+_NO_VALUE: Final = (
+    "It ends with a definition, so there is nothing to show: end it with the value that you want."
+)
 _HOW_TO_SEE_MORE: Final = (
     "Not all of it is shown. To see the rest, ask for a part, as in `(take 20 (drop 20 rows))`, "
     "`(map #(select-keys % [:id]) rows)` or `(subs text 2000)`."
@@ -76,7 +83,7 @@ class ProgramFeedback:
         """With `wants_value`, the value is what the model ran the program for."""
         warnings = attempt.warnings
         if attempt.fail is None:
-            parts = ["The program ran.", *self._results(attempt, wants_value)]
+            parts = ["The program ran.", *(list(self._results(attempt, wants_value)) or [_NO_VALUE])]
         elif not attempt.ran:
             errors = attempt.fail.details.get("diagnostics")
             found = self.diagnostics(errors, attempt.source) if errors else self._cut(str(attempt.fail))
@@ -92,6 +99,8 @@ class ProgramFeedback:
                 *self._prints(attempt.step.prints),
                 *self._calls_made(attempt),
             ]
+        if shapes := result_shapes(attempt):
+            parts.append(untrusted("shapes", self._cut("\n".join(shapes))))
         if faults := upstream_faults(attempt):
             parts.append(untrusted("upstream", "\n".join(faults)))
         if warnings:
@@ -111,7 +120,13 @@ class ProgramFeedback:
         step, sizes = attempt.step, self._sizes
         yield from self._prints(step.prints)
         result = step.value if type(step._result) is Stream else step._result
-        if type(result) is not Var and (not step.prints or (wants_value and result is not None)):
+        if _SEARCH.search(attempt.source) and (lines := _search_results(step.value)):
+            if sum(map(len, lines)) > sizes.feedback_max_chars:
+                lines = [" ".join(line.partition(" - ")[0] for line in lines)]
+            yield untrusted("result", shown := self._cut("\n".join(lines)))
+            if shown != "\n".join(lines):
+                yield 'To see the rest, narrow it with `(apropos "words")`, or give `dir` an `:offset`.'
+        elif type(result) is not Var and (not step.prints or (wants_value and result is not None)):
             room = (sizes.result_max_chars, sizes.result_limit) if wants_value else ()
             yield untrusted("result", shown := self._preview(result, *room))
             if _CUT_VALUE.search(shown):
@@ -161,6 +176,13 @@ class ProgramFeedback:
 FEEDBACK: Final = ProgramFeedback(FeedbackSizes())
 
 
+def _search_results(value: Any) -> list[str]:
+    """The lines of one search or of a vector of searches, which no short preview would leave of use."""
+    groups = [each if type(each) is list else [each] for each in value] if type(value) is list else []
+    lines = [line for group in groups for line in group if line is not None]
+    return lines if all(type(line) is str for line in lines) else []
+
+
 def for_models(message: str) -> str:
     """Without the advice that only the host can follow."""
     return _ADVICE_FOR_HOSTS.sub("", message)
@@ -170,6 +192,31 @@ def tool_name(call: ToolCall) -> str:
     """`SERVER/TOOL` for a call through `tool/call`."""
     is_routed = call.name == CALL and {"server", "tool"} <= call.args.keys()
     return f"{call.args['server']}/{call.args['tool']}" if is_routed else call.name
+
+
+def result_shapes(attempt: Attempt) -> list[str]:
+    """Of what the tools gave that do not declare it. For each, its largest result is the sample."""
+    results: dict[str, list[Any]] = {}
+    for call in attempt.visible_calls:
+        results.setdefault(tool_name(call), []).append(call.result)
+    lines = []
+    for name, given in results.items():
+        tool = attempt.tools.tools.get(name)
+        declared = tool.signature.result if tool and tool.signature else ANY
+        subject = f"the result of tool/{name}"
+        if (
+            is_upstream(name)
+            and dispatcher_in(attempt.tools)
+            and (tool is None or isinstance(declared, Record))
+        ):
+            subject = f"the :value of {name}"
+            declared = dict(declared.fields).get("value", declared) if isinstance(declared, Record) else ANY
+            given = [each.get("value") if type(each) is dict else each for each in given]
+        if is_vague(declared) and (given := [each for each in given if each is not None]):
+            largest = max(given, key=lambda each: len(each) if type(each) in (list, dict) else 0)
+            shape, *columns = shape_lines(largest)
+            lines.append("\n".join([f"{subject}: {shape}", *columns]))
+    return lines[:_MOST_SHAPES]
 
 
 def upstream_faults(attempt: Attempt) -> list[str]:

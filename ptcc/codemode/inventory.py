@@ -1,37 +1,38 @@
-"""What a program can use, listed for the model: types and small samples, never the data."""
+"""The language and the tools, described for a model."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final
 
+from ptc_runtime.effects.documentation import abridged, note_lines
 from ptc_runtime.effects.tools import Tool
-from ptc_runtime.errors import Fault
-from ptc_runtime.signatures.contract import Contract
-from ptc_runtime.signatures.types import ANY, FLOAT, MAP, ListOf, Optional, Record, Scalar, Type, canonical
-from ptc_runtime.values.adopt import UNREAD, sample
-from ptc_runtime.values.keys import from_key
-from ptc_runtime.values.printing import kind_name
-from ptcc.codemode.previews import cut, preview, untrusted
+from ptc_runtime.effects.upstreams import ToolRouter
+from ptc_runtime.signatures.types import ANY
+from ptc_runtime.text.ranking import stem, words
+from ptcc.codemode.previews import cut
+from ptcc.tracing.secrets import without_keys
 
 if TYPE_CHECKING:
     from ptcc.prelude import Prelude
 
 TOOLS_MAX_CHARS: Final = 16_000
 
-_SCALARS: Final = {
-    "string": "string", "keyword": "keyword", "integer": "int", "float": "float", "boolean": "bool",
-    "date": "datetime", "datetime": "datetime", "decimal": "decimal",
-}  # fmt: skip
-_LOOKED_AT: Final = 30
-_DEEPEST: Final = 4
-_MOST_FIELDS: Final = 40
-_MOST_INPUTS: Final = 100
-_LONGEST_TYPE: Final = 800
-_LONGEST_SAMPLE: Final = 240
-_SAMPLE_ITEMS: Final = 2
+_LEAST_PER_TOOL: Final = 100
+"""Characters of the budget that even the briefest tool takes: hundreds are too many to choose from."""
+_LONGEST_INDEX: Final = 5000
 _LONGEST_DESCRIPTION: Final = 4000
+_HOW_TO_CALL: Final = (
+    "Call one with a map of its parameters: `(tool/NAME {:parameter value})`. "
+    "`?` marks what may be nil or left out, and `|` separates the choices."
+)
+_HOW_TO_SEARCH: Final = (
+    'Find one with `(apropos "words")`, or many with `(apropos "words" {:limit 30})`, and read '
+    "`(doc tool/NAME)` before you call it. One program can hold several of these."
+)
+_VERBS: Final = frozenset(
+    "get list search find fetch read create add update set edit delete remove send check run".split()  # noqa: SIM905
+)
 
 
 @cache
@@ -49,73 +50,55 @@ def library_inventory(prelude: "Prelude | None") -> str:
 
 
 def tool_inventory(tools: Mapping[str, Tool], most: int | None = None) -> str:
-    entries = []
-    for name, tool in tools.items():
-        signature = tool.signature
-        shape = str(signature) if signature and signature.declares_inputs else None
-        entry = f"- `tool/{name}`: `{shape or f'(...) -> {signature or ANY}'}`"
-        if tool.description:
-            entry += "\n  " + cut(tool.description.strip(), _LONGEST_DESCRIPTION).replace("\n", "\n  ")
-        entries.append(entry)
-    how = (
-        "Call one with a map of its parameters: `(tool/NAME {:parameter value})`. `?` marks what may be nil."
+    """All about each tool if that takes at most `most` characters, and otherwise an index."""
+    if not tools:
+        return ""
+    if most is None or len(tools) * _LEAST_PER_TOOL <= most:
+        listing = _listing(tools)
+        if most is None or len(listing) <= most:
+            return joined("## Tools", _HOW_TO_CALL, listing)
+    # Its description is the index of the upstream servers.
+    routers = {name: tool for name, tool in tools.items() if isinstance(tool, ToolRouter)}
+    names = [name for name in tools if name not in routers]
+    about = f"There are {len(names):,} tools, so only an index is shown. {_HOW_TO_SEARCH}"
+    return joined(
+        "## Tools", about, _HOW_TO_CALL, _index(names, min(most, _LONGEST_INDEX)), _listing(routers)
     )
-    return "\n".join(["## Tools\n", how, "", *entries]) if entries else ""
 
 
-def data_inventory(
-    inputs: Mapping[str, Any], contract: Contract | None, descriptions: Mapping[str, str]
-) -> str:
-    declared = {canonical(name): kind for name, kind in contract.signature.params} if contract else {}
-    notes = {canonical(name): note for name, note in descriptions.items()}
-    names = [name for name in inputs if isinstance(name, str)]
-    lines = []
-    for name in names[:_MOST_INPUTS]:
-        value, kind = inputs[name], declared.get(canonical(name), ANY)
-        seen, count = _sample(value)
-        kind = _type_of([value], 0) if str(kind).strip("[]?") in (":any", ":map") else kind
-        size = f", {count:,} items" if isinstance(seen, list | set) else ""
-        note = f" ; {notes[canonical(name)]}" if canonical(name) in notes else ""
-        lines.append(f"data/{name[:100]} {cut(str(kind), _LONGEST_TYPE)}{size}{note}")
-        lines.append(f"  sample: {preview(value, _LONGEST_SAMPLE, _SAMPLE_ITEMS)}")
-    if len(names) > _MOST_INPUTS:
-        lines.append(f"and {len(names) - _MOST_INPUTS:,} more")
-    heading = "## Data\n\nOnly samples are shown. Programs read the whole values by these names.\n\n"
-    return heading + untrusted("data", "\n".join(lines)) if lines else ""
+def _listing(tools: Mapping[str, Tool]) -> str:
+    return without_keys("\n".join(_entry(name, tool) for name, tool in tools.items()))
 
 
-def _sample(value: Any) -> tuple[Any, int | None]:
-    try:
-        return sample(value, _MOST_FIELDS + 1)
-    except Fault:  # a program that reads it is told why it cannot
-        return None, None
+def _entry(name: str, tool: Tool) -> str:
+    signature = tool.signature
+    params = signature._params_text() if signature and signature.declares_inputs else "(...)"
+    lines = [f"- `tool/{name}`: `{params} -> {abridged(signature.result if signature else ANY)}`"]
+    lines += cut((tool.description or "").strip(), _LONGEST_DESCRIPTION).splitlines()
+    return "\n  ".join([*lines, *note_lines(tool)])
 
 
-def _type_of(values: Iterable[Any], depth: int) -> Type:
-    """One type for the first few of `values`."""
-    seen = [_sample(value)[0] for value in islice(values, _LOOKED_AT)]
-    present = [value for value in seen if value is not None]
-    kinds = set(map(kind_name, present))
-    found: Type = ANY
-    if kinds == {"map"}:
-        found = _record(present, depth)
-    elif kinds and kinds <= {"vector", "set"}:
-        items = (item if type(each) is list else from_key(item) for each in present for item in each)
-        found = ListOf(_type_of(items, depth + 1) if depth < _DEEPEST else ANY)
-    elif present and all(value is UNREAD for value in present):
-        found = ListOf(ANY)
-    elif len(kinds) > 1 and kinds <= {"integer", "float", "decimal"}:
-        found = FLOAT
-    elif len(kinds) == 1:
-        found = Scalar(_SCALARS.get(kinds.pop(), "any"))
-    return Optional(found) if len(present) < len(seen) and found != ANY else found
+def _index(names: Iterable[str], most: int) -> str:
+    """A line for each group, with as many of its names as there is room for."""
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names):
+        groups.setdefault(stem(_subject(name)), []).append(name)
+    largest_first = sorted(groups.values(), key=len, reverse=True)
+    for shown in (None, 16, 8, 4, 2, 1, 0):
+        lines = [_group_line(group, shown) for group in largest_first]
+        if len(index := ("; " if shown == 0 else "\n").join(lines)) <= most:
+            return index
+    kept = index[:most].rpartition("; ")[0]
+    return f"{kept}; and {len(lines) - kept.count('; ') - 1:,} smaller groups"
 
 
-def _record(maps: list[dict[Any, Any]], depth: int) -> Type:
-    """A map with many keys is a table, and its keys are data."""
-    names = dict.fromkeys(key for each in maps for key in islice(each, _MOST_FIELDS + 1))
-    if depth >= _DEEPEST or not 0 < len(names) <= _MOST_FIELDS or not all(isinstance(n, str) for n in names):
-        return MAP
-    return Record(
-        tuple((str(name), _type_of((each.get(name) for each in maps), depth + 1)) for name in names)
-    )
+def _subject(name: str) -> str:
+    """`orders` for `list_orders`, and `crm` for `crm.get_user`."""
+    return next((word for word in words(name) if word not in _VERBS and not word.isdigit()), "other")
+
+
+def _group_line(group: list[str], shown: int | None) -> str:
+    label = f"{_subject(group[0])} ({len(group)})"
+    if shown == 0:
+        return label
+    return f"- {label}: {', '.join(group[:shown])}{', ...' if len(group) > len(group[:shown]) else ''}"

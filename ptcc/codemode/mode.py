@@ -16,12 +16,12 @@ from ptcc.codemode.feedback import FEEDBACK, Attempt
 from ptcc.codemode.grammar import Notation, grammar
 from ptcc.codemode.inventory import (
     TOOLS_MAX_CHARS,
-    data_inventory,
     joined,
     library_inventory,
     prompt_file,
     tool_inventory,
 )
+from ptcc.codemode.samples import data_inventory
 
 if TYPE_CHECKING:
     from ptcc.prelude import Preludes

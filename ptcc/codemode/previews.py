@@ -1,11 +1,11 @@
 """Values as the model sees them: short, rounded, and marked as data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import Context
 from itertools import islice
 from math import isfinite
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import METER, Meter
@@ -27,6 +27,8 @@ _DEEPEST: Final = 8
 _LEAST_ENTRIES: Final = 20
 _PREVIEW_LIMITS: Final = Limits(timeout=2)
 
+_Result = TypeVar("_Result")
+
 
 def untrusted(source: str, content: str) -> str:
     return f'<{_TAG} source="{source}">\n{_LIKE_THE_TAG.sub("&lt;", without_keys(content))}\n</{_TAG}>'
@@ -42,16 +44,21 @@ def cut(written: str, most: int) -> str:
     return written if size <= most else f"{written[:most]}... (cut: {size:,} characters in all)"
 
 
+def apart(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Runs apart from any program, so a value that holds code can neither call a tool nor take long."""
+    context = Context()
+    context.run(METER.set, Meter(_PREVIEW_LIMITS, {}))
+    return context.run(function, *arguments)
+
+
 def preview(value: Any, most_chars: int, most_items: int, digits: int | None = None) -> str:
-    """It runs apart from any program, so a value that holds code can neither call a tool nor take long."""
     try:
-        return Context().run(_preview, value, most_chars, most_items, digits)
+        return apart(_preview, value, most_chars, most_items, digits)
     except Exception:
         return "#value[that cannot be shown]"
 
 
 def _preview(value: Any, most_chars: int, most_items: int, digits: int | None) -> str:
-    METER.set(Meter(_PREVIEW_LIMITS, {}))
     written = ""
     for piece in _pieces(value, most_chars, most_items, digits, 0):
         if len(written := written + piece) > most_chars:

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Final
 
 from ptc_runtime import Failure
-from ptcc.codemode.inventory import data_inventory, prompt_file, tool_inventory
+from ptcc.codemode.inventory import prompt_file, tool_inventory
+from ptcc.codemode.samples import data_inventory
 from ptcc.llm import Message
 from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.environment import Environment

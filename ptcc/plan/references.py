@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Final, NamedTuple
 
-from ptc_runtime.signatures.types import ANY, MAP, ListOf, Optional, Record, Type, spellings
+from ptc_runtime.signatures.types import ANY, MAP, ListOf, Optional, Record, Type, spellings, widened
 from ptcc.agent.templates import as_json
 
 _REFERENCE: Final = re.compile(r"\{\{\s*+results\.([^{}\n]++)\}\}")
@@ -59,7 +59,7 @@ def type_at(declared: Type, path: list[str]) -> Type | None:
             return type_at(dict(fields)[name], path[1:])
         case ListOf(item) if path[0].isdecimal():
             return type_at(item, path[1:])
-    return ANY if declared in (ANY, MAP) else None
+    return ANY if widened(declared) in (ANY, MAP) else None
 
 
 def _reference(found: re.Match[str], ids: Collection[str]) -> Reference:

@@ -9,7 +9,7 @@ from mcp import types
 from ptc_runtime.errors import Stop
 from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptc_runtime.values.printing import show
-from ptcc.codemode.feedback import FEEDBACK, Attempt, for_models, tool_name, upstream_faults
+from ptcc.codemode.feedback import FEEDBACK, Attempt, for_models, result_shapes, tool_name, upstream_faults
 from ptcc.compiler.diagnostics import Diagnostic
 
 _CUT: Final = "... (truncated)"
@@ -87,6 +87,7 @@ def outcome(attempt: Attempt, most: int) -> types.CallToolResult:
     sections = {
         "prints": clip("\n".join(step.prints), most // 2),
         "calls": clip(_calls(attempt), most // 8),
+        "shapes": clip("\n".join(result_shapes(attempt)), most // 8),
         "warnings": clip(FEEDBACK.diagnostics(attempt.warnings, attempt.source), most // 8),
     }
     sections = {name: text for name, text in sections.items() if text}

@@ -14,18 +14,18 @@ from ptc_runtime.signatures.types import (
     MAP,
     STRING,
     ListOf,
+    OneOf,
     Optional,
     Record,
     Type,
     canonical,
+    one_of,
 )
 from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptcc.upstream.connection import Listing
 
 _LONGEST_DESCRIPTION: Final = 4000
-_LONGEST_NOTE: Final = 300
 _ARGUMENTS: Final = PORTABLE._replace(exported=True, deepest=100)
-_NOTED: Final = ("enum", "default", "format", "minimum", "maximum")
 
 
 def outcome_type(value: Type) -> Record:
@@ -45,7 +45,7 @@ def outcome_type(value: Type) -> Record:
 def signature_of(listing: Listing) -> Signature:
     read = Signature.from_json_schema(listing.output_schema, input=listing.input_schema)
     params = tuple((name, _as_json(of)) for name, of in read.params)
-    return Signature(params, outcome_type(_as_json(read.result)), read.open)
+    return Signature(params, outcome_type(_as_json(read.result)), read.open, read._schemas)
 
 
 def _as_json(declared: Type) -> Type:
@@ -57,15 +57,13 @@ def _as_json(declared: Type) -> Type:
             return ListOf(_as_json(item))
         case Record(fields):
             return replace(declared, fields=tuple((name, _as_json(of)) for name, of in fields))
+        case OneOf(choices=choices, types=types):
+            return one_of([*choices, *map(_as_json, types)])
     return STRING if declared == DATETIME else declared
 
 
 def documentation(server: str, listing: Listing) -> str:
     lines = [listing.description.strip()[:_LONGEST_DESCRIPTION]]
-    for name, schema in _properties(listing).items():
-        facts = [f"{key} {json.dumps(schema[key])}" for key in _NOTED if schema.get(key) is not None]
-        if notes := list(filter(None, [" ".join(str(schema.get("description", "")).split()), *facts])):
-            lines.append(f"  {name}: {'; '.join(notes)[:_LONGEST_NOTE]}")
     usage = f"(tool/call {{:server {json.dumps(server)} :tool {json.dumps(listing.name)} :args {{...}}}})"
     lines.append(f"{'It only reads' if listing.read_only else 'It may write'}. Call it as {usage}")
     return "\n".join(filter(None, lines))

@@ -26,7 +26,7 @@ from ptc_runtime.run.step import Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.signature import Signature
-from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Type
+from ptc_runtime.signatures.types import ListOf, Optional, Record, Scalar, Type, one_of
 from ptc_runtime.text.source import Position
 
 __all__ = ["Limits", "Program", "Step", "date", "prelude", "require_format"]
@@ -209,6 +209,8 @@ def _type(plain: Any) -> Type:
             return ListOf(_type(item))
         case ("optional", inner):
             return Optional(_type(inner))
+        case ("one of", choices, types):
+            return one_of([*choices, *map(_type, types)])
         case ("closed", fields):
             return Record(tuple((name, _type(field)) for name, field in fields.items()), closed=True)
     return Record(tuple((name, _type(field)) for name, field in plain.items()))

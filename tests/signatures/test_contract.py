@@ -210,7 +210,7 @@ def test_the_result_is_an_instance_of_a_type(kind, value, expected):
         (Item, {"unit_price": True}, ("unit_price", ":float", "the boolean true")),
         (Point, {"x": "1"}, ("x", ":int", 'the string "1"')),
         (dict[str, int], {"a": True}, ("a", ":int", "the boolean true")),
-        (Literal["a", "b"], "c", ("", "'a' or 'b'", 'the string "c"')),
+        (Literal["a", "b"], "c", ("", '"a"|"b"', 'the string "c"')),
         (Aliased, {}, ("userId", "a value", "nothing")),
     ],
 )
@@ -235,7 +235,7 @@ def test_an_exception_in_a_class_is_a_validation_error():
         (list[Item], "[{unit_price :float, note :string?, qty :int?}]"),
         (Tree, "{node_id :int, sub_trees [:map]?}"),
         (Sheet, "{rows [{day :datetime, note :string?}]}"),
-        (int | str, ":any"),
+        (int | str, ":int|:string"),
     ],
 )
 def test_a_contract_pickles_and_has_a_signature(kind, text):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-from ptc_runtime.signatures.types import ANY, STRING, ListOf, Optional, Record, Type, canonical
+from ptc_runtime.signatures.types import ANY, STRING, ListOf, Optional, Record, Type, canonical, widened
 from ptcc.cli.console import UsageError, quoted
 from ptcc.cli.data.columns import Column, typed
 from ptcc.cli.data.layout import find_table
@@ -16,7 +16,7 @@ from ptcc.json_text import any_integer
 def required(declared: Type | None) -> Type | None:
     """Without its `?`. None if it says nothing."""
     inner = declared.inner if isinstance(declared, Optional) else declared
-    return None if inner == ANY else inner
+    return None if inner is None or widened(inner) == ANY else widened(inner)
 
 
 def item_of(declared: Type | None) -> Type | None:

@@ -64,11 +64,12 @@ class _Collection:
             return False
         if token.column <= opener.indent:
             return True
+        if any(item.column == token.column for each in outer[-3:] for item in each.items[:4]):
+            return True
         is_call = opener.closer == ")"
         if sum(item.line == opener.line for item in self.items[:2]) <= is_call:
             return False  # its contents start on a later line, and may stand anywhere
-        lines_up = any(item.column == token.column for each in outer[-3:] for item in each.items[:4])
-        return lines_up or not (is_call and _BLOCK.fullmatch(self.head))
+        return not (is_call and _BLOCK.fullmatch(self.head))
 
 
 class Edit(NamedTuple):

@@ -139,6 +139,9 @@ def check_call(use: "CallSite", callee: str, arguments: Type, signature: Signatu
         if not problem.reason:
             use.suspect(problem.message, problem)
     if faults := [problem for problem in problems if problem.reason]:
+        # A wrong choice that is spelt out in the call is a slip of the text, whatever guards it.
+        spelt = [node.value for node in ir.walk(use.node) if type(node) is ir.Const]
+        faults[0].is_in_text = any(fault.value is not None and fault.value in spelt for fault in faults)
         faults[0].others = faults[1:]
         raise faults[0]
     return type_of(signature.result)

@@ -43,6 +43,9 @@ class Problem(Exception):
         """A name and those that it might be. A close one takes the place of the hint."""
         self.needs_suggestion = needs_suggestion
         """Whether this is worth reporting only if there is a close one."""
+        self.value: object = None
+        """Of a wrong choice."""
+        self.is_in_text = code in _UNDEFINED_NAMES
         self.others: list[Problem] = []
         """Further faults of the same call."""
         self.cause: tuple[Site, Problem, Span] | None = None
@@ -58,7 +61,7 @@ class Findings:
         self._suggestions = 0
 
     def fault(self, site: Site, problem: Problem, at: Span, mode: int) -> None:
-        if mode < UNSEEN and problem.code in _UNDEFINED_NAMES:
+        if mode < UNSEEN and problem.is_in_text:
             mode = REACHED
         if site not in self._faults or mode < self._faults[site][2]:
             self._faults[site] = problem, at, mode

@@ -1,7 +1,10 @@
 """Holds an inferred type to a declared one, as validation will hold the value."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import reduce
 from itertools import islice
+from operator import or_
 from typing import Final
 
 from ptc_runtime.errors import did_you_mean
@@ -37,6 +40,7 @@ _FITS: Final = {
 _COERCED: Final = {"string": TIME, "int": TEXT | FLOAT, "float": TEXT, "bool": TEXT}
 """What else a tool's argument may be."""
 _MOST_MISFITS: Final = 10
+_LONGEST_CHOICES: Final = 1000
 
 
 def result_misfits(given: Type, wanted: declared.Type) -> list[Problem]:
@@ -59,6 +63,9 @@ class _Fitting:
             return
         inner = wanted.inner if isinstance(wanted, declared.Optional) else wanted
         fits = self._kinds(inner) | (0 if inner is wanted else NILS)
+        if isinstance(inner, declared.OneOf) and _is_unlisted(given, inner):
+            yield self._wrong_choice(given, inner, path)
+            return
         if not given.kinds & fits or not self._spells(given, inner):
             yield self._mismatch(given, wanted, path)
             return
@@ -75,6 +82,10 @@ class _Fitting:
             yield from self._check_fields(given.entries, inner, path)
 
     def _kinds(self, wanted: declared.Type) -> int:
+        if isinstance(wanted, declared.OneOf) and wanted.name == "any":
+            options = [*wanted.types, *(declared.one_of([choice]) for choice in wanted.choices)]
+            # Pydantic picks the member of a Python union, and converts even a result.
+            return reduce(or_, map(_Fitting(self._subject, called=True)._kinds, options))
         if isinstance(wanted, declared.Scalar):
             return _FITS[wanted.name] | (_COERCED.get(wanted.name, 0) if self._called else 0)
         return MAP if isinstance(wanted, declared.Record) else VEC | SET
@@ -139,6 +150,16 @@ class _Fitting:
         code = "wrong_argument" if self._called else "wrong_result"
         return Problem(code, message, self._remedy(given, wanted) or other, reason="validation_error")
 
+    def _wrong_choice(self, given: Type, wanted: declared.OneOf, path: str) -> Problem:
+        choices = _brief(wanted, _LONGEST_CHOICES)
+        message = f"{self._place(path)} must be `{choices}`, but is {wording.describe(given)}"
+        texts = {str(choice).lower(): declared.one_of([choice]) for choice in wanted.choices}
+        close = get_close_matches(str(given.constant).lower()[:100], list(texts), n=1)
+        hint = f"did you mean `{texts[close[0]]}`?" if close else "write one of those choices"
+        problem = Problem("wrong_choice", message, hint, reason="validation_error")
+        problem.value = given.constant
+        return problem
+
     def _remedy(self, given: Type, wanted: declared.Type) -> str | None:
         match wanted:
             case declared.Optional(inner):
@@ -170,6 +191,15 @@ class _Fitting:
         )
 
 
-def _brief(declaration: declared.Type) -> str:
+def _is_unlisted(given: Type, wanted: declared.OneOf) -> bool:
+    """For a constant of the same kind as the choices, which no coercion could make one of them."""
+    if (value := given.constant) is None or given.kinds & ~(TEXT | NUM) or wanted.types:
+        return False
+    return not wanted.lists(value) and wanted.name in (
+        ("string",) if isinstance(value, str) else ("int", "float")
+    )
+
+
+def _brief(declaration: declared.Type, most: int = 200) -> str:
     text = str(declaration)
-    return text if len(text) <= 200 else f"{text[:200]}..."
+    return text if len(text) <= most else f"{text[:most]}..."

@@ -1,11 +1,10 @@
 """Finding out what a program can call."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ptc_runtime.budget.meter import ENTRY, paced, spend
+from ptc_runtime.budget.meter import ENTRY, paced, spend, untimed
 from ptc_runtime.builtins.output import emit
 from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.effects.tools import canonical
@@ -13,6 +12,7 @@ from ptc_runtime.effects.upstreams import SERVERS, is_upstream
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.registry import CORE, FORMS, REGISTRY, Arity, Builtin, builtin, full_namespace, split_name
 from ptc_runtime.run.state import current_run
+from ptc_runtime.text.ranking import matches
 from ptc_runtime.values import Keyword, Symbol, Var, access
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_map, as_string, mismatch
@@ -25,6 +25,8 @@ _TOOLS = "tool"
 _LIBRARIES = (CORE, "clojure.math", "clojure.set", "clojure.string", "clojure.walk", "csv", "json")
 _LONGEST_QUERY = 200
 _LONGEST_SUMMARY = 120
+_LONGEST_SEARCHED = 600
+_LONGEST_PAGE = 1900
 
 
 class _Entry(NamedTuple):
@@ -44,6 +46,15 @@ class _Entry(NamedTuple):
     @property
     def name(self) -> str:
         return split_name(self.ref)[1]
+
+    @property
+    def short_ref(self) -> str:
+        return self.name if self.source == _TOOLS else self.ref
+
+    @property
+    def text(self) -> str:
+        params = " ".join(self.signatures).partition("->")[0] if self.kind == "tool" else self.section
+        return f"{self.description[:_LONGEST_SEARCHED]}\n{params}"
 
     def line(self, label: str) -> str:
         summary = " ".join(self.description.split())
@@ -171,7 +182,26 @@ def doc(name: Any) -> None:
     if entry is None:
         hint = did_you_mean(ref, _refs()) or 'search with `(apropos "words")`'
         raise Fault("runtime_error", f"there is no builtin, tool or export `{ref}`", hint=hint)
-    emit("\n".join(filter(None, [f"{entry.ref} ({entry.kind})", *entry.signatures, entry.description])))
+    parts = [*entry.signatures, entry.description]
+    if entry.kind == "tool":
+        tool = current_run().tools.find(entry.short_ref)[1]
+        with untimed():  # the first use imports modules
+            parts = [tool._documentation()]
+    for page in _pages("\n".join(filter(None, [f"{entry.ref} ({entry.kind})", *parts]))):
+        emit(page)
+
+
+def _pages(text: str) -> Iterator[str]:
+    """Pieces that are short enough for a print to keep whole."""
+    while len(text) > _LONGEST_PAGE:
+        end = next(
+            at
+            for at in (text.rfind("\n", 0, _LONGEST_PAGE), text.rfind(" ", 0, _LONGEST_PAGE), _LONGEST_PAGE)
+            if at > 0
+        )
+        yield text[:end]
+        text = text[end:].removeprefix("\n")
+    yield text
 
 
 @builtin("meta", "x -> map?", pure=False)
@@ -217,44 +247,35 @@ def vary_meta(x: Any, *_: Any) -> Any:
 
 @builtin("dir clojure.repl/dir", "namespace -> vec(str)", "namespace options:map? -> vec(str)", pure=False)
 def dir_(namespace: Any, options: Any = None) -> Any:
-    """A line for each member of a namespace, a Java class or `tool`. The options are `:limit` (50 unless
+    """A line for each member of a namespace, a Java class or `tool`. The options are `:limit` (all unless
     given) and `:offset`."""
-    limit, offset = _option(options, "limit", 50, 1, 200), _option(options, "offset", 0, 0, 10**6)
+    limit, offset = _option(options, "limit", 10**6, 1, 10**6), _option(options, "offset", 0, 0, 10**6)
     return [entry.line(entry.name) for entry in _members(namespace)[offset : offset + limit]]
-
-
-def _words(text: str) -> tuple[str, ...]:
-    """In lower case, and split also where camelCase starts a new one."""
-    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+", text))
-
-
-def _relevance(entry: _Entry, query: str, terms: set[str]) -> int:
-    in_name, elsewhere = _words(entry.ref), _words(f"{entry.description} {entry.section}")
-    score = 20 * (query in (entry.ref, entry.name))
-    for term in terms:
-        if term in in_name:
-            score += 6
-        elif term in entry.ref.lower():
-            score += 3
-        elif any(word.startswith(term) for word in elsewhere):
-            score += 1
-    return score
 
 
 @builtin(
     "apropos clojure.repl/apropos", "query:str -> vec(str)", "query:str options:map? -> vec(str)", pure=False
 )
 def apropos(query: Any, options: Any = None) -> Any:
-    """A line for each export, tool and builtin that matches the words of a query, builtins last and the best
-    matches first. The option is `:limit` (8 unless given)."""
+    """A line for each export, tool and builtin that has the words of a query, in any order, singular or
+    plural. The best come first, and a builtin before a tool only if it has more of the words. The option is
+    `:limit` (8 unless given)."""
     limit, wanted = _option(options, "limit", 8, 1, 50), as_string(query)[:_LONGEST_QUERY].strip()
     if not wanted:
         raise mismatch("some words to search for", query)
-    terms = set(_words(wanted)) or {wanted}
+    entries = _everything()
+    found = zip(entries, matches(wanted, ((entry.short_ref, entry.text) for entry in paced(entries, ENTRY))))
+    hits = [(entry, match) for entry, match in found if match.terms or wanted == entry.name]
+    most = max((match.terms for entry, match in hits if entry.source != "local"), default=0)
     ranked = sorted(
-        (entry.source == "local", -score, len(entry.ref), entry)
-        for entry in paced(_everything(), ENTRY)
-        if (score := _relevance(entry, wanted, terms))
+        (
+            0 if entry.source != "local" else -1 if match.terms > most else 1,
+            canonical(wanted.replace(" ", "-")) not in (canonical(entry.ref), canonical(entry.name)),
+            -match.score,
+            len(entry.ref),
+            entry,
+        )
+        for entry, match in hits
     )
     return [entry.line(f"{entry.source}: {entry.ref}") for *_, entry in ranked[:limit]]
 

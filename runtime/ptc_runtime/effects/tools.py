@@ -42,6 +42,9 @@ class Tool:
     _unhooked: Callable[..., Any] | None = None
     """If it has hooks, what the gateway calls. `fn` then passes through them too."""
 
+    _declared: Any = None
+    """The signature as it was given. Equal ones share a binding, and may differ in their descriptions."""
+
     def __init__(
         self,
         fn: Callable[..., Any] | str | Signature | None,
@@ -69,7 +72,7 @@ class Tool:
         self._declare(effect, approve, idempotent, max_parallel)
         function = TAKES_ANYTHING if fn is None else reflect(fn)
         self._binding = binding_for(function, None if signature is None else _as_signature(signature))
-        self._function, self._description = fn, description
+        self._function, self._description, self._declared = fn, description, signature
         self._typed = signature is not None or function.annotated
         self._name: str | None = None
         self.fn = None if fn is None else taking_keywords(fn, function)
@@ -116,6 +119,11 @@ class Tool:
     def _received(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
         """Arguments from `export_exact`, with a float for each decimal that this tool does not declare."""
         return self._binding.received(arguments) if current_meter().awaits_receiver else arguments
+
+    def _documentation(self) -> str:
+        from ptc_runtime.effects.documentation import documentation
+
+        return documentation(self)
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
         """What to call `fn` with, given the program's exported arguments. It never changes them."""

@@ -228,6 +228,8 @@ class _Conversation:
                 self._reply(request, partial(_descriptions, run.tools))
             case ["read", int(request), sequence, "items" | "fields" as part]:
                 self._reply(request, partial(adopt if part == "items" else _fields, sequence))
+            case ["document", int(request), str(name)]:
+                self._reply(request, lambda: run.tools.find(name)[1]._documentation())
             case ["print", str(line)]:
                 run.output.lines.append(line)
                 spend(len(line) + ITEM)

@@ -237,6 +237,9 @@ class _HostTool(Tool):
     def description(self) -> Any:
         return _descriptions()[self._name][1]
 
+    def _documentation(self) -> Any:
+        return _host.ask(_host.new_request(), "document", self._name)
+
 
 def _descriptions() -> Any:
     """Of all the tools, and once in a run: there may be hundreds, and a search reads each."""

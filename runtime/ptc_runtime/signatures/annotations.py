@@ -33,9 +33,13 @@ from ptc_runtime.signatures.types import (
     MAX_NESTING,
     STRING,
     ListOf,
+    OneOf,
     Optional,
     Record,
     Type,
+    is_choice,
+    one_of,
+    widened,
 )
 from ptc_runtime.values.foreign import is_subclass
 from ptc_runtime.values.foreign.records import exposed_fields, is_excluded
@@ -143,9 +147,11 @@ def annotations_of(owner: Any) -> dict[str, Any]:
     return dict(getattr(owner, "__annotations__", ()))
 
 
-def _one_of(shapes: list[Type]) -> Type:
+def _covering(shapes: list[Type]) -> Type:
     if shapes and all(shape == shapes[0] for shape in shapes):
         return shapes[0]
+    if any(isinstance(shape, OneOf) for shape in shapes):
+        return _covering([widened(shape) if isinstance(shape, OneOf) else shape for shape in shapes])
     if shapes and all(shape in (INT, FLOAT) for shape in shapes):
         return FLOAT
     if shapes and all(shape in (STRING, _TEXTUAL) for shape in shapes):
@@ -183,7 +189,7 @@ class _AnnotationReader:
             return self.union(arguments)
         if kind is Literal:
             self.plain = False
-            return self.union(tuple(dict.fromkeys(map(type, arguments))))
+            return self.listed([each.value if isinstance(each, Enum) else each for each in arguments])
         if isinstance(kind, typing.NewType):
             return self.shape(kind.__supertype__)
         if type(kind).__name__ == "TypeAliasType":
@@ -208,12 +214,19 @@ class _AnnotationReader:
             return _any_for(self.shape(annotation)) if self.from_program else ANY
         return self.shape(annotation)
 
+    def listed(self, values: list[Any], *, is_closed: bool = True) -> Type:
+        if is_closed and values and all(value is None or is_choice(value) for value in values):
+            return one_of(values)
+        return self.union(tuple(dict.fromkeys(map(type, values))))
+
     def union(self, choices: tuple[Any, ...]) -> Type:
         shapes = [self.shape(choice) for choice in choices if choice is not NoneType]
         self.plain &= len(shapes) == 1
-        shape = _one_of(shapes)
+        are_listed = shapes and all(isinstance(choice, OneOf) for choice in shapes)
+        shape = one_of(shapes) if are_listed else _covering(shapes)
         has_parts = any(isinstance(choice, Record | ListOf | MapOf | Unexpanded) for choice in shapes)
-        if self.from_program and has_parts and shape in (ANY, ANY_EXACT):
+        is_known = len(shapes) > 1 and ANY not in shapes
+        if shape in (ANY, ANY_EXACT) and (is_known or (self.from_program and has_parts)):
             shape = Choices("any", tuple(shapes))
         elif self.from_program and shape == FLOAT and INT in shapes:
             shape = Choices("float", tuple(shapes))  # an integer stays one
@@ -234,12 +247,14 @@ class _AnnotationReader:
             self.plain = False
         elif kind not in _LISTS:
             return None
-        return ListOf(_one_of([self.shape(item) for item in arguments if item is not ...]))
+        return ListOf(_covering([self.shape(item) for item in arguments if item is not ...]))
 
     def scalar(self, kind: type) -> Type:
         shape: Type = ANY
         if issubclass(kind, Enum):
-            shape = self.union(tuple(dict.fromkeys(type(member.value) for member in kind)))
+            # With a `_missing_` of its own, as a `Flag` has, it takes other values than its members'.
+            is_closed = not any("_missing_" in vars(base) for base in kind.__mro__ if base is not Enum)
+            shape = self.listed([member.value for member in kind], is_closed=is_closed)
         elif issubclass(kind, date):
             shape = DATETIME
         elif issubclass(kind, time) or is_subclass(kind, "uuid.UUID"):

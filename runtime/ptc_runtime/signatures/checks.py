@@ -7,6 +7,7 @@ the caller's that is data, a name in its other spelling, text to convert, or a r
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -24,7 +25,7 @@ from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.decimals import as_declared
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Choices, Defaulted, MapOf, Nullable, Role, Textual, Unexpanded
-from ptc_runtime.signatures.types import ANY, MAP, ListOf, Optional, Record, Type, canonical, spellings
+from ptc_runtime.signatures.types import ANY, MAP, ListOf, OneOf, Optional, Record, Type, canonical, spellings
 from ptc_runtime.values import MISSING, NATIVE, is_nil
 from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.decimals import BigDecimal, is_finite, to_decimal
@@ -143,6 +144,8 @@ def check_for(shape: Type, role: Role) -> Check:
             return _Map(shape, role)
         case Choices():
             return _Choices(shape, role)
+        case OneOf():
+            return _OneOf(shape, role)
         case Textual():
             return _Scalar(shape, "textual", role)
         case Unexpanded():
@@ -226,6 +229,33 @@ class _Unexpanded(Check):
 
     def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
         return _check_for_class(self.annotation, self.role).conform(value, path, problems)
+
+
+class _OneOf(Check):
+    def __init__(self, shape: OneOf, role: Role) -> None:
+        super().__init__(shape, role)
+        self.lists, self.options = shape.lists, [check_for(option, role) for option in shape.types]
+        self.base = _Scalar(shape, shape.name, role)
+        texts = [choice for choice in shape.choices if type(choice) is str and choice.isprintable()]
+        self.schema = (
+            core_schema.chain_schema([_SCALARS["string"], core_schema.literal_schema(texts)])
+            if texts
+            else _NOTHING
+        )
+
+    def coerce(self, value: Any, path: Path, problems: Problems) -> Any:
+        """An option that the value fits as it is goes before one that would change it."""
+        if self.lists(value):
+            return value
+        converted = self.base.coerce(value, path, problems)
+        found = converted if self.lists(converted) else MISSING
+        for option in self.options:
+            with suppress(Fault):  # there are too many problems to collect
+                conformed = option.conform(value, path, trial := Problems(""))
+                if not trial.found and conformed is value:
+                    return value
+                found = conformed if found is MISSING and not trial.found else found
+        return found
 
 
 class _Choices(Check):

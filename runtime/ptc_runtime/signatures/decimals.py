@@ -8,7 +8,19 @@ from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.shapes import ANY_EXACT, Choices, MapOf, Unexpanded, holds_decimals
-from ptc_runtime.signatures.types import ANY, DECIMAL, INT, MAP, ListOf, Optional, Record, Type, canonical
+from ptc_runtime.signatures.types import (
+    ANY,
+    DECIMAL,
+    INT,
+    MAP,
+    ListOf,
+    OneOf,
+    Optional,
+    Record,
+    Type,
+    canonical,
+    widened,
+)
 from ptc_runtime.values import PLAIN_SCALARS
 from ptc_runtime.values.decimals import to_decimal
 from ptc_runtime.values.foreign.records import NamedRow, named_fields
@@ -27,7 +39,9 @@ def as_declared(value: Any, shape: Type) -> Any:
         shape = shape.inner
     if isinstance(shape, Unexpanded):
         shape = shape_of(shape.annotation).shape
-    if isinstance(shape, Choices):
+    if isinstance(shape, OneOf) and shape.name != "any":
+        shape = widened(shape)
+    if isinstance(shape, Choices | OneOf):
         shape = ANY_EXACT if holds_decimals(shape) else ANY
     if isinstance(value, Decimal):
         return _number(value, shape)

@@ -18,10 +18,14 @@ from ptc_runtime.signatures.types import (
     MAX_NESTING,
     STRING,
     ListOf,
+    OneOf,
     Optional,
     Record,
     SignatureParts,
     Type,
+    is_choice,
+    one_of,
+    widened,
 )
 
 _SCHEMAS: Final[dict[str, dict[str, Any]]] = {
@@ -58,6 +62,12 @@ def schema_of(declared: Type) -> dict[str, Any]:
                 "properties": {name: schema_of(field) for name, field in fields},
                 "required": [name for name, field in fields if not isinstance(field, Optional)],
             } | ({"additionalProperties": False} if closed else {})
+        case OneOf(name, types=[], choices=choices):
+            return {**_SCHEMAS[name], "enum": choices}
+        case OneOf(types=types, choices=choices):
+            return {
+                "anyOf": [schema_of(option) for option in ([one_of(choices), *types] if choices else types)]
+            }
     return deepcopy(_SCHEMAS[declared.name])
 
 
@@ -90,7 +100,7 @@ class _SchemaReader:
         self.within.append(schema)
         demands = [self._own(schema), *map(self._read, _list(schema.get("allOf")))]
         if isinstance(reference := schema.get("$ref"), str):
-            demands.append(self._read(self._target(reference)))
+            demands.append(self._read(target_of(reference, self.root)))
         for keyword in ("anyOf", "oneOf"):
             if choices := _list(schema.get(keyword)):
                 demands.append(_any_of([self._read(choice) for choice in choices]))
@@ -101,10 +111,13 @@ class _SchemaReader:
     def _own(self, schema: Mapping[str, Any]) -> Type | None:
         if all(schema.get(keyword) == value for keyword, value in _SCHEMAS["decimal"].items()):
             return DECIMAL
+        values = [schema["const"]] if "const" in schema else _list(schema.get("enum"))
+        listed = _listed(values)
         if names := _list(schema.get("type")) or [schema["type"]] if "type" in schema else []:
-            return _any_of([self._named(name, schema) for name in names])
-        if values := [schema["const"]] if "const" in schema else _list(schema.get("enum")):
-            return _any_of([None if value is None else _OF_VALUE.get(type(value), ANY) for value in values])
+            declared = _any_of([self._named(name, schema) for name in names])
+            return _narrowed(declared, listed) if declared and listed else declared
+        if values:
+            return listed
         if "properties" in schema:
             return self._object(schema)
         return self._named("array", schema) if "items" in schema else ANY
@@ -134,21 +147,37 @@ class _SchemaReader:
         fields = [(name, self.type(properties.get(name))) for name in names]
         return Record(tuple((name, of if name in required else Optional(of)) for name, of in fields), closed)
 
-    def _target(self, reference: str) -> Any:
-        """Only a pointer into this document is followed. Nothing is fetched."""
-        start, *steps = unquote(reference).split("/")
-        target = self.root if start == "#" else None
-        for step in steps:
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            if not isinstance(target, Mapping):
-                return None
-            target = target.get(step.replace("~1", "/").replace("~0", "~"))
-        return target
+
+def target_of(reference: str, root: Any) -> Any:
+    """Only a pointer into this document is followed. Nothing is fetched."""
+    start, *steps = unquote(reference).split("/")
+    target = root if start == "#" else None
+    for step in steps:
+        if isinstance(target, list):
+            target = {str(index): item for index, item in enumerate(target)}
+        if not isinstance(target, Mapping):
+            return None
+        target = target.get(step.replace("~1", "/").replace("~0", "~"))
+    return target
 
 
 def _list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else []
+
+
+def _listed(values: list[Any]) -> Type | None:
+    if any(map(is_choice, values)) and all(value is None or is_choice(value) for value in values):
+        return one_of(values)
+    return _any_of([None if value is None else _OF_VALUE.get(type(value), ANY) for value in values])
+
+
+def _narrowed(declared: Type, listed: Type) -> Type:
+    """Choices that contradict the declared type are a slip of the schema's author, and are left out."""
+    if isinstance(declared, Optional):
+        return Optional(_narrowed(declared.inner, listed))
+    listed = listed.inner if isinstance(listed, Optional) else listed
+    fits = widened(listed) == declared or (widened(listed), declared) == (INT, FLOAT)
+    return listed if isinstance(listed, OneOf) and fits else declared
 
 
 def _any_of(choices: list[Type | None]) -> Type | None:
@@ -177,7 +206,7 @@ def _either(one: Type, other: Type) -> Type:
             return Record(tuple(fields), one.closed and other.closed)
         case (Record(), rest) | (rest, Record()) if rest == MAP:
             return MAP
-    return one if one == other else FLOAT if {one, other} == {INT, FLOAT} else ANY
+    return FLOAT if {one, other} == {INT, FLOAT} else one_of([one, other])
 
 
 def _both(one: Type | None, other: Type | None) -> Type | None:
@@ -194,4 +223,6 @@ def _both(one: Type | None, other: Type | None) -> Type | None:
         for name, field in other.fields:
             fields[name] = _both(fields.get(name, ANY), field) or ANY
         return Record(tuple(fields.items()), one.closed or other.closed)
-    return other if one == MAP else one
+    if one == MAP or (isinstance(one, OneOf) and one.types):
+        return other
+    return _narrowed(one, other)

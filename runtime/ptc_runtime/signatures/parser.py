@@ -14,6 +14,7 @@ from ptc_runtime.errors import did_you_mean
 from ptc_runtime.signatures.types import (
     MAX_NESTING,
     SCALAR_NAMES,
+    Choice,
     Fields,
     ListOf,
     Optional,
@@ -21,6 +22,8 @@ from ptc_runtime.signatures.types import (
     Scalar,
     SignatureParts,
     Type,
+    is_choice,
+    one_of,
 )
 from ptc_runtime.text.source import LINE_BREAK, annotate
 
@@ -31,7 +34,8 @@ _TYPES: Final = f"the types are :{', :'.join(SCALAR_NAMES)}, a list `[:int]` and
 _MEANT: Final = {
     word: meant
     for meant, words in {
-        ":string": "str text enum",
+        ":string": "str text",
+        '"a"|"b"': "enum literal",
         ":int": "integer long",
         ":float": "number double",
         ":decimal": "bigdec bigdecimal numeric money",
@@ -121,19 +125,30 @@ class _SignatureReader:
         return tuple(fields.items())
 
     def type(self, maybe: Any) -> Type:
+        first, others, mark = self.required(maybe).children
+        options = [first, *(self.required(other.children[1]) for other in others.children)]
+        declared = one_of(map(self.option, options))
+        return Optional(declared) if mark.match[1] else declared
+
+    def required(self, maybe: Any) -> Any:
         if not maybe.children:
             word = _WORD.match(self.text, maybe.start)
             raise self.expected("a type", maybe.start, _hint_for(word[0]) if word else _TYPES)
-        choice, marks = maybe.children[0].children
-        node, (closed, optional) = choice.children[0], marks.match.groups()
-        declared: Type
+        return maybe.children[0]
+
+    def option(self, option: Any) -> Type | Choice:
+        shape, bang = option.children
+        node = shape.children[0]
         if node.expr.name == "record":
-            declared = self.record(node, closed=bool(closed))
-        else:
-            declared = self.list(node) if node.expr.name == "list" else self.scalar(node)
-            if closed:
-                raise SignatureError("only a record can be closed", self.text, marks.start, "remove the `!`")
-        return Optional(declared) if optional else declared
+            return self.record(node, closed=bool(bang.text))
+        if bang.text:
+            raise SignatureError("only a record can be closed", self.text, bang.start, "remove the `!`")
+        if node.expr.name != "choice":
+            return self.list(node) if node.expr.name == "list" else self.scalar(node)
+        choice: Choice = json.loads(node.text)
+        if not is_choice(choice):
+            raise SignatureError("this number is too large", self.text, node.start, "write `:float`")
+        return choice
 
     def scalar(self, node: Any) -> Scalar:
         name = "bool" if node.match[1] == "boolean" else node.match[1]
@@ -158,7 +173,7 @@ class _SignatureReader:
     def expected(self, wanted: str, offset: int, hint: str) -> SignatureError:
         word = _WORD.match(self.text, offset)
         if word and word[0] == "|":
-            hint = "there are no unions: write `:any`, or add `?` to a type to allow nil"
+            hint = "`?` goes after the last of the choices, as in `:int|:string?`"
         found = "the end" if word is None else f"`{word[0]}`" if word[0].isprintable() else ascii(word[0])
         return SignatureError(f"expected {wanted}, got {found}", self.text, offset, hint)
 

@@ -77,7 +77,7 @@ def _is_callable_object(fn: Any) -> bool:
     return not isinstance(fn, type) and isinstance(type(fn).__call__, FunctionType)
 
 
-def _signature(fn: Callable[..., Any]) -> inspect.Signature:
+def python_signature(fn: Callable[..., Any]) -> inspect.Signature:
     if sys.version_info >= (3, 14):
         from annotationlib import Format
 
@@ -88,7 +88,7 @@ def _signature(fn: Callable[..., Any]) -> inspect.Signature:
 def _inspect(fn: Callable[..., Any]) -> Reflection:
     inner, fixed = _innermost(fn)
     try:
-        signature = _signature(fn)
+        signature = python_signature(fn)
     except (TypeError, ValueError):  # some builtins do not say
         return Reflection(rest=TAKES_ANYTHING.rest, fixed=fixed)
     scopes = _scopes(inner)
@@ -182,7 +182,7 @@ def taking_keywords(fn: Callable[..., Any], function: Reflection) -> Callable[..
     if function.positional:  # partials, since a closure would not pickle
         called = partial(_by_name_async if is_async else _by_name, fn, function.positional)
     if function.field_defaults:
-        written, scopes = _signature(fn).parameters, _scopes(inner)
+        written, scopes = python_signature(fn).parameters, _scopes(inner)
         fields = {
             name: _field_of(resolve(written[name].annotation, *scopes), written[name].default)
             for name in function.field_defaults
@@ -208,7 +208,7 @@ def _by_name(fn: Callable[..., Any], positional: tuple[str, ...], /, **keywords:
         given.pop()
     for index, value in enumerate(given):
         if value is _EMPTY:
-            given[index] = _signature(fn).parameters[positional[index]].default
+            given[index] = python_signature(fn).parameters[positional[index]].default
     return fn(*given, **keywords)
 
 

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 from typing import Any, Final, Literal, TypeAlias
 
-from ptc_runtime.signatures.types import DECIMAL, Fields, ListOf, Optional, Record, Scalar, Type
+from ptc_runtime.signatures.types import (
+    DECIMAL,
+    Fields,
+    ListOf,
+    OneOf,
+    Optional,
+    Record,
+    Scalar,
+    Type,
+    one_of,
+)
 
 Role: TypeAlias = Literal["input", "result", "argument"]
 """What a value is to a program, which decides how it may be changed to fit."""
@@ -60,7 +70,7 @@ def holds_decimals(shape: Type) -> bool:
     match shape:
         case Optional(inner) | ListOf(inner) | MapOf(values=inner):
             return holds_decimals(inner)
-        case Choices(shapes=shapes):
+        case Choices(shapes=shapes) | OneOf(types=shapes):
             return any(map(holds_decimals, shapes))
         case Record(fields):
             return any(holds_decimals(field) for _, field in fields)
@@ -68,7 +78,7 @@ def holds_decimals(shape: Type) -> bool:
 
 
 def as_written(shape: Type) -> Type:
-    """`shape` in the four classes that signatures are made of."""
+    """`shape` in the classes that signatures are made of."""
     match shape:
         case Optional(inner):
             return Optional(as_written(inner))
@@ -76,6 +86,10 @@ def as_written(shape: Type) -> Type:
             return ListOf(as_written(item))
         case Record(fields, closed):
             return Record(fields_as_written(fields), closed)
+        case Choices("any", shapes):
+            return one_of(map(as_written, shapes))
+        case OneOf():
+            return shape
     return Scalar(shape.name)
 
 

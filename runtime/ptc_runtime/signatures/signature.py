@@ -1,7 +1,7 @@
 """`Signature`, with its two notations: text and JSON Schema."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +17,8 @@ class Signature:
     result: Type
     open: bool = False
     """Whether it takes parameters besides `params`."""
+    _schemas: tuple[Any, Any] = field(default=(None, None), compare=False)
+    """The JSON Schemas of the parameters and the result, if it was made from them, for their descriptions."""
 
     @property
     def declares_inputs(self) -> bool:
@@ -35,7 +37,7 @@ class Signature:
         output: Mapping[str, Any] | bool | None = None, *, input: Mapping[str, Any] | bool | None = None
     ) -> "Signature":
         """From the schema of the result, and that of an object of parameters. Never fails."""
-        return Signature(*signature_parts(input, output))
+        return Signature(*signature_parts(input, output), (input, output))
 
     def to_json_schema(self) -> dict[str, Any]:
         """The schema of the result."""
@@ -45,13 +47,19 @@ class Signature:
         """The schema of an object that holds the parameters."""
         return schema_of(Record(self.params, closed=not self.open))
 
+    def _params_text(self) -> str:
+        return f"({', '.join(entries(self.params) + (['...'] if self.open else []))})"
+
+    def __setstate__(self, state: list[Any]) -> None:
+        Signature.__init__(self, *state)  # the pickle of an earlier release lacks the schemas
+
     def __repr__(self) -> str:
         return f"Signature.parse({str(self)!r})"
 
     def __str__(self) -> str:
         if not self.declares_inputs:
             return str(self.result)
-        return f"({', '.join(entries(self.params) + (['...'] if self.open else []))}) -> {self.result}"
+        return f"{self._params_text()} -> {self.result}"
 
 
 @lru_cache(maxsize=512)
