@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Final, NamedTuple, NoReturn
 
 from ptc_runtime import Failure, Limits, Step
+from ptc_runtime.effects.approvals import REJECTED, WAITING
 from ptc_runtime.effects.tools import Toolbox
 from ptcc.codemode.habits import foreign_syntax, with_prefix_hint
 from ptcc.codemode.previews import cut
@@ -38,7 +39,7 @@ _BRACKETS: Final = re.compile(rf"{_INERT}|([(\[{{])|([)\]}}])|(\n)", re.DOTALL)
 _JSON_BRACKETS: Final = re.compile(rf"{_STRING}?|([\[{{])|([\]}}])", re.DOTALL)
 _TYPOGRAPHY: Final = re.compile(rf"{_INERT}|[“”]([^“”\"]*+)[“”\"]|([{_INVISIBLE}])|([‘’])", re.DOTALL)
 _LEADING_COMMENTS: Final = re.compile(r"(?:[\s,]*+;[^\r\n]*+)*+\s*+")
-_NOT_OF_SYNTAX: Final = frozenset({"source_limit_exceeded", "waiting", "rejected", "failed"})
+_NOT_OF_SYNTAX: Final = frozenset({"source_limit_exceeded", WAITING, REJECTED, "failed"})
 
 
 class _Block(NamedTuple):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from ptc_runtime import Failure, Memory, Step, ToolCall
+from ptc_runtime.effects.approvals import REJECTED, WAITING
 from ptc_runtime.effects.tools import NO_TOOLS, Toolbox
 from ptc_runtime.effects.upstreams import CALL, dispatcher_in, is_upstream
 from ptc_runtime.run.memory import NO_MEMORY
@@ -19,13 +20,17 @@ from ptcc.compiler.diagnostics import SLIPS, Diagnostic
 
 _MOST_DIAGNOSTICS: Final = 5
 _MOST_FAULTS: Final = 5
+_MOST_WRITES: Final = 30
 _MOST_SHAPES: Final = 5
 _MOST_NAMES: Final = 50
 _LONGEST_NAME: Final = 80
-_ADVICE_FOR_HOSTS: Final = re.compile(r",? or raise Limits\(\w+=\.\.\.\)")
+_ADVICE_FOR_HOSTS: Final = re.compile(
+    r",? or raise Limits\(\w+=\.\.\.\)|\n  hint: run it again with `decisions=`.*"
+)
 _SEARCH: Final = re.compile(r"\((?:apropos|dir)\s")
 _CUT_PRINT: Final = re.compile(r"\.\.\. \(\d+/\d+ chars\)\Z")
 _CUT_VALUE: Final = re.compile(r" \.\.\. [\d,]+ more[\]}]|\.\.\. \(cut[:)]")
+_WAITS_FOR: Final = {"approval": "waits for approval", "in_doubt": "began, and nobody knows how it ended"}
 _NO_VALUE: Final = (
     "It ends with a definition, so there is nothing to show: end it with the value that you want."
 )
@@ -68,6 +73,15 @@ class Attempt:
         before, after = (NO_MEMORY, NO_MEMORY) if before is None else (before, step.memory)
         return cls(source, step, ran, step.fail, before, after, step.warnings, tools)
 
+    def calls_by_effect(self) -> tuple[list[ToolCall], list[ToolCall]]:
+        """The calls that are declared to write, and the others."""
+        writes: list[ToolCall] = []
+        others: list[ToolCall] = []
+        for call in self.step.tool_calls:
+            tool = self.tools.tools.get(tool_name(call)) or self.tools.tools.get(call.name)
+            (writes if tool is not None and tool.effect == "write" else others).append(call)
+        return writes, others
+
     @property
     def visible_calls(self) -> list[ToolCall]:
         """All but those to private tools."""
@@ -84,13 +98,16 @@ class ProgramFeedback:
         warnings = attempt.warnings
         if attempt.fail is None:
             parts = ["The program ran.", *(list(self._results(attempt, wants_value)) or [_NO_VALUE])]
+        elif attempt.fail.reason == WAITING:
+            parts = [*self._on_waiting(attempt)]
         elif not attempt.ran:
             errors = attempt.fail.details.get("diagnostics")
             found = self.diagnostics(errors, attempt.source) if errors else self._cut(str(attempt.fail))
             return f"The program was refused ({attempt.fail.reason}), so none of it ran. Mend it.\n{found}"
         else:
             kept = "kept" if attempt.step.memory is attempt.after and attempt.step.ok else "dropped"
-            parts = [f"The program failed, and its definitions were {kept}."]
+            ending = "was stopped, since a call was rejected" if attempt.fail.reason == REJECTED else "failed"
+            parts = [f"The program {ending}, and its definitions were {kept}."]
             if causes := [each for each in warnings if each.code in SLIPS or each.code == FOREIGN_SYNTAX]:
                 parts.append(f"The likely cause:\n{self.diagnostics(causes, attempt.source)}")
                 warnings = [each for each in warnings if each not in causes]
@@ -151,19 +168,43 @@ class ProgramFeedback:
             if shown != "\n".join(prints) or any(map(_CUT_PRINT.search, prints)):
                 yield _HOW_TO_SEE_MORE
 
+    def _on_waiting(self, attempt: Attempt) -> Iterator[str]:
+        yield "The program is paused, and goes on once these calls are decided. Do not send it again."
+        public, lines = attempt.tools.public, []
+        for call in attempt.step.pending[:_MOST_WRITES]:
+            subject = self._call(call.name, call.args) if call.name in public else "A call by the library"
+            lines.append(f"{subject} {_WAITS_FOR[call.kind]}{call.reason and f': {self._cut(call.reason)}'}")
+        if (rest := len(attempt.step.pending) - len(lines)) > 0:
+            lines.append(f"and {rest:,} more")
+        yield untrusted("pending", "\n".join(lines))
+        yield from self._prints(attempt.step.prints)
+
     def _calls_made(self, attempt: Attempt) -> Iterator[str]:
-        if not (calls := attempt.visible_calls):
-            return
-        most = self._sizes.feedback_limit
+        """The writes are listed apart, so that no number of reads crowds them out."""
+        writes, others = attempt.calls_by_effect()
+        public = attempt.tools.public
+        if writes:
+            yield "It had already made these writes. They are not undone."
+            lines = self._call_lines([call for call in writes if call.name in public], _MOST_WRITES)
+            if private := sum(call.name not in public for call in writes):
+                lines.append(f"{private:,} through the library")
+            yield untrusted("writes", "\n".join(lines))
+        if others := [call for call in others if call.name in public]:
+            yield "It had already made these calls. They are not undone, so repeat none that has an effect."
+            yield untrusted("tool_calls", "\n".join(self._call_lines(others, self._sizes.feedback_limit)))
+
+    def _call_lines(self, calls: Sequence[ToolCall], most: int) -> list[str]:
         lines = [
-            f"(tool/{call.name} {self._preview(call.args)}) "
+            f"{self._call(call.name, call.args)} "
             + (f"=> {self._preview(call.result)}" if call.error is None else "failed")
             for call in calls[:most]
         ]
         if rest := calls[most:]:
-            lines.append(f"and {len(rest):,} more, to {names_of(list(dict.fromkeys(c.name for c in rest)))}")
-        yield "It had already made these tool calls. They are not undone, so repeat none that has an effect."
-        yield untrusted("tool_calls", "\n".join(lines))
+            lines.append(f"and {len(rest):,} more, to {names_of(list(dict.fromkeys(map(tool_name, rest))))}")
+        return lines
+
+    def _call(self, name: str, args: dict[str, Any]) -> str:
+        return f"(tool/{name} {self._preview(args)})"
 
     def _preview(self, value: Any, chars: int | None = None, items: int | None = None) -> str:
         sizes = self._sizes

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Final
 
-from ptc_runtime.effects.documentation import abridged, note_lines
+from ptc_runtime.effects.documentation import abridged, effect_label, note_lines
 from ptc_runtime.effects.tools import Tool
 from ptc_runtime.effects.upstreams import ToolRouter
 from ptc_runtime.signatures.types import ANY
@@ -73,7 +73,8 @@ def _listing(tools: Mapping[str, Tool]) -> str:
 def _entry(name: str, tool: Tool) -> str:
     signature = tool.signature
     params = signature._params_text() if signature and signature.declares_inputs else "(...)"
-    lines = [f"- `tool/{name}`: `{params} -> {abridged(signature.result if signature else ANY)}`"]
+    result = abridged(signature.result if signature else ANY)
+    lines = [f"- `tool/{name}`: `{params} -> {result}`{effect_label(tool)}"]
     lines += cut((tool.description or "").strip(), _LONGEST_DESCRIPTION).splitlines()
     return "\n  ".join([*lines, *note_lines(tool)])
 

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ptc_runtime import Limits, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, dispatcher_in, with_upstreams
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
+from ptc_runtime.run.resuming import EffectOptions
 from ptcc.api import SourceProgram, as_prelude
 from ptcc.codemode.extraction import ModelSource
 from ptcc.codemode.feedback import FEEDBACK, Attempt
@@ -92,9 +93,10 @@ class CodeMode:
         *,
         memory: Mapping[str, Any] | None = None,
         signature: Any = None,
+        **effects: Unpack[EffectOptions],
     ) -> CodeModeStep:
         """Runs what a model wrote. To keep its definitions, pass `{}` and then each step's `memory`."""
-        source, request = self._prepare(program, context, memory, signature)
+        source, request = self._prepare(program, context, memory, signature, effects)
         return self._conclude(source, request, execute(request), memory is not None)
 
     async def arun(
@@ -104,9 +106,10 @@ class CodeMode:
         *,
         memory: Mapping[str, Any] | None = None,
         signature: Any = None,
+        **effects: Unpack[EffectOptions],
     ) -> CodeModeStep:
         """`run` that never blocks the event loop, and awaits async tools on it."""
-        source, request = await asyncio.to_thread(self._prepare, program, context, memory, signature)
+        source, request = await asyncio.to_thread(self._prepare, program, context, memory, signature, effects)
         step = await execute_async(request)
         return await asyncio.to_thread(self._conclude, source, request, step, memory is not None)
 
@@ -119,14 +122,16 @@ class CodeMode:
         return self._tools if self._runtime is None else with_upstreams(self._tools, self._runtime)
 
     def _prepare(
-        self, program: str, context: Any, memory: Any, signature: Any
+        self, program: str, context: Any, memory: Any, signature: Any, effects: EffectOptions
     ) -> tuple[ModelSource, RunRequest]:
         if not isinstance(program, str):
             raise TypeError(f"program must be a string, not {type(program).__name__}")
         source = ModelSource.of(program, self._limits)
         compilable = SourceProgram(source.text, signature, self._prelude, keeps_result=True)
         session = SessionState.of(memory)
-        return source, RunRequest.of(compilable, context, self._tools, self._limits, self._runtime, session)
+        return source, RunRequest.of(
+            compilable, context, self._tools, self._limits, self._runtime, session, effects
+        )
 
     def _conclude(
         self, source: ModelSource, request: RunRequest, step: Step, remembers: bool

@@ -129,3 +129,47 @@ def test_the_hint_names_the_line_that_lacks_a_closer_or_has_one_too_many(line):
 def test_misuse_raises(misuse, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         misuse()
+
+
+class Bank:
+    def __init__(self):
+        self.paid = []
+        tools = {
+            "look": ptcc.Tool(lambda n: n, effect="read"),
+            "pay": ptcc.Tool(self.pay, approve=lambda args: args["amount"] > 100),
+        }
+        self.mode = ptcc.CodeMode(tools)
+
+    def pay(self, amount: int) -> int:
+        self.paid.append(amount)
+        return len(self.paid)
+
+
+PAYING = "(tool/pay {:amount 5}) (tool/pay {:amount 500}))"
+
+
+def test_a_waiting_step_says_what_waits_and_resumes():
+    bank, events = Bank(), []
+    waiting = bank.mode.run(PAYING)
+    assert waiting.status == "waiting" and "(tool/pay {:amount 500}) waits for approval" in waiting.feedback
+    assert "decisions=" not in waiting.feedback and "[writes]" in bank.mode.description
+    decisions = {waiting.pending[0].id: True}
+    done = asyncio.run(
+        bank.mode.arun(PAYING, state=waiting.state, decisions=decisions, on_event=events.append)
+    )
+    assert (done.value, bank.paid, len(events)) == (2, [5, 500], 2)
+
+
+def test_a_rejected_step_says_why_and_what_was_written():
+    bank = Bank()
+    waiting = bank.mode.run(PAYING)
+    step = bank.mode.run(
+        PAYING, state=waiting.state, decisions={waiting.pending[0].id: ptcc.Reject("too much")}
+    )
+    assert "was rejected: too much" in step.feedback
+    assert step.feedback.count('source="writes">\n(tool/pay {:amount 5}) => 1\n</') == 1
+
+
+def test_a_failed_step_names_its_writes_among_many_reads():
+    step = Bank().mode.run("(mapv #(tool/look {:n %}) (range 40)) (tool/pay {:amount 7}) (fail :no)")
+    assert "(tool/pay {:amount 7}) => 1" in step.feedback and "and 30 more, to look" in step.feedback

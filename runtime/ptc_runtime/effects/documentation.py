@@ -28,6 +28,10 @@ def notes_on_parameters(tool: "Tool") -> Notes:
     )
 
 
+def effect_label(tool: "Tool") -> str:
+    return " [writes]" if tool.effect == "write" else ""
+
+
 def note_lines(tool: "Tool") -> Iterator[str]:
     """On the parameters, and then on the fields of the result."""
     yield from (f"{path}: {note}" for path, note in notes_on_parameters(tool).items())
@@ -48,7 +52,7 @@ def documentation(tool: "Tool") -> str:
         if len(description) <= _LONGEST_SUMMARY
         else description.rfind(" ", 0, _LONGEST_SUMMARY)
     )
-    lines = [description[:cut]]
+    lines = [f"{description[:cut]}{effect_label(tool)}".strip()]
     if signature is not None:
         if signature.declares_inputs:
             lines.append(signature._params_text())
