@@ -24,7 +24,8 @@ runs: Final = App(name="runs", help="List, show, decide and delete the runs in a
 _MOST_SHOWN: Final = 200
 
 _Address = Annotated[str, Parameter(env_var=STORE_VARIABLE, help="A SQLite file or a `postgresql://` URL.")]
-_RunId = Annotated[str, Parameter(name="RUN", help="The run's id.")]
+_RUN: Final = Parameter(name="RUN", allow_leading_hyphen=True, help="The run's id.")
+_RunId = Annotated[str, _RUN]
 _AsJson = Annotated[bool, Parameter(name="--json", show_default=False, help="Write JSON.")]
 
 
@@ -93,7 +94,7 @@ def decide(
 
 @runs.command
 def delete(
-    run_id: Annotated[str | None, Parameter(name="RUN", help="The run's id.")] = None,
+    run_id: Annotated[str | None, _RUN] = None,
     /,
     *,
     store: _Address,

@@ -82,6 +82,11 @@ def test_misuse(ptcc, decide):
     assert ptcc(*decide, "--approve").is_misuse("decided already")
 
 
+def test_an_id_may_look_like_an_option(ptcc):
+    err = ptcc(*RUN, *STORE, "--run-id=-x7", files={"shop.py": SHOP}).err
+    assert ptcc(*shlex.split(err.splitlines()[-1])[1:], "--approve").out.startswith("-x7  decided")
+
+
 def test_a_run_that_waits_without_a_store_says_so(ptcc):
     status, _, err = ptcc(*RUN, files={"shop.py": SHOP})
     assert status == 3 and "Give --store" in err

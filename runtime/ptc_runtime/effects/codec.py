@@ -23,6 +23,8 @@ from ptc_runtime.values.queues import Queue
 
 _LARGEST_INTEGER: Final = 2**63
 _AS_THEY_ARE: Final = frozenset({type(None), bool, str})
+_SCALARS: Final = _AS_THEY_ARE | {int, float, Keyword}
+_MOST_FIELDS: Final = 32
 
 
 class Unstored:
@@ -56,6 +58,19 @@ def to_stored(value: Any, closed: Callable[[Any], Any] = refuse) -> Any:
     if kind is float:
         return value if isfinite(value) else {"$float": repr(value)}
     return {"$keyword": str(value)} if kind is Keyword else _compound(value, closed)
+
+
+def is_small(value: Any) -> bool:
+    """A scalar, or a short map of them: most arguments and outcomes. To store one needs no meter."""
+    if type(value) is not dict:
+        return type(value) in _SCALARS
+    return len(value) <= _MOST_FIELDS and all(
+        type(key) is str and key[:1] != "$" and type(item) in _SCALARS for key, item in value.items()
+    )
+
+
+def small_to_stored(value: Any) -> Any:
+    return {key: to_stored(item) for key, item in value.items()} if type(value) is dict else to_stored(value)
 
 
 @recursive

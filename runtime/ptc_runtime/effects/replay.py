@@ -13,7 +13,7 @@ from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import METER, Meter, untimed
 from ptc_runtime.concurrency.scheduler import BRANCH, cancellation, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
-from ptc_runtime.effects.codec import Unstored, by_name, from_stored, to_stored
+from ptc_runtime.effects.codec import Unstored, by_name, from_stored, is_small, small_to_stored, to_stored
 from ptc_runtime.effects.hooks import Caller, Gateway, Invocation, LoggedCall, describe_error
 from ptc_runtime.effects.log import FACT, EffectLog, Entry, digest
 from ptc_runtime.errors import Stop
@@ -356,6 +356,8 @@ def _stored_args(args: dict[str, Any], limits: Limits, closed: Callable[[Any], A
 
 def _stored(value: Any, limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:
     """Under a meter of its own: the run may have been stopped while it waited for this value."""
+    if is_small(value):
+        return small_to_stored(value)
 
     def store() -> Any:
         METER.set(
