@@ -29,6 +29,8 @@ __all__ = ["RunInput", "RunWorkflow", "activities", "decide", "pending"]
 _MOST_BYTES: Final = 1_400_000
 """Of a payload. Temporal refuses 2 MB, and a codec may add a third."""
 _PASSING_FAILURES: Final = ("run_in_progress", "store_error")
+_LONGEST_RUN: Final = timedelta(days=365)
+"""Temporal needs a bound. The run has limits of its own."""
 _RETRIES: Final = RetryPolicy(maximum_interval=timedelta(seconds=30))
 
 
@@ -41,6 +43,16 @@ class RunInput:
     """In the store. By default, the workflow's id."""
     heartbeat_timeout: float = 30
     """Seconds of silence after which a worker counts as dead."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not isinstance(self.context, dict):
+            raise TypeError("RunInput takes the name of a program or an agent, and a dict of its inputs")
+        if self.run_id is not None and not (isinstance(self.run_id, str) and self.run_id):
+            raise TypeError(f"run_id must be a string that is not empty, not {self.run_id!r:.80}")
+        if not 0 < self.heartbeat_timeout <= _LONGEST_RUN.total_seconds():
+            raise ValueError(
+                f"heartbeat_timeout must be above zero and within a year, not {self.heartbeat_timeout}"
+            )
 
 
 def activities(store: Store, runnables: Mapping[str, Any]) -> list[Callable[..., Any]]:
@@ -105,7 +117,8 @@ def _outcome(step: Step, run_id: str) -> dict[str, Any]:
 
 
 # The sandbox would import the compiler again for each workflow, and this one calls nothing of it.
-@workflow.defn(name="ptcc.run", sandboxed=False)
+# An input that cannot be read fails the workflow. By default Temporal would try it for ever.
+@workflow.defn(name="ptcc.run", sandboxed=False, failure_exception_types=[TypeError, ValueError])
 class RunWorkflow:
     """Advances a run until it ends, and waits for a decision whenever the run does."""
 
@@ -118,14 +131,12 @@ class RunWorkflow:
     @workflow.run
     async def run(self, given: RunInput) -> Any:
         """The value, as JSON data. A failure's cause is an `ApplicationError` whose `type` is the reason."""
-        if not given.heartbeat_timeout > 0:
-            raise ApplicationError("heartbeat_timeout must be above zero", non_retryable=True)
         while True:
             self._can_advance = False
             outcome = await _execute(
                 "ptcc.advance",
                 [given, self._run_id],
-                start_to_close_timeout=timedelta(days=365),  # the run has limits of its own
+                start_to_close_timeout=_LONGEST_RUN,
                 heartbeat_timeout=timedelta(seconds=given.heartbeat_timeout),
             )
             self._pending = outcome.get("pending", [])

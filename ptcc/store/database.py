@@ -26,7 +26,7 @@ class StoreError(Exception):
     """The store cannot be reached, is damaged, or is not one that this ptcc can use."""
 
 
-class Connection(Protocol):
+class DatabaseConnection(Protocol):
     """Used by one thread at a time, and only inside `transaction`."""
 
     for_update: str
@@ -62,7 +62,7 @@ class Database(Protocol):
     name: str
     """The address without its secrets."""
 
-    def connect(self) -> Connection: ...
+    def connect(self) -> DatabaseConnection: ...
 
     def prepare(self) -> None:
         """Makes the tables, or raises `StoreError` with nothing changed."""
@@ -71,7 +71,7 @@ class Database(Protocol):
         """Connections that are in use go on working."""
 
 
-def prepare_tables(connection: Connection, name: str) -> None:
+def prepare_tables(connection: DatabaseConnection, name: str) -> None:
     with connection.transaction():
         if not (found := connection.lock_schema()):
             for table, columns in _TABLES.items():

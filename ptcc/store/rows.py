@@ -10,7 +10,7 @@ from typing import Final
 
 from ptc_runtime.effects.approvals import Decision, PendingCall
 from ptc_runtime.effects.log import pending_in
-from ptcc.store.database import Connection, StoreError
+from ptcc.store.database import DatabaseConnection, StoreError
 from ptcc.store.records import (
     call_from_json,
     call_to_json,
@@ -45,12 +45,12 @@ def decoding(run_id: str) -> Iterator[None]:
 class LockedRun:
     """A run whose row is locked until the transaction ends. Raises `LookupError` if there is none."""
 
-    def __init__(self, connection: Connection, run_id: str) -> None:
+    def __init__(self, connection: DatabaseConnection, run_id: str) -> None:
         self.connection, self.id, self.key = connection, run_id, run_key(run_id)
         query = f"SELECT status, pending, entries FROM ptcc_runs WHERE run = ?{connection.for_update}"
         if not (found := connection.execute(query, self.key)):
             raise LookupError(f"the store has no run {run_id!r}")
-        self.status, self._pending, self._size = found[0]
+        self.status, self._pending, self.size = found[0]
 
     def pending(self) -> list[PendingCall]:
         """As its last runner left them, so some may have a decision."""
@@ -59,8 +59,8 @@ class LockedRun:
 
     def entries(self) -> dict[str, str]:
         query = "SELECT key, entry FROM ptcc_entries WHERE run = ? ORDER BY position"
-        if len(rows := self.connection.execute(query, self.key)) != self._size:
-            raise DamagedRun(self.id, f"its log has {len(rows)} entries, and should have {self._size}")
+        if len(rows := self.connection.execute(query, self.key)) != self.size:
+            raise DamagedRun(self.id, f"its log has {len(rows)} entries, and should have {self.size}")
         with decoding(self.id):
             return {unescaped(key): entry for key, entry in rows}
 
@@ -99,7 +99,7 @@ class RunLease:
         self._connection, self._id, self._key = run.connection, run.id, run.key
         self._token, self._process = os.urandom(16).hex(), os.getpid()
         self.entries, self.decisions = run.entries(), run.decisions()
-        self._keys = set(self.entries)
+        self._keys: set[str] | None = set(self.entries)
         last = run.connection.execute("SELECT max(position) FROM ptcc_entries WHERE run = ?", run.key)[0][0]
         self._positions = count((last or 0) + 1)
         self._earlier_status, self._has_written = run.status, False
@@ -107,7 +107,7 @@ class RunLease:
         run.connection.execute(change, self._token, run.key)
 
     @classmethod
-    def take(cls, connection: Connection, run_id: str) -> "RunLease | None":
+    def take(cls, connection: DatabaseConnection, run_id: str) -> "RunLease | None":
         """The connection is the lease's from here on, or else is closed."""
         try:
             with connection.transaction():
@@ -123,34 +123,38 @@ class RunLease:
 
     def write(self, changes: Mapping[str, str | None]) -> None:
         self._require_own_process()
-        put, added, removed = [], [], []
-        for key, entry in changes.items():
-            if entry is not None:
-                put.append((self._key, escaped(key), next(self._positions), entry))
-                if key not in self._keys:
-                    added.append(key)
-            elif key in self._keys:
-                removed.append(key)
-        with self._connection.transaction():
-            self._fence(len(self._keys) + len(added) - len(removed))
-            self._connection.execute_many(_PUT_ENTRY, put)
-            for key in removed:
-                deletion = "DELETE FROM ptcc_entries WHERE run = ? AND key = ?"
-                self._connection.execute(deletion, self._key, escaped(key))
-        self._keys.update(added)
-        self._keys.difference_update(removed)
         self._has_written = self._has_written or any(self.entries.get(k) != v for k, v in changes.items())
+        # Forgotten until the end, since a write that raises, as on Ctrl-C, may or may not have committed.
+        keys, self._keys = self._keys, None
+        with self._connection.transaction():
+            if keys is None:
+                query = "SELECT key FROM ptcc_entries WHERE run = ?"
+                keys = {unescaped(key) for (key,) in self._connection.execute(query, self._key)}
+            put, removed = [], []
+            for key, entry in changes.items():
+                if entry is None:
+                    keys.discard(key)
+                    removed.append((self._key, escaped(key)))
+                else:
+                    keys.add(key)
+                    put.append((self._key, escaped(key), next(self._positions), entry))
+            self._fence(len(keys))
+            self._connection.execute_many(_PUT_ENTRY, put)
+            if removed:
+                self._connection.execute_many("DELETE FROM ptcc_entries WHERE run = ? AND key = ?", removed)
+        self._keys = keys
 
     def release(self, status: str | None, pending: list[PendingCall]) -> None:
         self._require_own_process()
         with closing(self._connection), self._connection.transaction():
             run = LockedRun(self._connection, self._id)
-            self._fence(len(self._keys))
-            if status == "error" and not self._has_written and self._earlier_status != "interrupted":
+            self._fence(run.size)
+            has_failed = status in ("error", "interrupted")
+            if has_failed and not self._has_written and self._earlier_status != "interrupted":
                 status = None  # an attempt with the wrong inputs must not make a waiting run look finished
             if status is not None:
                 run.end_hold(status, pending)
-            elif self._keys:
+            elif run.size:
                 run.end_hold(self._earlier_status, run.pending())
             else:
                 run.delete()

@@ -11,7 +11,7 @@ from typing import Any, Final, Self, get_args
 
 from ptc_runtime.effects.approvals import Decision, PendingCall
 from ptc_runtime.effects.log import Entry, digest, is_fact
-from ptcc.store.database import Connection, Database, StoreError
+from ptcc.store.database import Database, DatabaseConnection, StoreError
 from ptcc.store.records import RunStatus, StoredRun, call_from_json, decision_to_json, unescaped
 from ptcc.store.rows import LockedRun, RunLease, decoding
 from ptcc.store.sqlite import SQLiteDatabase
@@ -133,11 +133,11 @@ class Store:
             yield run
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def _transaction(self) -> Iterator[DatabaseConnection]:
         with closing(self._connect()) as connection, connection.transaction():
             yield connection
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> DatabaseConnection:
         if self._is_closed:
             raise StoreError(f"the store {self._database.name} is closed")
         return self._database.connect()
@@ -163,7 +163,7 @@ def path_of(address: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(address))
 
 
-def _select(connection: Connection, condition: str, *parameters: Any) -> list[StoredRun]:
+def _select(connection: DatabaseConnection, condition: str, *parameters: Any) -> list[StoredRun]:
     join = f"FROM ptcc_runs JOIN ptcc_decisions USING (run) WHERE status = 'waiting' AND {condition}"
     decided = set(connection.execute(f"SELECT run, ptcc_decisions.id {join}", *parameters))
     query = f"SELECT run, id, status, pending, updated FROM ptcc_runs WHERE {condition} ORDER BY updated, run"

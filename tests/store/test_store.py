@@ -1,5 +1,6 @@
 """Each test runs on SQLite and on PostgreSQL, unless it is about one of them."""
 
+import asyncio
 import multiprocessing
 import os
 import pickle
@@ -259,6 +260,20 @@ def test_a_runner_that_lost_its_hold_makes_no_more_writes(store, address):
     tools = {"refund": ptcc.Tool(first.refund, effect="write", approve=approve)}
     assert ptcc.run(TWICE, tools=tools, store=store, run_id="order").fail.reason == "store_error"
     assert (first.paid, second.paid, statuses(store)) == ([], [1, 2], {"order": "ok"})
+
+
+def test_a_cancelled_run_is_not_taken_for_finished(store):
+    async def cancel():
+        async def look():
+            task.cancel()
+            await asyncio.sleep(20)
+
+        tools = {"look": ptcc.Tool(look, effect="read")}
+        task = asyncio.create_task(ptcc.arun("(tool/look {})", tools=tools, store=store, run_id="order"))
+        await asyncio.wait([task])
+
+    asyncio.run(cancel())
+    assert (store.delete(before=datetime.now(UTC)), statuses(store)) == (0, {"order": "interrupted"})
 
 
 def test_closing_lets_a_run_finish_and_begins_no_other(store, address):

@@ -144,11 +144,20 @@ def test_what_is_too_large_for_temporal_stays_in_the_store(cluster):
     async def scenario():
         assert await (await cluster.start("large log")).result() == 2_500_000
         assert (await failure(await cluster.start("large result"))).type == "result_too_large"
-        assert "it has refunds" in (await failure(await cluster.start("refnuds"))).message
         call = await asked(handle := await cluster.start("large call"))
         assert len(cluster.store.waiting()[handle.id][0].args["note"]) == 2_500_000
         await temporal.decide(handle, call.id, ptcc.Reject("too long"))
         assert (await failure(handle)).type == "rejected"
+
+    cluster.check(scenario)
+
+
+def test_a_bad_input_fails_the_workflow(cluster):
+    async def scenario():
+        assert "it has refunds" in (await failure(await cluster.start("refnuds"))).message
+        given, queue = {"name": "refunds", "heartbeat_timeout": 0}, cluster.folder.name
+        handle = await cluster.client.start_workflow("ptcc.run", given, id=queue, task_queue=queue)
+        assert "above zero" in (await failure(handle)).message
 
     cluster.check(scenario)
 

@@ -12,6 +12,7 @@ from ptc_runtime.errors import Stop
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.step import Failure, Step
 
+_LEAVES_IT_UNFINISHED: Final = ("cancelled", "store_error", "replay_diverged")
 ENDS_THE_RUN: Final = frozenset({WAITING, "replay_diverged", "store_error"})
 """The failures that no model is asked to mend."""
 
@@ -68,8 +69,9 @@ def close_log(log: EffectLog, step: Step) -> None:
         step._pending = pending_under(log, "")
         step.fail, step._log = _waiting(step.pending), Replay(log)
         log.catch_up()  # now, since the host may go on to change what its tools returned
+    is_cut_short = step.fail is not None and step.fail.reason in _LEAVES_IT_UNFINISHED
     try:
-        log.close(step.status, step.pending)
+        log.close("interrupted" if is_cut_short else step.status, step.pending)
     except Stop as unsaved:
         step.value, step.fail, step._pending = None, failure(unsaved), ()
 
