@@ -37,7 +37,7 @@ def program(seed):
             ]
         )()
 
-    return form(3, '""')
+    return f'[{form(3, "nil")} (tool/approved {{:tag "last" :noise (rand)}})]'
 
 
 class Crash(BaseException):

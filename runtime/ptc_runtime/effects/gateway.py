@@ -15,6 +15,7 @@ from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword, Opaque
 from ptc_runtime.values.adopt import received
 from ptc_runtime.values.export import cache_key, for_tool
+from ptc_runtime.values.keys import from_key
 
 _current_caller: Final = cast(Callable[[], Caller], BRANCH.get)
 _NAMES: Final = frozenset({Keyword, str})
@@ -163,7 +164,7 @@ def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
     cache = gateway.cache = gateway.cache or ToolCache({})
     caller.count += 1
     if key not in cache.used:
-        with caller.alone_in(cache_path(name, arguments, caller.meter.limits)):
+        with caller.alone_in(cache_path(name, from_key(key[1]), caller.meter.limits)):
             if key not in cache.used:
                 result = call_tool(name, arguments, trusted=True, cache=partial(cache.hook, key))
                 cache.results.setdefault(key, result)  # the log may have given it

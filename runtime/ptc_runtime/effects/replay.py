@@ -342,7 +342,17 @@ def _refuse_unstored(value: Any) -> Any:
 
 def _args_digest(args: dict[str, Any], limits: Limits) -> str:
     named = {canonical(name) if type(name) is str else name: item for name, item in args.items()}
-    return digest(_stored_args(named, limits))
+    return digest(_in_key_order(_stored_args(named, limits)))
+
+
+def _in_key_order(stored: Any) -> Any:
+    """Equal maps can hold their entries in any order. `digest` sorts only those that JSON has."""
+    if type(stored) is list:
+        return list(map(_in_key_order, stored))
+    if type(stored) is not dict:
+        return stored
+    inner = {key: _in_key_order(item) for key, item in stored.items()}
+    return {"$map": sorted(inner["$map"], key=digest)} if "$map" in inner else inner
 
 
 def _stored_args(args: dict[str, Any], limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:
