@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ptc_runtime.builtins.number_formats import NumberFormat
-from ptc_runtime.effects.replay import read_clock
+from ptc_runtime.effects.readings import read_clock
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.time.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text

@@ -6,7 +6,7 @@ from typing import Any
 from ptc_runtime.budget.meter import ITEM, paced
 from ptc_runtime.builtins.conversions import double
 from ptc_runtime.effects.log import digest
-from ptc_runtime.effects.replay import branch_random
+from ptc_runtime.effects.readings import branch_random
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, access

@@ -9,8 +9,9 @@ from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.meter import ENTRY, SMALL
 from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
 from ptc_runtime.effects.approvals import Pause, suspends
+from ptc_runtime.effects.arguments import cache_path
 from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache, describe_error
-from ptc_runtime.effects.replay import cache_path, replay_of
+from ptc_runtime.effects.replay import replay_of
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword, Opaque
 from ptc_runtime.values.adopt import received

@@ -1,27 +1,20 @@
 """One program's part of the effect log, and the hook that replays, approves and records its calls."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable
-from contextvars import copy_context
 from dataclasses import replace
-from threading import get_ident
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Final, cast
+from typing import Any, Final, cast
 
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
-from ptc_runtime.budget.meter import METER, Meter, untimed
-from ptc_runtime.concurrency.scheduler import BRANCH, cancellation, scheduler_of
+from ptc_runtime.budget.meter import untimed
+from ptc_runtime.concurrency.scheduler import cancellation, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
-from ptc_runtime.effects.codec import Unstored, by_name, from_stored, is_small, small_to_stored, to_stored
-from ptc_runtime.effects.hooks import Caller, Gateway, Invocation, LoggedCall, describe_error
+from ptc_runtime.effects.arguments import args_digest, stored_args, stored_value, task_path
+from ptc_runtime.effects.codec import Unstored, by_name, from_stored
+from ptc_runtime.effects.hooks import Gateway, Invocation, LoggedCall, describe_error
 from ptc_runtime.effects.log import FACT, EffectLog, Entry, digest
 from ptc_runtime.errors import Stop
 from ptc_runtime.signatures.types import canonical
-from ptc_runtime.values.adopt import ADOPTED
-
-if TYPE_CHECKING:
-    from random import Random
 
 _MOST_READINGS: Final = 10_000
 """Later ones are not logged. If a call depends on one, a replay finds that it has diverged."""
@@ -31,10 +24,6 @@ _NO_ROOM: Final = "its result was too large for the log"
 
 class LoggedFailure(Exception):
     """The failure of a call that is replayed."""
-
-
-def task_path(identifier: str) -> str:
-    return f"task:{digest(identifier)[:16]}:"
 
 
 class Readings:
@@ -114,7 +103,7 @@ class Replay(Readings):
     def _entry_for(self, call: Invocation) -> tuple[Entry, bool]:
         """What the log has for this call. Waits, by raising, if more must be replayed before it goes on."""
         log, limits = self.log, call.caller.meter.limits
-        asked = _args_digest(call.args, limits)
+        asked = args_digest(call.args, limits)
         if (text := log.entries.get(self.prefix + call.position)) is None:
             self._require_live(call)
             if (made := self._made_earlier(call.name, asked)) is not None:
@@ -155,7 +144,7 @@ class Replay(Readings):
         """Asks for the decision that the call needs, or acts on the one that it has been given."""
         if entry.status not in ("waiting", "started"):
             return
-        entry.args = _stored_args(call.shown, call.caller.meter.limits, _refuse_unstored)
+        entry.args = stored_args(call.shown, call.caller.meter.limits, _refuse_unstored)
         if is_new and call.needs_approval(entry.args):
             entry.status, is_new = "waiting", False
         if is_new or (pending := entry.pending) is None:
@@ -164,7 +153,7 @@ class Replay(Readings):
             raise self._wait(call, entry)
         entry.decided += 1
         if isinstance(decision, Answer):
-            entry.status, entry.value = "done", _stored(decision.value, call.caller.meter.limits)
+            entry.status, entry.value = "done", stored_value(decision.value, call.caller.meter.limits)
         elif decision is True:
             entry.status, entry.approved = "started", entry.approved or pending.kind == "approval"
         else:
@@ -182,9 +171,9 @@ class Replay(Readings):
     def paused(self, call: Invocation, pause: Pause, entry: Entry | None = None) -> Stop:
         limits = call.caller.meter.limits
         entry = entry or Entry(
-            call.name, _args_digest(call.args, limits), call.effect, self.key_of(call.position)
+            call.name, args_digest(call.args, limits), call.effect, self.key_of(call.position)
         )
-        entry.status, entry.note, entry.args = "waiting", str(pause), _stored_args(call.shown, limits)
+        entry.status, entry.note, entry.args = "waiting", str(pause), stored_args(call.shown, limits)
         return self._wait(call, entry)
 
     def _record(self, call: Invocation, entry: Entry, before: str | None) -> None:
@@ -227,7 +216,7 @@ class Replay(Readings):
         log, is_write = self.log, entry.effect in ("write", "idempotent")
         asked, entry.args = entry.args, entry.args if is_write else None
         try:
-            entry.value = _stored(result, limits)
+            entry.value = stored_value(result, limits)
             text = entry.text()
         except (Stop, RecursionError):  # it is endless, holds itself, or cannot be read
             entry.value = by_name(result)
@@ -244,10 +233,10 @@ class Replay(Readings):
         """Enters the calls of a run that kept no log as it went."""
         for name, args, result, error, _, path, number, effect, *lost in calls:
             if self.prefix + (position := f"{path}{number}") not in self.log.entries:
-                asked = "" if "args" in lost else _args_digest(args, DEFAULT_LIMITS)
+                asked = "" if "args" in lost else args_digest(args, DEFAULT_LIMITS)
                 entry = Entry(name, asked, effect, self.key_of(position), note=error or "")
                 if "result" in lost:
-                    entry.args, entry.note = _stored_args(args, DEFAULT_LIMITS), error or _NO_ROOM
+                    entry.args, entry.note = stored_args(args, DEFAULT_LIMITS), error or _NO_ROOM
                     self.log.put(self.prefix + position, entry.text())
                 else:
                     entry.status = "done" if error is None else "failed"
@@ -306,28 +295,6 @@ def replay_of(gateway: Gateway) -> Replay:
     return cast(Replay, gateway.replay)
 
 
-def read_clock(read: Callable[[], int]) -> int:
-    """What `read` gave at this place of the program, the first time that the run came here."""
-    caller = cast(Caller, BRANCH.get())
-    caller.count += 1
-    return replay_of(caller.gateway).reading(f"{caller.path}{caller.count}", read)
-
-
-def branch_random() -> "Random":
-    """Each branch has a generator of its own, so that what it draws does not depend on its siblings."""
-    caller = cast(Caller, BRANCH.get())
-    if caller.random is None:
-        from random import Random
-
-        seed = replay_of(caller.gateway).reading("seed", lambda: int.from_bytes(os.urandom(16)))
-        caller.random = Random(f"{seed} {caller.path}")
-    return caller.random
-
-
-def cache_path(name: str, args: dict[str, Any], limits: Limits) -> str:
-    return f"cache:{digest(name, _args_digest(args, limits))[:16]}:"
-
-
 def diverged(how: str) -> Stop:
     hint = "resume with the inputs and the tools that began the run"
     return Stop("replay_diverged", f"the replay has left the logged run: {how}", hint=hint)
@@ -338,42 +305,3 @@ def _refuse_unstored(value: Any) -> Any:
         message = f"this call needs the {type(value).__name__} of an earlier one, which the log cannot hold"
         raise Stop("replay_diverged", message, hint="have the tool return data, such as an id")
     return by_name(value)
-
-
-def _args_digest(args: dict[str, Any], limits: Limits) -> str:
-    named = {canonical(name) if type(name) is str else name: item for name, item in args.items()}
-    return digest(_in_key_order(_stored_args(named, limits)))
-
-
-def _in_key_order(stored: Any) -> Any:
-    """Equal maps can hold their entries in any order. `digest` sorts only those that JSON has."""
-    if type(stored) is list:
-        return list(map(_in_key_order, stored))
-    if type(stored) is not dict:
-        return stored
-    inner = {key: _in_key_order(item) for key, item in stored.items()}
-    return {"$map": sorted(inner["$map"], key=digest)} if "$map" in inner else inner
-
-
-def _stored_args(args: dict[str, Any], limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:
-    """A generator or a query among them is the tool's to read, and is stored by name."""
-    token = ADOPTED.set(None)
-    try:
-        return _stored(args, limits, closed)
-    finally:
-        ADOPTED.reset(token)
-
-
-def _stored(value: Any, limits: Limits, closed: Callable[[Any], Any] = by_name) -> Any:
-    """Under a meter of its own: the run may have been stopped while it waited for this value."""
-    if is_small(value):
-        return small_to_stored(value)
-
-    def store() -> Any:
-        METER.set(
-            meter := Meter(limits if limits.wall_timeout is None else replace(limits, wall_timeout=None), {})
-        )
-        meter.stacks[get_ident()] = sys._getframe()
-        return to_stored(value, closed)
-
-    return copy_context().run(store)

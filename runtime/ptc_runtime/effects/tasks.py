@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
+from ptc_runtime.effects.arguments import task_path
 from ptc_runtime.effects.codec import from_stored, to_stored
 from ptc_runtime.effects.hooks import Caller
-from ptc_runtime.effects.replay import task_path
 from ptc_runtime.values.export import export
 
 
