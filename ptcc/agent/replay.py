@@ -81,11 +81,16 @@ class AgentReplay:
             for entry in entries
             if entry.effect in ("write", "idempotent")
             and entry.status in ("done", "started")
+            and entry.setback != "refused"
             and not entry.private
         ]
         lines = [
             f"(tool/{entry.name} {preview(from_stored(entry.args), _LONGEST_ARGUMENTS, _MOST_ITEMS)})"
-            + ("" if entry.status == "done" else " ; it began, and may or may not have been made")
+            + (
+                ""
+                if entry.status == "done" and not entry.setback
+                else " ; it began, and may or may not have been made"
+            )
             for entry in made[:_MOST_LISTED]
         ]
         rest = Counter(entry.name for entry in made[_MOST_LISTED:])

@@ -6,6 +6,8 @@ from typing import Any, Final
 
 from mcp import types
 
+from ptc_runtime import Failure
+from ptc_runtime.effects.approvals import PendingCall
 from ptc_runtime.errors import Stop
 from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptc_runtime.values.printing import show
@@ -15,6 +17,7 @@ from ptcc.compiler.diagnostics import Diagnostic
 _CUT: Final = "... (truncated)"
 _FRAMING: Final = 128
 """Bytes for the tags and labels around the parts of a reply."""
+_LONGEST_ARGUMENTS: Final = 300
 _json: Final = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -96,12 +99,26 @@ def outcome(attempt: Attempt, most: int) -> types.CallToolResult:
         body = preview(step._result, room) or clip(show(step.value, room), room)
         label, data = "user=>", {"result": body} | ({} if body.endswith(_CUT) else _as_data(step.value, most))
     else:
-        body = clip(for_models(step.fail.message), room)
-        label, data = f"{step.fail.reason}:", {"reason": step.fail.reason, "message": body}
+        fail = _cannot_wait(step.pending) if step.pending else step.fail
+        body = clip(for_models(fail.message), room)
+        label, data = f"{fail.reason}:", {"reason": fail.reason, "message": body}
     truncated = any(text.endswith(_CUT) for text in (body, *sections.values()))
     tagged = [f"<{name}>\n{text}\n</{name}>" for name, text in sections.items()]
     text = "\n".join([*tagged, f"{label} {body}"])
     return _result(text, data | sections | {"truncated": truncated}, failed=not step.ok)
+
+
+def _cannot_wait(pending: list[PendingCall]) -> Failure:
+    lines = []
+    for call in pending:
+        what = (
+            "needs approval, and was not made" if call.kind == "approval" else "may or may not have been made"
+        )
+        why = f": {call.reason}" if call.reason else ""
+        lines.append(f"`{call.name}` with {preview(call.args, _LONGEST_ARGUMENTS)} {what}{why}")
+    advice = "This server cannot wait for a decision or resume a run. Do not send it again: tell the user."
+    reason = "write_in_doubt" if any(call.kind == "in_doubt" for call in pending) else "approval_required"
+    return Failure(reason, "\n".join([advice, *lines]))
 
 
 def _calls(attempt: Attempt) -> str:

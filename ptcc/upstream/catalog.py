@@ -1,17 +1,20 @@
 """The tools through which programs reach upstream servers."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Final, Generic, TypeVar
 
+from ptc_runtime.effects.log import Setback, digest
 from ptc_runtime.effects.tools import Tool, Toolbox
 from ptc_runtime.effects.upstreams import CALL, SERVERS, ToolRouter
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, canonical
 from ptcc.upstream import schemas
-from ptcc.upstream.connection import Connection, Listing, Request
+from ptcc.upstream.connection import Connection, Hints, Listing, Request
+from ptcc.upstream.effects import declaration_of, stray_setting
 from ptcc.upstream.pool import ConnectionPool
 
 _CALL: Final = Signature(
@@ -56,6 +59,10 @@ class _PooledTool(Tool):
         super().__init__(_whole_map, signature, description)
         self._pool, self.fn = catalog.pool, catalog.send
 
+    def _identity(self, keywords: dict[str, Any]) -> str:
+        request = keywords["request"]
+        return digest(request.server, request.tool, request.args)
+
     def _checked(self, arguments: dict[Any, Any]) -> dict[Any, Any]:
         checked: dict[Any, Any] = super().keywords(arguments)["args"]
         return checked
@@ -67,7 +74,11 @@ def _whole_map(args: dict[str, Any]) -> None:
 
 class UpstreamTool(_PooledTool):
     def __init__(self, catalog: "Catalog", server: str, connection: Connection, listing: Listing) -> None:
-        super().__init__(catalog, schemas.signature_of(listing), schemas.documentation(server, listing))
+        declared = declaration_of(listing.name, listing.hints, connection.settings.effects)
+        about = schemas.documentation(server, listing, only_reads=declared.effect == "read")
+        super().__init__(catalog, schemas.signature_of(listing), about)
+        self._declare(*declared)
+        self._waits_in_doubt = connection.settings.effects is not None
         self._name = f"{server}/{listing.name}"
         self._server, self._connection, self._listing = server, connection, listing
         self._never_null = schemas.never_null(listing)
@@ -81,7 +92,15 @@ class UpstreamTool(_PooledTool):
         return Request(self._server, self._listing.name, sent)
 
     def keywords(self, arguments: dict[Any, Any]) -> dict[str, Any]:
-        return self._pool.admit(self.request(arguments), is_checked=True)
+        return self._pool.admit(self.request(arguments), is_checked=True, writes=self._writes)
+
+    def _shown(self, arguments: dict[str, Any], keywords: dict[str, Any]) -> dict[str, Any]:
+        return dict(keywords["request"].args)
+
+    def _setback(self, result: Any) -> tuple[Setback | None, str]:
+        if result["ok"] or not self._writes:
+            return None, ""
+        return "in_doubt" if result.get("in_doubt") else "refused", result["message"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +115,13 @@ class ServerTools:
 class CallTool(_PooledTool, ToolRouter):
     def __init__(self, catalog: "Catalog", servers: Mapping[str, ServerTools], description: str) -> None:
         super().__init__(catalog, _CALL, description)
-        self._servers = NameIndex(servers, "upstream server", "this run")
+        self._catalog, self._servers = catalog, NameIndex(servers, "upstream server", "this run")
+        # The tools that `call` alone reaches count too, and so do those of a server that is down.
+        self._writes = any(
+            self._pool.connections[name].settings.effects is not None
+            or any(tool._writes for tool in listed.tools.items.values())
+            for name, listed in servers.items()
+        )
 
     def find(self, server: str, tool: str) -> UpstreamTool | None:
         listed = self._servers.find(server)
@@ -104,7 +129,7 @@ class CallTool(_PooledTool, ToolRouter):
 
     def may_write(self, server: str, tool: str) -> bool:
         try:
-            return (found := self.find(server, tool)) is None or not found._listing.read_only
+            return (found := self.find(server, tool)) is None or found.effect != "read"
         except Fault:  # the server has other tools since it was called
             return True
 
@@ -113,8 +138,19 @@ class CallTool(_PooledTool, ToolRouter):
         server, tool, given = call["server"], call["tool"], call.get("args") or {}
         if (target := self.find(server, tool)) is not None:
             return target.keywords(given)
-        server = self._servers.find(server).server
-        return self._pool.admit(Request(server, tool, schemas.as_json(given, given)), is_checked=False)
+        request = Request(self._servers.find(server).server, tool, schemas.as_json(given, given))
+        return self._pool.admit(request, is_checked=False, writes=self._target(call)._writes)
+
+    def _target(self, arguments: dict[str, Any]) -> Tool:
+        """Of a tool whose server has listed none, only the configuration says anything."""
+        server, tool = self._servers.find(arguments["server"]).server, arguments["tool"]
+        return self.find(server, tool) or UpstreamTool(
+            self._catalog, server, self._pool.connections[server], Listing(tool, "", {}, None, Hints())
+        )
+
+    def _shown(self, arguments: dict[str, Any], keywords: dict[str, Any]) -> dict[str, Any]:
+        request = keywords["request"]
+        return {"server": request.server, "tool": request.tool, "args": request.args}
 
 
 class Catalog:
@@ -129,19 +165,25 @@ class Catalog:
         connection = self.pool.connections[server]
         listed, listings = self._servers.get(server), connection.listings
         if listed is None or listed.listings is not listings:
-            names = [listing.name for listing in listings or ()]
-            redacted = self.pool.secrets.redact([list(listing[1:]) for listing in listings or ()])
             tools = {
-                name: UpstreamTool(self, server, connection, Listing(name, *rest))
-                for name, rest in zip(names, redacted)
+                listing.name: UpstreamTool(self, server, connection, self._redacted(listing))
+                for listing in listings or ()
             }
+            if listings is not None and (stray := stray_setting(connection.settings.effects, tools)):
+                logging.getLogger("ptcc.upstream").warning("the upstream `%s`: %s", server, stray)
             listed = self._servers[server] = ServerTools(
                 server, listings, NameIndex(tools, "tool", f"the upstream `{server}`")
             )
         return listed
 
-    async def send(self, request: Request, is_checked: bool, within_cap: bool) -> dict[str, Any]:
-        return await self.pool.send(request, None if is_checked else self._check, within_cap)
+    def _redacted(self, listing: Listing) -> Listing:
+        about, taken, given = self.pool.secrets.redact(list(listing[1:4]))
+        return listing._replace(description=about, input_schema=taken, output_schema=given)
+
+    async def send(
+        self, request: Request, is_checked: bool, within_cap: bool, writes: bool
+    ) -> dict[str, Any]:
+        return await self.pool.send(request, None if is_checked else self._check, within_cap, writes)
 
     def _check(self, request: Request) -> Request:
         return self.listed(request.server).tools.find(request.tool).request(request.args)
@@ -164,7 +206,7 @@ class Catalog:
         tools[CALL] = CallTool(
             self, {listed.server: listed for listed in servers}, self._call_description(servers)
         )
-        tools[SERVERS] = Tool(self.pool.servers, _SERVERS, "Lists the upstream servers.")
+        tools[SERVERS] = Tool(self.pool.servers, _SERVERS, "Lists the upstream servers.", effect="read")
         return Toolbox(tools)
 
     def _call_description(self, servers: list[ServerTools]) -> str:

@@ -17,7 +17,18 @@ from ptcc.json_text import RepeatedKey, without_repeats
 from ptcc.problems import problem
 from ptcc.upstream.http import is_loopback
 from ptcc.upstream.secrets import Secrets
-from ptcc.upstream.settings import Auth, Credential, Document, Entry, Http, McpHttp, OpenApi, Section, Stdio
+from ptcc.upstream.settings import (
+    Auth,
+    Credential,
+    Document,
+    Effects,
+    Entry,
+    Http,
+    McpHttp,
+    OpenApi,
+    Section,
+    Stdio,
+)
 
 _TRANSPORTS: Final[dict[str, type[Entry]]] = {"mcp_stdio": Stdio, "mcp_http": McpHttp, "openapi": OpenApi}
 _TYPES: Final[dict[str, type[Entry]]] = {
@@ -134,6 +145,9 @@ def _server(entry: dict[str, Any], common: bool, secrets: Secrets, folder: Path)
     implied = None if not common else "stdio" if "command" in entry else "http"
     if (kind := kinds.get(str(entry.pop(key, implied)))) is None:
         raise ValueError(f"`{key}` must be one of {', '.join(kinds)}")
+    if isinstance(effects := entry.get("effects"), dict):
+        with within("`effects`"):  # never lenient: a misspelt `approve` must not pass unseen
+            entry["effects"] = _parse(Effects, effects, lenient=False)
     server = _parse(kind, entry, lenient=common)
     if isinstance(server, Stdio):
         server.command = secrets.expand(server.command)

@@ -17,9 +17,10 @@ _Result = TypeVar("_Result")
 class UpstreamError(Exception):
     """A failure that is not the program's doing, so the program gets it as data."""
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: str, message: str, *, is_refusal: bool = False) -> None:
+        """`is_refusal` is for a request that was never sent, or that the server said it did not carry out."""
         super().__init__(message)
-        self.reason, self.message = reason, message
+        self.reason, self.message, self.is_refusal = reason, message, is_refusal
 
 
 def unavailable(message: str) -> UpstreamError:
@@ -36,6 +37,15 @@ class SizeCap:
         return UpstreamError("response_too_large", f"the reply is longer than {self.bytes:,} bytes")
 
 
+class Hints(NamedTuple):
+    """What a server says of a tool's effect."""
+
+    read_only: bool | None = None
+    """None if it says nothing."""
+    idempotent: bool = False
+    destructive: bool = True
+
+
 class Listing(NamedTuple):
     """One tool, as its server describes it."""
 
@@ -43,7 +53,7 @@ class Listing(NamedTuple):
     description: str
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None
-    read_only: bool
+    hints: Hints
 
 
 @dataclass(frozen=True, slots=True)

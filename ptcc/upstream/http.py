@@ -7,7 +7,7 @@ from typing import Final
 
 import httpx2
 
-from ptcc.upstream.connection import SizeCap, UpstreamError, unavailable
+from ptcc.upstream.connection import SizeCap, UpstreamError
 from ptcc.upstream.settings import Http
 
 _REASONS: Final = {401: "auth_failed", 429: "rate_limited"} | dict.fromkeys(
@@ -39,7 +39,8 @@ def origin(url: httpx2.URL | str) -> tuple[str, str, int | None]:
 
 def status_fault(status: int, body: str = "") -> UpstreamError:
     reason = "upstream_unavailable" if status >= 500 else _REASONS.get(status, "upstream_error")
-    return UpstreamError(reason, f"HTTP {status}: {body}" if body else f"HTTP {status}")
+    message = f"HTTP {status}: {body}" if body else f"HTTP {status}"
+    return UpstreamError(reason, message, is_refusal=400 <= status < 500)
 
 
 def network_fault(error: httpx2.RequestError) -> UpstreamError:
@@ -47,7 +48,8 @@ def network_fault(error: httpx2.RequestError) -> UpstreamError:
         return error.fault
     cause = f"{type(error).__name__}: {error}".removesuffix(": ")
     if isinstance(error, httpx2.TransportError):
-        return unavailable(f"the connection failed ({cause})")
+        unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+        return UpstreamError("upstream_unavailable", f"the connection failed ({cause})", is_refusal=unsent)
     return UpstreamError("upstream_error", cause)
 
 

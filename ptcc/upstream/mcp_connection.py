@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from ptcc.upstream import http
 from ptcc.upstream.connection import (
     Connection,
+    Hints,
     Listing,
     Reply,
     SizeCap,
@@ -29,6 +30,7 @@ from ptcc.upstream.stdio import TOO_LARGE, child_transport
 
 _MOST_TOOLS: Final = 10_000
 _PARTING_SECONDS: Final = 2.0
+_REFUSALS: Final = (types.PARSE_ERROR, types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
 
 
 class _McpSession:
@@ -98,7 +100,7 @@ class _McpSession:
         if status == 400 and "mcp-session-id" in request.headers:  # how some servers disown a session
             self.retire(unavailable("the server no longer knows the session"))
         if status == 403:
-            raise http.Refused(UpstreamError("auth_failed", "HTTP 403"))
+            raise http.Refused(UpstreamError("auth_failed", "HTTP 403", is_refusal=True))
         if status in (401, 429) or status >= 500:
             raise http.Refused(http.status_fault(status))
 
@@ -131,10 +133,12 @@ class _McpSession:
             case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
                 return http.network_fault(cause)
             case ConnectionClosedError() | SessionNotFoundError():
-                return self.fault or unavailable("the connection was closed before the reply came")
+                fault = self.fault or unavailable("the connection was closed before the reply came")
+                unread = isinstance(error, SessionNotFoundError)
+                return UpstreamError(fault.reason, fault.message, is_refusal=unread)
             case MCPError():
                 reason = "response_too_large" if error.code == TOO_LARGE else "upstream_error"
-                return UpstreamError(reason, error.message)
+                return UpstreamError(reason, error.message, is_refusal=error.code in _REFUSALS)
             case ValidationError():  # its text has pieces of the reply, cut where redaction would miss them
                 return UpstreamError("upstream_error", "the reply does not have the form that MCP gives it")
         return UpstreamError("upstream_error", f"{type(error).__name__}: {error}")
@@ -160,7 +164,7 @@ class McpConnection(Connection):
             except UpstreamError as late:
                 session.retire(unavailable(f"the handshake failed: {late.message}"))
         if session.fault is not None:
-            raise UpstreamError(session.fault.reason, session.fault.message)
+            raise UpstreamError(session.fault.reason, session.fault.message, is_refusal=True)
         self.listings = session.listings
         return session
 
@@ -177,7 +181,7 @@ class McpConnection(Connection):
             # A server that has lost the session refuses the request unread, so nothing was written.
             if isinstance(error, SessionNotFoundError) and not is_second_try:
                 return await self.call(tool, arguments, is_second_try=True)
-            raise UpstreamError(fault.reason, fault.message) from None
+            raise UpstreamError(fault.reason, fault.message, is_refusal=fault.is_refusal) from None
         return _reply(result)
 
     async def _retire_if_stuck(self, session: _McpSession) -> None:
@@ -232,14 +236,19 @@ async def _list_tools(client: Client) -> list[Listing]:
 
 
 def _listing(tool: types.Tool) -> Listing:
-    read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-    return Listing(tool.name, tool.description or "", tool.input_schema, tool.output_schema, read_only)
+    said = tool.annotations or types.ToolAnnotations()
+    read_only = said.read_only_hint
+    if read_only is None and (said.idempotent_hint, said.destructive_hint) != (None, None):
+        read_only = False  # MCP gives those two a meaning only for a write
+    hints = Hints(read_only, bool(said.idempotent_hint), said.destructive_hint is not False)
+    return Listing(tool.name, tool.description or "", tool.input_schema, tool.output_schema, hints)
 
 
 def _reply(result: types.CallToolResult) -> Reply:
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
     if result.is_error:
-        raise UpstreamError("tool_error", "\n".join(texts) or "the tool failed, and did not say why")
+        why = "\n".join(texts) or "the tool failed, and did not say why"
+        raise UpstreamError("tool_error", why, is_refusal=True)
     if structured := result.structured_content is not None:
         value = result.structured_content
     else:

@@ -9,11 +9,17 @@ from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
 
 from ptc_runtime.errors import Fault, did_you_mean
 from ptcc.upstream.config import within
-from ptcc.upstream.connection import Listing
+from ptcc.upstream.connection import Hints, Listing
 from ptcc.upstream.http import origin
 from ptcc.upstream.settings import OpenApi, Override
 
 _METHODS: Final = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+_HINTS: Final = dict.fromkeys(_METHODS, Hints(True)) | {
+    "put": Hints(False, idempotent=True),
+    "delete": Hints(False, idempotent=True),
+    "post": Hints(False),
+    "patch": Hints(False),
+}
 _PLACEHOLDER: Final = re.compile(r"\{([^{}]+)\}")
 _WORD_BREAK: Final = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_\s]+")
 _DELIMITERS: Final = {"spaceDelimited": " ", "pipeDelimited": "|"}
@@ -125,7 +131,9 @@ class _DocumentReader:
         description = override.description or "\n".join(
             filter(None, map(spec.get, ["summary", "description"]))
         )
-        listing = Listing(name, description, self._input(parameters, defaults), self._output(spec), True)
+        listing = Listing(
+            name, description, self._input(parameters, defaults), self._output(spec), _HINTS[method]
+        )
         query = {name: parameter for name, parameter in parameters.items() if parameter["in"] == "query"}
         return Operation(listing, path, query, defaults)
 

@@ -15,6 +15,7 @@ from ptc_runtime.run.state import current_run
 from ptc_runtime.values import Keyword
 from ptcc.upstream.config import Config, within
 from ptcc.upstream.connection import Connection, Reply, Request, UpstreamError
+from ptcc.upstream.effects import stray_setting
 from ptcc.upstream.mcp_connection import McpConnection
 from ptcc.upstream.openapi_connection import OpenApiConnection
 from ptcc.upstream.settings import OpenApi
@@ -76,6 +77,12 @@ class ConnectionPool:
         for server in await self._statuses():
             if server["error"] is not None:
                 _LOG.warning("the upstream `%s` is not available: %s", server["name"], server["error"])
+        for name, connection in self.connections.items():
+            tools = [listing.name for listing in connection.listings or ()]
+            if connection.listings is not None and (
+                stray := stray_setting(connection.settings.effects, tools)
+            ):
+                raise ValueError(f"the upstream `{name}`: {stray}")
 
     async def _on_loop(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
         """Does the work on the connections' loop. Cancelling this cancels that."""
@@ -85,7 +92,9 @@ class ConnectionPool:
         if started is not None:
             with suppress(_Closed):
                 return await asyncio.wrap_future(started)
-        raise UpstreamError("run_context_closed", "the upstreams have been closed")
+        raise UpstreamError(
+            "run_context_closed", "the upstreams have been closed", is_refusal=started is None
+        )
 
     async def _while_open(self, work: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
         try:
@@ -95,23 +104,28 @@ class ConnectionPool:
                 raise _Closed from None
             raise
 
-    def admit(self, request: Request, *, is_checked: bool) -> dict[str, Any]:
+    def admit(self, request: Request, *, is_checked: bool, writes: bool) -> dict[str, Any]:
         """A tool's keywords. The caller has the run's turn, so branches cannot race for the cap.
 
         A request is not checked if the server's tools were not known when the program made it.
         """
         scheduler = scheduler_of(current_run().meter)
         count = self._calls_made[scheduler] = self._calls_made.get(scheduler, 0) + 1
-        return {"request": request, "is_checked": is_checked, "within_cap": count <= self.max_calls}
+        within_cap = count <= self.max_calls
+        return {"request": request, "is_checked": is_checked, "within_cap": within_cap, "writes": writes}
 
-    async def send(self, request: Request, check: _LateCheck, within_cap: bool) -> dict[str, Any]:
+    async def send(
+        self, request: Request, check: _LateCheck, within_cap: bool, writes: bool
+    ) -> dict[str, Any]:
         try:
             if not within_cap:
-                raise UpstreamError("cap_exhausted", f"a run can make only {self.max_calls} upstream calls")
+                message = f"a run can make only {self.max_calls} upstream calls"
+                raise UpstreamError("cap_exhausted", message, is_refusal=True)
             value, content = await self._on_loop(lambda: self._call(request, check))
         except UpstreamError as fault:
             message = f"{request.server}/{request.tool[:100]}: {self._redacted_message(fault)}"
-            return {"ok": False, "reason": Keyword(fault.reason), "message": message}
+            failed = {"ok": False, "reason": Keyword(fault.reason), "message": message}
+            return failed | {"in_doubt": True} if writes and not fault.is_refusal else failed
         outcome = {
             "ok": True,
             "value": value,

@@ -38,6 +38,7 @@ def outcome_type(value: Type) -> Record:
             ("content", Optional(ListOf(MAP))),
             ("reason", ANY),
             ("message", ANY),
+            ("in_doubt", ANY),
         )
     )
 
@@ -62,10 +63,10 @@ def _as_json(declared: Type) -> Type:
     return STRING if declared == DATETIME else declared
 
 
-def documentation(server: str, listing: Listing) -> str:
+def documentation(server: str, listing: Listing, only_reads: bool) -> str:
     lines = [listing.description.strip()[:_LONGEST_DESCRIPTION]]
     usage = f"(tool/call {{:server {json.dumps(server)} :tool {json.dumps(listing.name)} :args {{...}}}})"
-    lines.append(f"{'It only reads' if listing.read_only else 'It may write'}. Call it as {usage}")
+    lines.append(f"{'It only reads' if only_reads else 'It may write'}. Call it as {usage}")
     return "\n".join(filter(None, lines))
 
 

@@ -43,8 +43,19 @@ class Override(Section):
     default_args: dict[str, Any] | None = None
 
 
+class ToolEffects(Section):
+    effect: Literal["read", "write"] | None = None
+    idempotent: bool | None = None
+    approve: Literal[True, False, "writes", "destructive"] | None = None
+
+
+class Effects(ToolEffects):
+    tools: dict[str, ToolEffects] = {}
+
+
 class Server(Section):
     description: str = ""
+    effects: Effects | None = None
     handshake_timeout_ms: PositiveInt = 10_000
     request_timeout_ms: PositiveInt = 30_000
     max_response_bytes: PositiveInt = LARGEST_REPLY

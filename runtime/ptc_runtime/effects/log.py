@@ -20,6 +20,7 @@ from typing import Any, Final, Literal, Protocol
 from ptc_runtime.effects.approvals import Decision, OnEvent, PendingCall
 from ptc_runtime.effects.codec import from_stored
 from ptc_runtime.errors import Stop
+from ptc_runtime.signatures.types import canonical
 
 VERSION: Final = 1
 FACT: Final = "@"
@@ -30,6 +31,8 @@ _DAMAGE: Final = (ValueError, TypeError, LookupError, AttributeError, Arithmetic
 Status = Literal["waiting", "started", "done", "failed", "rejected"]
 Effect = Literal["read", "idempotent", "write", "nested", "unknown"]
 """`nested` is an agent, whose own calls are in the log."""
+Setback = Literal["refused", "in_doubt"]
+"""How a write went wrong, if its tool gives failures as values, as an upstream's does."""
 
 _write_json: Final = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -58,6 +61,14 @@ class Entry:
     approved: bool = False
     decided: int = 0
     """How many decisions it has had. The next question gets another id, which no earlier answer fits."""
+    setback: Setback | None = None
+    identity: str | None = None
+    """What the write is, if a program has more than one way to spell it."""
+
+    @property
+    def write(self) -> tuple[str, str]:
+        """Equal for two calls that ask for the same thing."""
+        return ("", self.identity) if self.identity else (canonical(self.name), self.args_digest)
 
     @property
     def is_repeatable(self) -> bool:

@@ -13,7 +13,7 @@ from ptc_runtime.effects.arguments import args_digest, stored_args, stored_value
 from ptc_runtime.effects.codec import Unstored, by_name, from_stored
 from ptc_runtime.effects.hooks import Gateway, Invocation, LoggedCall, describe_error
 from ptc_runtime.effects.log import FACT, EffectLog, Entry, digest
-from ptc_runtime.errors import Stop
+from ptc_runtime.errors import Stop, warn
 from ptc_runtime.signatures.types import canonical
 
 _MOST_READINGS: Final = 10_000
@@ -106,17 +106,20 @@ class Replay(Readings):
         asked = args_digest(call.args, limits)
         if (text := log.entries.get(self.prefix + call.position)) is None:
             self._require_live(call)
-            if (made := self._made_earlier(call.name, asked)) is not None:
+            entry = Entry(call.name, asked, call.effect, self.key_of(call.position), call.tool.private)
+            entry.identity = call.tool._identity(call.keywords) if call.target._writes else None
+            if (made := self._made_earlier(entry)) is not None:
+                made = replace(made, name=call.name, args_digest=asked)
                 log.put(self.prefix + call.position, made.text())
                 return made, False
-            return Entry(call.name, asked, call.effect, self.key_of(call.position), call.tool.private), True
+            return entry, True
         entry = Entry.read(text)
         if canonical(entry.name) != canonical(call.name) or entry.args_digest not in (asked, ""):
             how = "with other arguments" if entry.name == call.name else f"where the log has `{entry.name}`"
             raise diverged(f"the program calls `{call.name}` {how}")
         self.unreplayed.discard(call.position)
         with log.lock:
-            log.made.get((canonical(entry.name), asked), {}).pop(entry.key, None)
+            log.made.get(entry.write, {}).pop(entry.key, None)
         if entry.status == "done" and entry.effect == "read" and _LOST in text:
             entry.status = "started"
         if entry.status in ("waiting", "started") and not (
@@ -134,9 +137,9 @@ class Replay(Readings):
         if not call.caller.direct:
             scheduler_of(call.caller.meter).check(call.caller.scope)
 
-    def _made_earlier(self, name: str, asked: str) -> Entry | None:
+    def _made_earlier(self, asked: Entry) -> Entry | None:
         with self.log.lock:
-            candidates = self.log.made.get((canonical(name), asked), {})
+            candidates = self.log.made.get(asked.write, {})
             key = next((key for key, (owner, _) in candidates.items() if self.prefix.startswith(owner)), None)
             return None if key is None else candidates.pop(key)[1]
 
@@ -201,6 +204,12 @@ class Replay(Readings):
             entry.status, entry.note, self.last_failure = "failed", describe_error(error), call.position
             self._conclude(call, entry)
             raise
+        entry.setback, why = call.target._setback(result)
+        if entry.setback == "in_doubt":
+            if entry.effect == "write" and (self.log.is_resumable or call.target._waits_in_doubt):
+                entry.setback, entry.note = None, why
+                raise self._wait(call, entry)
+            warn("write_in_doubt", f"a write may or may not have been made: {why}")
         entry.status = "done"
         self._conclude(call, entry, result)
         return result
@@ -254,11 +263,14 @@ class Replay(Readings):
     def offer_writes(self, owner: str) -> None:
         """For a turn that failed. A later one, of the agent at `owner`, is given these outcomes."""
         for _, entry in self.log.calls(self.prefix):
+            if entry.setback is not None:
+                entry.status = "started" if entry.setback == "in_doubt" else "failed"
+                entry.setback = entry.value = None
             if entry.effect == "idempotent" and entry.status == "failed":
                 entry.status = "started"
             if entry.effect in ("write", "idempotent") and entry.status in ("done", "started"):
                 with self.log.lock:
-                    made = self.log.made.setdefault((canonical(entry.name), entry.args_digest), {})
+                    made = self.log.made.setdefault(entry.write, {})
                     made[entry.key] = owner, entry
 
     def tell(self, call: Invocation, proceed: Callable[[], Any]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from ptc_runtime.budget.meter import current_meter
-from ptc_runtime.effects.log import Effect
+from ptc_runtime.effects.log import Effect, Setback
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
@@ -37,6 +37,8 @@ class Tool:
     _effect: Effect = "unknown"
     _writes = False
     """Whether it is known to write, itself or through the agent that it is."""
+    _waits_in_doubt = False
+    """Whether a `_setback` that leaves a write in doubt stops even a run that has no store and no state."""
     _hooks: tuple[Any, ...] = ()
     """Its own, which come after those of the run."""
     _unhooked: Callable[..., Any] | None = None
@@ -104,6 +106,14 @@ class Tool:
         whole = self._binding.whole
         shown = keywords if whole is None else adopt(next(iter(keywords.values())))
         return shown if type(shown) is dict else arguments
+
+    def _identity(self, keywords: dict[str, Any]) -> str | None:
+        """Equal for calls that do the same thing, if they can differ in name and arguments."""
+        return None
+
+    def _setback(self, result: Any) -> tuple[Setback | None, str]:
+        """How and why a write went wrong, if its result says that it did."""
+        return None, ""
 
     @property
     def signature(self) -> Signature | None:
