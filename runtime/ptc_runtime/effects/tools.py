@@ -1,6 +1,6 @@
 """The caller's functions, as programs see them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from ptc_runtime.budget.meter import current_meter
@@ -8,6 +8,7 @@ from ptc_runtime.effects.log import Effect, Setback
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
+from ptc_runtime.signatures.compatibility import breaking_changes
 from ptc_runtime.signatures.contract import check_is_type
 from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect, taking_keywords
 from ptc_runtime.signatures.signature import Signature
@@ -166,14 +167,14 @@ def _named(name: str, given: Any) -> Tool:
 
 
 class ToolMismatch(ValueError):
-    """A function that does not have the parameters that a source declares for it."""
+    """A tool that does not have the types that a program expects of it."""
 
-    def __init__(self, name: str, cause: str) -> None:
-        super().__init__(name, cause)
-        self.name, self.cause = name, cause
+    def __init__(self, name: str, cause: str, expected: str = "the source declares it") -> None:
+        super().__init__(name, cause, expected)
+        self.name, self.cause, self.expected = name, cause, expected
 
     def __str__(self) -> str:
-        return f"the tool `{self.name}` is not as the source declares it: {self.cause}"
+        return f"the tool `{self.name}` is not as {self.expected}: {self.cause}"
 
 
 def by_name(tools: Any) -> Mapping[Any, Any]:
@@ -245,6 +246,15 @@ class Toolbox:
                 except ValueError as error:
                     raise ToolMismatch(spelt, str(error)) from None
         return Toolbox(self.tools | typed) if typed else self
+
+    def changes_from(self, earlier: "Toolbox") -> Iterator[tuple[str, str]]:
+        """Each tool that can no longer stand for the earlier one of its name, and why."""
+        for name, was in earlier.tools.items():
+            _, now = self._found.get(canonical(name), (name, was))
+            if now._binding.text != was._binding.text and (
+                why := breaking_changes(was._binding, now._binding)
+            ):
+                yield name, why
 
 
 NO_TOOLS = Toolbox({})

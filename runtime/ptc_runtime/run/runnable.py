@@ -1,14 +1,16 @@
 """What `ptcc.Program` and the program of a built module have in common."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
-from ptc_runtime.effects.tools import Toolbox, Tools
+from ptc_runtime.effects.tools import Toolbox, ToolMismatch, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.signatures.signature import Signature
+from ptc_runtime.signatures.types import canonical
 
 
 class Runnable:
@@ -43,4 +45,18 @@ class Runnable:
         )
 
     def _toolbox(self, tools: Tools | None) -> Toolbox:
-        return self._tools if tools is None else Toolbox.of(tools).typed_by(self._declared)
+        """Raises `ToolMismatch` for a tool that the program calls, if its types have changed too much."""
+        if tools is None:
+            return self._tools
+        toolbox = Toolbox.of(tools).typed_by(self._declared)
+        if toolbox.interface != self._tools.interface:
+            for name, changes in toolbox.changes_from(self._tools):
+                if self._names(name):
+                    raise ToolMismatch(name, changes, "it was when the program was compiled")
+        return toolbox
+
+    def _names(self, tool: str) -> bool:
+        """A saved agent also declares tools that it never calls, and has only its text to say which."""
+        library, call = self._executable.library, re.compile(rf"tool/{re.escape(canonical(tool))}(?!\w)")
+        texts = self._executable.unit.source, *(library.texts if library else ())
+        return any(call.search(canonical(text)) for text in texts)
