@@ -18,6 +18,7 @@ from ptcc.codemode.previews import ALL_DIGITS, cut, preview, untrusted
 from ptcc.codemode.samples import is_vague, shape_lines
 from ptcc.compiler.diagnostics import SLIPS, Diagnostic
 
+_CAUSES: Final = SLIPS | {FOREIGN_SYNTAX, "unbound_var"}
 _MOST_DIAGNOSTICS: Final = 5
 _MOST_FAULTS: Final = 5
 _MOST_WRITES: Final = 30
@@ -108,7 +109,7 @@ class ProgramFeedback:
             kept = "kept" if attempt.step.memory is attempt.after and attempt.step.ok else "dropped"
             ending = "was stopped, since a call was rejected" if attempt.fail.reason == REJECTED else "failed"
             parts = [f"The program {ending}, and its definitions were {kept}."]
-            if causes := [each for each in warnings if each.code in SLIPS or each.code == FOREIGN_SYNTAX]:
+            if causes := [each for each in warnings if each.code in _CAUSES]:
                 parts.append(f"The likely cause:\n{self.diagnostics(causes, attempt.source)}")
                 warnings = [each for each in warnings if each not in causes]
             parts += [

@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Final
 
 from ptc_runtime.effects.tools import canonical
+from ptc_runtime.registry import REGISTRY
 from ptc_runtime.text.source import line_at
 from ptcc.compiler.diagnostics import Diagnostic, warning
 from ptcc.compiler.syntax.brackets import Token, tokens_of
@@ -23,6 +24,7 @@ _STATEMENT: Final = re.compile(
     r"|(?:for|if|while) .*[:{]\s*$"
 )
 _SENTENCE: Final = re.compile(r"[^\W\d][\w'’]*[,:.!]?(?: +[\w'’`]+[,:.!]?){2}|[A-Z][a-z]+[:!]")
+_KEYWORD_ARGUMENT: Final = re.compile(r"(?!not=)([a-z_]\w*)=")
 _TAKE_A_NAME: Final = frozenset({"defn", "defn-", "def", "fn", "defmethod"})
 _MOST_LINES: Final = 5
 
@@ -62,6 +64,8 @@ def _in_token(token: Token, before: Token | None, after: Token | None) -> tuple[
         text[-1] == ":" and _NAME.fullmatch(text[:-1])
     ):
         return "a map has no colon after a key, as JSON does", 'write it as `{:key "value" :other 1}`'
+    if keyword := _KEYWORD_ARGUMENT.match(text):
+        return f"`{keyword[0]}` does not name an argument", f"pass a map, as in `{{:{keyword[1]} value}}`"
     is_head = before is not None and (before.closer == ")" or before.text in _TAKE_A_NAME)
     if after is None or is_head or not _touch(token, after) or not _NAME.fullmatch(text):
         return None
@@ -70,7 +74,7 @@ def _in_token(token: Token, before: Token | None, after: Token | None) -> tuple[
             f"`{text}(...)` does not call `{text}`",
             f"the name goes inside the parentheses: `({text} ...)`",
         )
-    if after.text == "[":
+    if after.text == "[" and text not in REGISTRY:
         return f"`{text}[...]` does not look into `{text}`", f"write `(:field {text})` or `(nth {text} 0)`"
     return None
 
@@ -82,7 +86,7 @@ def _touch(left: Token, right: Token) -> bool:
 def with_prefix_hint(
     found: Diagnostic, source: str, tools: Collection[str], inputs: Collection[str]
 ) -> Diagnostic:
-    """For an undefined name that is a tool's or an input's, less its prefix. Only the host knows of both."""
+    """For an undefined name, which may be a tool's or an input's. Only the host knows of both."""
     if found.code != "unbound_var" or found.end_line != found.line:
         return found
     name = line_at(source, found.line)[found.column - 1 : found.end_column - 1]
@@ -93,4 +97,7 @@ def with_prefix_hint(
     for known in inputs:
         if isinstance(known, str) and canonical(known) == wanted:
             return replace(found, hint=f"it is an input: write `data/{known}`")
+    if f"`data/{name}`" in (found.hint or ""):  # the compiler's guess, which is now known to be wrong
+        hint = f'define it with `def` or `let`; text is written `"{name}"`, and a key `:{name}`'
+        return replace(found, hint=hint)
     return found

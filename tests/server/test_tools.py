@@ -228,3 +228,10 @@ def test_beyond_the_queue_a_request_is_refused_and_cancelling_reaches_the_tool()
 
     entered, left = asyncio.Event(), asyncio.Event()
     drive(scenario, tools={"hold": hold}, max_running=1, max_waiting=1)
+
+
+def test_a_reply_has_what_code_mode_tells_a_model():
+    text, data = reply_to("(count (tool/rows)))", tools={"rows": lambda: [{"id": 1}]})
+    assert data["value"] == 1 and "[{id :int}]" in data["shapes"] and "surplus" in data["warnings"]
+    assert data["shapes"] in text and data["warnings"] in text
+    assert "`(tool/rows {...})`" in reply_to("(rows)", tools={"rows": list})[1]["message"]

@@ -15,7 +15,7 @@ from ptcc.compiler.diagnostics import Span
 CLOSERS: Final = {"(": ")", "#(": ")", "[": "]", "{": "}", "#{": "}"}
 _TOKEN: Final = re.compile(
     r"""(?P<blank>;[^\r\n]*+|\r\n?|\n)
-    | ['@^`~]*+(?: (?P<opener>\#?[({]|\[) | \#?"(?:[^"\\]++|\\.)*+"? | \\?[^\s,()\[\]{}";\\]++ | \\. )
+    | ['@^`~]{0,4}+(?: (?P<opener>\#?[({]|\[) | \#?"(?:[^"\\]++|\\.)*+"? | \\?[^\s,()\[\]{}";\\]++ | \\. )
     | [)\]}]""",
     re.VERBOSE | re.DOTALL,
 )
@@ -24,6 +24,9 @@ _BLOCK: Final = re.compile(
     r"|condp?|case|when(?:-not)?|task"
 )
 """Forms whose later lines often stand to the left of their own bracket."""
+_LEAST_ITEMS: Final = {"defn": 4} | dict.fromkeys(
+    ("let", "loop", "for", "doseq", "fn", "if", "when", "->", "->>"), 3
+)
 _STATEMENT: Final = re.compile(r"defn?-?|pr(?:n|int|intln)|pprint|doc|require|ns|step-done|task|tool/.+")
 _MOST_EDITS: Final = 24
 _MOST_TOKENS: Final = 5000
@@ -62,6 +65,8 @@ class _Collection:
         opener = self.opener
         if token.column > opener.column or any(item.column == token.column for item in self.items):
             return False
+        if len(self.items) < _LEAST_ITEMS.get(self.head, 0):
+            return False  # it has no body yet
         if token.column <= opener.indent:
             return True
         if any(item.column == token.column for each in outer[-3:] for item in each.items[:4]):
