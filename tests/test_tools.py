@@ -236,7 +236,7 @@ def test_the_signature_and_description_come_from_the_function():
     assert tool.fn is order
     assert (
         str(Tool(users).signature)
-        == "(since :datetime, size :string?, ...) -> [{id :int, email :string?, age :int}]"
+        == '(since :datetime, size "s"?, ...) -> [{id :int, email :string?, age :int}]'
     )
     assert str(Tool(pending).signature) == "() -> :any"
     assert str(Tool(lambda a, b=1: 0).signature) == "(a :any, b :any?) -> :any"

@@ -154,3 +154,8 @@ def test_mypy_finds_the_wrong_calls_and_nothing_else(text_of, load, tmp_path):
     blamed = {tuple(line.split(":")[:2]) for line in report.stdout.splitlines() if ": error:" in line}
     lines = enumerate(CALLER.splitlines(), 1)
     assert blamed == {("caller.py", str(number)) for number, line in lines if "# wrong" in line}
+
+
+def test_choices_are_kept(text_of, load):
+    module = load(text_of(';; signature: (x "all"|[1|2]) -> :any\ndata/x'))
+    assert [module.run({"x": x}).ok for x in ("all", [2], "some", [3])] == [True, True, False, False]
