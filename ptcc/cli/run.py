@@ -3,11 +3,11 @@
 import sys
 from contextlib import redirect_stdout, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from ptc_runtime import Limits, Step
+from ptc_runtime import Step
 from ptc_runtime.errors import Fault, Stop
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.report import failure
@@ -33,7 +33,7 @@ from ptcc.extras import MissingExtra
 from ptcc.json_text import result_json
 
 if TYPE_CHECKING:
-    from ptcc.workspace import Workspace
+    pass
 
 Format = Annotated[
     Literal["table", "json", "jsonl", "csv", "lisp"], Parameter(help="How the result is written.")
@@ -65,9 +65,10 @@ def run(
         if folder is not None and _is_javascript(source):
             if upstreams is not None:
                 raise UsageError("--upstreams is for PTC-Lisp programs, and this one is JavaScript")
-            if resuming != StoreOptions():
-                raise UsageError("--store and --run-id are for PTC-Lisp programs, and this one is JavaScript")
-            step = _run_javascript(folder, source, context, budgets)
+            with resuming.open() as effects, as_usage_error(MissingExtra):
+                step = folder.program(
+                    source.text, inputs=context, limits=budgets, language="javascript", **effects
+                )
         else:
             toolbox = toolbox if folder is None else folder.tools
             with open_upstreams(upstreams, toolbox) as runtime, resuming.open() as effects:
@@ -89,11 +90,6 @@ def _is_javascript(source: Source) -> bool:
     from ptcc.workspace.options import language_of
 
     return language_of(None, source.origin, source.text) == "javascript"
-
-
-def _run_javascript(folder: "Workspace", source: Source, inputs: dict[str, Any], limits: Limits) -> Step:
-    with as_usage_error(MissingExtra):
-        return folder.program(source.text, inputs=inputs, limits=limits, language="javascript")
 
 
 def write_outcome(step: Step, origin: str | None, format: Format = "json") -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,9 @@ from inspect import isawaitable
 from typing import Any, NamedTuple
 
 from ptc_runtime import Tool
+from ptc_runtime.effects.approvals import Pause
 from ptc_runtime.effects.hooks import Invocation
+from ptc_runtime.effects.replay import asking
 from ptcc.workspace import globs
 from ptcc.workspace.commands import git_words
 from ptcc.workspace.policy import Authorizer
@@ -50,8 +53,11 @@ class _PolicyHook:
     tree: Tree
 
     def __call__(self, call: Invocation, proceed: Callable[[], Any]) -> Any:
-        if (question := self._question(call.keywords)) is not None:
-            _require_yes(call.wait_for(question.ask, {}), question)
+        question = self._question(call.keywords)
+        # If the tool has an `approve` of its own, the approval may be of that, and `on_ask` can still refuse.
+        if question is not None and not (call.approved and call.target.approve is False):
+            with asking(call), suppress(Pause) if call.approved else nullcontext():
+                _require_yes(call.wait_for(question.ask, {}), question)
         return proceed()
 
     def call_directly(self, fn: Callable[..., Any], /, **args: Any) -> Any:

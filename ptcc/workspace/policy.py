@@ -21,7 +21,7 @@ class WorkspacePolicy:
     default: Decision | None = None
     """For a call that no rule covers. None allows every tool but `bash` and `git`."""
     on_ask: Callable[[str, dict[str, Any]], Any] | None = None
-    """Given a tool's name and arguments, it returns True to allow the call. It may be async."""
+    """Given a tool's name and arguments, it gives True to allow the call, or raises `Pause`."""
 
     def __post_init__(self) -> None:
         if self.default is not None and self.default not in _DECISIONS:

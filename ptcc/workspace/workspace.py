@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, Unpack
 
 from ptc_runtime import Failure, Limits, Step, Tool
 from ptc_runtime.effects.tools import Toolbox, Tools, canonical
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.request import RunRequest, as_inputs, one_call
+from ptc_runtime.run.resuming import EffectOptions, check_options
 from ptcc.workspace.commands import CommandTools
 from ptcc.workspace.files import FileTools
 from ptcc.workspace.generating import ModelTools
@@ -44,7 +45,8 @@ class Workspace:
     ) -> None:
         self._tree, authorizer = Tree(root), Authorizer(as_policy(policy))
         self._files, commands = FileTools(self._tree, authorizer), CommandTools(self._tree)
-        ours = {name: getattr(self._files, name) for name in PATH_TOOLS}
+        ours: dict[str, Any] = {name: Tool(getattr(self._files, name), effect="read") for name in PATH_TOOLS}
+        # Not declared as writes: a run would wait for one to end, and a mended turn would not run it again.
         ours |= {name: getattr(commands, name) for name in COMMAND_TOOLS}
         self._withheld: dict[str, str] = {}
         """Why no call can reach each of these tools."""
@@ -54,7 +56,7 @@ class Workspace:
             from ptcc.llm import check_llm
 
             check_llm(llm)
-            ours[_GENERATE] = ModelTools(llm).generate_object
+            ours[_GENERATE] = Tool(ModelTools(llm).generate_object, effect="read")
         theirs = Toolbox.of(tools).tools
         for name in theirs:
             if canonical(name) in map(canonical, [*ours, _GENERATE]):
@@ -86,10 +88,11 @@ class Workspace:
         allowed_tools: Iterable[str] | None = None,
         limits: _Limits = None,
         language: str | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> WorkspaceStep:
         """Runs PTC-Lisp or JavaScript. The options can also come as one dict, in either spelling."""
         options = _options(source, path, inputs, allowed_tools, limits, language)
-        request, conclude = self._prepare(**options)
+        request, conclude = self._prepare(effects, **options)
         return conclude(request if isinstance(request, Step) else execute(request))
 
     async def aprogram(
@@ -101,39 +104,53 @@ class Workspace:
         allowed_tools: Iterable[str] | None = None,
         limits: _Limits = None,
         language: str | None = None,
+        **effects: Unpack[EffectOptions],
     ) -> WorkspaceStep:
         """`program` that never blocks the event loop, and awaits async tools on it."""
         from asyncio import to_thread
 
         options = _options(source, path, inputs, allowed_tools, limits, language)
-        request, conclude = await to_thread(self._prepare, **options)
+        request, conclude = await to_thread(self._prepare, effects, **options)
         return conclude(request if isinstance(request, Step) else await execute_async(request))
 
     def tool(
-        self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
+        self,
+        name: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        limits: _Limits = None,
+        **effects: Unpack[EffectOptions],
     ) -> WorkspaceStep:
         """Calls one tool, as a program would."""
-        request = self._call(name, args, limits)
+        request = self._call(name, args, limits, effects)
         return concluded(self._withheld, request.limits, execute(request))
 
     async def atool(
-        self, name: str, args: Mapping[str, Any] | None = None, *, limits: _Limits = None
+        self,
+        name: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        limits: _Limits = None,
+        **effects: Unpack[EffectOptions],
     ) -> WorkspaceStep:
-        request = self._call(name, args, limits)
+        request = self._call(name, args, limits, effects)
         return concluded(self._withheld, request.limits, await execute_async(request))
 
     def __repr__(self) -> str:
         return f"<ptcc.Workspace {str(self.root)!r}>"
 
-    def _call(self, name: str, args: Mapping[str, Any] | None, limits: _Limits) -> RunRequest:
+    def _call(
+        self, name: str, args: Mapping[str, Any] | None, limits: _Limits, effects: EffectOptions
+    ) -> RunRequest:
         if not isinstance(name, str) or not (args is None or isinstance(args, Mapping)):
             raise TypeError("give the name of a tool, and a dict of its arguments")
         # The tools have time limits of their own, and a model may well need longer than a program gets.
         budgets = Limits() if limits is None else replace(as_workspace_limits(limits), isolation="inline")
-        return RunRequest(one_call(name, dict(args or ())), {}, self._toolbox, budgets)
+        return RunRequest.of(one_call(name, dict(args or ())), {}, self._toolbox, budgets, effects=effects)
 
     def _prepare(
         self,
+        effects: EffectOptions,
         source: str | None = None,
         path: str | os.PathLike[str] | None = None,
         inputs: Any = None,
@@ -141,6 +158,7 @@ class Workspace:
         limits: _Limits = None,
         language: str | None = None,
     ) -> tuple[RunRequest | Step, Callable[[Step], WorkspaceStep]]:
+        check_options(effects)
         if (source is None) == (path is None):
             raise TypeError("give one program: `source`, or the `path` of a file in the workspace")
         limits, path = as_workspace_limits(limits), None if path is None else os.fspath(path)
@@ -154,7 +172,7 @@ class Workspace:
             raise TypeError(f"source must be a string, not {type(text).__name__}")
         is_lisp = language_of(language, path, text) == "lisp"
         program = LispProgram(text, withheld) if is_lisp else JavaScriptProgram(text)
-        return RunRequest(program, as_inputs(inputs, "inputs"), toolbox, limits), conclude
+        return RunRequest(program, as_inputs(inputs, "inputs"), toolbox, limits, effects=effects), conclude
 
     def _narrowed(self, allowed: Iterable[str] | None) -> tuple[Toolbox, dict[str, str]]:
         """It grants nothing, since the options of a program may come from a model."""

@@ -1,6 +1,7 @@
 """One program's part of the effect log, and the hook that replays, approves and records its calls."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
 from typing import Any, Final, cast
@@ -18,6 +19,8 @@ from ptc_runtime.signatures.types import canonical
 
 _MOST_READINGS: Final = 10_000
 """Later ones are not logged. If a call depends on one, a replay finds that it has diverged."""
+_ALWAYS_LOGGED: Final = ("seed", "held", "answered")
+"""The last two say when the calls of a JavaScript program were answered."""
 _LOST: Final = '{"$object":'
 _NO_ROOM: Final = "its result was too large for the log"
 
@@ -39,7 +42,7 @@ class Readings:
         return value
 
     def note_reading(self, key: str, value: int) -> None:
-        if len(self.readings) < _MOST_READINGS or key == "seed":
+        if len(self.readings) < _MOST_READINGS or key.startswith(_ALWAYS_LOGGED):
             self.readings[key] = value
             self.save_reading(key, value)
 
@@ -305,6 +308,21 @@ def replay_of(gateway: Gateway) -> Replay:
     if gateway.replay is None:
         gateway.replay = Replay(EffectLog())
     return cast(Replay, gateway.replay)
+
+
+@contextmanager
+def asking(call: Invocation) -> Iterator[None]:
+    """For an approval that a hook decides on the spot. A crash meanwhile leaves it waiting, not in doubt."""
+    if not call.key or call.effect in ("read", "nested"):
+        yield
+        return
+    replay = replay_of(call.caller.gateway)
+    intent = Entry.read(text := replay.log.entries[replay.prefix + call.position])
+    with untimed():
+        replay._record(call, question := replace(intent, status="waiting"), text)
+    yield
+    with untimed():
+        replay._record(call, intent, question.text())
 
 
 def diverged(how: str) -> Stop:

@@ -1,6 +1,6 @@
 // Runs a program inside QuickJS. All that passes to or from Python is JSON text.
 // The program shares this realm and can upset what is here, so every limit and grant is held outside.
-((inputs, exchange, print, finish) => {
+((inputs, exchange, print, finish, clock, seed) => {
   const { parse, stringify, rawJSON } = JSON;
   function asDigits(integer) {
     const digits = String(integer);
@@ -27,7 +27,9 @@
 
   // Calls that are made before the program next waits go out together, so `Promise.all` overlaps them.
   const waiting = [];
+  const unanswered = new Map();
   const faults = new WeakMap();
+  let count = 0;
 
   const tool = (name, args = {}) =>
     new Promise((resolve, reject) => {
@@ -37,13 +39,20 @@
 
   function send() {
     const calls = waiting.splice(0);
+    for (const call of calls) unanswered.set(++count, call);
     try {
-      const replies = readJson(ask(exchange, `[${calls.map((call) => call.request)}]`));
-      replies.forEach((reply, index) => settle(calls[index], reply));
+      for (const reply of readJson(ask(exchange, `[${calls.map((call) => call.request)}]`))) {
+        settle(unanswered.get(reply.call), reply);
+        unanswered.delete(reply.call);
+      }
     } catch (error) {
       finish(describe(error));
     }
   }
+
+  // A call that waits for a decision has no reply, so no `catch` or `finally` runs. It is asked for again
+  // when the program has nothing else to do.
+  Object.defineProperty(globalThis, "__idle", { value: send });
 
   function settle({ resolve, reject, error }, { value, fault, reason, message }) {
     if (fault === undefined) return resolve(value);
@@ -79,6 +88,29 @@
   const log = (...values) => void ask(print, write(values.map(show).join(" ")));
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
+  // Time and chance come from the effect log, so that a replay sees what the first run saw.
+  const now = () => Number(ask(clock, "null"));
+  const EngineDate = Date;
+  globalThis.Date = EngineDate.prototype.constructor = new Proxy(EngineDate, {
+    construct: (_, args, target) => Reflect.construct(EngineDate, args.length ? args : [now()], target),
+    apply: () => String(new EngineDate(now())),
+  });
+  Date.now = now;
+  let began;
+  globalThis.performance = { now: (time = now()) => time - (began ??= time) };
+
+  let a, b, c, d;
+  function randomWord() { // sfc32
+    if (a === undefined) [a, b, c, d] = parse(ask(seed, "null"));
+    const word = (a + b + d) | 0;
+    d = (d + 1) | 0;
+    a = b ^ (b >>> 9);
+    b = (c + (c << 3)) | 0;
+    c = (((c << 21) | (c >>> 11)) + word) | 0;
+    return word >>> 0;
+  }
+  Math.random = () => ((randomWord() >>> 5) * 2 ** 26 + (randomWord() >>> 6)) / 2 ** 53;
+
   async function main() {
     const module = await import("program.js");
     const run = module.default ?? module.__run;
@@ -94,4 +126,4 @@
       : write({ name: "uncaught", message: show(error), stack: "" });
 
   main().catch(describe).then(finish);
-})(__inputs(), __exchange, __print, __finish);
+})(__inputs(), __exchange, __print, __finish, __clock, __seed);

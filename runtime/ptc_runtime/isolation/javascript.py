@@ -1,9 +1,12 @@
 """Runs JavaScript in a worker. Its calls of tools go through the gateway, as those of Lisp do."""
 
 import json
+import os
 import re
+import time
 from collections.abc import Callable
 from importlib.resources import files
+from itertools import count
 from typing import Any, Final
 
 from quickjs_rs import MemoryLimitError, QuickJSError, Runtime
@@ -12,7 +15,9 @@ from wasmtime import Trap, TrapCode
 from ptc_runtime.budget.limits import MIB
 from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.builtins.output import emit
+from ptc_runtime.effects.approvals import REJECTED, suspends
 from ptc_runtime.effects.gateway import call_tool
+from ptc_runtime.effects.replay import replay_of
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.run.branches import in_parallel
 from ptc_runtime.run.report import in_lisp_terms
@@ -59,6 +64,14 @@ class _Bridge:
         self._stopped: Stop | None = None
         self._outcome: Any = None
         self._heap_is_full = False
+        self._log = replay_of(current_run().gateway)
+        self._numbers, self._clock_readings, self._idle_times = count(1), count(1), count(1)
+        self._held: dict[int, Any] = {}
+        """The requests that have waited for a decision, in this run or an earlier one, by number."""
+        self._suspensions: list[Stop] = []
+        """Why the held calls cannot be answered. Empty while some may be."""
+        self._value: Any = None
+        """The outcome of a program that has returned with calls still held."""
 
     def run(self) -> None:
         inputs = _as_json(current_run().inputs, "the inputs")
@@ -69,6 +82,8 @@ class _Bridge:
             context.register("__exchange", self._guarded(self._exchange))
             context.register("__print", self._guarded(lambda line: emit(line + "\n")))
             context.register("__finish", self._guarded(self._finish))
+            context.register("__clock", self._guarded(self._clock))
+            context.register("__seed", self._guarded(self._seed))
             # The library's own limits will not do: one sees only single allocations, and one counts waits.
             engine = context._engine_ctx
             most = min(self._meter.limits.max_memory + _ENGINE_BYTES, _LARGEST_HEAP)
@@ -76,8 +91,11 @@ class _Bridge:
             engine._inst.interrupt_handler = self.is_over
             try:
                 context.eval(_DRIVER)
-                while not self.is_over() and engine.run_pending_jobs():
-                    pass
+                while not self.is_over():
+                    if not engine.run_pending_jobs():
+                        if not self._held or self._suspensions:
+                            break
+                        context.eval("__idle()")
             finally:
                 self._heap_is_full = engine._inst._mem_size() > most - _NEARLY_FULL
 
@@ -90,6 +108,9 @@ class _Bridge:
         return self._outcome is not None or self._stopped is not None
 
     def result(self) -> Any:
+        if not self.is_over() and self._suspensions:
+            raise min(self._suspensions, key=lambda stop: stop.reason != REJECTED)
+        self._outcome = self._outcome or self._value
         if not self.is_over():
             raise Stop("runtime_error", "the program waits for a promise that nothing can settle")
         if self._stopped is not None:
@@ -115,23 +136,68 @@ class _Bridge:
         return call
 
     def _finish(self, outcome: Any) -> None:
-        self._outcome = outcome
+        if self._held and "value" in outcome:
+            self._value = outcome
+        else:
+            self._outcome = outcome
 
-    def _exchange(self, calls: list[Any]) -> str:
-        replies = [self._call(calls[0])] if len(calls) == 1 else in_parallel(self._call, calls)
+    def _clock(self, _: None) -> str:
+        return str(self._log.reading(f"clock{next(self._clock_readings)}", lambda: time.time_ns() // 10**6))
+
+    def _seed(self, _: None) -> str:
+        seed = self._log.reading("seed", lambda: int.from_bytes(os.urandom(16)))
+        return str([seed >> shift & 0xFFFFFFFF for shift in range(0, 128, 32)])
+
+    def _exchange(self, requests: list[Any]) -> str:
+        """JavaScript can tell in which order its calls end, so a replay answers each when the first run did.
+
+        The log says which calls were held, and at which of the program's idle times each was answered.
+        """
+        replies = self._answer_new(requests) if requests else self._answer_held()
         warning = _INEXACT if any(reply.startswith(_INEXACT) for reply in replies) else ""
         return f"{warning}[{','.join(replies)}]"
 
-    def _call(self, request: Any) -> str:
+    def _answer_new(self, requests: list[Any]) -> list[str]:
+        new, log = {next(self._numbers): request for request in requests}, self._log
+        replies, _ = self._call_all({n: each for n, each in new.items() if f"held{n}" not in log.readings})
+        for number in sorted(new.keys() - replies.keys()):
+            self._held[number] = new[number]
+            log.reading(f"held{number}", lambda: 1)
+        return list(replies.values())
+
+    def _answer_held(self) -> list[str]:
+        now, log = next(self._idle_times), self._log
+        due = {n: each for n, each in self._held.items() if log.readings.get(f"answered{n}") == now}
+        replies, suspensions = self._call_all(due or self._held)
+        for number in replies:
+            del self._held[number]
+            log.reading(f"answered{number}", lambda: now)
+        self._suspensions = [] if replies else suspensions
+        return list(replies.values())
+
+    def _call_all(self, requests: dict[int, Any]) -> tuple[dict[int, str], list[Stop]]:
+        calls = list(requests.items())
+        outcomes = in_parallel(self._call, calls) if len(calls) > 1 else list(map(self._call, calls))
+        replies = {number: each for number, each in zip(requests, outcomes) if isinstance(each, str)}
+        return replies, [each for each in outcomes if isinstance(each, Stop)]
+
+    def _call(self, call: tuple[int, Any]) -> str | Stop:
+        (number, request), run = call, current_run()
+        run.path, run.count = "", number - 1  # its place in the log is the same whenever it is answered
         try:
             match request:
                 case [str(name), dict(arguments)]:
-                    return _as_json({"value": call_tool(name, arguments)}, f"the result of `{name}`")
+                    reply = {"call": number, "value": call_tool(name, arguments)}
+                    return _as_json(reply, f"the result of `{name}`")
             raise Fault("invalid_tool_args", "a tool takes an object of named arguments")
         except Fault as fault:
             reply = {"fault": len(self._faults), "reason": fault.reason, "message": fault.message}
             self._faults.append(Fault(fault.reason, fault.message, **fault.details))  # with no traceback
-            return json.dumps(reply)
+            return json.dumps({"call": number} | reply)
+        except Stop as stop:
+            if not suspends(stop):
+                raise
+            return stop.with_traceback(None)
 
     def _uncaught(self, name: str, message: str, stack: str, fault: Any) -> Stop:
         reason, details = "runtime_error", dict[str, Any]()
