@@ -1,15 +1,15 @@
-"""What the files that ptcc keeps have in common: a version, an encoding of values, and a safe write."""
+"""What the files that ptcc keeps have in common: a version, and a safe way to write or add to one."""
 
+import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime, timedelta
-from decimal import Decimal, InvalidOperation
-from math import isfinite
 from pathlib import Path
 from stat import S_IMODE
-from typing import Any
+from typing import Any, Final
 
-from ptc_runtime.values.decimals import EXACT, decimal_text
+DAMAGE: Final = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError)
+"""What reading a damaged document raises."""
 
 
 class NewerFormat(ValueError):
@@ -24,58 +24,37 @@ def require_format(origin: object, version: object, newest: int) -> None:
         raise NewerFormat(f"{origin} is in version {version} of its format, which is newer: upgrade ptcc")
 
 
-def to_stored(value: Any) -> Any:
-    """What JSON lacks is an object with one key, which starts with `$`."""
-    match value:
-        case float() if not isfinite(value):
-            return {"$float": repr(value)}
-        case None | int() | float() | str():
-            return value
-        case list():
-            return list(map(to_stored, value))
-        case tuple():
-            return {"$tuple": list(map(to_stored, value))}
-        case dict() if all(type(key) is str and not key.startswith("$") for key in value):
-            return {key: to_stored(item) for key, item in value.items()}
-        case dict():
-            return {"$map": [[to_stored(key), to_stored(item)] for key, item in value.items()]}
-        case Decimal():
-            return {"$decimal": decimal_text(value)}
-        case date():
-            return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
-        case timedelta():
-            return {"$microseconds": value // timedelta.resolution}
-    raise ValueError(f"a task's result holds a {type(value).__name__}, which JSON cannot store")
+class AppendedFile:
+    """A JSON document, and then a line for each change since it was written. One thread at a time writes."""
+
+    def __init__(self, path: Path, *, durable: bool = False) -> None:
+        self._path, self._durable = path, durable
+        self._can_append = False
+        """False until this has written the document, and after a write that may have left half a line."""
+
+    def rewrite(self, document: Any, indent: int | None = None) -> None:
+        replace(self._path, json.dumps(document, indent=indent).encode() + b"\n", durable=self._durable)
+        self._can_append = True
+
+    def append(self, change: Any, document: Callable[[], Any]) -> None:
+        """`document` gives the whole with this change in it, for a file that cannot be added to."""
+        if not (self._can_append and self._path.exists()):
+            self.rewrite(document())
+            return
+        line, self._can_append = json.dumps(change).encode() + b"\n", False
+        with self._path.open("ab") as file:
+            file.write(line)
+            if self._durable:
+                file.flush()
+                os.fsync(file.fileno())
+        self._can_append = True
 
 
-def _decimal(spelt: str) -> Decimal:
-    try:
-        return Decimal(spelt, EXACT)
-    except InvalidOperation:
-        raise ValueError(f"{spelt[:40]!r} is not a decimal") from None
-
-
-def from_stored(stored: Any) -> Any:
-    match stored:
-        case list():
-            return list(map(from_stored, stored))
-        case {"$float": spelt}:
-            return float(spelt)
-        case {"$decimal": str(spelt)}:
-            return _decimal(spelt)
-        case {"$tuple": items}:
-            return tuple(map(from_stored, items))
-        case {"$map": entries}:
-            return {from_stored(key): from_stored(item) for key, item in entries}
-        case {"$datetime": spelt}:
-            return datetime.fromisoformat(spelt)
-        case {"$date": spelt}:
-            return date.fromisoformat(spelt)
-        case {"$microseconds": count}:
-            return count * timedelta.resolution
-        case dict():
-            return {key: from_stored(item) for key, item in stored.items()}
-    return stored
+def read_appended(content: str | bytes) -> tuple[Any, list[Any]]:
+    """The document and its changes. A last line with no end, which a crash leaves, never took effect."""
+    text = content if isinstance(content, str) else content.decode(json.detect_encoding(content))
+    document, end = json.JSONDecoder().raw_decode(text := text.lstrip("\ufeff \t\r\n"))
+    return document, [json.loads(line) for line in text[end:].split("\n")[:-1] if line.strip()]
 
 
 def replace(path: Path, content: bytes, *, durable: bool = False) -> None:

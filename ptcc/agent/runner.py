@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from threading import Lock
 from typing import Any, Final
 
 from ptc_runtime import Failure, Memory, Signature, Step, Tool, ToolCall
@@ -19,7 +18,7 @@ from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY, canonical
 from ptc_runtime.values import Keyword
 from ptcc.agent.drivers import Driver
-from ptcc.agent.journal import JournalFile
+from ptcc.agent.journal import JournalFile, JournalWriter
 from ptcc.agent.options import FormatOptions, ProgramOptions, TurnOptions
 from ptcc.agent.replay import AgentReplay
 from ptcc.agent.scope import AgentScope
@@ -50,11 +49,10 @@ class ProgramRunner:
         self.tool_cache = dict(options.tool_cache or ())
         self.steps: list[Step] = []
         self._last_failure: Failure | None = None
-        self._file = options.journal if isinstance(options.journal, JournalFile) else None
-        journal, summaries = self._file._read() if self._file else (dict(options.journal or ()), {})
+        file = options.journal if isinstance(options.journal, JournalFile) else None
+        journal, summaries = file._read() if file else (dict(options.journal or ()), {})
         self.session = SessionState(Memory(options.memory), journal, summaries)
-        self._saving = Lock()
-        self._saved: tuple[dict[str, Any], dict[str, str]] | None = None
+        self._file = None if file is None else JournalWriter(file.path)
 
     @property
     def memory(self) -> Memory:
@@ -158,23 +156,18 @@ class ProgramRunner:
 
     def save_journal(self) -> Failure | None:
         try:
-            self._save(self.session.journal, self.session.summaries)
+            if self._file is not None:
+                self._file.save(self.session.journal, self.session.summaries)
         except (OSError, ValueError, RecursionError) as error:
             return Failure("journal_error", f"the journal could not be saved: {error}")
         return None
 
     def _save_tasks_so_far(self, _: Invocation, proceed: Callable[[], Any]) -> Any:
         """Before each tool call, so that a crash in the middle of a program loses no finished task."""
-        run = current_run()
+        assert self._file is not None
         with untimed():
-            self._save(run.journal, {**self.session.summaries, **run.summaries})
+            self._file.add((run := current_run()).journal, run.summaries)
         return proceed()
-
-    def _save(self, tasks: Mapping[str, Any], summaries: Mapping[str, str]) -> None:
-        with self._saving:  # parallel branches must not write their copies out of order
-            if self._file is not None and (latest := (dict(tasks), dict(summaries))) != self._saved:
-                self._file.save(*latest)
-                self._saved = latest
 
     def _prepare(self, source: str) -> RunRequest | Step:
         inputs, limits, tools = self.inputs, self.options.run_limits, self.program_tools()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Final, TextIO, cast
 
 from cyclopts import App, Group, Parameter
 
+from ptc_runtime.effects.approvals import Answer, Decision
 from ptc_runtime.errors import Fault
 from ptc_runtime.run.report import failure
 from ptcc.agent.options import OptionError
@@ -28,9 +30,11 @@ from ptcc.cli.options import (
 )
 from ptcc.cli.plan_progress import progress
 from ptcc.cli.recording import TraceFile, record_to
+from ptcc.cli.resuming import StoreOptions, describe
 from ptcc.json_text import result_json
 from ptcc.llm import Model
 from ptcc.plan import Plan, PlanError, PlanIssue, Planner, PlanResult
+from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.drawing import mermaid as as_mermaid
 from ptcc.plan.drawing import outline
 from ptcc.plan.scheduler import outcomes_in
@@ -39,6 +43,7 @@ from ptcc.tracing import terminal
 
 plan: Final = App(name="plan", help="Check, draw, run and write plans for several agents.")
 
+_CALL_ID: Final = re.compile("[0-9a-f]{16}")
 _STYLES: Final = {"error": "red", "critical": "red", "warning": "yellow"}
 
 _File = Annotated[str, PATH, Parameter(help="A plan or a saved run, as JSON, or `-` for standard input.")]
@@ -49,13 +54,20 @@ _Repeated = Annotated[list[str], Parameter(show_default=False)]
 @dataclass(frozen=True, kw_only=True)
 class _Decisions:
     approve: _Repeated = field(default_factory=list)
-    """The id of a review to approve. Can be repeated."""
+    """The id of a review, or of a call that waits, to approve. Can be repeated."""
     reject: _Repeated = field(default_factory=list)
-    """The id of a review to reject. Can be repeated."""
+    """The id of a review, or of a call that waits, to reject. Can be repeated."""
     review: _Repeated = field(default_factory=list)
-    """`ID=JSON` answers a review with a value. Can be repeated."""
+    """`ID=JSON` answers a review, or a call, with a value. Can be repeated."""
 
-    def by_id(self) -> dict[str, Any]:
+    def as_options(self, plan: PlanDefinition) -> dict[str, Any]:
+        reviews, calls = self._by_id(), dict[str, Decision]()
+        for name in [name for name in reviews if _CALL_ID.fullmatch(name) and name not in plan._graph.tasks]:
+            value = reviews.pop(name)
+            calls[name] = name in self.approve if name in self.approve + self.reject else Answer(value)
+        return {"reviews": reviews, "decisions": calls}
+
+    def _by_id(self) -> dict[str, Any]:
         pairs: list[tuple[str, Any]] = [(name, {"approved": True}) for name in self.approve]
         pairs += [(name, {"approved": False}) for name in self.reject]
         for pair in self.review:
@@ -146,6 +158,7 @@ def run(
     inputs: InputOptions = InputOptions(),  # noqa: B008
     decisions: _Decisions = _Decisions(),
     budgets: _Budgets = _Budgets(),
+    resuming: StoreOptions = StoreOptions(),  # noqa: B008
     workspace: WorkspaceOptions = WorkspaceOptions(),  # noqa: B008
     limits: LimitOptions = LimitOptions(),  # noqa: B008
 ) -> int:
@@ -156,24 +169,29 @@ def run(
         state = _read(file, toolbox or {})
     except PlanError as refused:
         return _refuse(refused, file, sys.stderr)
+    is_saved_run = bool(state.results or state.given_up or state.log.entries)
+    if resuming.run_id is not None and (is_saved_run or checkpoint is not None):
+        raise UsageError("--run-id keeps the whole run in the store: give it a plan, and no --checkpoint")
     context = inputs.read()
     with _running(trace_file) as stack:
         if not quiet:
             _report(state.plan.warnings, file, sys.stderr)
+        effects = stack.enter_context(resuming.open())
         result = cast(Plan, state.plan).run(
             mission,
             llm=None if llm is None else Model(llm),
             tools=toolbox,
             context=context,
-            state=state.as_document(),
+            state=None if effects else state.as_document(),
             checkpoint=checkpoint,
-            reviews=decisions.by_id(),
             quality_gate=quality_gate,
             on_event=None if quiet else stack.enter_context(progress(sys.stderr)),
             limits=limits.limits(),
             **asdict(budgets),
+            **decisions.as_options(state.plan),
+            **effects,
         )
-    return _write_outcome(result, file, is_saved=checkpoint is not None)
+    return _write_outcome(result, file, is_saved=bool(checkpoint or effects))
 
 
 @plan.command
@@ -215,7 +233,10 @@ def _read(path: str, tools: Any = None) -> State:
     """A plan, a checkpoint, or the output of a run that did not finish."""
     from ptcc.cli.data.json_files import parse_json
 
-    document = parse_json(read_text(path), origin_of(path))
+    if (text := read_text(path)).startswith(f'{{"{VERSION_KEY}"'):  # a checkpoint may have lines after it
+        with as_usage_error(ValueError):
+            return State.read(text, Plan, origin_of(path))
+    document = parse_json(text, origin_of(path))
     saved = document.get("state", document) if isinstance(document, dict) else None
     if not (isinstance(saved, dict) and VERSION_KEY in saved):
         return State(Plan.parse(document if isinstance(document, dict) else json.dumps(document), tools))
@@ -254,12 +275,10 @@ def _write_outcome(result: PlanResult, path: str, *, is_saved: bool) -> int:
         message = fail.message.replace("pass llm=", "pass --llm")
         _report(fail.details.get("issues") or [PlanIssue("error", fail.reason, message)], path, sys.stderr)
         return FAILED
-    for review in result.pending:
-        _report(
-            [PlanIssue("info", "waiting", "resume with --approve or --reject", review.task_id)],
-            path,
-            sys.stderr,
-        )
+    for each in result.pending:
+        is_review = each.name == "human_review"
+        advice = ("" if is_review else f"{describe(each.call)}; ") + "resume with --approve or --reject"
+        _report([PlanIssue("info", "waiting", advice, each.task_id)], path, sys.stderr)
     return WAITING if result.pending else OK
 
 

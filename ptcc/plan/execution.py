@@ -2,17 +2,24 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, astuple, replace
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from ptc_runtime import Failure
+from ptc_runtime.effects.approvals import CallEvent
+from ptc_runtime.effects.log import EffectLog
 from ptc_runtime.effects.tools import Toolbox
+from ptc_runtime.errors import Stop
+from ptc_runtime.run.report import failure
 from ptc_runtime.values.export import export
 from ptcc.agent import AgentUsage
 from ptcc.agent.scope import AgentScope, enter_scope
-from ptcc.plan.checkpoint import Checkpoint
+from ptcc.plan.attempts import TASK_ID, prepare_log, prune
+from ptcc.plan.checkpoint import Checkpoint, take_up
 from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.environment import Environment
 from ptcc.plan.issues import PlanError, errors_in
@@ -22,7 +29,7 @@ from ptcc.plan.planning import first_plan, repaired_plan
 from ptcc.plan.programs import compile_issues
 from ptcc.plan.scheduler import Pass, ReplanRequest, outcomes_in, plan_failure
 from ptcc.plan.schema import needs_model
-from ptcc.plan.state import Replan, Spent, State, is_storable
+from ptcc.plan.state import PROGRAM, Replan, Spent, State, is_storable
 from ptcc.plan.validation import issues_of
 from ptcc.plan.wording import shortened
 from ptcc.tracing.spans import span
@@ -42,21 +49,28 @@ async def execute(
     """
     given = {name: _as_data(name, getattr(options, name)) for name in ("reviews", "initial_results")}
     options = options.model_copy(update=given)
-    checkpoint = None if options.checkpoint is None else Checkpoint(options.checkpoint, plan_type)
-    state = await asyncio.to_thread(_starting_state, plan_type, plan, options, checkpoint)
-    if state is None and not may_plan:
-        raise ValueError("there is nothing to resume: give a state, or a checkpoint that exists")
-    if state is not None:
-        if may_plan and mission != state.plan.mission:
-            raise ValueError(f"{checkpoint or 'the state'} is of another mission")
-        mission = mission or state.plan.mission
-        state.plan = replace(state.plan, mission=mission)
+    tools, unopened = options.toolbox(), None
+    opening = asyncio.create_task(
+        asyncio.to_thread(take_up, plan_type, plan, mission, options, may_plan=may_plan)
+    )
+    try:
+        state, log = await asyncio.shield(opening)
+    except Stop as stop:
+        state, log, unopened = None, EffectLog(PROGRAM), failure(stop)
+    except asyncio.CancelledError:
+        with suppress(Exception):  # the thread goes on, and the run would stay held
+            (await opening)[1].abandon()
+        raise
+    mission = mission if state is None else state.plan.mission
     with (
-        plan_environment(plan_type, options, options.toolbox()) as (env, scope),
+        plan_environment(plan_type, options, tools) as (env, scope),
         span("plan", "run", prompt=mission) as traced,
     ):
-        run = Execution(state, mission, env, scope, checkpoint)
-        run.fail = await run.until_done()
+        run = Execution(state, log, mission, env, scope)
+        try:
+            run.fail = unopened or await run.until_done()
+        finally:
+            log.abandon()  # if it could not start: a checkpoint would refuse the mended plan as another's
         if run.fail is not None:
             traced.fail(run.fail.reason, run.fail.message)
         env.emit("execution_finished", status=run.status)
@@ -85,14 +99,10 @@ async def generate_plan(mission: str, env: Environment) -> PlanDefinition | Fail
 
 class Execution:
     def __init__(
-        self,
-        state: State | None,
-        mission: str | None,
-        env: Environment,
-        scope: AgentScope,
-        checkpoint: Checkpoint | None,
+        self, state: State | None, log: EffectLog, mission: str | None, env: Environment, scope: AgentScope
     ) -> None:
-        self.state, self._mission, self._env, self._checkpoint = state, mission, env, checkpoint
+        self.state, self._log, self._mission, self._env = state, log, mission, env
+        self._is_kept = env.options.store is not None or env.options.checkpoint is not None
         self._has_model, self._budget = scope.llm is not None, scope.budget
         self._spent_before = state.spent if state else Spent()
         self._budget._resume(*astuple(self._spent_before))
@@ -126,25 +136,30 @@ class Execution:
             assert self._mission is not None
             if isinstance(plan := await generate_plan(self._mission, env), Failure):
                 return plan
-            self.state = State(plan, dict(env.options.initial_results))
+            self.state = State(plan, dict(env.options.initial_results), log=self._log)
             self.outcomes = outcomes_in(self.state)
-            self._record_progress()
-        # A plan that cannot start leaves no checkpoint, which would refuse the mended plan as another's.
+            self.state.spent = Spent.of(self._budget.usage)
         if (fail := await asyncio.to_thread(self._preflight, self.state)) is not None:
             return fail
+        if env.options.checkpoint is not None:
+            self._log.keep_in(Checkpoint(Path(env.options.checkpoint), self.state))
+        self._log.is_resumable |= env.tools.has_effects
+        if self._log.is_resumable and env.options.on_event is not None:
+            self._log.on_event = partial(self._tell, asyncio.get_running_loop())
         try:
-            return await self._passes(self.state)
-        finally:
-            # Not awaited, so that a cancelled run too leaves nothing unwritten, and no thread writing.
-            self._record_progress()
-            if self._checkpoint is not None:
-                self._checkpoint.write()
+            self.fail = await self._passes(self.state)
+        except BaseException:
+            self._close(self.state, "interrupted")  # not awaited, so that a cancelled run too is written
+            raise
+        unsaved = await asyncio.to_thread(self._close, self.state, self.status)
+        return self.fail or unsaved
 
     async def _passes(self, state: State) -> Failure | None:
         env = self._env
         while True:
             finished = {task_id for task_id, each in self.outcomes.items() if each.ok}
-            if (unsaved := await self._save()) is not None:
+            prepare_log(state)
+            if (unsaved := await self._save(None)) is not None:
                 return unsaved
             env.emit(
                 "execution_started", plan=state.plan, statuses={n: o.status for n, o in self.outcomes.items()}
@@ -182,16 +197,43 @@ class Execution:
                 )
         return None
 
-    def _record_progress(self) -> None:
-        assert self.state is not None
-        whole = self._budget.usage
-        self.state.spent = Spent(whole.turns, whole.input_tokens, whole.output_tokens, whole.cached_tokens)
-        if self._checkpoint is not None:
-            self._checkpoint.offer(self.state)
+    def _tell(self, loop: asyncio.AbstractEventLoop, call: CallEvent) -> None:
+        """The listener hears of calls on the event loop, as it does of all else."""
+        kind = "call_started" if call.type == "start" else "call_ended"
+        loop.call_soon_threadsafe(partial(self._env.emit, kind, TASK_ID.get(), call=call))
 
-    async def _save(self) -> Failure | None:
-        self._record_progress()
-        return None if self._checkpoint is None else await asyncio.to_thread(self._checkpoint.write)
+    async def _save(self, task_id: str | None) -> Failure | None:
+        """What has become of one task, or else of the whole."""
+        assert self.state is not None
+        self.state.spent = Spent.of(self._budget.usage)
+        if not self._is_kept:
+            return None
+        self.state.record() if task_id is None else self.state.record_task(task_id)
+        try:
+            await asyncio.to_thread(self._log.save, "the plan's progress")
+        except Stop as stop:
+            return self._unsaved(stop)
+        return None
+
+    def _close(self, state: State, status: str) -> Failure | None:
+        state.spent = Spent.of(self._budget.usage)
+        with self._log.lock:
+            self._log.unentered.clear()  # those of attempts that have ended
+            if self._env.options.store is None:
+                prune(self._log)
+            if self._is_kept:
+                state.record()
+            try:
+                self._log.close(status, [each.call for each in self.pending] if status == "waiting" else [])
+            except Stop as stop:
+                return self._unsaved(stop)
+        return None
+
+    def _unsaved(self, stop: Stop) -> Failure:
+        if (path := self._env.options.checkpoint) is None:
+            return failure(stop)
+        cause = getattr(stop.__cause__, "strerror", stop.__cause__)
+        return Failure("checkpoint_error", f"cannot write the checkpoint {path}: {cause}")
 
     async def _repair(self, state: State, replan_requests: list[ReplanRequest]) -> Failure | None:
         env, first = self._env, replan_requests[0]
@@ -243,43 +285,3 @@ def _as_data(option: str, given: Mapping[str, Any]) -> dict[str, Any]:
         if not is_storable(value):
             raise TypeError(f"{option}[{task_id!r}] holds something that is not data")
     return values
-
-
-def _starting_state(
-    plan_type: type[PlanDefinition],
-    plan: PlanDefinition | None,
-    options: RunOptions,
-    checkpoint: Checkpoint | None,
-) -> State | None:
-    """None if there is no plan yet. Raises `ValueError` for a state that is not this run's."""
-    state = None if options.state is None else State.read(options.state, plan_type)
-    # The checkpoint goes first: it has all that has finished since the state was handed out.
-    if checkpoint is not None and (saved := checkpoint.load()) is not None:
-        if state is not None and not saved.continues(state.plan):
-            raise ValueError(f"{checkpoint} is of another plan")
-        saved.results = (state.results if state else {}) | saved.results
-        state, origin = saved, str(checkpoint)
-    else:
-        origin = "the state"
-    if state is None:
-        if plan is None:
-            return None
-        state = State(plan)
-    elif plan is not None and not state.continues(plan):
-        raise ValueError(f"{origin} is of another plan")
-    state.results = dict(options.initial_results) | state.results
-    _check_reviews(state, options.reviews)
-    return state
-
-
-def _check_reviews(state: State, reviews: Mapping[str, Any]) -> None:
-    known = [task.id for task in state.plan.tasks if task.type == "human_review"]
-    for task_id, decision in reviews.items():
-        if task_id in state.results:
-            if decision is not None and state.results[task_id] != decision:
-                raise ValueError(f"`{task_id}` has finished with another result, so it cannot be decided now")
-        elif task_id not in known:
-            others = ", ".join(f"`{each}`" for each in known) or "none"
-            raise ValueError(f"the plan has no human_review `{task_id}`; it has {others}")
-        elif decision is not None:
-            state.given_up.pop(task_id, None)

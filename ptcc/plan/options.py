@@ -13,6 +13,7 @@ from ptc_runtime import Tool
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import did_you_mean
 from ptc_runtime.run.request import as_inputs
+from ptc_runtime.run.resuming import check_options
 from ptc_runtime.signatures.types import canonical
 from ptcc.agent.composition import toolbox_for
 from ptcc.agent.options import Count, Function, OptionError, Options, Positive, Seconds, Strict, explained
@@ -45,6 +46,9 @@ class RunOptions(Strict):
     initial_results: ById = Field(default_factory=dict)
     state: Any = None
     checkpoint: Any = None
+    store: Any = None
+    run_id: Any = None
+    decisions: ById = Field(default_factory=dict)
 
     planner_llm: Any = None
     available_tools: Mapping[str, str] = {}
@@ -77,6 +81,9 @@ class RunOptions(Strict):
         check_llm(self.planner_llm)
         if not isinstance(self.checkpoint, str | PathLike | None):
             raise OptionError(f"checkpoint must be a path, not {type(self.checkpoint).__name__}")
+        check_options({name: getattr(self, name) for name in ("state", "store", "run_id", "decisions")})
+        if self.store is not None and self.checkpoint is not None:
+            raise OptionError("give a checkpoint or a store, not both: each keeps the whole run")
         if RESULTS in self.context:
             raise OptionError(
                 f"the context cannot hold `{RESULTS}`, which is the name of earlier tasks' results"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ptc_runtime import Failure, Step
+from ptc_runtime.effects.approvals import PendingCall
 
 
 @dataclass(slots=True)
@@ -26,10 +27,19 @@ class TaskOutcome:
 
 @dataclass(frozen=True, slots=True)
 class PendingReview:
+    """A review, or a task's call of a tool, that waits for a decision."""
+
     task_id: str
     prompt: str
     context: dict[str, Any]
     """`depends_on`, and their `upstream_results` by id."""
+    call: PendingCall = field(default=PendingCall("", "human_review", {}, "approval"), compare=False)
+    """As a store lists it."""
+
+    id = property(lambda self: self.call.id)
+    name = property(lambda self: self.call.name)
+    args = property(lambda self: self.call.args)
+    kind = property(lambda self: self.call.kind)
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,7 @@ class Plan(PlanDefinition):
 
     @staticmethod
     def resume(state: Any = None, *, mission: str | None = None, **options: Any) -> "PlanResult":
-        """Carries on from a result's `state` or from `checkpoint=`, either of which holds the plan."""
+        """Carries on from a result's `state`, a `checkpoint=` or a `store=`, each of which holds the plan."""
         return block_on(lambda driver: driver.wait(Plan.aresume(state, mission=mission, **options)))
 
     @staticmethod

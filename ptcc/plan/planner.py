@@ -19,7 +19,8 @@ class Planner:
 
     def __init__(self, llm: Any = None, tools: Any = None, **options: Any) -> None:
         self._given = with_usual_names({"llm": llm, "tools": tools, **options})
-        self._options({}).toolbox()  # misuse is reported now, and not by the first run
+        # Misuse is reported now, and not by the first run. Each run may bring its own id for the store.
+        self._options({"run_id": options.get("run_id") or "any"} if options.get("store") else {}).toolbox()
 
     def run(self, mission: str, **options: Any) -> PlanResult:
         """A fault of the model, a task or a tool gives the status "error", never an exception."""
@@ -33,7 +34,7 @@ class Planner:
         return block_on(lambda driver: driver.wait(self.aplan(mission, **options)))
 
     async def aplan(self, mission: str, **options: Any) -> Plan:
-        mission, chosen = checked_mission(mission), self._options(options)
+        mission, chosen = checked_mission(mission), self._options(options | {"store": None, "run_id": None})
         tools = chosen.toolbox(with_stand_ins=True)
         with plan_environment(Plan, chosen, tools) as (env, _), span("plan", "new", prompt=mission) as traced:
             if not isinstance(plan := await generate_plan(mission, env), Failure):

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
-from ptc_runtime.signatures.types import canonical
+from ptc_runtime.effects.approvals import Answer, Decision, PendingCall, Reject
+from ptc_runtime.effects.codec import to_stored
+from ptc_runtime.effects.log import EffectLog, Entry, digest
+from ptc_runtime.signatures.types import BOOL, canonical
+from ptc_runtime.values.export import export
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue
 from ptcc.plan.programs import names_in
 from ptcc.plan.reading import Draft
-from ptcc.plan.schema import PlanAgent, PlanTask, is_program
+from ptcc.plan.schema import PlanAgent, PlanTask, is_program, result_type
 from ptcc.plan.state import State
 
 _YES: Final = re.compile(r"\W*+(true|yes|y|ok|okay|approved?|accept(ed)?)\W*+", re.IGNORECASE)
@@ -20,6 +24,40 @@ _NO: Final = re.compile(
 )
 _APPROVALS: Final = ("approved", "approve", "accepted", "accept", "ok")
 _VERDICTS: Final = ("decision", "status", "verdict")
+
+
+class Review:
+    """A `human_review` as an entry of the log, so that it is listed and decided as a tool's call is."""
+
+    def __init__(self, log: EffectLog, task: PlanTask, prompt: str, upstream: dict[str, Any]) -> None:
+        args = to_stored({"task_id": task.id, "prompt": prompt, "upstream_results": upstream})
+        self._log, self._task, self._key = log, task, f"review:{digest(task.id)[:16]}"
+        # The id changes with the question, which a repair may reword.
+        entry = self._entry = Entry(
+            task.type, digest(args), "read", digest(log.run, args), False, "waiting", args
+        )
+        if self._key in log.entries and (asked := Entry.read(log.entries[self._key])).key == entry.key:
+            entry.decided = asked.decided
+
+    def ask(self) -> PendingCall:
+        self._log.put(self._key, self._entry.text())
+        pending = self._entry.pending
+        assert pending is not None
+        return pending
+
+    def value_of(self, decision: Decision) -> Any:
+        if isinstance(decision, Answer):
+            return export(decision.value)
+        if isinstance(decision, Reject):
+            return {"approved": False, "reason": decision.reason}
+        return decision if result_type(self._task) == BOOL else {"approved": decision}
+
+    def conclude(self, *, is_approved: bool) -> None:
+        self._entry.status, self._entry.decided = (
+            "done" if is_approved else "rejected",
+            self._entry.decided + 1,
+        )
+        self._log.put(self._key, self._entry.text())
 
 
 def is_rejection(decision: Any, *, is_typed: bool) -> bool:

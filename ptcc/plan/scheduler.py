@@ -2,19 +2,25 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import sub
 from typing import Final
 
 from ptc_runtime import Failure
+from ptc_runtime.effects import approvals
+from ptc_runtime.run.resuming import ENDS_THE_RUN, pending_under
+from ptcc.plan.attempts import TASK_ID, Attempts
 from ptcc.plan.environment import Environment
 from ptcc.plan.outcomes import PendingReview, TaskOutcome
 from ptcc.plan.references import Unresolved
+from ptcc.plan.reviews import Review
 from ptcc.plan.schema import PlanAgent, PlanTask, Policy
-from ptcc.plan.state import State
+from ptcc.plan.state import Spent, State
 from ptcc.plan.tasks import REJECTED, UNVERIFIED, TaskRunner
 from ptcc.tracing.spans import span
 
 _NEVER_RETRIED: Final = frozenset({"verification_error", "internal_error"})
+_REJECTIONS: Final = (REJECTED, approvals.REJECTED)
 _BLOCKED: Final = "dependency_skipped"
 
 
@@ -35,7 +41,7 @@ class Pass:
         state: State,
         env: Environment,
         outcomes: dict[str, TaskOutcome],
-        save: Callable[[], Awaitable[Failure | None]],
+        save: Callable[[str], Awaitable[Failure | None]],
     ) -> None:
         self._state, self._env, self._save = state, env, save
         self._graph = state.plan._graph
@@ -62,7 +68,7 @@ class Pass:
         for task in self._graph.tasks.values():
             outcome = self.outcomes[task.id]
             if outcome.status == "rejected" and outcome.fail and task.critical and task.on_failure != "skip":
-                return plan_failure(REJECTED, task.id, outcome.fail)
+                return plan_failure(outcome.fail.reason, task.id, outcome.fail)
         return None
 
     async def _schedule(self, task: PlanTask) -> None:
@@ -80,6 +86,7 @@ class Pass:
         async with self._slots:
             if self._stop or self.replan_requests or not all(self.outcomes[need].ok for need in needs):
                 return
+            TASK_ID.set(task.id)
             with span("task", task.id, prompt=task.input) as traced:
                 policy = await self._run_task(task, outcome)
                 traced.set(value=outcome.value)
@@ -101,48 +108,69 @@ class Pass:
         if task.type == "human_review":
             await self._review(task, work, outcome)
             return "stop"
-        outcome.fail = await work.check_quality_gate()
-        return "replan" if outcome.fail else await self._attempts(task, work, outcome)
+        attempts = Attempts(state.log, task, agent)
+        outcome.fail = None if attempts.is_open else await work.check_quality_gate()
+        return "replan" if outcome.fail else await self._attempts(task, work, attempts, outcome)
 
     async def _review(self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome) -> None:
-        outcome.value = self._env.options.reviews.get(task.id)
-        if outcome.value is not None:
-            outcome.fail = await work.check_decision(outcome.value)
-            return
-        outcome.status = "waiting"
-        context = {"depends_on": list(work.upstream), "upstream_results": work.upstream}
-        self.pending.append(PendingReview(task.id, work.input, context))
+        review = Review(self._state.log, task, work.input, work.upstream)
+        call, outcome.value = review.ask(), self._env.options.reviews.get(task.id)
+        if outcome.value is None:
+            if (decision := self._state.log.decisions.get(call.id)) is None:
+                self._wait(task, work, outcome, [call])
+                return
+            outcome.value = review.value_of(decision)
+        outcome.fail = await work.check_decision(outcome.value)
+        review.conclude(is_approved=outcome.fail is None)
 
-    async def _attempts(self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome) -> Policy:
-        env = self._env
+    def _wait(
+        self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome, calls: list[approvals.PendingCall]
+    ) -> None:
+        outcome.status, outcome.fail = "waiting", None
+        context = {"depends_on": list(work.upstream), "upstream_results": work.upstream}
+        self.pending += [PendingReview(task.id, work.input, context, call) for call in calls]
+
+    async def _attempts(
+        self, task: PlanTask, work: TaskRunner, attempts: Attempts, outcome: TaskOutcome
+    ) -> Policy:
+        env, budget = self._env, self._env.budgets.all[0]
+        # A replay charges for the model's logged replies again.
+        budget._resume(*map(sub, astuple(Spent.of(budget.usage)), astuple(attempts.replayed)))
         while True:
-            env.emit("task_started", task.id, attempt=outcome.attempts + 1)
-            step = await work.attempt((outcome.fail, outcome.value) if outcome.fail else None)
+            env.emit("task_started", task.id, attempt=attempts.failures + 1)
+            attempts.begin()
+            step = await work.attempt(attempts, (outcome.fail, outcome.value) if outcome.fail else None)
             outcome.steps.append(step)
             outcome.value, outcome.fail = step.value, step.fail or await work.check_result(step.value)
-            if (fail := outcome.fail) is None or env.is_budget_exhausted(fail):
+            if (fail := outcome.fail) is not None and fail.reason in ENDS_THE_RUN:
+                attempts.pause(Spent.of(step.usage))
+                if fail.reason == approvals.WAITING:
+                    step._pending = pending_under(attempts.log, attempts.prefix)
+                    self._wait(task, work, outcome, step.pending)
+                return "stop"
+            attempts.end(fail)
+            if fail is None or fail.reason in _REJECTIONS or env.is_budget_exhausted(fail):
                 return "stop"
             if fail.reason == UNVERIFIED:
                 env.emit("verification_failed", task.id, diagnosis=fail.message)
             if (policy := _policy(task, fail)) != "retry":
                 return policy
-            if outcome.attempts >= task.max_retries:
+            if attempts.failures >= task.max_retries:
                 return task.on_failure
-            await asyncio.sleep(min(env.options.retry_delay * outcome.attempts, env.budgets.seconds_left))
+            await asyncio.sleep(min(env.options.retry_delay * attempts.failures, env.budgets.seconds_left))
             if self._stop is not None:
                 return "stop"
 
     async def _finish(self, task: PlanTask, outcome: TaskOutcome, policy: Policy) -> None:
-        """Its dependents and the listener hear of a task's end only when the checkpoint has it."""
+        """Its dependents and the listener hear of a task's end only when it is saved."""
         state, fail = self._state, outcome.fail
         if outcome.status == "waiting":
-            self._env.emit("task_waiting", task.id)
-            return
-        if fail is None:
+            pass
+        elif fail is None:
             outcome.status, state.results[task.id] = "ok", outcome.value
-        elif self._env.is_budget_exhausted(fail):
+        elif fail.reason in ENDS_THE_RUN or self._env.is_budget_exhausted(fail):
             outcome.status, self._stop = "failed", self._stop or plan_failure(fail.reason, task.id, fail)
-        elif fail.reason == REJECTED:
+        elif fail.reason in _REJECTIONS:
             outcome.status, state.given_up[task.id] = "rejected", fail
         elif policy == "replan":
             outcome.status = "failed"
@@ -151,9 +179,11 @@ class Pass:
             outcome.status, state.given_up[task.id] = "skipped", fail
         else:
             outcome.status, self._stop = "failed", self._stop or plan_failure("task_failed", task.id, fail)
-        unsaved = await self._save()
+        unsaved = await self._save(task.id)
         self._stop = self._stop or unsaved
-        if fail is None:
+        if outcome.status == "waiting":
+            self._env.emit("task_waiting", task.id)
+        elif fail is None:
             self._env.emit("task_succeeded", task.id, value=outcome.value)
         else:
             self._env.emit(
@@ -168,7 +198,7 @@ def outcomes_in(state: State) -> dict[str, TaskOutcome]:
         if task_id in state.results:
             outcome.status, outcome.value = "ok", state.results[task_id]
         elif (fail := state.given_up.get(task_id)) is not None:
-            outcome.status, outcome.fail = "rejected" if fail.reason == REJECTED else "skipped", fail
+            outcome.status, outcome.fail = "rejected" if fail.reason in _REJECTIONS else "skipped", fail
     return outcomes
 
 

@@ -9,11 +9,16 @@ from math import inf
 from typing import Any, Final
 
 from ptc_runtime import Failure, Step
+from ptc_runtime.effects.replay import Replay
 from ptc_runtime.errors import Stop
 from ptc_runtime.run.execute import execute_async
 from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.contract import Contract
+from ptcc.agent.drivers import Concurrent
+from ptcc.agent.loop import run_agent
+from ptcc.agent.replay import AgentReplay
 from ptcc.codemode.extraction import json_in
+from ptcc.plan.attempts import Attempts
 from ptcc.plan.environment import Environment
 from ptcc.plan.graph import Graph
 from ptcc.plan.programs import RESULTS, predicate_of, program_of
@@ -82,7 +87,7 @@ class TaskRunner:
             return Failure("insufficient_data", f"its dependencies lack {lack}", {"missing": missing})
         return None
 
-    async def attempt(self, last: tuple[Failure, Any] | None) -> Step:
+    async def attempt(self, attempts: Attempts, last: tuple[Failure, Any] | None) -> Step:
         """`last` is why the attempt before failed, and what it gave."""
         budgets, most = self._env.budgets, self._env.options.task_timeout or inf
         seconds = min(most, budgets.seconds_left)
@@ -90,7 +95,7 @@ class TaskRunner:
             return Step(None, budgets.late())
         try:
             async with asyncio.timeout(None if seconds == inf else seconds):
-                return await self._perform(last)
+                return await self._perform(attempts, last)
         except TimeoutError:
             return Step(
                 None,
@@ -135,19 +140,20 @@ class TaskRunner:
         fail = await self.check_result(decision)
         return replace(fail, reason=REJECTED) if fail and fail.reason == UNVERIFIED else fail
 
-    async def _perform(self, last: tuple[Failure, Any] | None) -> Step:
+    async def _perform(self, attempts: Attempts, last: tuple[Failure, Any] | None) -> Step:
         env = self._env
         if self._program is None:
-            return await self._ask(last)
+            return await self._ask(attempts, last)
         limits = env.options.whole.programs.run_limits
         inputs = {**env.options.context, RESULTS: self.upstream}
         request = self._program._run_request(inputs, env.tools.tools, limits, None)
-        step = await execute_async(replace(request, hooks=tracing_hooks()))
+        replay = Replay(attempts.log, attempts.prefix)
+        step = await execute_async(replace(request, hooks=tracing_hooks(), replay=replay))
         if step.fail is not None:  # a client's exception may quote its key
             step.fail = replace(step.fail, message=redact(step.fail.message))
         return step
 
-    async def _ask(self, last: tuple[Failure, Any] | None) -> Step:
+    async def _ask(self, attempts: Attempts, last: tuple[Failure, Any] | None) -> Step:
         task, env = self._task, self._env
         is_gate = task.type == "synthesis_gate"
         tools = {} if is_gate else dict(map(env.tools.find, self._agent.tools))
@@ -160,6 +166,7 @@ class TaskRunner:
             quoted_results(self.upstream, None if is_text or is_gate else _SHOWN_TO_A_PROGRAMMER),
             last
             and f"An earlier attempt at this failed. Do better.\n{quoted_failure(*last, _SHOWN_TO_A_JUDGE)}",
+            AgentReplay(attempts.log, attempts.path, Concurrent()).writes(),
         )
         options: dict[str, Any] = {
             "name": task.agent,
@@ -173,7 +180,9 @@ class TaskRunner:
         if self.upstream or last:
             options["system_prompt"] = {"suffix": prompt("quoted")}
         inputs = {**env.options.context, **({RESULTS: self._visible} if self._visible else {})}
-        step = await env.agent(mission or task.id, **options).arun(None if is_text else inputs)
+        agent, inside = env.agent(mission or task.id, **options), (attempts.log, attempts.prefix)
+        context = None if is_text else inputs
+        step = await run_agent(agent._options, agent._tools, context, Concurrent(), inside=inside)
         if step.ok and is_text and task.signature is None:
             step.value = _data_or_text(step.value)
         return step

@@ -55,7 +55,7 @@ def test_format_1(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "mentions"),
-    [('{"format": 2}', "upgrade"), ('{"format": 1, "tas', "damaged"), ("[]", "damaged")],
+    [('{"format": 3}', "upgrade"), ('{"format": 1, "tas', "damaged"), ("[]", "damaged")],
 )
 def test_a_file_that_cannot_be_read_is_refused_and_kept(tmp_path, content, mentions):
     (path := tmp_path / "journal.json").write_text(content)
@@ -75,3 +75,20 @@ def test_a_result_that_cannot_be_stored_stops_further_effects(tmp_path):
     llm = ScriptedLLM('(task "a" (tool/open)) (tool/send)')
     step = SubAgent.run("Go", tools=tools, journal=os.fspath(tmp_path / "j.json"), llm=llm)
     assert (step.fail.reason, sent, list(step.journal)) == ("journal_error", [], ["a"])
+
+
+EXACT = '(return (let [v (task "a" [:paid #{1} 1.10M])] [(keyword? (v 0)) (set? (v 1)) (str (v 2))]))'
+
+
+@pytest.mark.parametrize("tail", [b"", b'{"tasks": {"ship": "shi'], ids=["whole", "torn"])
+def test_format_2(tmp_path, tail):
+    (path := tmp_path / "j.json").write_bytes(FIXTURE.with_name("journal_2.jsonl").read_bytes() + tail)
+    for _ in ("as a crash left it", "as one document"):
+        step = SubAgent.run("Go", journal=path, llm=lambda _: EXACT.replace(":paid", "0"))
+        assert (step.value, step.summaries) == ([True, True, "1.10"], {"1": "Charged"})
+        assert JournalFile(path).load() == {"a": ["paid", [1], 1.1]}
+
+
+def test_a_result_is_read_from_the_file_as_it_was(tmp_path):
+    runs = [SubAgent.run("Go", journal=tmp_path / "j.json", llm=lambda _: EXACT).value for _ in range(2)]
+    assert runs == [[True, True, "1.10"]] * 2

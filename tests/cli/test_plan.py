@@ -112,5 +112,16 @@ def test_new_writes_a_plan_that_run_can_repair(ptcc, monkeypatch):
     ],
 )
 def test_misuse(ptcc, arguments, words):
-    files = {"p.json": DIAMOND, "comma.json": '{"tasks": ["a",]}', "newer.json": '{"ptcc_plan_state": 2}'}
+    files = {"p.json": DIAMOND, "comma.json": '{"tasks": ["a",]}', "newer.json": '{"ptcc_plan_state": 3}'}
     assert ptcc("plan", "run", *arguments, files=files).is_misuse(words)
+
+
+@pytest.mark.parametrize("kept", [("--checkpoint", "run.json"), ("--store", "runs.db", "--run-id", "r")])
+def test_a_run_waits_for_a_tools_approval(ptcc, kept):
+    tools = "import ptcc\nTOOLS = {'pay': ptcc.Tool(lambda: 'paid', approve=True)}"
+    files = {"p.json": written(direct("a", "(tool/pay {})")), "paying.py": tools}
+    command = ("plan", "run", "p.json", "--tools", "paying:TOOLS", *kept)
+    paused = ptcc(*command, files=files)
+    call = json.loads(paused.out)["pending"][0]["call"]["id"]
+    assert (paused.status, f"{call} (tool/pay {{}}) needs approval" in paused.err) == (3, True)
+    assert json.loads(ptcc(*command, "--approve", call).out) == {"status": "ok", "results": {"a": "paid"}}

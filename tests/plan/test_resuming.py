@@ -124,7 +124,7 @@ def test_a_task_is_on_the_disk_before_its_dependent_starts(tmp_path, monkeypatch
     path.touch(0o600)
     mode = path.stat().st_mode
     monkeypatch.setattr(os, "fsync", lambda file: (fsync(file), synced.append(os.fstat(file).st_ino)))
-    tools = {"look": lambda: [json.loads(path.read_bytes())["results"], path.stat().st_ino in synced]}
+    tools = {"look": lambda: [ptcc.Plan.resume(path.read_bytes()).results, path.stat().st_ino in synced]}
     result = plan_of(direct("a", "1"), direct("b", "(tool/look {})", "a")).run(tools=tools, checkpoint=path)
     assert (result.results["b"], path.stat().st_mode) == ([{"a": 1}, True], mode)
 
@@ -195,7 +195,7 @@ def test_the_first_version_of_the_format_resumes():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ('{"ptcc_plan_state": 2}', "version 2 .* upgrade ptcc"),
+        ('{"ptcc_plan_state": 3}', "version 3 .* upgrade ptcc"),
         (FIXTURE.read_text("utf-8")[:200], "damaged"),
         ('{"tasks": ["a"]}', "not the state"),
         (FIXTURE.read_text("utf-8"), "another plan"),

@@ -194,11 +194,19 @@ class EffectLog:
         if program != digest(self.program):
             message = "this state is that of another program, or of another version of this one"
             raise Stop("replay_diverged", message, hint="resume with the source that began the run")
-        for key, text in entries.items():
-            if key != _HEADER:
-                self.entries[key] = text
-                prefix, mark, rest = key.rpartition(">")
-                self.loaded.setdefault(prefix + mark, []).append(rest)
+        self.entries |= {key: text for key, text in entries.items() if key != _HEADER}
+        self.rewind()
+
+    def rewind(self) -> None:
+        """From here on, each program replays all that the log has of it."""
+        self.loaded, self.pending, self.made = {}, {}, {}
+        for key in self.entries:
+            prefix, mark, rest = key.rpartition(">")
+            self.loaded.setdefault(prefix + mark, []).append(rest)
+
+    def keep_in(self, lease: Lease) -> None:
+        """For a log that was loaded from where the lease writes."""
+        self._lease = lease
 
     def decide(self, decisions: Mapping[str, Decision]) -> None:
         """One that has been acted on already is passed over, so that a request can be sent twice."""

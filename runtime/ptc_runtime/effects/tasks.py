@@ -26,6 +26,11 @@ class Journal(dict[str, Any]):
     def _exact(self) -> dict[str, Any]:
         return {key: key.exact for key in self if type(key) is TaskId}
 
+    @cached_property
+    def changed(self) -> dict[str, None]:
+        """The ids that have been recorded or forgotten, until whoever saves them clears this."""
+        return {}
+
     def result(self, identifier: str) -> Any:
         if (
             identifier in self._exact
@@ -47,10 +52,11 @@ class Journal(dict[str, Any]):
         if stored is not None:
             identifier = TaskId(identifier)
             identifier.exact = self._exact[identifier] = stored
-        self[identifier] = plain
+        self[identifier], self.changed[identifier] = plain, None
 
     def forget(self, identifier: str) -> None:
         self.pop(identifier, None)
+        self.changed[identifier] = None
 
 
 def run_task(caller: Caller, journal: Journal, identifier: str, body: Callable[[], Any]) -> Any:
