@@ -66,7 +66,7 @@ def run(
             if upstreams is not None:
                 raise UsageError("--upstreams is for PTC-Lisp programs, and this one is JavaScript")
             with resuming.open() as effects, as_usage_error(MissingExtra):
-                step = folder.program(
+                step: Step = folder.program(
                     source.text, inputs=context, limits=budgets, language="javascript", **effects
                 )
         else:
