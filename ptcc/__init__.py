@@ -24,6 +24,7 @@ from ptc_runtime import (
     current_call,
     expose,
 )
+from ptc_runtime.run.observing import OBSERVERS as _OBSERVERS
 from ptcc.api import arun, check, compile, run
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
 from ptcc.program import Program
@@ -41,6 +42,8 @@ _LAYERS: dict[str, tuple[str, ...]] = {
     "ptcc.store": ("Store", "StoreError", "StoredRun"),
     "ptcc.workspace": ("Workspace", "WorkspacePolicy", "WorkspaceStep"),
 }
+
+_OBSERVERS.append(lambda request: import_module("ptcc.tracing.spans").program_span(request))
 
 if TYPE_CHECKING:
     from ptcc.agent import AgentStep, Budget, CompiledAgent, LanguageSpec, SubAgent

@@ -12,6 +12,7 @@ from ptc_runtime.effects.replay import Replay
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, is_upstream
 from ptc_runtime.run.execute import execute
+from ptc_runtime.run.request import RunRequest
 from ptc_runtime.run.resuming import EffectOptions, as_tool_result
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.composition import Agent, AgentTool, nesting
@@ -111,6 +112,11 @@ class CompiledAgent(Program, Agent):
             and ":" not in name
         ]
         return "".join(lines)
+
+    def _run_request(self, *given: Any, **more: Any) -> RunRequest:
+        request = super()._run_request(*given, **more)
+        request.span_name = self._options.task.name or request.span_name
+        return request
 
     def _scope(self, llm: LLM | None, *, concurrent: bool) -> AbstractContextManager[AgentScope]:
         options = self._options if llm is None else self._options.updated(llm=llm)

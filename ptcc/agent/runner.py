@@ -119,6 +119,7 @@ class ProgramRunner:
         left = max(self._scope.budgets.seconds_left, _SOONEST)
         if left < (request.limits.wall_timeout or float("inf")):
             request.limits = replace(request.limits, wall_timeout=left)
+        request.span_name = None
         self.steps.append(step := await self.replay.execute(request))
         # A client's exception may quote its key.
         if step.fail is not None:

@@ -148,7 +148,7 @@ class TaskRunner:
         inputs = {**env.options.context, RESULTS: self.upstream}
         request = self._program._run_request(inputs, env.tools.tools, limits, None)
         replay = Replay(attempts.log, attempts.prefix)
-        step = await execute_async(replace(request, hooks=tracing_hooks(), replay=replay))
+        step = await execute_async(replace(request, hooks=tracing_hooks(), replay=replay, span_name=None))
         if step.fail is not None:  # a client's exception may quote its key
             step.fail = replace(step.fail, message=redact(step.fail.message))
         return step

@@ -74,7 +74,8 @@ class PreludeCompilation(Compilation):
 def compile_part(source: str, limits: Limits) -> Part:
     check_size(source, limits)
     compilation = PreludeCompilation(source)
-    step = execute(RunRequest(Executable(compilation.load()), {}, limits=replace(limits, isolation="inline")))
+    inline = replace(limits, isolation="inline")
+    step = execute(RunRequest(Executable(compilation.load()), {}, limits=inline, span_name=None))
     if (fail := step.fail) is not None:
         line, column = fail.details.get("line", 1), fail.details.get("column", 1)
         message = f"a constant cannot be evaluated: {fail.message.partition(chr(10))[0]}"

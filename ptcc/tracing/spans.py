@@ -1,4 +1,4 @@
-"""Spans: the runs, turns, model calls and tool calls of an agent, each inside the one that began it."""
+"""Spans: agents' runs, turns and model calls, programs and tool calls, each inside the one that began it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,6 +12,9 @@ from opentelemetry import trace
 
 from ptc_runtime.effects.hooks import Hook, Invocation
 from ptc_runtime.errors import Stop
+from ptc_runtime.run.observing import LISTENERS
+from ptc_runtime.run.request import Executable, RunRequest
+from ptc_runtime.run.step import Step
 from ptcc.tracing import telemetry
 from ptcc.tracing.snapshot import snapshot
 
@@ -22,7 +25,6 @@ Record = dict[str, Any]
 Listener = Callable[[Record], None]
 
 _CURRENT: Final[ContextVar["TraceSpan | None"]] = ContextVar("ptcc_span", default=None)
-_LISTENERS: Final[ContextVar[tuple[Listener, ...]]] = ContextVar("ptcc_listeners", default=())
 
 
 class TraceSpan:
@@ -35,7 +37,7 @@ class TraceSpan:
         self._given = fields
         self._outcome: dict[str, Any] = {}
         self._error: dict[str, str] | None = None
-        self._listeners = _LISTENERS.get()
+        self._listeners = LISTENERS.get()
         if self._listeners:
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             place = {
@@ -127,17 +129,34 @@ def tool_span(name: str, args: Any) -> AbstractContextManager[TraceSpan]:
 
 
 @contextmanager
+def program_span(request: RunRequest) -> Iterator[Callable[[Step], Step]]:
+    program = request.program
+    source = program.unit.source if isinstance(program, Executable) else getattr(program, "source", None)
+    with span("program", request.span_name or "run", program=source) as opened:
+
+        def concluded(step: Step) -> Step:
+            opened.set(value=step.value, prints=step.prints)
+            if step.fail is not None:
+                opened.fail(step.fail.reason, step.fail.message)
+            return step
+
+        if _in_span not in request.hooks:
+            request.hooks = (*request.hooks, *tracing_hooks())
+        yield concluded
+
+
+@contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Tells `listener` of the spans that start in this context, from whichever thread they are in."""
-    token = _LISTENERS.set((*_LISTENERS.get(), listener))
+    token = LISTENERS.set((*LISTENERS.get(), listener))
     try:
         yield
     finally:
-        _LISTENERS.reset(token)
+        LISTENERS.reset(token)
 
 
 def is_observed() -> bool:
-    return bool(_LISTENERS.get()) or trace.get_current_span().is_recording()
+    return bool(LISTENERS.get()) or trace.get_current_span().is_recording()
 
 
 def tracing_hooks() -> tuple[Hook, ...]:

@@ -18,6 +18,7 @@ _ATTRIBUTES: Final = {
     "input_tokens": "gen_ai.usage.input_tokens",
     "output_tokens": "gen_ai.usage.output_tokens",
     "cached_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cost": "ptcc.cost",
     "stop_reason": "ptcc.stop_reason",
     "attempt": "ptcc.attempt",
     "turns": "ptcc.turns",
@@ -38,7 +39,9 @@ def start(kind: str, name: str) -> trace.Span:
 
 def end(span: trace.Span, fields: Mapping[str, Any], reason: str | None) -> None:
     if span.is_recording():
-        span.set_attributes({key: fields[name] for name, key in _ATTRIBUTES.items() if name in fields})
+        span.set_attributes(
+            {key: fields[name] for name, key in _ATTRIBUTES.items() if fields.get(name) is not None}
+        )
         if reason is not None:
             span.set_attribute("error.type", reason := redact(reason))
             span.set_status(trace.StatusCode.ERROR, reason)

@@ -63,7 +63,12 @@ def prelude(
     defined: dict[str, Any] = {}
     for code in codes:
         step = execute(
-            RunRequest(Executable(_unit(*code, False, version, has_prelude=True)), {}, limits=_IMPORT_LIMITS)
+            RunRequest(
+                Executable(_unit(*code, False, version, has_prelude=True)),
+                {},
+                limits=_IMPORT_LIMITS,
+                span_name=None,
+            )
         )
         if step.fail is not None:
             raise ImportError(f"the constants of this module's prelude cannot be evaluated: {step.fail}")

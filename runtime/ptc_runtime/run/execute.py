@@ -19,6 +19,7 @@ from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.errors import WARNINGS, Exit, Stop
 from ptc_runtime.run.grants import unmet
 from ptc_runtime.run.memory import NO_MEMORY, Memory
+from ptc_runtime.run.observing import OBSERVERS, is_recording
 from ptc_runtime.run.report import as_diagnostics, failure, place_at_result
 from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.run.resuming import close_log, open_log, replayed
@@ -38,6 +39,9 @@ _WORTH_A_GLANCE: Final = 0.001
 
 
 def execute(request: RunRequest) -> Step:
+    if is_recording() and request.span_name and OBSERVERS:
+        with OBSERVERS[0](request) as concluded:
+            return concluded(execute(replace(request, span_name=None)))
     program = request.program
     if type(program) is Executable and not (
         program.library or request.tools.has_effects or request.effects or request.replay
@@ -52,6 +56,9 @@ async def execute_async(request: RunRequest) -> Step:
     """The program gets a thread of its own: the loop's executor is small, and tools may need it."""
     import asyncio
 
+    if is_recording() and request.span_name and OBSERVERS:
+        with OBSERVERS[0](request) as concluded:
+            return concluded(await execute_async(replace(request, span_name=None)))
     linked = link(request) if type(request.program) is Executable else await asyncio.to_thread(link, request)
     if isinstance(linked, Step):
         return linked

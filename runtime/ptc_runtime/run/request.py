@@ -93,6 +93,8 @@ class RunRequest:
     effects: EffectOptions | None = None
     replay: Replay | None = None
     """Its part of a log that is open already, such as an agent's."""
+    span_name: str | None = "run"
+    """None if it is to have no span of its own, as an agent's turn has one already."""
 
     @classmethod
     def of(
