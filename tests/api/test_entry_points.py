@@ -1,6 +1,7 @@
 import ast
 import asyncio
 import pickle
+from functools import partial
 
 import pytest
 
@@ -15,7 +16,7 @@ MISUSE = [
     (lambda: asyncio.run(ptcc.arun(["1"])), TypeError, "source must be a string"),
     (lambda: ptcc.run("1", [1]), TypeError, "context must be a mapping"),
     (lambda: ptcc.run("1", '{"a": 1}'), TypeError, "context must be .*, not str"),
-    (lambda: ptcc.run("1", tools=[len]), TypeError, "gives each a name"),
+    (lambda: ptcc.run("1", tools=[lambda: 1]), TypeError, "gives each a name"),
     (lambda: ptcc.run("1", tools={"t": ptcc.SubAgent("Go")}), TypeError, "pass its `as_tool"),
     (lambda: ptcc.Tool("size", len), TypeError, "takes the function first"),
     (lambda: ptcc.Program("1"), TypeError, "made by ptcc.compile"),
@@ -156,3 +157,27 @@ def test_the_generated_code_is_python_in_lines_that_can_be_read():
     ).python
     assert "program" in [node.name for node in ast.parse(python).body if isinstance(node, ast.FunctionDef)]
     assert max(map(len, python.splitlines())) <= 120
+
+
+def scale(n: int, by: int = 2) -> int:
+    return n * by
+
+
+@pytest.mark.parametrize("tool", [scale, ptcc.Tool(scale, effect="read"), partial(scale, by=2)])
+def test_a_listed_tool_has_the_name_of_its_function(tool):
+    tools, source = [tool, ("one", lambda: 1)], "(return (tool/scale {:n (tool/one)}))"
+    assert ptcc.run(source, tools=tools).value == 2
+    assert ptcc.SubAgent("Go", tools=tools).run(llm=ptcc.ScriptedLLM(source)).value == 2
+
+
+@pytest.mark.parametrize(
+    ("tools", "error", "said"),
+    [
+        ([lambda: 1], TypeError, "no name of its own"),
+        (["() -> :int"], TypeError, "no name of its own"),
+        ([scale, partial(scale, by=3)], ValueError, "two tools are named `scale`"),
+    ],
+)
+def test_a_listed_tool_needs_a_name_to_itself(tools, error, said):
+    with pytest.raises(error, match=said):
+        ptcc.run("1", tools=tools)

@@ -1,7 +1,8 @@
 """The caller's functions, as programs see them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Final, Literal
 
 from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.effects.log import Effect, Setback
@@ -15,7 +16,10 @@ from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical as canonical
 from ptc_runtime.values.adopt import adopt
 
-Tools = Mapping[str, Any] | Sequence[tuple[str, Any]]
+Tools = Mapping[str, Any] | Sequence[Any]
+"""By name, or else a list of functions, `Tool`s and pairs of a name and a tool."""
+
+_NAME_THEM: Final = 'tools must be a mapping, which gives each a name, as in {"get-user": get_user}'
 
 
 class Tool:
@@ -177,15 +181,28 @@ class ToolMismatch(ValueError):
         return f"the tool `{self.name}` is not as {self.expected}: {self.cause}"
 
 
+def _own_name(given: Any) -> str:
+    function = given._function if isinstance(given, Tool) else given
+    while isinstance(function, partial) and not hasattr(function, "__name__"):
+        function = function.func
+    if not (isinstance(name := getattr(function, "__name__", None), str) and name.isidentifier()):
+        raise TypeError(f"{given!r:.80} has no name of its own, so {_NAME_THEM}")
+    return name
+
+
 def by_name(tools: Any) -> Mapping[Any, Any]:
     if isinstance(tools, Mapping):
         return tools
     if isinstance(tools, list | tuple):
-        if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in tools):
-            return dict(tools)
-        raise TypeError('tools must be a mapping, which gives each a name, as in {"get-user": get_user}')
+        named: dict[Any, Any] = {}
+        for item in tools:
+            if isinstance(item, list | tuple) and len(item) == 2:
+                named[item[0]] = item[1]
+            elif named.setdefault(name := _own_name(item), item) is not item:
+                raise ValueError(f"two tools are named `{name}`: {_NAME_THEM}")
+        return named
     kind = type(tools).__name__
-    raise TypeError(f"tools must be a mapping from names to functions, or a list of such pairs, not {kind}")
+    raise TypeError(f"tools must be a mapping from names to functions, or a list of functions, not {kind}")
 
 
 class Toolbox:
