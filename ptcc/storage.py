@@ -6,10 +6,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from stat import S_IMODE
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 DAMAGE: Final = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError)
 """What reading a damaged document raises."""
+
+_Fields = TypeVar("_Fields")
+
+
+def with_added_fields(**in_older_pickles: Any) -> Callable[[type[_Fields]], type[_Fields]]:
+    """For a frozen dataclass with slots, whose pickle is its fields in order: these came after a release."""
+
+    def set_state(self: Any, state: list[Any]) -> None:
+        for name, value in (in_older_pickles | dict(zip(self.__dataclass_fields__, state))).items():
+            object.__setattr__(self, name, value)
+
+    def decorate(kind: type[_Fields]) -> type[_Fields]:
+        kind.__setstate__ = set_state  # type: ignore[attr-defined]
+        return kind
+
+    return decorate
 
 
 class NewerFormat(ValueError):

@@ -18,7 +18,7 @@ from ptc_runtime.run.request import as_inputs
 from ptc_runtime.run.resuming import ENDS_THE_RUN, EffectOptions, close_log, open_log
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY
-from ptcc.agent.budget import says_stop
+from ptcc.agent.budget import COST_UNKNOWN, says_stop
 from ptcc.agent.compaction import compacted
 from ptcc.agent.drivers import Concurrent, Driver
 from ptcc.agent.feedback import Feedback, progress
@@ -287,7 +287,7 @@ class AgentLoop:
 
     def _out_of_budget(self, spent: Failure) -> tuple[Any, Failure | None]:
         wants_partial = self._options.budgets.on_budget_exceeded == "return_partial"
-        return self._fall_back(spent) if wants_partial else (None, spent)
+        return self._fall_back(spent) if wants_partial and spent.reason != COST_UNKNOWN else (None, spent)
 
     def _out_of_turns(self) -> tuple[Any, Failure | None]:
         turns, contract, last = self._options.turns, self._options.task.contract, self._turns[-1].fail

@@ -232,13 +232,16 @@ class BudgetOptions(Strict):
     max_depth: Positive = 3
     mission_timeout: Seconds | None = None
     token_limit: Positive | None = None
+    cost_limit: Annotated[float, Field(gt=0)] | None = None
     budget: Any = None
     on_budget_exceeded: Literal["fail", "return_partial"] = "fail"
 
     def start(self, turns: int) -> Budget:
         """For a run that may itself take `turns`."""
         turns = self.turn_budget or max(_USUAL_TURN_BUDGET, turns)
-        budget = Budget(tokens=self.token_limit, turns=turns, timeout=self.mission_timeout)
+        budget = Budget(
+            tokens=self.token_limit, turns=turns, timeout=self.mission_timeout, cost=self.cost_limit
+        )
         budget._callback = self.budget if callable(self.budget) else None
         return budget
 

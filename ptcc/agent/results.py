@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from ptc_runtime import Failure, Memory, Signature, Step, ToolCall, Usage
 from ptcc.compiler.diagnostics import Diagnostic
 from ptcc.llm import Message
+from ptcc.storage import with_added_fields
+
+NANODOLLARS: Final = 10**9
 
 Phase = Literal["normal", "must_return", "retry"]
 
 
+@with_added_fields(nanodollars=0, unpriced_requests=1)
 @dataclass(frozen=True, slots=True)
 class AgentUsage(Usage):
     """Tokens and requests include those of child agents."""
@@ -22,6 +26,14 @@ class AgentUsage(Usage):
     cached_tokens: int = 0
     fallback_used: bool = False
     """Whether the value is an earlier turn's result, because the run ended without `return`."""
+    nanodollars: int = 0
+    """The cost of the requests whose price is known. Whole numbers add up and subtract exactly."""
+    unpriced_requests: int = 0
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars. None if the price of any request is unknown."""
+        return None if self.unpriced_requests else self.nanodollars / NANODOLLARS
 
     @property
     def total_tokens(self) -> int:

@@ -94,6 +94,8 @@ class _Budgets:
     """Repairs of a plan that has a mission."""
     token_limit: int | None = None
     """Tokens for the whole plan."""
+    cost_limit: float | None = None
+    """US dollars for the whole plan."""
     mission_timeout: float | None = None
     """Seconds for the whole plan."""
 

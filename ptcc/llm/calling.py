@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Protocol, TypeGuard
 from uuid import uuid4
 
+from ptc_runtime.values.foreign import is_subclass
 from ptcc.llm.catalog import parse
 from ptcc.llm.errors import LLMError, from_exception
 from ptcc.llm.functions import call_function
@@ -18,21 +19,44 @@ from ptcc.llm.retry import LLMRetry
 from ptcc.tracing.secrets import redact
 from ptcc.tracing.spans import TraceSpan, model_span
 
-LLM = str | Callable[[LLMRequest], Any]
+
+class ModelObject(Protocol):
+    """One of pydantic-ai's models, described so that type checkers need not have it."""
+
+    @property
+    def model_name(self) -> str: ...
+
+    @property
+    def system(self) -> str: ...
+
+
+LLM = str | Callable[[LLMRequest], Any] | ModelObject
 OnChunk = Callable[[str], Any]
+
+
+def _is_object(llm: object) -> TypeGuard[ModelObject]:
+    return is_subclass(type(llm), "pydantic_ai.models.Model")
+
+
+def _is_model(llm: object) -> bool:
+    return isinstance(llm, str) or callable(llm) or _is_object(llm)
 
 
 def check_llm(llm: object, registry: object = None) -> None:
     """Raises TypeError for options that cannot name a model. Either may be None."""
-    if not (llm is None or isinstance(llm, str) or callable(llm)):
-        raise TypeError(f"llm must be a model's name or a function, not {type(llm).__name__}")
+    if not (llm is None or _is_model(llm)):
+        raise TypeError(
+            f"llm must be a model's name or a function, or a Pydantic AI model, not {type(llm).__name__}"
+        )
     if registry is None:
         return
     if not isinstance(registry, Mapping):
         raise TypeError(f"llm_registry must be a mapping from names to models, not {type(registry).__name__}")
     for name, model in registry.items():
-        if not (isinstance(model, str) or callable(model)):
-            raise TypeError(f"llm_registry[{name!r}] must be a model's name or a function")
+        if not _is_model(model):
+            raise TypeError(
+                f"llm_registry[{name!r}] must be a model's name or a function, or a Pydantic AI model"
+            )
 
 
 def model_name(llm: LLM, registry: Mapping[str, LLM] | None = None) -> str:
@@ -40,6 +64,8 @@ def model_name(llm: LLM, registry: Mapping[str, LLM] | None = None) -> str:
     model = _looked_up(llm, registry)
     if isinstance(model, Model):
         return model.name
+    if _is_object(model):
+        return redact(f"{model.system}:{model.model_name}")
     if isinstance(llm, str):
         return redact(model if isinstance(model, str) else llm)
     while isinstance(model, partial):
@@ -101,15 +127,11 @@ class _Chunks:
             )
 
 
-async def _attempt(
-    model: Callable[..., Any], request: LLMRequest, chunks: _Chunks | None
-) -> LLMResponse | LLMError:
+async def _attempt(model: Any, request: LLMRequest, chunks: _Chunks | None) -> LLMResponse | LLMError:
     # A function may keep the request or change it, while the caller goes on with its own history.
     request = replace(request, messages=[dict(message) for message in request.messages])
     try:
-        response = await (
-            model(request, chunks) if isinstance(model, Model) else call_function(model, request, chunks)
-        )
+        response = await _ask(model, request, chunks)
     except LLMError as error:
         return error
     except Exception as error:
@@ -117,6 +139,16 @@ async def _attempt(
     if chunks and not chunks.begun:
         await chunks(response.content)
     return _unusable(response) or replace(response, tool_calls=list(_identified(response.tool_calls)))
+
+
+async def _ask(model: Any, request: LLMRequest, chunks: _Chunks | None) -> LLMResponse:
+    if isinstance(model, Model):
+        return await model(request, chunks)
+    if callable(model):
+        return await call_function(model, request, chunks)
+    from ptcc.llm.providers.objects import ask
+
+    return await ask(model, request, chunks)
 
 
 def _unusable(response: LLMResponse) -> LLMError | None:
@@ -158,5 +190,6 @@ def _record(span: TraceSpan, outcome: LLMResponse | LLMError) -> None:
             input_tokens=response.input_tokens,
             output_tokens=response.output_tokens,
             cached_tokens=response.cached_tokens,
+            cost=response.cost,
             stop_reason=response.stop_reason,
         )

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from math import inf
 from typing import Any, Literal
+
+from ptcc.storage import with_added_fields
 
 Message = dict[str, Any]
 """`role` and `content`. An assistant's may have `tool_calls`, which messages of the role "tool" answer."""
@@ -45,6 +49,7 @@ class LLMToolCall:
         return {"role": "tool", "content": content, "tool_call_id": self.id, "name": self.name}
 
 
+@with_added_fields(cost=None)
 @dataclass(frozen=True, slots=True)
 class LLMResponse:
     content: str = ""
@@ -54,6 +59,8 @@ class LLMResponse:
     output_tokens: int = 0
     cached_tokens: int = 0
     stop_reason: StopReason = "stop"
+    cost: float | None = None
+    """In US dollars, if it is known."""
 
     def __post_init__(self) -> None:
         # Providers' SDKs give None for the content beside a tool call, and for the calls beside content.
@@ -67,6 +74,10 @@ class LLMResponse:
         for name in ("input_tokens", "output_tokens", "cached_tokens"):
             if not isinstance(count := getattr(self, name), int) or count < 0:
                 raise ValueError(f"{name} must be a whole number, not {count!r}")
+        if self.cost is not None:
+            if not (isinstance(self.cost, int | float | Decimal) and 0 <= float(self.cost) < inf):
+                raise ValueError(f"cost must be a number of dollars, or None, not {self.cost!r}")
+            object.__setattr__(self, "cost", float(self.cost))
 
     @property
     def total_tokens(self) -> int:

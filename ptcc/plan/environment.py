@@ -15,7 +15,9 @@ from ptcc.plan.outcomes import PlanEvent
 from ptcc.plan.validation import Resources
 from ptcc.tracing.secrets import redact
 
-_OF_A_BUDGET: Final = frozenset({"budget_callback_exceeded", "turn_budget_exhausted", "mission_timeout"})
+_OF_A_BUDGET: Final = frozenset(
+    {"budget_callback_exceeded", "turn_budget_exhausted", "mission_timeout", "cost_unknown"}
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,7 @@ from ptcc.plan.programs import RESULTS
 _OF_EACH_TASK: Final = ("max_turns", "limits", "timeout", "pmap_timeout", "pmap_max_concurrency", "cache")
 _OF_THE_WHOLE: Final = (
     "llm", "llm_registry", "llm_retry", "tools", "builtin_tools",
-    "budget", "token_limit", "turn_budget", "mission_timeout",
+    "budget", "token_limit", "cost_limit", "turn_budget", "mission_timeout",
 )  # fmt: skip
 
 ById = Annotated[Mapping[str, Any], BeforeValidator(lambda given: {} if given is None else given)]

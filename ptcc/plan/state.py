@@ -18,7 +18,7 @@ from ptc_runtime.errors import Stop
 from ptc_runtime.values.export import export_exact
 from ptcc.plan.definition import PlanDefinition
 from ptcc.plan.issues import PlanError
-from ptcc.storage import DAMAGE, NewerFormat, read_appended, require_format
+from ptcc.storage import DAMAGE, NewerFormat, read_appended, require_format, with_added_fields
 
 VERSION_KEY: Final = "ptcc_plan_state"
 VERSION: Final = 2
@@ -42,14 +42,17 @@ class Replan:
     """The `Plan` that failed."""
 
 
+@with_added_fields(nanodollars=0, unpriced_requests=0)
 @dataclass(frozen=True, slots=True)
 class Spent:
-    """What counts against a plan's `turn_budget` and `token_limit`."""
+    """What counts against a plan's `turn_budget`, `token_limit` and `cost_limit`."""
 
     turns: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    nanodollars: int = 0
+    unpriced_requests: int = 0
 
     @classmethod
     def of(cls, usage: Any) -> "Spent":

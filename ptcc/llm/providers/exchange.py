@@ -1,19 +1,22 @@
 """One request to a provider, and its reply."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any, cast
 
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from ptcc.llm.catalog import Endpoint
+from ptcc.llm.catalog import COMPATIBLE, Endpoint
 from ptcc.llm.errors import LLMError
 from ptcc.llm.functions import Emit
 from ptcc.llm.messages import LLMRequest, LLMResponse
 from ptcc.llm.providers import translation
 from ptcc.llm.providers.clients import CLIENTS, http_client
 from ptcc.llm.providers.failures import explain
+from ptcc.llm.providers.pricing import cost_of
 
 
 class Exchange:
@@ -27,13 +30,14 @@ class Exchange:
     async def ask(self, request: LLMRequest, settings: dict[str, Any], emit: Emit | None) -> LLMResponse:
         try:
             async with self._http, asyncio.timeout(self._endpoint.timeout):
-                reply = await self._reply(request, self._settings(request, settings), emit)
+                reply = await reply_of(self._model, request, self._settings(settings), emit)
         except LLMError:
             raise
         except Exception as error:
             failure = explain(error, self._endpoint)
         else:
-            return translation.response(self._finished(reply), request)
+            cost = cost_of(reply, self._endpoint.model, by_url_alone=self._endpoint.provider == COMPATIBLE)
+            return replace(translation.response(self._finished(reply), request), cost=cost)
         # Raised out here it has no context: the SDK's exception may quote the key.
         raise failure
 
@@ -49,31 +53,32 @@ class Exchange:
             )
         return reply
 
-    def _settings(self, request: LLMRequest, given: dict[str, Any]) -> ModelSettings:
+    def _settings(self, given: dict[str, Any]) -> dict[str, Any]:
         settings = dict(given)
         if self._endpoint.provider != "bedrock":  # whose client is made without retries
             settings["max_retries"] = 0
-        if request.tools and request.tool_choice != "auto":
-            settings["tool_choice"] = request.tool_choice
-        return cast(ModelSettings, settings)
+        return settings
 
-    async def _reply(
-        self, request: LLMRequest, settings: ModelSettings, emit: Emit | None
-    ) -> ai.ModelResponse:
-        messages = translation.history(request.messages)
-        enforces_schemas = self._model.profile.get("supports_json_schema_output", False)
-        options: dict[str, Any] = {
-            "model_settings": settings,
-            "model_request_parameters": translation.parameters(request, enforces_schemas=enforces_schemas),
-            "instrument": False,
-        }
-        if emit is None:
-            return await model_request(self._model, messages, **options)
-        async with model_request_stream(self._model, messages, **options) as stream:
-            async for event in stream:
-                match event:
-                    case ai.PartStartEvent(part=ai.TextPart(content=chunk)):
-                        await emit(chunk)
-                    case ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=chunk)):
-                        await emit(chunk)
-            return stream.get()
+
+async def reply_of(
+    model: Model, request: LLMRequest, settings: dict[str, Any], emit: Emit | None
+) -> ai.ModelResponse:
+    if request.tools and request.tool_choice != "auto":
+        settings = settings | {"tool_choice": request.tool_choice}
+    messages = translation.history(request.messages)
+    enforces_schemas = model.profile.get("supports_json_schema_output", False)
+    options: dict[str, Any] = {
+        "model_settings": cast(ModelSettings, settings),
+        "model_request_parameters": translation.parameters(request, enforces_schemas=enforces_schemas),
+        "instrument": False,
+    }
+    if emit is None:
+        return await model_request(model, messages, **options)
+    async with model_request_stream(model, messages, **options) as stream:
+        async for event in stream:
+            match event:
+                case ai.PartStartEvent(part=ai.TextPart(content=chunk)):
+                    await emit(chunk)
+                case ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=chunk)):
+                    await emit(chunk)
+        return stream.get()

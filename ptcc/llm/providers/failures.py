@@ -51,7 +51,7 @@ def explain(error: Exception, at: Endpoint) -> LLMError:
         )
     if status is not None:
         message += f" (HTTP {status})"
-    if type(error) is TimeoutError:
+    if type(error) is TimeoutError and at.timeout:
         message += f": the model's timeout is {at.timeout:g} s"
     elif detail := " ".join(redact(_detail(error)).split()):
         message += f": {detail[:_LONGEST]}"
