@@ -103,10 +103,12 @@ class Meter(Clock):
         "longest_chunk",
         "next_check",
         "offset_tables",
+        "progress",
         "room",
         "roots",
         "scheduler",
         "stacks",
+        "tool_calls",
     )  # fmt: skip
 
     def __init__(self, limits: Limits, inputs: Mapping[str, Any]) -> None:
@@ -129,6 +131,9 @@ class Meter(Clock):
         self.scheduler: Threads | None = None
         self.offset_tables: dict[int, Any] = {}
         """For `values.offsets`, by the id of the string."""
+        self.progress: Any = None
+        """For `values.progress`."""
+        self.tool_calls = 0
         self._account: MemoryAccount | None = None
 
     def stop(self, why: Stop) -> None:
@@ -143,6 +148,8 @@ class Meter(Clock):
         if self.scheduler is not None:
             self.scheduler.close()
             self.scheduler = None
+        if self.progress is not None:
+            self.progress.close()
         self.stacks.clear()
         self.offset_tables.clear()
         self._account = None
@@ -159,7 +166,8 @@ class Meter(Clock):
                 self.limits.max_memory, self._inputs, self.check_time
             )
             if self.room < 0 or self._account.process_grew():
-                self.room = self._account.room_after(size, self.roots, self.stacks, self.give_way)
+                roots = (*self.roots, self.progress)
+                self.room = self._account.room_after(size, roots, self.stacks, self.give_way)
         if self.scheduler is not None:
             self.scheduler.pause()
         self.next_check = min(now + _CHECK_EVERY, self.deadline)

@@ -1,6 +1,7 @@
 """What special forms and macros expand to. A program cannot name these."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NoReturn
 
 from ptc_runtime.budget.meter import ITEM, spend
@@ -155,18 +156,22 @@ def comprehend(step: Any, coll: Any) -> Any:
     """One binding of `for`. For each item, `step` gives a sequence of results, or nil to stop."""
     call = callee(step, 1)
     if type(coll) is Stream:
-        return cached_stream(_results(call, iter(each(coll)), ()))
+        return cached_stream(lambda coll: _results(call, iter(each(coll)), ()), coll)
     results: list[Any] = []
     remaining = iter(each(coll))
-    for item in remaining:
+    for done, item in enumerate(remaining, 1):
         part = call(item)
         if part is None:
             break
         if type(part) is Stream:
-            return cached_stream(_results(call, remaining, (results, part)))
+            return cached_stream(_results_after, call, coll, done, results, part)
         spend(len(part := items(part)) * ITEM)
         results += part
     return results
+
+
+def _results_after(call: Any, coll: Any, done: int, *made: Any) -> Iterator[Any]:
+    return _results(call, islice(each(coll), done, None), made)
 
 
 def _results(call: Any, remaining: Iterator[Any], made: tuple[Any, ...]) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from ptc_runtime.values.coerce import items
 from ptc_runtime.values.keys import OWN_KEYS, to_key
 from ptc_runtime.values.order import equal
 from ptc_runtime.values.printing import describe
+from ptc_runtime.values.progress import RunLocal, copied
 
 _CLOSURE = 4 * ENTRY
 
@@ -176,7 +177,7 @@ def some_fn(*fs: Any) -> Function:
 def memoize(f: Any) -> Function:
     """A function that calls f once for any given arguments, and remembers the result."""
     function = _function(f)
-    calls: dict[Any, list[tuple[list[Any], Any]]] = {}
+    remembered: RunLocal[dict[Any, Any]] = RunLocal({}, copied)
 
     @recursive
     def memoized(*args: Any) -> Any:
@@ -188,12 +189,13 @@ def memoize(f: Any) -> Function:
             if scalars
             else tuple(arg if type(arg) is Stream else to_key(arg) for arg in paced_if_many(args))
         )
+        calls = remembered.get()
         for earlier, result in paced_if_many(calls.get((kinds, key), ())):
             if scalars or equal(earlier, given):
                 return result
         result = _spread(function, args)
         spend(_CLOSURE + len(args) * 3 * SLOT)
-        calls.setdefault((kinds, key), []).append((given, result))
+        calls[kinds, key] = (*calls.get((kinds, key), ()), (given, result))
         return result
 
     return Function(memoized)

@@ -7,10 +7,9 @@ from typing import Any
 from ptc_runtime.budget.meter import collect, current_meter
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.branches import in_parallel
-from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import items
-from ptc_runtime.values.stages import all_streams, side_by_side
+from ptc_runtime.values.stages import all_streams, sequence_of, side_by_side
 
 
 @builtin(
@@ -25,10 +24,9 @@ def pmap(f: Any, *colls: Any) -> Any:
     call, lazy = callee(f, len(colls)), all_streams(colls)
     if len(colls) == 1 and not lazy:
         return in_parallel(call, items(colls[0]))
-    rows = zip(*side_by_side(colls))
     if lazy:
-        return cached_stream(_in_batches(lambda row: call(*row), rows))
-    return in_parallel(lambda row: call(*row), collect(rows))
+        return sequence_of(lambda *batches: _in_batches(lambda row: call(*row), zip(*batches)), colls)
+    return in_parallel(lambda row: call(*row), collect(zip(*side_by_side(colls))))
 
 
 def _in_batches(call: Callable[[Any], Any], rows: Iterator[Any]) -> Iterator[Any]:

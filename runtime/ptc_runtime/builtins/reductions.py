@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ptc_runtime.budget.meter import ENTRY, ITEM
+from ptc_runtime.budget.meter import ENTRY
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Reduced, Stream, is_nil, truthy
@@ -37,7 +37,7 @@ def reduce_kv(f: Any, init: Any, coll: Any) -> Any:
 def reductions(f: Any, *arguments: Any) -> Any:
     """Each result on the way through `reduce`, such as a running total."""
     coll, init = arguments[-1], arguments[0] if len(arguments) == 2 else MISSING
-    return sequence_of(_running(f, init, each(coll, ITEM)), lazy=type(coll) is Stream)
+    return sequence_of(lambda batch: _running(f, init, batch), [coll])
 
 
 def _running(f: Any, result: Any, batch: Iterable[Any]) -> Iterator[Any]:

@@ -68,7 +68,7 @@ def not_empty(coll: Any) -> Any:
 @builtin("flatten", "x -> vec")
 def flatten(x: Any) -> Any:
     """The items of nested vectors at any depth. Maps, sets and strings in them stay whole."""
-    return joined(_runs_of_leaves(x)) if shape(x) in (list, Stream) else []
+    return joined(_runs_of_leaves, x) if shape(x) in (list, Stream) else []
 
 
 def _runs_of_leaves(root: Any) -> Iterator[Any]:
@@ -91,7 +91,7 @@ def _runs_of_leaves(root: Any) -> Iterator[Any]:
 @builtin("tree-seq", "branch?:fn children root -> vec")
 def tree_seq(branch: Any, children: Any, root: Any) -> Any:
     """Each node of a tree, depth first. A node for which branch? is truthy has `(children node)`."""
-    return joined(_nodes(branch, children, root))
+    return joined(_nodes, branch, children, root)
 
 
 def _nodes(branch: Any, children: Any, root: Any) -> Iterator[Any]:

@@ -9,7 +9,6 @@ from ptc_runtime.budget.meter import ENTRY, ITEM, SMALL, collect, paced
 from ptc_runtime.builtins.collections import cons, shape
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Set, Stream, access, change, is_nil, truthy
-from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import items
 from ptc_runtime.values.itemwise import mapper
@@ -49,7 +48,7 @@ def map_(f: Any, *colls: Any) -> Any:
     """The result of f for each item. Several collections are read in step, until the shortest ends."""
     if not colls:
         return transducer(lambda: _mapping(f))
-    return sequence_of(_mapping(f).feed(*side_by_side(colls)), lazy=all_streams(colls))
+    return sequence_of(_mapping(f).feed, colls, itemwise=True)
 
 
 @builtin("mapv", *_MAP_ARITIES)
@@ -138,8 +137,9 @@ def mapcat(f: Any, *colls: Any) -> Any:
 
     if not colls:
         return transducer(lambda: Stage(lambda *batches: spliced(parts(*batches)), many_inputs=True))
-    made = parts(*side_by_side(colls))
-    return cached_stream(spliced(made)) if all_streams(colls) else joined(made)
+    if all_streams(colls):
+        return sequence_of(lambda *batches: spliced(parts(*batches)), colls)
+    return joined(lambda *colls: parts(*side_by_side(colls)), *colls)
 
 
 @builtin("concat", "&colls:seq(a) -> vec(a)")
@@ -153,7 +153,7 @@ def concat(*colls: Any) -> Any:
     # Adding an item to a version costs as much as copying dozens.
     if 0 < len(sizes) == len(parts) <= SMALL and (longest := max(sizes)) > SMALL * (1 + sum(sizes) - longest):
         return _grown_around(parts, sizes.index(longest))
-    return joined(paced(parts))
+    return joined(lambda *parts: paced(list(parts)), *parts)
 
 
 def as_sequence(coll: Any) -> Any:
@@ -178,7 +178,7 @@ def interleave(*colls: Any) -> Any:
     """The first item of each collection, then the second of each, until the shortest ends."""
     if not colls:
         return []
-    return sequence_of(chain.from_iterable(zip(*side_by_side(colls))), lazy=all_streams(colls))
+    return sequence_of(lambda *batches: chain.from_iterable(zip(*batches)), colls)
 
 
 def _interposing(separator: Any) -> Stage:

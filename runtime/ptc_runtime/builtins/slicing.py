@@ -109,13 +109,16 @@ def take_last(n: Any, coll: Any) -> Any:
     return items(_between(vector, size - wanted, size)) or None
 
 
+def _lagging(stream: Stream, lag: int) -> Iterable[Any]:
+    return (item for _, item in zip(islice(each(stream, ITEM), lag, None), stream.start()))
+
+
 @builtin("drop-last", "coll:seq(a) -> vec(a)", "n:num coll:seq(a) -> vec(a)")
 def drop_last(*arguments: Any) -> Any:
     """All items but the last n, or the last one."""
     unwanted, coll = as_count(arguments[0]) if len(arguments) == 2 else 1, arguments[-1]
     if type(coll) is Stream:
-        ahead = islice(each(coll, ITEM), unwanted, None)
-        return cached_stream(item for _, item in zip(ahead, coll.start()))
+        return cached_stream(_lagging, coll, unwanted)
     vector = vec(coll)
     return _between(vector, 0, access.size(vector) - unwanted)
 

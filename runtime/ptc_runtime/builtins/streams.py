@@ -57,14 +57,14 @@ def repeatedly(*arguments: Any) -> Any:
     """The results of calling f, n times or for ever."""
     call = callee(arguments[-1], 0)
     if len(arguments) == 1:
-        return cached_stream(call() for _ in spin(ITEM))
+        return cached_stream(lambda: (call() for _ in spin(ITEM)), itemwise=True)
     return collect(call() for _ in paced(range(as_count(arguments[0])), ITEM))
 
 
 @builtin("iterate", "f:fn x -> vec", endless=True)
 def iterate(f: Any, x: Any) -> Any:
     """The endless sequence of x, `(f x)`, `(f (f x))` and so on."""
-    return cached_stream(_orbit(callee(f, 1), x))
+    return cached_stream(_orbit, callee(f, 1), x)
 
 
 def _orbit(call: Callable[[Any], Any], x: Any) -> Iterator[Any]:

@@ -11,14 +11,13 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Function, Opaque, Reduced, Set, Stream, is_nil, truthy
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, mismatch
+from ptc_runtime.values.progress import run_local
 from ptc_runtime.values.stages import (
     Stage,
-    all_streams,
     fold,
     in_front_of,
     reducing_function,
     sequence_of,
-    side_by_side,
     spliced,
 )
 
@@ -46,14 +45,13 @@ def into(to: Any = MISSING, *arguments: Any) -> Any:
         raise mismatch("a vector, a set or a map to add to", to)
     if len(arguments) == 1:
         return pour(to, arguments[0])
-    outputs: list[Any] = []
+    outputs = run_local(_no_items)  # the transducer may keep `step`
 
     def step(result: Any = to, output: Any = MISSING) -> Any:
-        nonlocal outputs
         if output is MISSING:
-            complete, outputs = outputs, []
+            complete, outputs()[:] = outputs().copy(), []
             return pour(result, complete)
-        outputs.append(output)
+        outputs().append(output)
         return result
 
     return transduce(arguments[0], reducing_function(step), to, arguments[1])
@@ -72,11 +70,19 @@ def eduction(*arguments: Any) -> Any:
 
 
 def _transformed(xforms: Sequence[Any], colls: Sequence[Any]) -> Any:
-    outputs: list[Any] = []
+    return sequence_of(lambda *batches: _outputs_of(xforms, batches), colls)
+
+
+def _no_items() -> list[Any]:
+    return []
+
+
+def _outputs_of(xforms: Sequence[Any], batches: Sequence[Iterable[Any]]) -> Iterator[Any]:
+    outputs = run_local(_no_items)
 
     def step(result: Any = None, output: Any = MISSING) -> Any:
         if output is not MISSING:
-            outputs.append(output)
+            outputs().append(output)
         return result
 
     reducer = reducing_function(step)
@@ -84,17 +90,17 @@ def _transformed(xforms: Sequence[Any], colls: Sequence[Any]) -> Any:
         reducer = callee(xform, 1)(reducer)
 
     def drain(rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
-        add = callee(reducer, 1 + len(colls))
+        add = callee(reducer, 1 + len(batches))
         for row in rows:
             result = add(None, *row)
-            yield from outputs
-            outputs.clear()
+            yield from outputs()
+            outputs().clear()
             if type(result) is Reduced:
                 break
         callee(reducer, 1)(None)
-        yield from outputs
+        yield from outputs()
 
-    return sequence_of(drain(zip(*side_by_side(colls))), lazy=all_streams(colls))
+    return drain(zip(*batches))
 
 
 @builtin("cat", "rf -> fn")

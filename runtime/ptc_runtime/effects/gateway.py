@@ -63,9 +63,9 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
     else:
         keywords = tool.keywords(logged)
 
-    if gateway.count == meter.limits.max_tool_calls:
-        raise _too_many(gateway.count)
-    gateway.count += 1
+    if meter.tool_calls == meter.limits.max_tool_calls:
+        raise _too_many(meter.tool_calls)
+    meter.tool_calls += 1
     caller.count = number = caller.count + 1
     entry = [name, logged, None, None, 0.0, caller.path, number, tool._effect]
     caller.calls.append(entry)
@@ -128,7 +128,7 @@ def _outcome(
     except Stop as stop:
         if suspends(stop) or stop.reason == "replay_diverged":
             call.caller.calls.pop()
-            call.caller.gateway.count -= 1
+            call.caller.meter.tool_calls -= 1
         entry[3], entry[4] = stop.reason, monotonic() - began
         entry.append("result")
         raise

@@ -64,7 +64,6 @@ class ToolCache:
 class Gateway:
     """What the calls of one run share. Most runs change none of it, so the defaults are the class's."""
 
-    count = 0
     has_hooks = False
     log_hooks: tuple[Hook, ...] = ()
     hooks: tuple[Hook, ...] = ()

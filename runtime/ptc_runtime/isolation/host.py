@@ -35,6 +35,7 @@ from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.foreign.nested import replaced
 from ptc_runtime.values.foreign.readers import Nature, reader_for
+from ptc_runtime.values.progress import current_progress
 
 _GRACE: Final = 0.5
 """Seconds past a deadline in which a worker can still report the failure itself, and so live."""
@@ -47,7 +48,7 @@ _Place = tuple[str, int]
 """The path and the number of a call, in the effect log."""
 
 
-def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
+def evaluate_in_worker(unit: Unit, run: Run, progress: Any) -> tuple[Any, Any]:
     """As `execute.evaluate`."""
     if os.name != "posix":
         raise Stop("worker_crashed", 'isolation="process" needs a POSIX system, such as Linux or macOS')
@@ -63,6 +64,7 @@ def evaluate_in_worker(unit: Unit, run: Run) -> tuple[Any, Any]:
         dict(run.journal),
         run.library,
         run.budget,
+        progress,
     )
     readings = {} if run.gateway.replay is None else run.gateway.replay.readings
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
@@ -194,7 +196,16 @@ class _Conversation:
         except Exception:
             raise _nonsense() from None
         match message:
-            case ["done", bloated, logs, result, value, None | dict() as definitions, bool(returned)]:
+            case [
+                "done",
+                bloated,
+                logs,
+                result,
+                value,
+                None | dict() as definitions,
+                bool(returned),
+                progress,
+            ]:
                 if bundle is not None:
                     bundle.source = self._source
                     if not bundle.is_whole:
@@ -202,6 +213,8 @@ class _Conversation:
                 self._wind_up(bloated, logs)
                 run.definitions.update(definitions or ())
                 run.returned = returned
+                if progress is not None:
+                    current_progress().elsewhere = progress
                 # Only this process knows whether a generator still has its items.
                 return result, replaced(value, _is_one_shot, export_exact) if self._has_one_shots() else value
             case ["failed", bloated, logs, str(reason), str(text), dict(details)]:

@@ -31,6 +31,7 @@ from ptc_runtime.run.state import Definitions, Output, Run, current_run
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.values import MISSING, Stream
+from ptc_runtime.values.progress import Progress
 
 _STACK_BYTES: Final = 2**21  # stacks count toward the cap, and `stack` keeps each one shallow
 
@@ -93,8 +94,8 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     for unwanted in kept.keys() - map(int, wanted):
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
-    unit, limits, tools, readings, inputs, remembered, history, journal, library, budget = portable.loads(
-        job, table
+    unit, limits, tools, readings, inputs, remembered, history, journal, library, budget, progress = (
+        portable.loads(job, table)
     )
     unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
     meter = Meter(_limits(*limits), inputs)
@@ -105,6 +106,8 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
         meter, None, gateway, _toolbox(tools), [], False,
         inputs, definitions, history, _ReportedJournal(journal), {}, output, library, budget,
     )  # fmt: skip
+    if progress is not None:
+        meter.progress = Progress(progress)
     cap.impose(meter.limits)
     enter(run)
     ASK_HOST.set(lambda sequence, part: _host.ask(_host.new_request(), "read", sequence, part))
@@ -124,6 +127,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
                 value,
                 changed or None,
                 run.returned,
+                meter.progress if meter.progress is not None and meter.progress.has_streams() else None,
             ),
             kept.setdefault(int(number), {}),
         )

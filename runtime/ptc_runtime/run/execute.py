@@ -32,6 +32,7 @@ from ptc_runtime.values.adopt import ADOPTED
 from ptc_runtime.values.export import export, export_exact
 from ptc_runtime.values.foreign.iterators import forget_unused
 from ptc_runtime.values.printing import show
+from ptc_runtime.values.progress import Progress
 from ptc_runtime.values.rounding import rounded
 
 _WORTH_A_GLANCE: Final = 0.001
@@ -154,6 +155,8 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         meter, None, gateway, request.tools, [], direct,
         request.inputs, definitions, before.history, journal, {}, Output([]), program.library, request.budget,
     )  # fmt: skip
+    if before.memory._progress is not None and limits.isolation == "inline":
+        meter.progress = Progress(before.memory._progress)
     enter(run)
     if request.replay is not None:
         request.replay.attach(gateway, has_effects=request.tools.has_effects)
@@ -165,7 +168,7 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         else:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
-            result, value = evaluate_in_worker(program.unit, run)
+            result, value = evaluate_in_worker(program.unit, run, before.memory._progress)
         if meter.awaits_receiver:
             value = as_declared(value, program.result_shape if contract is None else contract.result_shape)
         if program.float_precision is not None:
@@ -173,6 +176,8 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
         if contract is not None:
             value = contract.result(value)
         step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
+        if definitions and meter.progress is not None:
+            step.memory._progress = meter.progress.handed_on()
         step._result, step._returned = result, run.returned
     except Exception as error:
         step = Step(None, fail := failure(error), before.memory, run.output.lines)

@@ -25,10 +25,12 @@ class Memory(Mapping[str, Any]):
     A value that has no such copy, such as an endless sequence, is opaque as a whole.
     """
 
-    __slots__ = ("_values",)
+    __slots__ = ("_progress", "_values")
 
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
         self._values: Mapping[str, Any] = values._values if isinstance(values, Memory) else dict(values or ())
+        self._progress: Any = values._progress if isinstance(values, Memory) else None
+        """What the runs so far have added to the lazy values of those before them."""
 
     def __getitem__(self, name: str) -> Any:
         return Context().run(_plain_copy, self._values[name])

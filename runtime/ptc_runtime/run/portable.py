@@ -33,6 +33,7 @@ from ptc_runtime.values.adopt import ADOPTED, UNREAD, HostObject, adopt, peek
 from ptc_runtime.values.foreign.iterators import Received, source_of
 from ptc_runtime.values.foreign.readers import SEQUENCES, Nature, has_equality, nature_of, reader_for
 from ptc_runtime.values.foreign.records import NamedRow, named_row
+from ptc_runtime.values.progress import Progress
 from ptc_runtime.values.versions import MapVersion, Rope, VectorVersion
 
 Table = dict[Key, Any]
@@ -145,8 +146,8 @@ def _innermost_first(value: Any) -> list[Any]:
 
 
 def _is_a_reader(value: Any) -> bool:
-    """Whether it is an iterator or an iterator's method."""
-    return isinstance(value.__self__ if type(value) in _METHODS else value, Iterator)
+    """Whether it is an iterator, an iterator's method, or a run's place in streams."""
+    return isinstance(value.__self__ if type(value) in _METHODS else value, Iterator | Progress)
 
 
 def _package_of(value: Any) -> str:
@@ -206,7 +207,7 @@ class _Pickler(pickle.Pickler):
             self._opened.add(value)
             self._table.update(value.table)
             return _open, (value.pickled,)
-        return self._leave(value) if isinstance(value, Iterator) else NotImplemented
+        return self._leave(value) if isinstance(value, Iterator | Progress) else NotImplemented
 
     def _function(self, function: FunctionType) -> Any:
         if not _is_lisp(function):

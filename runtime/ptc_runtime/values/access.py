@@ -1,11 +1,12 @@
 """Reading one item from a collection of any representation."""
 
+from itertools import islice
 from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced
 from ptc_runtime.values import MISSING, NATIVE, Set, Stream
 from ptc_runtime.values.adopt import HostObject, adopt, as_record
-from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.cached_streams import Recipe, begun_stream
 from ptc_runtime.values.coerce import items, mismatch, whole_number
 from ptc_runtime.values.keys import key_in
 from ptc_runtime.values.offsets import length_of, offset_of
@@ -100,7 +101,9 @@ def after(sequence: Any, count: int) -> Any:
         remaining = sequence.start()
         for _ in zip(paced(range(count)), remaining):
             pass
-        return cached_stream(remaining)
+        return begun_stream(
+            remaining, Recipe(lambda whole: islice(paced(whole.start()), count, None), [sequence])
+        )
     if type(sequence) is not VectorVersion:
         sequence = items(sequence)
         if len(sequence) - count <= SMALL:

@@ -2,29 +2,39 @@
 
 from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import ref
 
 from ptc_runtime.budget.meter import spend
 from ptc_runtime.values import MISSING, Deferred, Stream
 from ptc_runtime.values.coerce import each
+from ptc_runtime.values.progress import current_progress
 
 
 class Link(Deferred):
     """Starts a stream: `head` unless it is MISSING, then `tail`, which `make` may yet have to make."""
 
-    __slots__ = ("head", "make", "tail")
+    __slots__ = ("__weakref__", "author", "head", "make", "tail")
 
     def __init__(self, head: Any, tail: Any, make: Callable[[], Any] | None = None) -> None:
         self.head, self.tail, self.make = head, tail, make
+        self.author = None if make is None else current_progress().author
+
+    def _made_tail(self, make: Callable[[], Any]) -> Any:
+        spend(256)
+        progress = current_progress()
+        if getattr(self, "author", None) is progress.author:  # the pickle of an earlier release has none
+            self.tail, self.make = make(), None
+            return self.tail
+        if ref(self) not in progress.added:
+            progress.added[ref(self)] = make()
+        return progress.added[ref(self)]
 
     def __call__(self) -> Iterator[Any]:
         link = self
         while True:
             if link.head is not MISSING:
                 yield link.head
-            if (make := link.make) is not None:
-                spend(256)
-                link.tail, link.make = make(), None
-            tail = link.tail
+            tail = link.tail if link.make is None else link._made_tail(link.make)
             if type(tail) is not Stream or not isinstance(tail.start, Link):
                 yield from each(tail)
                 return

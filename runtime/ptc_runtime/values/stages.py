@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, Final, NamedTuple
 
-from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, spend
+from ptc_runtime.budget.meter import ITEM, SLOT, collect, current_meter, paced, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.values import ANY_ARITY, MISSING, Function, Reduced, Stream
-from ptc_runtime.values.cached_streams import cached_stream
+from ptc_runtime.values.cached_streams import Recipe, begun_stream, cached_stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, items
+from ptc_runtime.values.progress import run_local
 
 REDUCING_ARITIES: Final = 0b111
 """A reducing function starts a result, completes one, or adds an item to one."""
@@ -38,9 +39,9 @@ def staged(make: Callable[[], Stage], coll: Any, *, lazy: bool = True, weight: i
     """
     if coll is MISSING:
         return transducer(make)
-    stage = make()
     if lazy and type(coll) is Stream:
-        return cached_stream(_outputs(stage, each(coll, weight)))
+        return cached_stream(lambda coll: _outputs(make(), each(coll, weight)), coll)
+    stage = make()
     outputs = collect(stage.feed(each(coll, weight)))
     outputs.extend(stage.flush())
     return outputs
@@ -52,18 +53,19 @@ def _outputs(stage: Stage, batch: Iterable[Any]) -> Iterator[Any]:
 
 
 def transducer(make: Callable[[], Stage]) -> Function:
-    return Function(lambda reducer: in_front_of(reducer, make()), 0b10, "transducer", "rf")
+    return Function(lambda reducer: in_front_of(reducer, make), 0b10, "transducer", "rf")
 
 
-def in_front_of(reducer: Any, stage: Stage) -> Function:
-    """A reducing function that passes the outputs of `stage` on to `reducer`."""
-    feed, flush, finished, many_inputs = stage
+def in_front_of(reducer: Any, stage: Stage | Callable[[], Stage]) -> Function:
+    """A reducing function that passes a stage's outputs on to `reducer`. Give one with state as a maker."""
+    state: Callable[[], tuple[Stage, list[Reduced]]] = run_local(
+        lambda: (stage if isinstance(stage, Stage) else stage(), [])
+    )
     add = callee(reducer, 2)
-    refused = False
 
     @recursive
     def step(result: Any = MISSING, *inputs: Any) -> Any:
-        nonlocal refused
+        (feed, flush, finished, _), refused = state()
         if not inputs:
             if result is MISSING:
                 return callee(reducer, 0)()
@@ -71,11 +73,11 @@ def in_front_of(reducer: Any, stage: Stage) -> Function:
         for output in feed(inputs) if len(inputs) == 1 else feed(*zip(inputs)):
             result = add(result, output)
             if type(result) is Reduced:
-                refused = True
+                refused[:] = [result]
                 return result
         return Reduced(result) if finished() else result
 
-    return reducing_function(step, ANY_ARITY if many_inputs else REDUCING_ARITIES)
+    return reducing_function(step, ANY_ARITY if state()[0].many_inputs else REDUCING_ARITIES)
 
 
 def reducing_function(step: Callable[..., Any], arities: int = REDUCING_ARITIES) -> Function:
@@ -102,8 +104,11 @@ def all_streams(colls: Sequence[Any]) -> bool:
     return type(colls[0]) is Stream and set(map(type, colls)) == {Stream}
 
 
-def sequence_of(outputs: Iterable[Any], *, lazy: bool) -> Any:
-    return cached_stream(iter(outputs)) if lazy else collect(outputs)
+def sequence_of(make: Callable[..., Iterable[Any]], colls: Sequence[Any], *, itemwise: bool = False) -> Any:
+    """What `make` gives for a batch from each of `colls`: a stream if they all are, or else a vector."""
+    if all_streams(colls):
+        return cached_stream(lambda *colls: make(*side_by_side(colls)), *colls, itemwise=itemwise)
+    return collect(make(*side_by_side(colls)))
 
 
 def spliced(parts: Iterable[Any]) -> Iterator[Any]:
@@ -111,14 +116,18 @@ def spliced(parts: Iterable[Any]) -> Iterator[Any]:
     return chain.from_iterable(each(part, ITEM) for part in parts)
 
 
-def joined(parts: Iterable[Any]) -> Any:
-    """The items of each of `parts` in turn: a vector, unless a part is a stream. Later parts then wait."""
+def joined(parts: Callable[..., Iterable[Any]], *inputs: Any) -> Any:
+    """The items of each of `parts(*inputs)`: a vector, unless a part is a stream. Later parts then wait."""
     outputs: list[Any] = []
-    remaining = iter(parts)
+    remaining, calls = iter(parts(*inputs)), current_meter().tool_calls
     for part in remaining:
         if type(part) is not list:
             if type(part) is Stream:
-                return cached_stream(spliced(chain((outputs, part), remaining)))
+                return begun_stream(
+                    spliced(chain((outputs, part), remaining)),
+                    Recipe(lambda *inputs: spliced(parts(*inputs)), inputs),
+                    has_called_tools=current_meter().tool_calls != calls,
+                )
             part = items(part)
         if len(part) > 8:
             spend(len(part) * SLOT)
