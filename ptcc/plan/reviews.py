@@ -26,7 +26,7 @@ _APPROVALS: Final = ("approved", "approve", "accepted", "accept", "ok")
 _VERDICTS: Final = ("decision", "status", "verdict")
 
 
-class Review:
+class ReviewEntry:
     """A `human_review` as an entry of the log, so that it is listed and decided as a tool's call is."""
 
     def __init__(self, log: EffectLog, task: PlanTask, prompt: str, upstream: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from ptcc.plan.attempts import TASK_ID, Attempts
 from ptcc.plan.environment import Environment
 from ptcc.plan.outcomes import PendingReview, TaskOutcome
 from ptcc.plan.references import Unresolved
-from ptcc.plan.reviews import Review
+from ptcc.plan.reviews import ReviewEntry
 from ptcc.plan.schema import PlanAgent, PlanTask, Policy
 from ptcc.plan.state import Spent, State
 from ptcc.plan.tasks import REJECTED, UNVERIFIED, TaskRunner
@@ -113,7 +113,7 @@ class Pass:
         return "replan" if outcome.fail else await self._attempts(task, work, attempts, outcome)
 
     async def _review(self, task: PlanTask, work: TaskRunner, outcome: TaskOutcome) -> None:
-        review = Review(self._state.log, task, work.input, work.upstream)
+        review = ReviewEntry(self._state.log, task, work.input, work.upstream)
         call, outcome.value = review.ask(), self._env.options.reviews.get(task.id)
         if outcome.value is None:
             if (decision := self._state.log.decisions.get(call.id)) is None:
