@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from math import inf
-from threading import Lock
 from time import monotonic
 from typing import Any, Final
 
 from ptc_runtime import Failure
+from ptc_runtime.locks import process_lock
 from ptcc.agent.results import NANODOLLARS, AgentUsage
 from ptcc.llm import LLMResponse
 
 COST_UNKNOWN: Final = "cost_unknown"
 
-_LOCK: Final = Lock()
+_LOCK: Final = process_lock()
 """One for all budgets, so that a turn is taken from all of a run's or from none."""
 
 

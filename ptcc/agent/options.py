@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ptc_runtime import Failure, Limits, Signature
+from ptc_runtime.locks import cached_property
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import as_limits
 from ptc_runtime.signatures.contract import Contract

@@ -5,9 +5,9 @@ The system prompt holds what is the same for every turn, so that a provider can 
 
 import json
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Final
 
+from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures.notes import result_notes
 from ptc_runtime.signatures.types import ANY, OneOf
 from ptcc.agent.feedback import progress

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ptc_runtime import Limits, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, dispatcher_in, with_upstreams
+from ptc_runtime.locks import cached_property
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
 from ptc_runtime.run.resuming import EffectOptions

@@ -2,9 +2,9 @@
 
 from collections import OrderedDict
 from dataclasses import replace
-from threading import Lock
 from typing import Final
 
+from ptc_runtime.locks import process_lock
 from ptc_runtime.run.unit import Unit
 from ptcc.compiler.pipeline import LONGEST_COMPILE, Compilation, CompileRequest
 
@@ -23,7 +23,7 @@ class _Cache:
     def __init__(self) -> None:
         self._units: OrderedDict[CompileRequest, Unit] = OrderedDict()
         self._weight = 0
-        self._lock = Lock()
+        self._lock = process_lock()
 
     def unit_for(self, request: CompileRequest, timeout: float = LONGEST_COMPILE) -> Unit:
         with self._lock:

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 from time import monotonic
 from types import CodeType
@@ -16,6 +15,7 @@ from ptc_runtime.effects.gateway import private_tool
 from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptc_runtime.errors import LimitExceeded
+from ptc_runtime.locks import cached_property
 from ptc_runtime.registry import Builtin
 from ptc_runtime.run.request import Executable
 from ptc_runtime.run.review import Review

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 from ptc_runtime.effects.tools import Tools
+from ptc_runtime.locks import cached_property
 from ptcc.plan.critic import Critique, critique
 from ptcc.plan.drawing import mermaid
 from ptcc.plan.graph import Graph

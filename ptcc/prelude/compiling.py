@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from types import FunctionType
 from typing import Any, Final, Literal
 
@@ -10,6 +9,7 @@ from ptc_runtime import Limits
 from ptc_runtime.budget.census import parts_of
 from ptc_runtime.builtins.functions import memoize
 from ptc_runtime.effects.upstreams import CALL
+from ptc_runtime.locks import cached_property
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.grants import TOOL, UPSTREAM
 from ptc_runtime.run.library import Export

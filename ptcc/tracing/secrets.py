@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Callable
-from threading import Lock
 from typing import Final
+
+from ptc_runtime.locks import process_lock
 
 REDACTED: Final = "[REDACTED]"
 
@@ -30,7 +31,7 @@ _KEY_SHAPES: Final = re.compile(
 )
 
 _known: Final[dict[str, None]] = {}
-_lock: Final = Lock()
+_lock: Final = process_lock()
 
 
 def keep_secret(secret: str) -> None:

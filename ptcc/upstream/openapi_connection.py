@@ -1,11 +1,11 @@
 """The GET operations of an OpenAPI service."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import httpx2
 
+from ptc_runtime.locks import cached_property
 from ptcc.upstream import http
 from ptcc.upstream.config import read_json
 from ptcc.upstream.connection import Connection, Reply, SizeCap, UpstreamError, json_or_text

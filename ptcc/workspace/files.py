@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import BinaryIO, Final, Literal, TypedDict, TypeVar
 
 from ptc_runtime import Limits
-from ptc_runtime.budget.meter import METER, Meter, spend
+from ptc_runtime.budget.meter import METER, Meter, out_of_wall_time, spend
 from ptc_runtime.concurrency.scheduler import cancellation, is_cancelled
 from ptc_runtime.run.state import RUN
 from ptc_runtime.text.regexes import Regex, compile_regex
@@ -196,7 +196,7 @@ def raise_if_cancelled() -> None:
     """Raises if the run that called this tool no longer waits for it."""
     if (run := RUN.get(None)) is not None:
         if not run.meter.wall_time_left():
-            raise run.meter.out_of_wall_time()
+            raise out_of_wall_time(run.meter.limits)
         if run.meter.stopped is not None or is_cancelled(run.scope):
             raise cancellation()
 

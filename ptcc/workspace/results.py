@@ -1,11 +1,11 @@
 """What a workspace gives back."""
 
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Final
 
 from ptc_runtime import Step
 from ptc_runtime.errors import Stop
+from ptc_runtime.locks import cached_property
 from ptc_runtime.text.json_writer import write_json
 from ptcc.json_text import RESULT
 

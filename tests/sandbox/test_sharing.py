@@ -1,5 +1,7 @@
 """Runs that are given the same memory see what came before them, and nothing of one another."""
 
+from dataclasses import replace
+
 import pytest
 
 import ptcc
@@ -91,3 +93,18 @@ def test_a_session_reads_on_from_turn_to_turn(limits):
     session.eval("(def s (filter odd? (map #(tool/count {:n %}) (range))))")
     steps = [session.eval(f"(nth s {n})") for n in (0, 1, 1, 0, 2)]
     assert [(step.value, len(step.tool_calls)) for step in steps] == [(1, 2), (3, 2), (3, 0), (1, 0), (5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("shared", "grow"),
+    [
+        ("(conj (vec (range 1000)) 0)", "(conj s big)"),
+        ("(assoc (zipmap (range 1000) (range)) :a 0)", "(assoc s :b big)"),
+        ('(str (.repeat "a" 5000) "b")', "(str s big)"),
+    ],
+)
+def test_a_run_is_not_charged_for_what_another_added(shared, grow, limits):
+    memory = ptcc.run(f"(def s {shared})", limits=limits).memory
+    ptcc.run(f'(let [big (.repeat "x" 8000000)] (def t {grow}))', memory=memory, limits=limits).unwrap()
+    garbage = "(dotimes [_ 20] (vec (range 10000)))"
+    assert ptcc.run(garbage, memory=memory, limits=replace(limits, max_memory=2**21), optimize=False).ok

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, Final
 
+from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures.types import BOOL, DATETIME, DECIMAL, FLOAT, INT, KEYWORD, STRING, Type
 from ptcc.cli.console import UsageError, quoted, warn
 from ptcc.cli.data.numbers import NOTATIONS, is_identifier, is_shortened, unit_of

@@ -1,11 +1,12 @@
 """Where a program meets its signatures: inputs, tools and the result."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Final
 
 from ptc_runtime.effects.upstreams import CALL, ToolRouter, dispatcher_in, is_upstream
 from ptc_runtime.errors import Fault
+from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical

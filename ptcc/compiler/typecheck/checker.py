@@ -1,10 +1,10 @@
 """The walk over the IR. It runs the program on types, entering a function anew at each call."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.stack import recursive
+from ptc_runtime.locks import cached_property
 from ptc_runtime.registry import Builtin
 from ptc_runtime.run.columns import MEMORY
 from ptcc.compiler import ir

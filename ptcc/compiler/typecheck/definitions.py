@@ -5,8 +5,8 @@ functions, branches and loops, and runs no code of an earlier run.
 """
 
 from collections import Counter
-from functools import cached_property
 
+from ptc_runtime.locks import cached_property
 from ptcc.compiler import ir
 from ptcc.compiler.typecheck.types import ALL, ANY, Combination, Type
 

@@ -70,15 +70,16 @@ class Clock:
                 hint="do less work, or raise Limits(timeout=...)",
             )
         if limits.wall_timeout is not None and now - self.started > limits.wall_timeout:
-            raise self.out_of_wall_time()
+            raise out_of_wall_time(limits)
         return now
 
-    def out_of_wall_time(self) -> LimitExceeded:
-        return LimitExceeded(
-            "wall_timeout",
-            f"the program and its tools took more than {self.limits.wall_timeout:g} s",
-            hint="make fewer or quicker tool calls, or raise Limits(wall_timeout=...)",
-        )
+
+def out_of_wall_time(limits: Limits) -> LimitExceeded:
+    return LimitExceeded(
+        "wall_timeout",
+        f"the program and its tools took more than {limits.wall_timeout:g} s",
+        hint="make fewer or quicker tool calls, or raise Limits(wall_timeout=...)",
+    )
 
 
 class Threads(Protocol):

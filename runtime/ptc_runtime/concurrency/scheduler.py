@@ -12,7 +12,7 @@ from threading import TIMEOUT_MAX, Thread, get_ident
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Final, Protocol, cast
 
-from ptc_runtime.budget.meter import METER, UNMETERED, Meter
+from ptc_runtime.budget.meter import METER, UNMETERED, Meter, out_of_wall_time
 from ptc_runtime.budget.stack import is_interruptible
 from ptc_runtime.concurrency.run_lock import RunLock
 from ptc_runtime.concurrency.tool_threads import Cancel, Outcome, ToolThreads, outcome_of
@@ -146,7 +146,7 @@ class Scheduler:
         answer = self.sleep(mailbox, scope, min(self.meter.wall_time_left(), TIMEOUT_MAX))
         if answer is None:
             self.check(scope)
-            raise self.meter.out_of_wall_time()
+            raise out_of_wall_time(self.meter.limits)
         return answer
 
     def sleep(self, mailbox: Mailbox, scope: Scope | None, seconds: float | None = None) -> Any:

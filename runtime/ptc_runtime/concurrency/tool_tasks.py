@@ -9,7 +9,7 @@ from threading import Event, Thread
 from time import monotonic
 from typing import Any
 
-from ptc_runtime.concurrency.tool_threads import Cancel, Deliver, Outcome
+from ptc_runtime.concurrency.tool_threads import Cancel, Deliver, Outcome, no_thread
 
 
 class ToolTasks:
@@ -22,7 +22,11 @@ class ToolTasks:
         self._thread: Thread | None = None
         if loop is None:
             self._thread = Thread(target=self._run_own_loop, name="ptc-loop", daemon=True)
-            self._thread.start()
+            try:
+                self._thread.start()
+            except RuntimeError:
+                self._loop.close()
+                raise no_thread() from None
 
     def start(self, awaitable: Awaitable[Any], context: Context, deliver: Deliver) -> Cancel:
         finished = Event()

@@ -5,10 +5,17 @@ from queue import SimpleQueue
 from threading import Lock, Thread, current_thread
 from typing import Any
 
+from ptc_runtime.errors import LimitExceeded
+
 Outcome = tuple[Any, BaseException | None]
 """What a call returned, or else what it raised."""
 Deliver = Callable[[Outcome], None]
 Cancel = Callable[[], object]
+
+
+def no_thread() -> LimitExceeded:
+    hint = "run fewer programs at once, or raise the process's limits on threads and address space"
+    return LimitExceeded("memory_exceeded", "the system refused a thread", hint=hint)
 
 
 def outcome_of(function: Callable[[], Any]) -> Outcome:
@@ -56,7 +63,7 @@ class ToolThreads:
         except RuntimeError:
             self._threads.pop()
             if not self._threads:
-                raise MemoryError from None
+                raise no_thread() from None
 
     def _serve(self) -> None:
         while (call := self._queue.get()) is not None:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, partial
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Final
 
@@ -18,6 +18,7 @@ from ptc_runtime.concurrency.tool_threads import outcome_of
 from ptc_runtime.effects.approvals import suspends
 from ptc_runtime.effects.codec import from_stored
 from ptc_runtime.errors import Stop
+from ptc_runtime.locks import cached_property
 
 if TYPE_CHECKING:
     from random import Random

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
 from ptc_runtime.effects.arguments import task_path
 from ptc_runtime.effects.codec import from_stored, to_stored
 from ptc_runtime.effects.hooks import Caller
+from ptc_runtime.locks import cached_property
 from ptc_runtime.values.export import export
 
 

@@ -3,14 +3,15 @@
 import json
 import os
 import re
+import resource
 import time
 from collections.abc import Callable
 from importlib.resources import files
 from itertools import count
 from typing import Any, Final
 
-from quickjs_rs import MemoryLimitError, QuickJSError, Runtime
-from wasmtime import Trap, TrapCode
+from quickjs_rs import MemoryLimitError, QuickJSError, Runtime, _wasmtime
+from wasmtime import Config, Engine, Trap, TrapCode
 
 from ptc_runtime.budget.limits import MIB
 from ptc_runtime.budget.meter import current_meter
@@ -33,6 +34,7 @@ _PLACE: Final = re.compile(rf"{re.escape(_MODULE)}:(\d+):(\d+)")
 _LONGEST_MESSAGE: Final = 2000
 _ENGINE_BYTES: Final = 4 * MIB
 _LARGEST_HEAP: Final = 2047 * MIB
+_ROOM_TO_GROW: Final = 128 * MIB
 _NEARLY_FULL: Final = MIB
 _LARGEST_EXACT: Final = 2**53 - 1
 _INEXACT: Final = " "
@@ -41,6 +43,11 @@ _INEXACT: Final = " "
 
 def load_engine() -> None:
     """The first context of a process compiles the engine."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        # By default each heap reserves over 4 GiB of addresses, to need no bounds checks.
+        config = Config()
+        config.memory_reservation, config.memory_reservation_for_growth = 0, _ROOM_TO_GROW
+        _wasmtime._SHARED_ENGINE = Engine(config)
     with Runtime() as runtime:
         runtime.new_context()
 

@@ -12,11 +12,11 @@ from typing import Any, Final, cast
 
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
-from ptc_runtime.concurrency.tool_threads import Outcome, outcome_of
+from ptc_runtime.concurrency.tool_threads import Outcome, no_thread, outcome_of
 from ptc_runtime.effects.hooks import Gateway, ToolCache
 from ptc_runtime.effects.replay import Replay
 from ptc_runtime.effects.tasks import Journal
-from ptc_runtime.errors import WARNINGS, Exit, Stop
+from ptc_runtime.errors import WARNINGS, Exit, LimitExceeded, Stop
 from ptc_runtime.run.grants import unmet
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.observing import OBSERVERS, is_recording
@@ -55,20 +55,42 @@ def execute(request: RunRequest) -> Step:
 
 async def execute_async(request: RunRequest) -> Step:
     """The program gets a thread of its own: the loop's executor is small, and tools may need it."""
-    import asyncio
+    from ptc_runtime.concurrency.run_threads import place_to_run
 
     if is_recording() and request.span_name and OBSERVERS:
         with OBSERVERS[0](request) as concluded:
             return concluded(await execute_async(replace(request, span_name=None)))
-    linked = link(request) if type(request.program) is Executable else await asyncio.to_thread(link, request)
-    if isinstance(linked, Step):
-        return linked
-    request, loop = linked, asyncio.get_running_loop()
+    try:
+        if isinstance(linked := await _link_async(request), Step):
+            return linked
+        async with place_to_run(linked.limits) as queued:
+            return await _on_a_thread(linked, queued)
+    except LimitExceeded as stop:
+        return refused(request, failure(stop))
+
+
+async def _link_async(request: RunRequest) -> RunRequest | Step:
+    import asyncio
+
+    if type(request.program) is Executable:
+        return link(request)
+    try:
+        linking = asyncio.get_running_loop().run_in_executor(None, copy_context().run, link, request)
+    except RuntimeError:
+        raise no_thread() from None
+    return await linking
+
+
+async def _on_a_thread(request: RunRequest, queued: float) -> Step:
+    import asyncio
+
+    loop = asyncio.get_running_loop()
     finished: asyncio.Future[Outcome] = loop.create_future()
     context, meters, cancelled = copy_context(), list[Meter](), Event()
 
     def new_meter() -> Meter:
         meters.append(meter := Meter(request.limits, request.inputs))
+        meter.started, meter.allowed = meter.started - queued, meter.allowed + queued  # wall time only
         meter.scheduler = Scheduler(meter, loop)
         if cancelled.is_set():
             meter.stop(cancellation())
@@ -80,7 +102,10 @@ async def execute_async(request: RunRequest) -> Step:
             loop.call_soon_threadsafe(finished.set_result, outcome)
 
     thread = Thread(target=work, name="ptc-run", daemon=True)
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError:
+        raise no_thread() from None
     try:
         await asyncio.shield(finished)
     finally:

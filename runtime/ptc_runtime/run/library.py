@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal
 
+from ptc_runtime.locks import cached_property
 from ptc_runtime.registry import split_name
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import isfinite
 from os import PathLike
 from typing import Any, Final
@@ -21,6 +21,7 @@ from pydantic_core import CoreSchema, SchemaValidator, core_schema
 from ptc_runtime.budget.meter import paced, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
+from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures.annotations import shape_of
 from ptc_runtime.signatures.decimals import as_declared
 from ptc_runtime.signatures.problems import Path, Problems

@@ -1,9 +1,9 @@
 """Validation of one value, which imports pydantic only when it is first needed."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.budget.meter import untimed
+from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures.problems import Path, Problems
 from ptc_runtime.signatures.shapes import Role
 from ptc_runtime.signatures.types import Type

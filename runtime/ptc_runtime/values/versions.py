@@ -6,12 +6,17 @@ version remembers only how it differs from the next, and reading one replays tho
 (Baker's rerooting). A program that uses only the newest version pays a constant for each change.
 """
 
-from threading import Lock
+from itertools import cycle
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, spend
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, current_meter, spend
 from ptc_runtime.budget.stack import uninterruptible
+from ptc_runtime.locks import process_lock
 from ptc_runtime.values import MISSING, Deferred, Set
+from ptc_runtime.values.progress import Author, current_progress
+
+_LOCKS: Final = cycle([process_lock() for _ in range(64)])
+"""Stores share them, so that a fork can wait for all."""
 
 
 class _State(Deferred):
@@ -27,11 +32,13 @@ class _State(Deferred):
 class _Store(Deferred):
     """Callers hold `lock`, because reading an old version writes, and runs can share a memory."""
 
-    __slots__ = ("cells", "lock", "spellings")
+    __slots__ = ("author", "cells", "lock", "spellings")
 
     def __init__(self, cells: Any) -> None:
         self.cells = cells
-        self.lock = Lock()
+        self.author = current_progress().author
+        """A later run adds nothing here, where the runs beside it would be charged for that."""
+        self.lock = next(_LOCKS)
         self.spellings: dict[Any, Any] | None = None
 
     def write(self, state: _State, newer: _State, key: Any, value: Any) -> None:
@@ -76,7 +83,7 @@ class _Version(Deferred):
     def _visit(self) -> None:
         """With the lock held, bring the store to this version."""
         if self.store.restore(self.state) > SMALL:
-            spend()
+            current_meter().check_time()
 
 
 class MapVersion(_Version):
@@ -106,6 +113,8 @@ class MapVersion(_Version):
     def put(self, key: Any, value: Any) -> "MapVersion":
         """MISSING as the value removes a key, which must be there."""
         store, newer = self.store, _State()
+        if store.author.has_ended:
+            return MapVersion.of(self.realize()).put(key, value)
         with store.lock:
             if self.state.newer is not None:
                 self._visit()
@@ -151,6 +160,8 @@ class VectorVersion(_Version):
         """Replace an item, or with an `index` of -1 or `size`, add one at that end."""
         if self.start + index < 0:
             return VectorVersion.of(self.realize(), headroom=self.size).put(index, value)
+        if self.store.author.has_ended:
+            return VectorVersion.of(self.realize()).put(index, value)
         store, state, position = self.store, self.state, self.start + index
         with store.lock:
             if position == len(store.cells):
@@ -178,18 +189,19 @@ LONG_TEXT: Final = 2048
 class Rope(Deferred):
     """A long string that is still being added to. Ropes that extend one another share `parts`."""
 
-    __slots__ = ("count", "length", "parts", "realized")
+    __slots__ = ("author", "count", "length", "parts", "realized")
 
-    def __init__(self, parts: list[str], count: int, length: int) -> None:
+    def __init__(self, parts: list[str], count: int, length: int, author: Author | None = None) -> None:
         self.parts, self.count, self.length = parts, count, length
+        self.author = author or current_progress().author
         self.realized: str | None = None
 
     def plus(self, piece: str) -> "Rope":
         parts, length = self.parts, self.length + len(piece)
-        if self.realized is None and len(parts) == self.count:
+        if self.realized is None and len(parts) == self.count and not self.author.has_ended:
             parts.append(piece)
             if parts[self.count] is piece:  # unless another thread got there first
-                return Rope(parts, self.count + 1, length)
+                return Rope(parts, self.count + 1, length, self.author)
         return Rope([self.realize(), piece], 2, length)
 
     def realize(self) -> str:
