@@ -13,12 +13,11 @@ if TYPE_CHECKING:
     cached_property = functools.cached_property  # noqa: TID251
 else:
 
-    class cached_property(functools.cached_property):  # noqa: TID251
+    def cached_property(function):
         """In Python 3.11 the standard one holds a lock for all instances while it works for one."""
-
-        def __init__(self, function):
-            super().__init__(function)
-            self.lock = nullcontext()
+        descriptor = functools.cached_property(function)  # noqa: TID251
+        descriptor.lock = nullcontext()
+        return descriptor
 
 
 _LONGEST_IMPORT: Final = 10.0
