@@ -10,6 +10,7 @@ from ptc_runtime.effects.log import Setback, digest
 from ptc_runtime.effects.tools import Tool, Toolbox
 from ptc_runtime.effects.upstreams import CALL, SERVERS, ToolRouter
 from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.signatures.json_tools import not_nullable
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, canonical
 from ptcc.upstream import schemas
@@ -81,7 +82,7 @@ class UpstreamTool(_PooledTool):
         self._waits_in_doubt = connection.settings.effects is not None
         self._name = f"{server}/{listing.name}"
         self._server, self._connection, self._listing = server, connection, listing
-        self._never_null = schemas.never_null(listing)
+        self._never_null = not_nullable(listing.input_schema)
 
     def request(self, arguments: dict[Any, Any]) -> Request:
         written = schemas.as_json(self._checked(arguments), arguments)

@@ -6,20 +6,17 @@ from typing import Any, Final
 
 from ptc_runtime.budget.meter import paced
 from ptc_runtime.errors import Fault
+from ptc_runtime.signatures.json_tools import json_signature
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import (
     ANY,
     BOOL,
-    DATETIME,
     MAP,
-    STRING,
     ListOf,
-    OneOf,
     Optional,
     Record,
     Type,
     canonical,
-    one_of,
 )
 from ptc_runtime.text.json_writer import PORTABLE, Unwritable, json_text
 from ptcc.upstream.connection import Listing
@@ -44,23 +41,8 @@ def outcome_type(value: Type) -> Record:
 
 
 def signature_of(listing: Listing) -> Signature:
-    read = Signature.from_json_schema(listing.output_schema, input=listing.input_schema)
-    params = tuple((name, _as_json(of)) for name, of in read.params)
-    return Signature(params, outcome_type(_as_json(read.result)), read.open, read._schemas)
-
-
-def _as_json(declared: Type) -> Type:
-    """An instant is text on the wire, and must go as it was written."""
-    match declared:
-        case Optional(inner):
-            return Optional(_as_json(inner))
-        case ListOf(item):
-            return ListOf(_as_json(item))
-        case Record(fields):
-            return replace(declared, fields=tuple((name, _as_json(of)) for name, of in fields))
-        case OneOf(choices=choices, types=types):
-            return one_of([*choices, *map(_as_json, types)])
-    return STRING if declared == DATETIME else declared
+    read = json_signature(listing.input_schema, listing.output_schema)
+    return replace(read, result=outcome_type(read.result))
 
 
 def documentation(server: str, listing: Listing, only_reads: bool) -> str:
@@ -68,20 +50,6 @@ def documentation(server: str, listing: Listing, only_reads: bool) -> str:
     usage = f"(tool/call {{:server {json.dumps(server)} :tool {json.dumps(listing.name)} :args {{...}}}})"
     lines.append(f"{'It only reads' if only_reads else 'It may write'}. Call it as {usage}")
     return "\n".join(filter(None, lines))
-
-
-def _properties(listing: Listing) -> dict[str, dict[str, Any]]:
-    properties = listing.input_schema.get("properties")
-    if not isinstance(properties, dict):
-        return {}
-    return {name: schema for name, schema in properties.items() if isinstance(schema, dict)}
-
-
-def never_null(listing: Listing) -> frozenset[str]:
-    """The parameters for which nil must mean that they are left out."""
-    all_required = listing.input_schema | {"required": list(_properties(listing))}
-    params = Signature.from_json_schema(None, input=all_required).params
-    return frozenset(name for name, of in params if of != ANY and not isinstance(of, Optional))
 
 
 def as_json(value: Any, given: Any) -> Any:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any, Final, Literal
 
 from ptc_runtime.budget.meter import current_meter
+from ptc_runtime.effects.foreign import foreign_tool, is_foreign
 from ptc_runtime.effects.log import Effect, Setback
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
 from ptc_runtime.signatures.compatibility import breaking_changes
 from ptc_runtime.signatures.contract import check_is_type
+from ptc_runtime.signatures.json_tools import json_signature
 from ptc_runtime.signatures.reflection import TAKES_ANYTHING, docstring, reflect, taking_keywords
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import canonical as canonical
@@ -68,6 +71,10 @@ class Tool:
     ) -> None:
         if isinstance(fn, str) and callable(signature) and not isinstance(signature, type):
             raise TypeError("Tool takes the function first: a tool's name is its key in `tools`")
+        if type(fn) is not FunctionType and (foreign := foreign_tool(fn)) is not None:
+            fn, approve = foreign.call, approve or foreign.needs_approval
+            signature = json_signature(foreign.parameters, None) if signature is None else signature
+            description = foreign.description if description is None else description
         if signature is None and isinstance(fn, str | Signature):
             fn, signature = None, fn
         if not (callable(fn) or (fn is None and signature is not None)):
@@ -160,7 +167,7 @@ def _named(name: str, given: Any) -> Tool:
     if isinstance(given, Tool):
         tool = object.__new__(type(given))
         tool.__dict__.update(given.__dict__)
-    elif callable(given) or isinstance(given, str | Signature):
+    elif callable(given) or isinstance(given, str | Signature) or is_foreign(given):
         tool = Tool(given)
     else:
         kind = type(given).__name__
@@ -182,6 +189,8 @@ class ToolMismatch(ValueError):
 
 
 def _own_name(given: Any) -> str:
+    if is_foreign(given):
+        return str(given.name)
     function = given._function if isinstance(given, Tool) else given
     while isinstance(function, partial) and not hasattr(function, "__name__"):
         function = function.func
