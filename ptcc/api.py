@@ -9,8 +9,9 @@ from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.report import failure
-from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
+from ptc_runtime.run.request import RunRequest, SessionState, SignatureOf, as_inputs, as_limits
 from ptc_runtime.run.resuming import EffectOptions
+from ptc_runtime.run.step import Value
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
 from ptcc.compiler.earlier import function_sources
@@ -24,14 +25,14 @@ if TYPE_CHECKING:
 
 def compile(
     source: str,
-    signature: Any = None,
+    signature: SignatureOf[Value] = None,
     tools: Tools | None = None,
     prelude: "Preludes | None" = None,
     *,
     runtime: Runtime | None = None,
     limits: Limits | None = None,
     optimize: bool = True,
-) -> Program:
+) -> Program[Value]:
     """Raises `CompileError` for a program with a fault. Of `limits`, only `max_source` applies here."""
     check_size(source, as_limits(limits))
     return Program(static_request(source, signature, tools, prelude, runtime, optimize), runtime)
@@ -68,7 +69,7 @@ def run(
     source: str,
     context: Any = None,
     tools: Tools | None = None,
-    signature: Any = None,
+    signature: SignatureOf[Value] = None,
     memory: Mapping[str, Any] | None = None,
     prelude: "Preludes | None" = None,
     limits: Limits | None = None,
@@ -77,7 +78,7 @@ def run(
     journal: Mapping[str, Any] | None = None,
     optimize: bool = True,
     **effects: Unpack[EffectOptions],
-) -> Step:
+) -> Step[Value]:
     """Compiles and runs. A fault of the program or of a tool gives a failed Step, never an exception."""
     program, before = SourceProgram(source, signature, prelude, optimize), SessionState.of(memory, journal)
     return execute(RunRequest.of(program, context, tools, limits, runtime, before, effects))
@@ -87,7 +88,7 @@ async def arun(
     source: str,
     context: Any = None,
     tools: Tools | None = None,
-    signature: Any = None,
+    signature: SignatureOf[Value] = None,
     memory: Mapping[str, Any] | None = None,
     prelude: "Preludes | None" = None,
     limits: Limits | None = None,
@@ -96,7 +97,7 @@ async def arun(
     journal: Mapping[str, Any] | None = None,
     optimize: bool = True,
     **effects: Unpack[EffectOptions],
-) -> Step:
+) -> Step[Value]:
     """`run` that never blocks the event loop, and awaits async tools on it."""
     program, before = SourceProgram(source, signature, prelude, optimize), SessionState.of(memory, journal)
     return await execute_async(RunRequest.of(program, context, tools, limits, runtime, before, effects))

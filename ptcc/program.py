@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Unpack
 
 from ptc_runtime import Limits, Step
 from ptc_runtime.effects.tools import Toolbox, Tools
@@ -13,6 +13,7 @@ from ptc_runtime.run.execute import execute, execute_async
 from ptc_runtime.run.request import RunRequest, as_limits
 from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.runnable import Runnable
+from ptc_runtime.run.step import Value
 from ptcc.compiler.cache import unit_for
 from ptcc.compiler.header import tools_declared_in
 from ptcc.compiler.pipeline import Compilation, CompileRequest
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 
-class Program(Runnable):
+class Program(Runnable, Generic[Value]):
     """Made by `ptcc.compile`. It pickles as its source and options, and is compiled again on arrival."""
 
     __slots__ = ("_request",)
@@ -57,7 +58,7 @@ class Program(Runnable):
         *,
         runtime: Runtime | None = None,
         **effects: Unpack[EffectOptions],
-    ) -> Step:
+    ) -> Step[Value]:
         """`tools` and `runtime` default to those given to `compile`."""
         if (
             type(context) is dict
@@ -77,7 +78,7 @@ class Program(Runnable):
         *,
         runtime: Runtime | None = None,
         **effects: Unpack[EffectOptions],
-    ) -> Step:
+    ) -> Step[Value]:
         """`run` that never blocks the event loop, and awaits async tools on it."""
         return await execute_async(self._run_request(context, tools, limits, runtime, effects))
 
@@ -89,7 +90,7 @@ class Program(Runnable):
         tools: Tools | None = None,
         limits: Limits | None = None,
         buffersize: int | None = None,
-    ) -> Iterator[Step]:
+    ) -> Iterator[Step[Value]]:
         """A Step for each context in `inputs`, in order. Without an executor, each runs when it is asked for.
 
         At most `buffersize` inputs are submitted and not yet given back: by default four for each core here.
@@ -109,7 +110,7 @@ class Program(Runnable):
             return (self.run(context, tools, limits) for context in inputs)
         return _in_order(executor, (_Task(self, context, tools, limits) for context in inputs), buffersize)
 
-    def __call__(self, /, **inputs: Any) -> Any:
+    def __call__(self, /, **inputs: Any) -> Value:
         """The value, or else raises `ProgramError`."""
         return self.run(inputs).unwrap()
 

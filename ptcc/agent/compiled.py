@@ -14,6 +14,7 @@ from ptc_runtime.effects.upstreams import Runtime, is_upstream
 from ptc_runtime.run.execute import execute
 from ptc_runtime.run.request import RunRequest
 from ptc_runtime.run.resuming import EffectOptions, as_tool_result
+from ptc_runtime.run.step import Value
 from ptc_runtime.signatures.types import ANY
 from ptcc.agent.composition import Agent, AgentTool, nesting
 from ptcc.agent.options import Options
@@ -30,7 +31,7 @@ _PICKLED: Final = ("prompt", "template", "signature", "schema", "field_descripti
 """With the prelude, the runtime and the limits, the options that count once the program is written."""
 
 
-class CompiledAgent(Program, Agent):
+class CompiledAgent(Program[Value], Agent):
     """Made by `SubAgent.compile`. It calls no model, except through tools that are agents."""
 
     __slots__ = ("_options", "llm_required", "metadata")
@@ -61,7 +62,7 @@ class CompiledAgent(Program, Agent):
         runtime: Runtime | None = None,
         llm: LLM | None = None,
         **effects: Unpack[EffectOptions],
-    ) -> Step:
+    ) -> Step[Value]:
         """`limits` default to the agent's. `llm`, for child agents, defaults to the one that wrote this."""
         limits = limits or self._options.programs.run_limits
         if not self.llm_required:
@@ -78,7 +79,7 @@ class CompiledAgent(Program, Agent):
         runtime: Runtime | None = None,
         llm: LLM | None = None,
         **effects: Unpack[EffectOptions],
-    ) -> Step:
+    ) -> Step[Value]:
         limits = limits or self._options.programs.run_limits
         with self._scope(llm, concurrent=True):
             return self._finished(await super().arun(context, tools, limits, runtime=runtime, **effects))

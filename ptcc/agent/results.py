@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
 from ptc_runtime import Failure, Memory, Signature, Step, ToolCall, Usage
+from ptc_runtime.run.step import MaybeNone, Value
 from ptcc.compiler.diagnostics import Diagnostic
 from ptcc.llm import Message
 from ptcc.storage import with_added_fields
@@ -49,7 +50,7 @@ class Turn:
     response: str = ""
     program: str | None = None
     value: Any = None
-    fail: Failure | None = None
+    fail: Failure | MaybeNone = None
     prints: list[str] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
@@ -62,7 +63,7 @@ class Turn:
         return self.fail is None
 
 
-class AgentStep(Step):
+class AgentStep(Step[Value]):
     """A Step whose prints and tool calls are those of all its turns."""
 
     def __init__(self, value: Any = None, fail: Failure | None = None) -> None:

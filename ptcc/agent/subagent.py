@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, Final, cast
+from typing import TYPE_CHECKING, Any, Final, Generic, cast, overload
 
 from ptc_runtime import Tool
+from ptc_runtime.run.request import SignatureOf
 from ptc_runtime.run.resuming import EffectOptions, check_options
+from ptc_runtime.run.step import Value
 from ptcc.agent.compiled import CompiledAgent
 from ptcc.agent.compiling import compile_agent
 from ptcc.agent.composition import Agent, agent_tool, toolbox_for
@@ -16,15 +18,26 @@ from ptcc.agent.prompting import PromptPreview
 from ptcc.agent.results import AgentStep, ChatStep
 from ptcc.llm import LLM, Message
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    _Other = TypeVar("_Other", default=Any)
+else:
+    _Other = Value
+
 _ROLES: Final = ("system", "user", "assistant", "tool")
 
 
-class SubAgent(Agent):
+class SubAgent(Agent, Generic[Value]):
     """A task for a model, with its options. It never changes, and any number of runs can share it.
 
     Every method takes the options too, for that call alone. docs/agents.md lists them.
     """
 
+    @overload
+    def __init__(self, prompt: str, *, signature: SignatureOf[Value], **options: Any) -> None: ...
+    @overload
+    def __init__(self, prompt: str, **options: Any) -> None: ...
     def __init__(self, prompt: str, **options: Any) -> None:
         self._given = {"prompt": prompt, **options}
         self._options = Options.of(self._given)
@@ -33,6 +46,12 @@ class SubAgent(Agent):
             self._given.pop("runtime_prelude", None)
             self._given["prelude"] = self._options.programs.prelude
 
+    @overload
+    def run(
+        self: "SubAgent | str", context: Any = None, *, signature: SignatureOf[_Other], **options: Any
+    ) -> AgentStep[_Other]: ...
+    @overload
+    def run(self: "SubAgent[Value] | str", context: Any = None, **options: Any) -> AgentStep[Value]: ...
     def run(self: "SubAgent | str", context: Any = None, **options: Any) -> AgentStep:
         """A fault of a program, a tool or the model gives a failed Step, never an exception.
 
@@ -43,6 +62,14 @@ class SubAgent(Agent):
             lambda driver: run_agent(agent._options, agent._tools, context, driver, effects=effects)
         )
 
+    @overload
+    async def arun(
+        self: "SubAgent | str", context: Any = None, *, signature: SignatureOf[_Other], **options: Any
+    ) -> AgentStep[_Other]: ...
+    @overload
+    async def arun(
+        self: "SubAgent[Value] | str", context: Any = None, **options: Any
+    ) -> AgentStep[Value]: ...
     async def arun(self: "SubAgent | str", context: Any = None, **options: Any) -> AgentStep:
         """`run` that never blocks the event loop, and awaits async tools and models on it."""
         effects, agent = _effects_in(options), _agent(self, options)
@@ -65,7 +92,7 @@ class SubAgent(Agent):
         sample: Any = None,
         cache_dir: str | PathLike[str] | None = None,
         **options: Any,
-    ) -> CompiledAgent:
+    ) -> CompiledAgent[Value]:
         """Has the model write the program once. Raises `ProgramError` if no attempt passes.
 
         Each attempt is tried on `sample`, and calls the real tools.
@@ -79,7 +106,7 @@ class SubAgent(Agent):
         sample: Any = None,
         cache_dir: str | PathLike[str] | None = None,
         **options: Any,
-    ) -> CompiledAgent:
+    ) -> CompiledAgent[Value]:
         agent = self.replace(llm=llm, **options)
         return await compile_agent(agent._options, agent._tools, sample, cache_dir, Concurrent())
 

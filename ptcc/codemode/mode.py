@@ -9,8 +9,9 @@ from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime, dispatcher_in, with_upstreams
 from ptc_runtime.locks import cached_property
 from ptc_runtime.run.execute import execute, execute_async
-from ptc_runtime.run.request import RunRequest, SessionState, as_inputs, as_limits
+from ptc_runtime.run.request import RunRequest, SessionState, SignatureOf, as_inputs, as_limits
 from ptc_runtime.run.resuming import EffectOptions
+from ptc_runtime.run.step import Value
 from ptcc.api import SourceProgram, as_prelude
 from ptcc.codemode.extraction import ModelSource
 from ptcc.codemode.feedback import FEEDBACK, Attempt
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from ptcc.prelude import Preludes
 
 
-class CodeModeStep(Step):
+class CodeModeStep(Step[Value]):
     """A Step, with the text to send back to the model."""
 
     def __init__(self, step: Step, program: str, feedback: str) -> None:
@@ -92,9 +93,9 @@ class CodeMode:
         context: Any = None,
         *,
         memory: Mapping[str, Any] | None = None,
-        signature: Any = None,
+        signature: SignatureOf[Value] = None,
         **effects: Unpack[EffectOptions],
-    ) -> CodeModeStep:
+    ) -> CodeModeStep[Value]:
         """Runs what a model wrote. To keep its definitions, pass `{}` and then each step's `memory`."""
         source, request = self._prepare(program, context, memory, signature, effects)
         return self._conclude(source, request, execute(request), memory is not None)
@@ -105,9 +106,9 @@ class CodeMode:
         context: Any = None,
         *,
         memory: Mapping[str, Any] | None = None,
-        signature: Any = None,
+        signature: SignatureOf[Value] = None,
         **effects: Unpack[EffectOptions],
-    ) -> CodeModeStep:
+    ) -> CodeModeStep[Value]:
         """`run` that never blocks the event loop, and awaits async tools on it."""
         source, request = await asyncio.to_thread(self._prepare, program, context, memory, signature, effects)
         step = await execute_async(request)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ptc_runtime import Failure, Step
 from ptc_runtime.effects.approvals import PendingCall
+from ptc_runtime.run.step import MaybeNone
 
 
 @dataclass(slots=True)
@@ -12,7 +13,7 @@ class TaskOutcome:
     status: Literal["ok", "failed", "skipped", "rejected", "waiting", "not_run"] = "not_run"
     value: Any = None
     """Of the last attempt, even one that failed its verification."""
-    fail: Failure | None = None
+    fail: Failure | MaybeNone = None
     steps: list[Step] = field(default_factory=list)
     """One for each attempt. None for a task that was over before this run began."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
 from ptc_runtime import Failure
+from ptc_runtime.run.step import MaybeNone
 from ptcc.agent import AgentUsage
 from ptcc.agent.drivers import block_on
 from ptcc.plan.definition import PlanDefinition
@@ -47,7 +48,7 @@ class PlanResult:
     status: Literal["ok", "error", "waiting"]
     results: dict[str, Any]
     """Of the tasks that finished, by id."""
-    fail: Failure | None
+    fail: Failure | MaybeNone
     pending: list[PendingReview]
     tasks: dict[str, TaskOutcome] = field(repr=False)
     usage: AgentUsage = field(repr=False)

@@ -30,7 +30,7 @@ class ModelTools:
             raise ValueError(f"max_repair_attempts must be from 0 to {_MOST_REPAIRS}")
         _check_bounded(schema)
         labels = {"title": schema_name, "description": schema_description}
-        agent = await asyncio.to_thread(
+        agent: SubAgent = await asyncio.to_thread(
             SubAgent,
             prompt,
             template=False,

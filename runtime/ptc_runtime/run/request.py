@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol, TypeAlias
 
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.effects.gateway import call_tool
@@ -14,13 +14,16 @@ from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptc_runtime.run.library import Library
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.resuming import EffectOptions, check_options
-from ptc_runtime.run.step import Failure, Step
+from ptc_runtime.run.step import Failure, Step, Value
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import ANY, Type
 from ptc_runtime.values.adopt import adopt
 
 if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
+
+SignatureOf: TypeAlias = type[Value] | object
+"""Text, a `Signature`, or the Python type of the result. Only a class tells a type checker anything."""
 
 _HISTORY: Final = 3
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 from ptc_runtime.effects.approvals import WAITING, PendingCall
 from ptc_runtime.effects.hooks import LoggedCall
@@ -15,6 +15,19 @@ from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.memory import NO_MEMORY as NO_MEMORY
 from ptc_runtime.run.memory import Memory as Memory
 from ptc_runtime.run.review import Undecided
+
+if TYPE_CHECKING:  # `typing` has no defaults before Python 3.13, and built modules import only that
+    from typing_extensions import TypeVar
+
+    Value = TypeVar("Value", default=Any)
+    """The class that was given as `signature=`, if one was."""
+else:
+    from typing import TypeVar
+
+    Value = TypeVar("Value")
+
+MaybeNone: TypeAlias = Any
+"""As in typeshed: for a None that callers rule out in a way that checkers cannot follow, here by `ok`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +61,7 @@ class Usage:
     tool_calls: int = 0
 
 
-class Step:
+class Step(Generic[Value]):
     """The outcome of one run. A failure is a value here, never an exception."""
 
     __slots__ = (
@@ -76,8 +89,9 @@ class Step:
         memory: Memory = NO_MEMORY,
         prints: list[str] | None = None,
     ) -> None:
-        self.value = value
-        self.fail = fail
+        self.value: Value = value
+        """None unless it is `ok`."""
+        self.fail: Failure | MaybeNone = fail
         self.memory = memory
         """The definitions after the run. After a failure, those from before it."""
         self.prints = [] if prints is None else prints
@@ -149,7 +163,7 @@ class Step:
             with suppress(Undecided):
                 self._settle(at_a_glance=True)
 
-    def unwrap(self) -> Any:
+    def unwrap(self) -> Value:
         """The value, or else raises `ProgramError`."""
         if self.fail is not None:
             raise ProgramError(self) from self._exception
