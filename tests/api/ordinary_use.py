@@ -8,11 +8,18 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict, assert_type
 
+import agents as openai_agents
+import pydantic_ai
+from langchain.agents import create_agent
 from pydantic import BaseModel
 from pydantic_ai.models.test import TestModel
 
 import ptcc
 import ptcc.agent
+from ptcc.integrations import temporal
+from ptcc.integrations.langchain import CodeModeMiddleware
+from ptcc.integrations.openai_agents import code_mode_tool
+from ptcc.integrations.pydantic_ai import CodeModeCapability
 
 
 class Order(BaseModel):
@@ -177,3 +184,12 @@ def workspaces(source: str) -> None:
     step: ptcc.WorkspaceStep = workspace.program(source, inputs={"n": 1}, limits=LIMITS)
     print(step.output, describe(workspace.tool("read", {"path": "README.md"})))
     ptcc.SubAgent("Tidy", tools=workspace.tools)
+
+
+def frameworks(store: ptcc.Store, program: ptcc.Program[Order]) -> None:
+    pydantic_ai.Agent("test", tools=[get_user], capabilities=[CodeModeCapability(limits=LIMITS)])
+    create_agent("openai:gpt-4o", [get_user], middleware=[CodeModeMiddleware()])
+    theirs = openai_agents.function_tool(get_user)
+    openai_agents.Agent("shop", tools=[code_mode_tool([theirs])])
+    ptcc.run("1", tools=[theirs, pydantic_ai.Tool(refund)])
+    temporal.activities(store, {"orders": program})
