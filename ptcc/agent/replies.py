@@ -9,11 +9,12 @@ from ptc_runtime.effects.documentation import notes_on_parameters
 from ptc_runtime.run.resuming import ENDS_THE_RUN
 from ptc_runtime.signatures.types import ANY
 from ptc_runtime.values import Var
+from ptcc.agent.carried import slips_in
 from ptcc.agent.feedback import Feedback
 from ptcc.agent.options import TurnOptions
 from ptcc.agent.results import Turn
 from ptcc.agent.runner import ProgramRunner
-from ptcc.agent.slips import HeldResults, slips_in
+from ptcc.agent.slips import HeldResults
 from ptcc.codemode.extraction import has_fenced_program, json_in, program_in, tidied
 from ptcc.codemode.feedback import Attempt
 from ptcc.llm import LLMResponse, LLMToolCall, Message

@@ -17,6 +17,7 @@ from ptc_runtime.run.state import current_run
 from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.types import ANY, canonical
 from ptc_runtime.values import Keyword
+from ptcc.agent.carried import CarriedSlips
 from ptcc.agent.drivers import Driver
 from ptcc.agent.journal import JournalFile, JournalWriter
 from ptcc.agent.options import FormatOptions, ProgramOptions, TurnOptions
@@ -48,6 +49,7 @@ class ProgramRunner:
         self.compiling = compiling
         self.tool_cache = dict(options.tool_cache or ())
         self.steps: list[Step] = []
+        self._carried = CarriedSlips()
         self._last_failure: Failure | None = None
         file = options.journal if isinstance(options.journal, JournalFile) else None
         journal, summaries = file._read() if file else (dict(options.journal or ()), {})
@@ -105,6 +107,7 @@ class ProgramRunner:
                 self.session = self.session.with_result(step.memory, latest)
         self._last_failure = fail
         attempt = Attempt(source, step, True, fail, before, self.memory, warnings, request.tools)
+        await driver.compute(partial(self._carried.follow, attempt))
         self.replay.latest_failed = lambda: attempt.fail is not None
         return attempt
 

@@ -7,20 +7,17 @@ from typing import Final
 
 from ptc_runtime import Failure
 from ptc_runtime.values import Opaque
+from ptcc.agent.carried import slips_in
 from ptcc.agent.drivers import Driver
 from ptcc.agent.runner import ProgramRunner
 from ptcc.codemode.feedback import Attempt
-from ptcc.compiler.diagnostics import SLIPS, CompileError, Diagnostic
+from ptcc.compiler.diagnostics import CompileError
 from ptcc.compiler.pipeline import Compilation, CompileRequest
 from ptcc.compiler.syntax.forms import write
 
 HELD: Final = "suspect_result"
 _WORD: Final = re.compile(r"[^\s()\[\]{}]+")
 _HISTORY_NAMES: Final = frozenset({"*1", "*2", "*3"})
-
-
-def slips_in(attempt: Attempt) -> list[Diagnostic]:
-    return [warning for warning in attempt.warnings if warning.code in SLIPS]
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,6 +78,35 @@ def test_with_no_turn_left_the_run_fails_and_says_why(turns, reason):
     assert "totl" in step.fail.message
 
 
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        ["(def total (sum-by :totl (tool/orders)))"],
+        ["(defn amount [o] (:totl o)) (let [os (tool/orders)] (def total (sum-by amount os)))"],
+        ["(def part (sum-by :totl (tool/orders)))", "(defn twice [] (* 2 part))", "(def total (twice))"],
+        ["(sum-by :totl (tool/orders))", "(def total *1)"],
+    ],
+)
+@pytest.mark.parametrize(("then", "value"), [(MENDED, 12), ("(return total)", 0)])
+def test_a_slip_in_an_earlier_turn_holds_the_return_of_its_value(earlier, then, value):
+    step = Orders().agent(max_turns=6).run(llm=ScriptedLLM(*earlier, "(return total)", then))
+    assert (step.value, step.turns[-2].fail.reason) == (value, "suspect_result")
+    assert "`total` comes from an earlier program" in step.turns[-2].fail.message
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ["(def os (tool/orders)) (println (:totl (first os)))", "(return (sum-by :total os))"],
+        ["(def n (sum-by :totl (tool/orders)))", "(def n (sum-by :total (tool/orders))) (return n)"],
+        ["(def n (sum-by :totl (tool/orders)))", "(println n) (let [n 12] (return n))"],
+        ["(sum-by :totl (tool/orders))", "(sum-by :total (tool/orders))", "(return *1)"],
+    ],
+)
+def test_an_earlier_slip_that_the_value_does_not_come_from_costs_no_turn(replies):
+    assert Orders().agent().run(llm=ScriptedLLM(*replies)).value == 12
+
+
 def test_another_slip_is_no_confirmation():
     assert Orders().agent().run(llm=ScriptedLLM(SLIP, SLIP.replace("totl", "sum"), MENDED)).value == 12
 
