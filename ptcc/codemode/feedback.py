@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Final
 
 from ptc_runtime import Failure, Memory, Step, ToolCall
@@ -200,6 +201,8 @@ class ProgramFeedback:
             + (f"=> {self._preview(call.result)}" if call.error is None else "failed")
             for call in calls[:most]
         ]
+        runs = [(line, len(list(same))) for line, same in groupby(lines)]
+        lines = [line if count == 1 else f"{line} ({count} times)" for line, count in runs]
         if rest := calls[most:]:
             lines.append(f"and {len(rest):,} more, to {names_of(list(dict.fromkeys(map(tool_name, rest))))}")
         return lines

@@ -25,7 +25,7 @@ def feedback(program, **options):
 )
 def test_feedback_is_bounded(program):
     rows = [{"id": n, "text": "word " * 20} for n in range(500)]
-    assert len(feedback(program, tools={"rows": lambda: rows})) < 6000
+    assert len(feedback(program, tools={"rows": lambda: rows})) < 5000
 
 
 def test_prints_take_the_place_of_the_value():
