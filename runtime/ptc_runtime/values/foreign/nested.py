@@ -1,12 +1,13 @@
 """Replaces some of the values deep inside plain dicts and lists, and leaves the caller's own as they are."""
 
+import gc
 from collections.abc import Callable
 from itertools import compress
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import ENTRY, spend
 
-_is_container: Final = frozenset({dict, list}).__contains__
+_CONTAINERS: Final = frozenset({dict, list})
 
 
 def replaced(value: Any, is_wanted: Callable[[type], bool], replace: Callable[[Any], Any]) -> Any:
@@ -14,16 +15,21 @@ def replaced(value: Any, is_wanted: Callable[[type], bool], replace: Callable[[A
     containers: dict[int, Any] = {}
     wanted: set[type] = set()
     level = [value]
-    while level:  # a level at a time, so that the work for each value is done in C
+    while True:  # a level at a time, so that the work for each value is done in C
         spend()
-        kinds = list(map(type, level))
-        wanted.update(filter(is_wanted, set(kinds)))
-        nested = compress(level, map(_is_container, kinds))
-        new = {id(part): part for part in nested if id(part) not in containers}
+        kinds = set(map(type, level))
+        wanted.update(filter(is_wanted, kinds))
+        if kinds.isdisjoint(_CONTAINERS):
+            break
+        if dict not in kinds:  # the collector tracks every list, and tells so sooner than a test of type
+            level = list(filter(gc.is_tracked, level))
+        if not kinds <= _CONTAINERS:
+            level = list(compress(level, map(_CONTAINERS.__contains__, map(type, level))))
+        new = dict(zip(map(id, level), level))
+        for number in new.keys() & containers.keys():
+            del new[number]
         containers |= new
-        level = []
-        for part in new.values():
-            level += part.values() if type(part) is dict else part
+        level = gc.get_referents(*new.values())  # their items, and keys that are not text
     if not wanted:
         return value
     spend(len(containers) * 2 * ENTRY)
