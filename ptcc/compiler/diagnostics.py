@@ -9,7 +9,7 @@ from ptc_runtime.run.diagnostic import Diagnostic as Diagnostic
 SLIPS: Final = frozenset({
     "unknown_field", "missing_input", "constant_comparison", "closed_object",
     "list_order", "map_order", "same_key", "always_false", "no_metadata", "number_as_text",
-    "seconds_as_millis", "nil_is_greatest", "digits_lost", "quoted_text",
+    "seconds_as_millis", "nil_is_greatest", "digits_lost", "quoted_text", "fields_lost",
 })  # fmt: skip
 """The codes of the warnings that say that an answer is empty or wrong by mistake."""
 

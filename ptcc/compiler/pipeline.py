@@ -205,7 +205,7 @@ class Compilation:
             outside = {} if request.prelude is None else request.prelude._definitions()
             outside.update(functions_in(request.functions, request.remembered).items())
             expected, certain = follow_data(
-                program, request.contract, request.tools, request.remembered, outside
+                program, request.contract, request.tools, request.remembered, outside, found
             )
         said = {(each.code, each.line, each.column) for each in found}
         found = found + [each for each in certain if (each.code, each.line, each.column) not in said]

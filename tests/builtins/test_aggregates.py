@@ -11,6 +11,7 @@ VALUES = [
     ("(map second [(min-by first [[1 :a] [1 :b]]) (max-by first [[1 :a] [1 :b]])])", ["a", "a"]),
     ("[(max-by :n [{:n 1} {}]) (max-by :n [{}]) (min-by :n nil)]", [{"n": 1}, None, None]),
     ('[(max-by count "a" "abc" "ab") (min-by count "abc")]', ["abc", "abc"]),
+    ('(max-by identity [1 "a" :k])', "a"),
     ("(map second [(min-key first [1 :a] [1 :b]) (max-key first [1 :a] [1 :b])])", ["b", "b"]),
     ("(apply max-key #(mod % 100) (range 1000))", 999),
     ("(min-key #(/ 1 %) 0)", 0),

@@ -67,8 +67,6 @@ def test_nil_comes_last(sorting):
     [
         ("(> data/text 1000)", "parse-long"),
         ("(apply max [1 data/text])", "parse-long"),
-        ("(max-by :n (conj data/rows {:n data/text}))", "parse-long"),
-        ("(apply min-key identity [1 data/text])", "parse-long"),
         ("(< [1] [data/text])", "parse-long"),
         ("(< :a data/text)", "one kind"),
         ("(apply < data/rows)", "one kind"),

@@ -5,6 +5,7 @@ import sqlite3
 from array import array
 from collections import ChainMap
 from datetime import datetime
+from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -182,3 +183,19 @@ def test_a_huge_array_meets_the_limits():
     huge = np.broadcast_to(np.int8(1), (10**6, 10**6))
     step = ptcc.run("(count data/xs)", {"xs": huge}, limits=ptcc.Limits(timeout=60, max_memory=2**22))
     assert step.fail.reason == "memory_exceeded"
+
+
+def test_flatten_says_that_it_takes_named_rows_apart(run, value):
+    step = run("(sum-by :total (flatten data/pages))", {"pages": [[Order("a", 2)], [Order("b", 3)]]})
+    assert [each.code for each in step.warnings] == ["fields_lost"]
+    assert value("(flatten data/ids)", {"ids": sqlite().connection.execute("select 1 as id")}) == [1]
+
+
+@pytest.mark.parametrize("walk", ["clojure.walk/keywordize-keys", "postwalk identity", "prewalk identity"])
+def test_a_walk_keeps_the_names_of_a_row(value, walk):
+    source = f"(let [rows ({walk} data/rows)] [(sum-by :total rows) rows])"
+    assert value(source, {"rows": [Order("a", 2)]}) == [2, [["a", 2]]]
+
+
+def test_a_map_keyed_by_an_enum_has_its_values_for_fields(value):
+    assert value("(:paid data/counts)", {"counts": {Enum("Status", {"PAID": "paid"}).PAID: 2}}) == 2

@@ -66,10 +66,11 @@ PROBE = """(let [probe (fn [x] [(if x 1 0) (nil? x) (false? x) (= x data/plain) 
              [(probe data/top) (first (for [row data/rows] (probe (:x row)))) (probe (:x (tool/row)))])"""
 
 
-def test_each_acts_as_its_python_value(value):
+def test_each_acts_as_its_python_value(run):
     def probe(given, plain):
         context = {"top": given, "rows": [{"x": given}], "plain": plain}
-        return value(PROBE, context, tools={"row": lambda: {"x": given}})
+        step = run(PROBE, context, tools={"row": lambda: {"x": given}})
+        return step.unwrap(), step.warnings
 
     for given, plain in READ_AS + LEAVE_AS_THEMSELVES:
         assert probe(given, plain) == probe(plain, plain), given

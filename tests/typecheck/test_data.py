@@ -23,6 +23,7 @@ CONTEXT = {
     "replies": [{"ok": True, "value": 1}, {"ok": True, "value": 2}],
     "reply": {"ok": True, "value": 1, "count": 2, "text": ""},
     "csv": [{"ID": "1", "Unit Price": "2.5"}],
+    "flags": [{"sent": "TRUE", "seen": 0, "tag": "new"}, {"sent": "FALSE", "seen": 1, "tag": "New"}],
     "none": [],
 }
 
@@ -95,6 +96,20 @@ def test_a_field_that_no_row_has_is_named_with_the_nearest(case):
 (for [[k v] data/reply :when (= k :ok)] v) => "ok"
 (filter #(= 1 (:ID %)) data/csv) => "1"
 (filter #(= "1" (:id %)) data/orders) => compare with 1
+(filter #(= "5.0" (:total %)) data/orders) => compare with 5.0
+(filter #(= 2.5 (get % "Unit Price")) data/csv) => "2.5"
+(filter #(= "Open" (:status %)) data/orders) => compare with "open"
+(filter #(not= "paid " (:status %)) data/orders) => compare with "paid"
+(filter #(#{"PAID" "void"} (:status %)) data/orders) => compare with "paid"
+(filter #(contains? #{"1"} (:id %)) data/orders) => compare with 1
+(filter #(= "true" (:vip %)) data/orders) => compare with true
+(filter #(true? (:seen %)) data/flags) => compare with 1
+(filter :seen data/flags) => can be 0, which counts as true
+(for [{:keys [sent tag]} data/flags :when (not sent)] tag) => can be "FALSE", which counts as true
+(filter #(= "Paid" (str/lower-case (:status %))) data/orders) => compare with "paid"
+(filter #(= 1 (:vip %)) data/orders) => compare with true
+(filter #(= true (:sent %)) data/flags) => compare with "TRUE"
+(filter #(= false (:seen %)) data/flags) => compare with 0
 """)
 def test_a_constant_that_no_value_of_a_column_can_equal(case):
     source, remedy = case.split(" => ")
@@ -152,6 +167,30 @@ def test_a_constant_that_no_value_of_a_column_can_equal(case):
 def test_a_sound_program_draws_nothing(case):
     step = ptcc.run(case, CONTEXT)
     assert (step.fail, step.warnings) == (None, [])
+
+
+@lines("""
+(filter #(= "void" (:status %)) data/orders)
+(filter #(= "New" (:tag %)) data/flags)
+(filter #(#{"Paid" "paid"} (:status %)) data/orders)
+(filter #(#{:paid} (:status %)) data/orders)
+(filter #(or (= true (:seen %)) (= 1 (:seen %))) data/flags)
+(sum (keep :seen data/flags))
+(sum-by :seen (filter :seen data/flags))
+(map #(when-let [n (:seen %)] (inc n)) data/flags)
+(filter :total data/orders)
+(filter #(= true (:total %)) data/orders)
+(filter #(= true (:vip %)) data/orders)
+""")
+def test_a_comparison_that_allows_for_how_the_column_is_written(case):
+    assert ptcc.run(case, CONTEXT).warnings == []
+
+
+@pytest.mark.parametrize("read", ["(some? (:note data/o))", "(or (:note data/o) 1)", "(:note data/o 1)"])
+def test_an_optional_read_of_an_undeclared_field_warns_unless_the_data_has_it(read):
+    program = ptcc.compile(read, "(o {id :int}) -> :any")
+    assert [each.code for each in program.run({"o": {"id": 1}}).warnings] == ["unknown_field"]
+    assert program.run({"o": {"id": 1, "note": 2}}).warnings == []
 
 
 def test_an_input_that_the_run_lacks():

@@ -94,7 +94,7 @@ def ordered(lowering: "Lowering", node: ir.Prim) -> Value | None:
     return Value(py.choose(lowering.is_kind(unknown[0], kinds.INT), test(operands), otherwise), BOOL)
 
 
-@inline("max min")
+@inline("max min Math/max Math/min")
 def extreme(lowering: "Lowering", node: ir.Prim) -> Value | None:
     if len(node.args) != 2:
         return None
@@ -107,5 +107,5 @@ def extreme(lowering: "Lowering", node: ir.Prim) -> Value | None:
         node,
         operands,
         guard,
-        py.choose(py.compare(a, ">" if node.builtin.name == "max" else "<", b), a, b),
+        py.choose(py.compare(a, ">" if node.builtin.name.endswith("max") else "<", b), a, b),
     )

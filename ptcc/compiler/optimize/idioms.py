@@ -27,7 +27,9 @@ def _apply(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
         return None
     reduction = prim(node.at, "reduce", *node.args)
     # With no seed, `max` and `min` are quicker than a loop.
-    if name in ("+", "*") or (name in ("max", "min") and is_seeded and not inliner.may_meet_reduced):
+    if name in ("+", "*") or (
+        name in ("max", "min", "Math/max", "Math/min") and is_seeded and not inliner.may_meet_reduced
+    ):
         return inliner.visit(prim(node.at, name, reduction), scope)  # `reduce` makes no call on a lone item
     return None
 

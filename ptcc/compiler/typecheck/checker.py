@@ -32,7 +32,7 @@ from ptcc.compiler.typecheck.types import (
     join,
     of_constant,
 )
-from ptcc.compiler.typecheck.usage import Usage
+from ptcc.compiler.typecheck.usage import NilUses
 
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Toolbox
@@ -69,8 +69,8 @@ class Checker:
         self._branches: dict[ir.Node, Type] = {}
 
     @cached_property
-    def usage(self) -> Usage:
-        return Usage(self.program)
+    def usage(self) -> NilUses:
+        return NilUses(self.program)
 
     def run(self) -> Type:
         """Check the code that can be reached, and give the type of the last form."""

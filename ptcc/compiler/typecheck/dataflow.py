@@ -6,14 +6,13 @@ The checker walks the program again, with each input, tool result and earlier de
 the path at which it will be found. The list needs no compiler, so a run can hold its data to it.
 """
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Final, Literal, TypeVar
 
 from ptc_runtime.run.columns import INPUTS, TOOLS, VALUES, DataPath, is_field, step_for
-from ptc_runtime.run.expectations import Expectation
+from ptc_runtime.run.expectations import Expectation, folded
 from ptc_runtime.signatures import types as declared
 from ptc_runtime.signatures.types import canonical
 from ptc_runtime.text.spelling import listing, nearest
@@ -24,8 +23,8 @@ from ptcc.compiler.typecheck.boundary import Boundary
 from ptcc.compiler.typecheck.calls import CallSite
 from ptcc.compiler.typecheck.checker import Checker
 from ptcc.compiler.typecheck.findings import UNSEEN
-from ptcc.compiler.typecheck.types import ANY, INT, KW, MAP, STR, Place, Type, traced
-from ptcc.compiler.typecheck.usage import ASKED_FOR, NEEDED, TESTED, Usage
+from ptcc.compiler.typecheck.types import ANY, FALSE, FLOAT, INT, KW, MAP, STR, TRUE, Place, Type, traced
+from ptcc.compiler.typecheck.usage import ASKED_FOR, NEEDED, TESTED, NilUses
 
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Toolbox
@@ -36,7 +35,10 @@ _MOST_EXPECTATIONS: Final = 200
 _MOST_NODES: Final = 20_000
 """A second walk over more could use up the time that compiling is allowed."""
 _SOURCES: Final = ("#input", "#tool", "#history", "#prelude")
-_KINDS: Final[dict[int, Literal["keyword", "number", "text"]]] = {KW: "keyword", INT: "number", STR: "text"}
+_KINDS: Final[dict[int, Literal["keyword", "number", "text", "boolean"]]] = {
+    KW: "keyword", INT: "number", FLOAT: "number", STR: "text", TRUE: "boolean", FALSE: "boolean",
+}  # fmt: skip
+_BOOLEANS: Final = {TRUE: "true", FALSE: "false"}
 
 _Site = TypeVar("_Site", tuple[ir.Node, str], tuple[ir.Node, int, str])
 
@@ -47,10 +49,12 @@ def follow_data(
     tools: "Toolbox | None",
     remembered: frozenset[str],
     outside: Mapping[Place, ir.Node],
+    found: Iterable[Diagnostic],
 ) -> tuple[list[Expectation], list[Diagnostic]]:
     """What only the data can settle, and the reads that miss whatever it is.
 
-    `outside` has the definitions of a prelude and the functions of earlier runs.
+    `outside` has the definitions of a prelude and the functions of earlier runs. `found` is what the
+    checker has said, which the data may overrule.
     """
     nodes = list(islice(ir.walk(program), _MOST_NODES))
     if len(nodes) == _MOST_NODES or not any(_is_source(node, remembered) for node in nodes):
@@ -61,7 +65,9 @@ def follow_data(
     if tools is not None:
         signatures += [tool.signature for name, tool in tools.tools.items() if tracer.boundary.calls(name)]
     optional = {name for signature in signatures if signature for name in _optional_names(signature)}
-    expected = dict.fromkeys([*tracer.reads(optional), *tracer.comparisons()])
+    doubted = {(each.line, each.column) for each in found if each.code == "unknown_field"}
+    reads = [each for each in tracer.reads(optional) if each.kind == "field" or each.at[:2] in doubted]
+    expected = dict.fromkeys([*reads, *tracer.comparisons(), *tracer.flags()])
     return list(expected)[:_MOST_EXPECTATIONS], list(tracer.misses())
 
 
@@ -129,7 +135,7 @@ class Tracer(Checker):
         self._outside, self._at = outside, program.at
         self._own = set(ir.walk(program)) if outside else None
         earlier = {place: node for place, node in outside.items() if node.at.end_line != IN_PRELUDE}
-        self.usage = Usage(program, earlier)
+        self.usage = NilUses(program, earlier)
         self._choices = 0
         self._field_reads: dict[tuple[ir.Node, str], _Visits] = {}
         self._compared: dict[tuple[ir.Node, int, str], _Visits] = {}
@@ -175,8 +181,9 @@ class Tracer(Checker):
             visits.own_fields.update(dict.fromkeys(entries.fields))
 
     def note_comparison(self, use: CallSite, value: Type, constant: Type) -> None:
-        if constant.constant is not None and constant.kinds in (KW, STR, INT):
-            visits = self._note(self._compared, (use.node, constant.kinds, str(constant.constant)))
+        known = _BOOLEANS.get(constant.kinds, constant.constant)
+        if known is not None and constant.kinds in _KINDS:
+            visits = self._note(self._compared, (use.node, constant.kinds, str(known)))
             visits.paths |= value.paths
             visits.met_own |= not value.paths and bool(value.kinds & constant.kinds) and self.mode < UNSEEN
 
@@ -209,6 +216,23 @@ class Tracer(Checker):
                 paths = tuple(sorted(visits.paths))
                 tests = dict.fromkeys(by for path in paths for by in selectors.get(path, ()) if by[0] != step)
                 yield Expectation("field", step, paths, visits.at, needed, tuple(tests))
+            elif visits.paths:
+                yield Expectation("optional", step, tuple(sorted(visits.paths)), visits.at)
+
+    def flags(self) -> Iterator[Expectation]:
+        """The columns of which the program asks only whether they are true."""
+        reads = [
+            (
+                tuple(sorted((*path, step) for path in visits.paths)),
+                visits.at,
+                self.usage.is_flag(node, step[1:]),
+            )
+            for (node, step), visits in self._field_reads.items()
+        ]
+        others = {path for paths, _, is_flag in reads if not is_flag for path in paths}
+        for paths, at, _ in reads:
+            if paths and others.isdisjoint(paths):
+                yield Expectation("flag", "", paths, at)
 
     def misses(self) -> Iterator[Diagnostic]:
         """Reads that need a field of maps that the program built, none of which has it."""
@@ -221,16 +245,20 @@ class Tracer(Checker):
                 yield warning("unknown_field", f"this map has no field `{step[1:61]}`", visits.at, hint)
 
     def comparisons(self) -> Iterator[Expectation]:
-        """To compare a column with constants of two kinds is to allow for either."""
-        kinds_met: dict[tuple[DataPath, str], int] = {}
+        """To compare a column with two spellings of a constant is to allow for either."""
+        spellings: dict[tuple[DataPath, str], set[tuple[int, str]]] = {}
         for (_, kinds, text), visits in self._compared.items():
             for path in visits.paths:
-                kinds_met[path, text] = kinds_met.get((path, text), 0) | kinds
+                spellings.setdefault((path, _meaning(text)), set()).add((kinds, text))
         for (_, kinds, text), visits in self._compared.items():
             paths = tuple(sorted(visits.paths))
-            alone = all(kinds_met[path, text] == kinds for path in paths)
-            if paths and alone and not visits.met_own and (kinds != STR or re.fullmatch(r"-?\d+", text)):
+            if paths and not visits.met_own and all(len(spellings[p, _meaning(text)]) == 1 for p in paths):
                 yield Expectation(_KINDS[kinds], text, paths, visits.at)
+
+
+def _meaning(constant: str) -> str:
+    text = folded(constant)
+    return {"1": "true", "0": "false"}.get(text, text)
 
 
 def _name(step: str) -> str:

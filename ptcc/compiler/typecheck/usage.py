@@ -15,6 +15,8 @@ REPLACED: Final = 1  # by `update` or `dissoc`, which take a key that is not the
 TESTED: Final = 2  # for its truth, as a flag would be
 ASKED_FOR: Final = 3  # with `nil?`, `some?` or `contains?`
 DEFAULTED: Final = 4
+_FLAG: Final = -1
+"""`TESTED`, and used in no other way."""
 
 _READS: Final = frozenset(
     ("#input", "get", "get-in", "update", "update-in", "dissoc", "contains?", "select-keys")
@@ -32,7 +34,7 @@ _ROUNDS: Final = 3
 """Each carries a use back through one more function's parameters."""
 
 
-class Usage:
+class NilUses:
     def __init__(self, program: ir.Node, outside: Mapping[Place, ir.Node] = {}) -> None:
         """`outside` has definitions that the program can use, but does not hold."""
         self._of_keys: dict[str, int] = {}
@@ -48,6 +50,13 @@ class Usage:
                 break
 
     def of_read(self, node: ir.Node, key: str) -> int:
+        return _level(self._of_read(node, key))
+
+    def is_flag(self, node: ir.Node, key: str) -> bool:
+        """Whether nothing but the truth of what `node` reads can matter."""
+        return self._of_read(node, key) == _FLAG
+
+    def _of_read(self, node: ir.Node, key: str) -> int:
         """If `node` only holds a function that reads the key, the places where the key is written decide."""
         match node:
             case ir.Const() | ir.Call(args=[ir.Const(), *_]):
@@ -64,14 +73,14 @@ class Usage:
     def _visit(self, node: ir.Node, use: int) -> None:
         self._of_nodes[node] = use
         if (place := place_of(node)) is not None:
-            self._of_places[place] = max(use, self._of_places.get(place, NEEDED))
+            self._of_places[place] = _both(use, self._of_places.get(place, use))
         match node:
             case ir.Let() | ir.LetFn() | ir.Loop():
                 self._visit(node.body, use)
                 for var, value in reversed(node.bindings):
                     self._bind(var, value)
             case ir.Const(value=str(key)):
-                self._of_keys[key] = max(use, self._of_keys.get(key, NEEDED))
+                self._of_keys[key] = _both(use, self._of_keys.get(key, use))
             case ir.Def():
                 self._bind(node.name, node.value)
             case ir.Fn():
@@ -105,9 +114,9 @@ class Usage:
         count = len(list(node.children()))
         match node:
             case ir.If():
-                return [TESTED, use, use]
+                return [_FLAG, use, use]
             case ir.And():
-                return [TESTED] * (count - 1) + [use]
+                return [_FLAG] * (count - 1) + [use]
             case ir.Or():
                 return [DEFAULTED] * count
             case ir.Call(args=[ir.Const(), *_]):
@@ -139,9 +148,9 @@ class Usage:
         if name in _ASKS or (name in ("=", "not=") and any(map(_is_nil, args))):
             return [ASKED_FOR] * len(args)
         if name in _TESTS:
-            return [TESTED]
+            return [_FLAG if name in ("not", "boolean") else TESTED]
         if name in _SELECTS:
-            return [TESTED, _given_to(args[0], TESTED)]
+            return [TESTED if name in ("keep", "some") else _FLAG, _given_to(args[0], TESTED)]
         if name == "comp":
             return [use, *[_given_to(outer, use) for outer in args[:-1]]]
         if name == "select-keys":
@@ -151,12 +160,20 @@ class Usage:
         return [use] if name in _PASSES_ON else []
 
 
+def _level(use: int) -> int:
+    return TESTED if use == _FLAG else use
+
+
+def _both(use: int, other: int) -> int:
+    return use if use == other else max(_level(use), _level(other))
+
+
 def _given_to(function: ir.Node, use: int) -> int:
     """The use of the argument of a function that stands as a value."""
     if ir.prim_name(function) == "fnil":
         return DEFAULTED
     if type(function) is ir.Const:
-        return use if use != TESTED else NEEDED
+        return use if _level(use) != TESTED else NEEDED
     name = function.record.name if type(function) is ir.Ref else None
     return ASKED_FOR if name in _ASKS else TESTED if name == "identity" or name in _TESTS else NEEDED
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.builtins.comparison import order_of
+from ptc_runtime.builtins.comparison import order_or_rank
 from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import Set, Stream, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, each, items
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.values.order import compare_nil_last, natively_ordered
+from ptc_runtime.values.order import compare_nil_last, natively_ordered, warn_if_nan, warn_if_ranked_as_text
 
 
 def _tally(values: Iterable[Any]) -> tuple[Any, int]:
@@ -64,10 +64,13 @@ def avg_by(key: Any, coll: Any) -> Any:
 def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any]) -> Any:
     """The first of `values` whose key is the one that `choose`, which is `min` or `max`, picks."""
     if natively_ordered(keys):
+        warn_if_ranked_as_text(choose, keys)
         return values[keys.index(choose(paced(keys)))]
+    if choose is max:
+        warn_if_nan(keys)
     best, direction = 0, 1 if choose is max else -1
     for index in paced(range(1, len(keys))):
-        if (order := order_of(keys[index], keys[best])) != order:
+        if (order := order_or_rank(keys[index], keys[best])) != order:
             # A nil inside a vector loses either way, and NaN is the greatest number.
             order = -direction * compare_nil_last(keys[index], keys[best], choose is max)
         if order == direction:

@@ -8,17 +8,24 @@ from functools import reduce
 from typing import Any
 
 from ptc_runtime.budget.meter import SMALL, paced, paced_if_many, spend_on_integer
-from ptc_runtime.builtins.comparison import order_of
+from ptc_runtime.builtins.comparison import order_of, order_or_rank
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import NUMBERS
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number
 from ptc_runtime.values.decimals import EXACT, BigDecimal, calculate, division_by_zero, is_finite, to_decimal
-from ptc_runtime.values.order import compare, compare_nil_last, equal, natively_ordered
+from ptc_runtime.values.order import (
+    compare,
+    compare_nil_last,
+    equal,
+    natively_ordered,
+    warn_if_ranked_as_text,
+)
 from ptc_runtime.values.printing import MAX_INT_BITS
 
 _WORD = 2**62
+_Order = Callable[[Any, Any], float]
 
 
 def check_int_size(bits: int) -> None:
@@ -182,13 +189,17 @@ def three_way(x: Any, y: Any) -> int:
     return compare(x, y)
 
 
-def _displaces(value: Any, best: Any, direction: int) -> bool:
-    if (order := order_of(value, best)) == order:
+def _displaces(value: Any, best: Any, direction: int, order_by: _Order) -> bool:
+    if (order := order_by(value, best)) == order:
         return order != -direction
     return compare_nil_last(value, best, direction > 0) <= 0 if type(best) is list else bool(value != value)
 
 
-def _extreme(values: tuple[Any, ...], native: Callable[[Any], Any], direction: int) -> Any:
+def _extreme(
+    values: tuple[Any, ...], native: Callable[[Any], Any], direction: int, order_by: _Order = order_of
+) -> Any:
+    if values and type(values[0]) is str:
+        warn_if_ranked_as_text(native, list(values))
     if len(values) > 8 and natively_ordered(listed := list(values)):
         return native(paced(listed[::-1]))  # of equal values the last wins, as in Clojure
     if len(values) == 2 and type(values[0]) is type(values[1]) is int:
@@ -197,18 +208,30 @@ def _extreme(values: tuple[Any, ...], native: Callable[[Any], Any], direction: i
     for value in map(adopt, paced_if_many(values)):
         if value is None:
             continue
-        if best is None or _displaces(value, best, direction):
+        if best is None or _displaces(value, best, direction, order_by):
             best = value
     return best
 
 
-@builtin("max Math/max", "x:a &more:a -> a")
+@builtin("max", "x:a &more:a -> a")
 def maximum(x: Any, *more: Any) -> Any:
     """The greatest, as for `<`. Nil is skipped, and NaN wins."""
     return _extreme((x, *more), max, 1)
 
 
-@builtin("min Math/min", "x:a &more:a -> a")
+@builtin("min", "x:a &more:a -> a")
 def minimum(x: Any, *more: Any) -> Any:
     """The least, as for `<`. Nil is skipped, and NaN wins."""
     return _extreme((x, *more), min, -1)
+
+
+@builtin("Math/max", "x:a &more:a -> a")
+def java_maximum(x: Any, *more: Any) -> Any:
+    """As `max`, but of text and a number it gives the text, with a warning."""
+    return _extreme((x, *more), max, 1, order_or_rank)
+
+
+@builtin("Math/min", "x:a &more:a -> a")
+def java_minimum(x: Any, *more: Any) -> Any:
+    """As `min`, but of text and a number it gives the number, with a warning."""
+    return _extreme((x, *more), min, -1, order_or_rank)

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from ptc_runtime.budget.meter import paced_if_many
 from ptc_runtime.budget.stack import recursive
-from ptc_runtime.errors import Fault
+from ptc_runtime.errors import Fault, warn
 from ptc_runtime.time.temporal import EPOCH, LocalTime, Month, Weekday, YearMonth, parse_iso
 from ptc_runtime.values import NUMBERS, Keyword, Symbol
 from ptc_runtime.values.adopt import adopt
@@ -38,6 +38,24 @@ def order_of(a: Any, b: Any) -> float:
     if type(x) is type(y) and type(x) in _ORDERED:
         return compare(x, y)
     raise Fault("type_error", f"cannot compare {describe(a)} with {describe(b)}", hint=_hint(a, b))
+
+
+def order_or_rank(a: Any, b: Any) -> float:
+    """`order_of`, except that kinds with no order between them go as in a sort, with a warning."""
+    try:
+        return order_of(a, b)
+    except Fault as fault:
+        if fault.reason != "type_error":
+            raise
+    a, b = adopt(a), adopt(b)
+    kinds = " and ".join(sorted({_kind_of(a), _kind_of(b)}))
+    message = f"the greatest or least was chosen among {kinds}, which have no order but that of a sort"
+    warn("constant_comparison", message, _hint(a, b))
+    return compare(a, b)
+
+
+def _kind_of(value: Any) -> str:
+    return "numbers" if type(value) in NUMBERS else "text" if type(value) is str else "other values"
 
 
 def _read_like(value: Any, other: Any) -> Any:

@@ -25,7 +25,7 @@ from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, items
 from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import key_in, to_key
-from ptc_runtime.values.order import natively_ordered, sort_by_keys
+from ptc_runtime.values.order import natively_ordered, sort_by_keys, warn_if_ranked_as_text
 
 _OWNABLE: Final = frozenset({list, dict, Set})
 _ASCENDING: Final = frozenset({"<", "<=", ":asc", "clojure.core/<", "clojure.core/<="})
@@ -189,6 +189,8 @@ def windows(n: int, step: int, coll: Any) -> Any:
 @builtin("#sort-by", "values:vec(a) keys:vec descending:bool? most:int? -> vec(a)", hidden=True)
 def sort_with_keys(values: list[Any], keys: list[Any], descending: bool | None, most: int | None) -> Any:
     """`sort-by` with its keys at hand, giving only the first `most` items. With a direction, nil is last."""
+    if descending:
+        warn_if_ranked_as_text(max, keys)
     if most and (chosen := _in_contention(keys, descending, most)):
         values, keys = (collect(compress(paced(column, SLOT), chosen)) for column in (values, keys))
     ordered = sort_by_keys(values, keys, descending=bool(descending), nil_last=descending is not None)

@@ -6,10 +6,12 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ENTRY, ITEM, paced
 from ptc_runtime.builtins.collections import seq, shape
 from ptc_runtime.builtins.sequences import concat
+from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access, truthy
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, items
+from ptc_runtime.values.foreign.records import is_named_tuple
 from ptc_runtime.values.keys import to_keys
 from ptc_runtime.values.order import equal
 from ptc_runtime.values.ordered import Sorted
@@ -82,6 +84,9 @@ def _runs_of_leaves(root: Any) -> Iterator[Any]:
             else:
                 if type(node) is Stream:
                     yield LAZY_FROM_HERE
+                elif is_named_tuple(type(node)) and node is not root and len(node) > 1:
+                    message = "`flatten` takes each named row apart, so its fields can no longer be read"
+                    warn("fields_lost", message, "join lists of rows with `(apply concat ...)` or `mapcat`")
                 pending.append(iter(each(node, ITEM)))
                 break
         else:

@@ -13,7 +13,12 @@ from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import comparator
 from ptc_runtime.values.coerce import items, mismatch
 from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
-from ptc_runtime.values.order import compare_nil_last, sort_by_keys, warn_if_nil_is_last
+from ptc_runtime.values.order import (
+    compare_nil_last,
+    sort_by_keys,
+    warn_if_nil_is_last,
+    warn_if_ranked_as_text,
+)
 
 DESCENDS: Final = {"<": False, "<=": False, ">": True, ">=": True}
 """The builtins that, as comparators, stand for the total order with nil last."""
@@ -39,6 +44,8 @@ def _ordering(order: Any) -> dict[str, Any]:
 
 
 def _sorted(values: list[Any], keys: list[Any], ordering: dict[str, Any]) -> list[Any]:
+    if ordering.get("descending"):
+        warn_if_ranked_as_text(max, keys)
     result = sort_by_keys(values, keys, **ordering)
     if "comparator" in ordering and NoneType in set(map(type, paced(keys))):
         key_of = dict(zip(map(id, paced(values, ENTRY)), keys))

@@ -10,6 +10,7 @@ from ptc_runtime.registry import builtin, split_name
 from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_map, each
+from ptc_runtime.values.foreign.records import is_named_tuple, named_row
 from ptc_runtime.values.keys import OWN_KEYS, from_key, to_key
 from ptc_runtime.values.ordered import Sorted
 
@@ -24,6 +25,8 @@ def _rebuild(inner: Step, form: Any) -> Any:
     if type(form) in _LEAVES or (kind := shape(form)) not in _BRANCHES:
         return form
     parts = collect(map(inner, each(form, 2 * ITEM)))
+    if is_named_tuple(type(form)):
+        return named_row(form._fields, parts)
     if kind is list or kind is Stream:
         return parts
     return pour(form.holding(kind()) if type(form) is Sorted else kind(), parts)

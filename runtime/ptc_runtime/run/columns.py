@@ -46,8 +46,10 @@ def fields(values: Iterable[Any], step: str) -> Iterator[Any]:
     key = key_for(step)
     underscored = key.replace("-", "_") if type(key) is Keyword else key
     for value in values:
-        if type(value) is dict:
-            yield value[key] if key in value else value.get(underscored, MISSING)
+        if type(value) is dict and key in value:
+            yield value[key]
+        elif type(value) is dict and type(next(iter(value), "")) is str:  # not keyed by enums, say
+            yield value.get(underscored, MISSING)
         elif isinstance(whole := native(value), Opaque | Set):
             raise Unreadable
         else:

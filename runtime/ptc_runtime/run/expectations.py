@@ -4,7 +4,7 @@ The compiler lists the expectations. Each is met by the first value that fits, a
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Final, Literal
@@ -19,14 +19,19 @@ _SAMPLE: Final = 200
 """Values from which a message takes its names. The verdict never rests on them."""
 _PARTS: Final = {ITEMS: "each item", VALUES: "each value", KEYS: "each key"}
 _NUMERAL: Final = re.compile(r"-?\d+(\.\d+)?")
+_TRUTHS: Final = ("false", "true")
 
 
 @dataclass(frozen=True, slots=True)
 class Expectation:
     """Built modules hold these fields, in this order."""
 
-    kind: Literal["field", "keyword", "number", "text"]
-    """That some value has a field, or is of the kind of the constant that it is compared with."""
+    kind: Literal["field", "optional", "flag", "keyword", "number", "text", "boolean"]
+    """That some value has a field, or could equal the constant that it is compared with.
+
+    An optional field draws no warning here, but to find it overrules a signature that lacks it.
+    A flag is a column that is only tested for its truth, so it must not spell false as 0 or as text.
+    """
     subject: str
     """The step to the field, or the constant as text."""
     paths: tuple[DataPath, ...]
@@ -46,6 +51,10 @@ Verdict = Diagnostic | bool
 
 def judge(expected: Expectation, columns: Columns, *, ran: bool) -> Verdict:
     """Raises `Unreadable` if the data cannot tell."""
+    if expected.kind == "optional":
+        return any(found is not MISSING for found in fields(columns.along(expected.paths), expected.subject))
+    if expected.kind == "flag":
+        return _judge_flag(expected, columns)
     if expected.kind != "field":
         return _judge_comparison(expected, columns)
     if not ran and (closed := _closed_object(expected, columns)):  # a run warns of that as it reads one
@@ -129,35 +138,71 @@ def _splits(expected: Expectation, step: str, wanted: str | None, columns: Colum
     return False
 
 
-def _is_text(value: Any) -> bool:
-    return type(value) is str
+def _judge_flag(expected: Expectation, columns: Columns) -> Verdict:
+    false = None
+    for value in map(native, columns.along(expected.paths)):
+        spelt = folded(value[:20]) if type(value) is str else value
+        if type(value) in (int, str) and spelt in (0, 1, *_TRUTHS):
+            false = value if spelt in (0, "false") else false
+        elif value is not None:
+            return False
+    if false is None:
+        return False
+    shown = f'"{false[:20]}"' if type(false) is str else false
+    message = f"{_place(expected.paths)} can be {shown}, which counts as true: only nil and false do not"
+    return expected.warning("constant_comparison", message, f"compare it with {shown}")
 
 
-def _is_numeral(value: Any) -> bool:
-    return type(value) is str and _NUMERAL.fullmatch(value) is not None
-
-
-_NEVER_EQUAL: Final[dict[str, tuple[Callable[[Any], bool], str, str]]] = {
-    "keyword": (_is_text, "text, which never equals the keyword :{}", 'compare with "{}"'),
-    "number": (_is_numeral, "text, which never equals the number {}", 'compare with "{}"'),
-    "text": (lambda value: type(value) in NUMBERS, 'a number, which never equals "{}"', "compare with {}"),
-}
-"""For each kind of constant: the values that only seem able to equal it, the message and the hint."""
+def folded(text: str) -> str:
+    return text.strip().casefold()
 
 
 def _judge_comparison(expected: Expectation, columns: Columns) -> Verdict:
-    looks_alike, message, hint = _NEVER_EQUAL[expected.kind]
-    seen = False
+    """A warning if no value equals the constant, only because of how the values are written."""
+    kind, constant = expected.kind, expected.subject
+    loosely, respelt, unlike, mixed = folded(constant), None, None, False
     for value in columns.along(expected.paths):
-        if value is not None:
-            if not looks_alike(native(value)):
+        if (value := native(value)) is None:
+            continue
+        if kind == "text" and type(value) is str:
+            if value == constant:
                 return False
-            seen = True
-    if not seen:
+            mixed = True
+            if respelt is None and len(value) < len(constant) + _SAMPLE and folded(value) == loosely:
+                respelt = value
+        elif (unlike := _written_otherwise(kind, constant, value)) is None:
+            return False
+    if respelt is not None:
+        problem, better = f'is never "{constant[:60]}", but can be "{respelt[:60]}"', f'"{respelt[:60]}"'
+    elif unlike is not None and not mixed:
+        shown = {"keyword": "the keyword :{}", "number": "the number {}", "text": '"{}"'}.get(kind, "{}")
+        problem, better = f"is {unlike[0]}, which never equals {shown.format(constant[:60])}", unlike[1]
+    else:
         return False
-    shown = expected.subject[:60]
-    message = f"{_place(expected.paths)} is {message.format(shown)}"
-    return expected.warning("constant_comparison", message, hint.format(shown))
+    message = f"{_place(expected.paths)} {problem}"
+    return expected.warning("constant_comparison", message, f"compare with {better}")
+
+
+def _written_otherwise(kind: str, constant: str, value: Any) -> tuple[str, str] | None:
+    """If `value` only seems able to equal the constant: what it is, and the constant in its kind."""
+    constant = constant[:60]
+    if type(value) is str:
+        if kind == "keyword" or (kind == "number" and _NUMERAL.fullmatch(value)):
+            return "text", f'"{constant}"'
+        if kind == "boolean" and folded(value) in _TRUTHS:
+            spell = str.upper if value.isupper() else str.title if value.istitle() else str.lower
+            return "text", f'"{spell(constant)}"'
+    elif type(value) is bool:
+        if kind in ("text", "keyword") and folded(constant) in _TRUTHS:
+            return "a boolean", folded(constant)
+        if kind in ("text", "number") and constant in ("0", "1"):
+            return "a boolean", _TRUTHS[int(constant)]
+    elif type(value) in NUMBERS:
+        if kind == "text" and _NUMERAL.fullmatch(constant):
+            return "a number", constant
+        if kind != "number" and folded(constant) in _TRUTHS and value in (0, 1):
+            return "a number", str(_TRUTHS.index(folded(constant)))
+    return None
 
 
 def _place(paths: tuple[DataPath, ...]) -> str:

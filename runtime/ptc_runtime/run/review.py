@@ -21,13 +21,16 @@ if TYPE_CHECKING:
 _READING_LIMITS: Final = Limits(timeout=5, max_memory=512 * MIB)
 _MOST_ITEMS: Final = 10_000_000
 _ITEMS_AT_A_GLANCE: Final = 200
+_ROWS_FOR_TEXT: Final = 32
 _MOST_FOUND: Final = 20
-_FITTING: Final = {"field": dict, "number": int, "text": str}
+_FITTING: Final = {"field": dict, "number": int, "flag": bool, "boolean": bool, "text": str}
 
 _Steps = tuple[tuple[Any, Any], ...]
 """Each container on the way to a value, and the key to take from it."""
 _RowTest = tuple[_Steps, Any, list[str]]
 """The way to a value, its type, and the keys that it must have."""
+_TextTest = tuple[_Steps, Any, str]
+"""The way to a table, a key, and the text that one of its first rows must have there."""
 
 
 class Undecided(Exception):
@@ -44,11 +47,12 @@ class Review:
         self._first_rows = None if self.diagnostics else _tests_of_first_rows(self.expectations)
 
     def is_plainly_met(self, inputs: Mapping[str, Any]) -> bool:
-        """Whether the first row of each table shows that there is nothing to warn of. Every run asks this."""
+        """Whether the first rows of each table show that there is nothing to warn of. Every run asks this."""
         if self._first_rows is None:
             return False
+        row_tests, text_tests = self._first_rows
         try:
-            for steps, kind, names in self._first_rows:
+            for steps, kind, names in row_tests:
                 value: Any = inputs
                 for container, key in steps:
                     if type(value) is not container:
@@ -59,6 +63,15 @@ class Review:
                 for name in names:
                     if name not in value:
                         return False
+            for steps, key, text in text_tests:
+                value = inputs
+                for _, step in steps:  # a test of the first row has been this way
+                    value = value[step]
+                for row in value[:_ROWS_FOR_TEXT]:
+                    if type(row) is dict and type(found := row.get(key)) is str and found == text:
+                        break
+                else:
+                    return False
         except LookupError:
             return False
         return True
@@ -106,23 +119,30 @@ class Review:
         return verdicts
 
 
-def _tests_of_first_rows(expectations: Iterable[Expectation]) -> list[_RowTest] | None:
+def _tests_of_first_rows(
+    expectations: Iterable[Expectation],
+) -> tuple[list[_RowTest], list[_TextTest]] | None:
     """None if some expectation needs more than plain inputs to settle it."""
     tests: dict[tuple[_Steps, type], list[str]] = {}
+    texts: dict[_TextTest, None] = {}
     for expected in expectations:
         root, *path = expected.paths[0]
         is_plain = all(is_field(step) or step == ITEMS for step in path)
-        if root != INPUTS or not is_plain or expected.kind == "keyword":
+        if root != INPUTS or not is_plain or expected.kind not in _FITTING:
             return None
         steps = tuple((list, 0) if step == ITEMS else (dict, _usual_key(step)) for step in path)
         names = tests.setdefault((steps, _FITTING[expected.kind]), [])
         if expected.kind == "field":
             names.append(_usual_key(expected.subject))
+        elif expected.kind == "text":
+            if path[-2:-1] != [ITEMS] or path[-1] == ITEMS:
+                return None
+            texts[steps[:-2], steps[-1][1], expected.subject] = None
     # To reach inside an input is to find that it is there.
     entered = {steps[0][1] for steps, _ in tests if steps}
     if others := [name for name in tests.pop(((), dict), ()) if name not in entered]:
         tests[(), dict] = others
-    return [(*test, list(dict.fromkeys(names))) for test, names in tests.items()]
+    return [(*test, list(dict.fromkeys(names))) for test, names in tests.items()], list(texts)
 
 
 def _usual_key(step: str) -> str:
@@ -130,7 +150,7 @@ def _usual_key(step: str) -> str:
 
 
 def _code(expected: Expectation) -> str:
-    return "unknown_field" if expected.kind == "field" else "constant_comparison"
+    return "unknown_field" if expected.kind in ("field", "optional") else "constant_comparison"
 
 
 def _span(found: Diagnostic) -> tuple[int, int, int, int]:

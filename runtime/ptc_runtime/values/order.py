@@ -3,6 +3,7 @@
 numbers < false < nil < true < keywords < dates and times < other values < sets < maps < vectors < strings
 """
 
+import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, date, datetime, time, timedelta
@@ -30,6 +31,7 @@ _OPAQUE_RANK: Final = 6
 _ATOMS: Final = {False: 0, None: 1, True: 2}
 _PRIMITIVE_NUMBERS: Final = frozenset({int, float})
 _NUMBERS_OR_NIL: Final = _PRIMITIVE_NUMBERS | {Decimal, NoneType}
+_NUMERAL: Final = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 _LONG_TEXT: Final = 4096
 _SORT_AT_ONCE: Final = 2**16
 NIL_COMPARISONS: Final = ContextVar("ptc_nil_comparisons", default=0)
@@ -196,6 +198,8 @@ def sort_by_keys(
         if NoneType in kinds and (nil_last or (not descending and kinds <= _NUMBERS_OR_NIL)):
             return _sort_with_nil_last(values, keys, descending)
         if not natively_ordered(keys):
+            if descending:
+                warn_if_nan(keys)
             comparator = partial(compare_nil_last, descending=descending) if nil_last else compare
             descending = descending and not nil_last
     if comparator is not None:
@@ -227,6 +231,26 @@ def warn_if_nil_is_last(name: str, vector: Any) -> None:
     if type(vector) is list and vector and _ENDS_IN_NIL.get() == _identity(vector):
         message = f"`{name}` starts with an item that was sorted by nil, since a sort puts those last"
         warn("nil_is_greatest", message, "sort with `>` and read from the front, or use `max-by`")
+
+
+def warn_if_nan(keys: list[Any]) -> None:
+    """For whoever wants the greatest of `keys`. Data frames leave NaN where a value is missing."""
+    if any(isinstance(key, float) and key != key for key in paced(keys, SLOT)):
+        hint = "leave out what has no value, as with `(remove #(NaN? (:x %)) rows)`"
+        warn("nil_is_greatest", "NaN was taken for the greatest number", hint)
+
+
+def warn_if_ranked_as_text(choose: Callable[..., Any], keys: list[Any]) -> None:
+    """If `choose`, which is `min` or `max`, would pick another of `keys` were they read as numbers."""
+    if not keys or not _is_numeral(keys[0]) or not all(map(_is_numeral, paced(keys, SLOT))):
+        return
+    if float(choose(paced(keys))) != choose(map(float, paced(keys, SLOT))):
+        message = 'numbers were ranked as the text that spells them, in which "9" is above "10"'
+        warn("number_as_text", message, "convert them with `parse-long` or `parse-double`")
+
+
+def _is_numeral(value: Any) -> bool:
+    return type(value) is str and _NUMERAL.fullmatch(value) is not None
 
 
 def _plain_key(key: Any) -> Any:

@@ -68,7 +68,8 @@ _KEEP_ORDER: Final = {*_LAZY, *_VECTORS, "reverse", "keys", "vals", "some"}
 IGNORE_ORDER: Final = {
     "count", "empty?", "set", "frequencies", "sort", "sort-by", "sum", "sum-by", "avg", "avg-by", "every?",
     "not-any?", "not-every?", "contains?", "nil?", "some?", "not", "boolean", "coll?", "sequential?", "map?",
-    "set?", "string?", "number?", "vector?", "seq?", "list?", "+", "*", "max", "min", "clojure.set/union",
+    "set?", "string?", "number?", "vector?", "seq?", "list?", "+", "*", "max", "min", "Math/max", "Math/min",
+    "clojure.set/union",
     "clojure.set/intersection", "clojure.set/difference",
 }  # fmt: skip
 _WALK_MAPS: Final = {*_KEEP_ORDER, *_BY_POSITION, "first", "second", "last", "reduce-kv", "#doseq", "join"}

@@ -33,7 +33,16 @@ if TYPE_CHECKING:
 
 Types = Sequence[Type]
 
-_UNIFORM: Final = {"+": NUM, "*": NUM, "str": STR, "concat": 0, "max": 0, "min": 0}
+_UNIFORM: Final = {
+    "+": NUM,
+    "*": NUM,
+    "str": STR,
+    "concat": 0,
+    "max": 0,
+    "min": 0,
+    "Math/max": 0,
+    "Math/min": 0,
+}
 """Builtins for which one argument can stand for any number, with the kinds of their results, if fixed."""
 
 

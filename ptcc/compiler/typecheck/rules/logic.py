@@ -3,6 +3,7 @@
 from typing import Final
 
 from ptc_runtime.errors import Fault
+from ptcc.compiler import ir
 from ptcc.compiler.typecheck import wording
 from ptcc.compiler.typecheck.calls import RULES, CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
@@ -45,9 +46,14 @@ def _folded(use: CallSite) -> Type | None:
 
 def predicate(use: CallSite) -> Type:
     holds, fails = PREDICATES[use.builtin.name]
+    if use.builtin.name in ("true?", "false?"):
+        use.checker.note_comparison(use, use.args[0], of_constant(use.builtin.name == "true?"))
     return _folded(use) or verdict(use.args[0].kinds & holds, use.args[0].kinds & fails)
 
 
+_CASES: Final = {
+    "lower-case": str.lower, ".toLowerCase": str.lower, "upper-case": str.upper, ".toUpperCase": str.upper,
+}  # fmt: skip
 _NOT_BOOLEAN: Final = {"identity", "seq", "not-empty", "parse-long", "parse-double"}
 RULES.update(dict.fromkeys(PREDICATES.keys() - _NOT_BOOLEAN, predicate))
 
@@ -61,13 +67,27 @@ def equality(use: CallSite) -> Type:
     use.checker.note_comparison(use, b, a)
     comparable = equals_of(a) & b.kinds
     # A test for nil that cannot hold is only caution, and one of two constants is meant as it is.
-    if comparable or not (a.kinds & ~NILS and b.kinds & ~NILS) or _folded(use):
+    if (problem := _in_another_case(use)) is not None:
+        use.suspect("comparison", problem)
+    elif comparable or not (a.kinds & ~NILS and b.kinds & ~NILS) or _folded(use):
         use.clear("comparison")
     else:
         message = f"{wording.describe(a)} never equals {wording.describe(b)}"
         use.suspect("comparison", Problem("constant_comparison", message, _comparison_hint(a, b)))
     differs = use.builtin.name != "="
     return _folded(use) or (BOOLEAN if comparable else of_constant(differs))
+
+
+def _in_another_case(use: CallSite) -> Problem | None:
+    """As in `(= "Paid" (str/lower-case status))`."""
+    if ir.prim_name(use.node) not in ("=", "not="):
+        return None
+    for constant, other in zip(use.args, reversed(list(use.node.children()))):
+        change, text = _CASES.get(ir.prim_name(other) or ""), constant.constant
+        if change is not None and constant.kinds == STR and text is not None and change(text) != text:
+            message = f'text in {change.__name__} case never equals "{text[:60]}"'
+            return Problem("constant_comparison", message, f'compare with "{change(text)[:60]}"')
+    return None
 
 
 def _comparison_hint(a: Type, b: Type) -> str:
@@ -80,6 +100,12 @@ def _comparison_hint(a: Type, b: Type) -> str:
     if kinds & STR and kinds & NUM:
         return "convert the text with `parse-long` or `parse-double`, or the number with `str`"
     return "compare values of one kind"
+
+
+@rule("Math/max Math/min")
+def extreme(use: CallSite) -> Type:
+    chosen = join_all(use.args)
+    return chosen if all(arg.kinds & NILS for arg in use.args) else chosen.only(~NILS)
 
 
 @rule("< <= > >= max min")
@@ -97,7 +123,7 @@ def ordering(use: CallSite) -> Type:
     else:
         use.clear("comparison")
     if name in ("max", "min"):
-        return join_all(args) if all(arg.kinds & NILS for arg in args) else join_all(args).only(~NILS)
+        return extreme(use)
     try:
         return _folded(use) or BOOLEAN
     except Fault:

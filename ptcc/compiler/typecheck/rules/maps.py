@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ptc_runtime.signatures.types import canonical
 from ptc_runtime.text.spelling import listing, nearest
+from ptcc.compiler import ir
 from ptcc.compiler.typecheck import fields, wording
 from ptcc.compiler.typecheck.calls import CallSite, rule
 from ptcc.compiler.typecheck.findings import Problem
@@ -28,6 +29,7 @@ from ptcc.compiler.typecheck.types import (
     join_all,
     keys_and_values,
     mapping,
+    of_constant,
 )
 from ptcc.compiler.typecheck.usage import TESTED
 
@@ -46,11 +48,11 @@ def read(use: CallSite, target: Type, key: Type, *, may_be_new: bool = False) ->
 
 
 def _may_do_without(use: CallSite, target: Type, name: str) -> bool:
-    """Where the program allows for nil, only a slip in typing the name of a field is worth a warning."""
+    """Where the program allows for nil, only a field that is misspelt or undeclared is worth a warning."""
     how, entries = use.checker.usage.of_read(use.node, name), target.entries
     if entries is None:
         return how > TESTED
-    return how >= TESTED and nearest(name, entries.fields, strictly=True) is None
+    return how >= TESTED and not entries.declared and nearest(name, entries.fields, strictly=True) is None
 
 
 def _missing_field(target: Type, key: Type, name: str) -> Problem | None:
@@ -96,7 +98,17 @@ def get(use: CallSite) -> Type:
         usage = "`(get coll key)`"
         hint = wording.threading_hint(use, usage) or f"the map comes first; write it as {usage}"
         use.suspect("order", Problem("unknown_field", f"{wording.describe(target)} has no fields", hint))
+    _note_members(use, key)
     return _with_default(read(use, target, key), default)
+
+
+def _note_members(use: CallSite, value: Type) -> None:
+    """To look in a literal set is to compare with each member. There a keyword finds its text."""
+    literal = next(iter(use.node.children()), None)
+    if use.args[0].kinds == SET and literal is not None and ir.prim_name(literal) == "hash-set":
+        for member in literal.children():
+            if type(member) is ir.Const and (constant := of_constant(member.value)).kinds != KW:
+                use.checker.note_comparison(use, value, constant)
 
 
 @rule("get-in")
@@ -113,6 +125,7 @@ def get_in(use: CallSite) -> Type:
 @rule("contains?")
 def contains(use: CallSite) -> Type:
     use.checker.note_read(use, *use.args)
+    _note_members(use, use.args[1])
     return use.by_record()
 
 
