@@ -259,7 +259,7 @@ class OpenAIHost(Host):
         if decisions is None:
             given = [*history, {"role": "user", "content": "Go."}]
         else:
-            given = await agents.RunState.from_string(agent, history)
+            given = await agents.RunState.from_string(agent, history, **self.options.get("load", {}))
             for item, decision in zip(given.get_interruptions(), decisions):
                 given.approve(item) if decision is True else given.reject(item, rejection_message=decision)
         how = {"run_config": agents.RunConfig(model=self.model(reply)), **self.options.get("run", {})}

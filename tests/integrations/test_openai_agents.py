@@ -8,7 +8,7 @@ from agents import ToolGuardrailFunctionOutput as Verdict
 from agents.mcp import MCPServerStdio, MCPUtil
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from frameworks import OpenAIHost, Shop
+from frameworks import PNG_TEXT, OpenAIHost, Shop
 from ptcc.integrations.openai_agents import code_mode_tool
 
 agents.set_trace_processors([])
@@ -59,7 +59,7 @@ def test_what_the_sdk_sends_in_place_of_a_result_is_no_value():
 
     for options, seconds, expected in [
         ({"tool_input_guardrails": [agents.ToolInputGuardrail(refuse)]}, 1000, "was rejected: not allowed"),
-        ({"tool_output_guardrails": [agents.ToolOutputGuardrail(refuse)]}, 2000, "failed: not allowed"),
+        ({"tool_output_guardrails": [agents.ToolOutputGuardrail(refuse)]}, 2000, "was rejected: not allowed"),
         ({"timeout": 0.01}, 0.01, "timed out"),
         ({}, 0, "failed: An error occurred"),
         ({"is_enabled": lambda context, agent: False}, 3000, "refused"),
@@ -115,13 +115,37 @@ def test_a_state_in_memory_resumes_after_some_of_its_calls_are_decided():
     assert asked == [[50, 60], [60]] and [call[2] for call in shop.calls] == [5, 50, 60]
 
 
-def test_a_program_whose_log_is_lost_does_not_begin_again():
+def test_a_program_goes_on_when_the_context_is_overridden():
+    def photo():
+        return host.image()
+
     shop = Shop()
-    paused = shop.host(OpenAIHost).run('(tool/notify {:text "x"}) (tool/refund {:order-id 1 :amount 1})')
-    state = json.loads(json.loads(paused.stored)[0])
-    del state["context"]["tool_input"]
-    ran = shop.host(OpenAIHost).run(stored=json.dumps([json.dumps(state), {}]), decisions=["no"])
-    assert "could not go on" in ran.results[0] and len(shop.calls) == 1
+    host = shop.host(OpenAIHost, photo, load={"context_override": {"user": "ann"}})
+    program = """(tool/notify {:text "a"}) (tool/photo {}) (tool/notify {:text "b"})
+                 (pcalls #(tool/notify {:text "c"}) #(tool/refund {:order-id (twice 1) :amount 1}))"""
+    paused = host.run("(defn twice [n] (* 2 n))", program)
+    ran = host.run("(twice 2)", stored=paused.stored, decisions=[True])
+    assert '["7" {:refunded 1}]' in ran.results[1] and "\n4\n" in ran.results[2]
+    assert len(shop.calls) == 4 and ran.requests[-1][1].count(PNG_TEXT) == 1
+
+
+def test_an_overridden_context_does_not_bring_back_older_definitions():
+    async def talk():
+        first = await agents.Runner.run(agent, "Go.")
+        paused = await agents.Runner.run(agent, first.to_input_list())
+        state = await agents.RunState.from_json(agent, paused.to_state().to_json(), context_override={})
+        state.approve(state.get_interruptions()[0])
+        await agents.Runner.run(agent, state)
+
+    def call(program):
+        return [function_call("lisp_eval", {"program": program}, call_id=program)]
+
+    done, direct = [assistant_message("done")], [function_call("notify", {"text": "x"}, call_id="direct")]
+    model = ScriptedModel([call("(def n 1)"), done, call("(def n 2)"), direct, call("n"), done])
+    notify = agents.function_tool(Shop().tools[1], needs_approval=True)
+    agent = agents.Agent("Host", tools=[code_mode_tool([]), notify], model=model)
+    asyncio.run(talk())
+    assert "refused" in model.last_call.input[-1]["output"]
 
 
 SERVER = """
@@ -160,3 +184,14 @@ def test_bad_input_is_named():
     model = ScriptedModel([[function_call("lisp_eval", "{", call_id="call")], [assistant_message("done")]])
     agents.Runner.run_sync(agents.Agent("Host", tools=[code_mode_tool([])], model=model), "Go.")
     assert "must be a JSON object" in model.last_call.input[-1]["output"]
+
+
+def test_definitions_last_for_an_agent_that_is_reached_by_a_handoff():
+    tool, session = code_mode_tool([]), agents.SQLiteSession("ann")
+    run(tool, "(def n 41)", session=session)
+    host = agents.Agent("Host", tools=[tool], model=(model := script("(inc n)")))
+    triage = ScriptedModel([[function_call("transfer_to_host", {}, call_id="handoff")]])
+    asyncio.run(
+        agents.Runner.run(agents.Agent("Triage", handoffs=[host], model=triage), "Go.", session=session)
+    )
+    assert "\n42\n" in model.last_call.input[-1]["output"]
