@@ -142,7 +142,9 @@ class LangChainHost(Host):
         from langchain_core.outputs import ChatGeneration, ChatResult
 
         class Scripted(BaseChatModel):
-            _llm_type = "scripted"
+            @property
+            def _llm_type(self):
+                return "scripted"
 
             def bind_tools(self, tools, **_):
                 return self.bind(names=[tool.name for tool in tools])
