@@ -119,7 +119,7 @@ class AgentLoop:
         self._fell_back = False
 
     async def run(self, log: EffectLog, prefix: str) -> tuple[Any, Failure | None]:
-        self._runner.replay = AgentReplay(log, prefix, self._driver)
+        self._runner.replay = AgentReplay(log, prefix, self._driver, self._budgets)
         total = self._options.turns.total
         if (unable := self._cannot_start()) is not None:
             return None, unable

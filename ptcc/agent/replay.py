@@ -14,6 +14,7 @@ from ptc_runtime.errors import Stop
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import RunRequest
 from ptc_runtime.run.resuming import ENDS_THE_RUN
+from ptcc.agent.budget import Budgets
 from ptcc.agent.drivers import Driver
 from ptcc.codemode.previews import preview, untrusted
 from ptcc.llm import LLMError, LLMResponse
@@ -24,8 +25,8 @@ _MOST_ITEMS: Final = 10
 
 
 class AgentReplay:
-    def __init__(self, log: EffectLog, prefix: str, driver: Driver) -> None:
-        self.log, self._prefix, self._driver = log, prefix, driver
+    def __init__(self, log: EffectLog, prefix: str, driver: Driver, budgets: Budgets) -> None:
+        self.log, self._prefix, self._driver, self._budgets = log, prefix, driver, budgets
         self._programs = 0
         self._latest: Replay | None = None
         self.latest_failed: Callable[[], bool] = bool
@@ -33,10 +34,24 @@ class AgentReplay:
 
     def reply(self, turn: int) -> LLMResponse | LLMError | None:
         """What the model said in this turn, if it has been asked before."""
-        if (logged := from_stored(self.log.fact(f"{self._prefix}{FACT}reply{turn}"))) is None:
+        return self._reply_at(f"{self._prefix}{FACT}reply{turn}")
+
+    def _reply_at(self, key: str) -> LLMResponse | LLMError | None:
+        if (logged := from_stored(self.log.fact(key))) is None:
             return None
+        self.log.charged.add(key)
         response = logged["response"] and LLMResponse(**logged["response"])
         return LLMError(*logged["error"], response=response) if "error" in logged else response
+
+    def _charge_finished_children(self, prefix: str) -> None:
+        """The log answers for their calls, so they do not run, but what they spent still counts."""
+        inside = [each for each in self.log.loaded if each.startswith(prefix)]
+        for key in [each + rest for each in inside for rest in self.log.loaded[each]]:
+            if f">{FACT}reply" in key and key not in self.log.charged:
+                answer = self._reply_at(key)
+                self._budgets.take_turn()
+                if (response := answer.response if isinstance(answer, LLMError) else answer) is not None:
+                    self._budgets.charge(response)
 
     def note_reply(self, turn: int, answer: LLMResponse | LLMError) -> None:
         response = answer.response if isinstance(answer, LLMError) else answer
@@ -63,6 +78,7 @@ class AgentReplay:
         prefix = f"{self._prefix}t{self._programs}>"
         self._latest = request.replay = Replay(self.log, prefix, is_final=ended is not None)
         step = await self._driver.execute(request)
+        self._charge_finished_children(prefix)
         self.latest_failed, fail = lambda: not step.ok, step.fail
         if ended is None:
             if fail is None or fail.reason not in (*ENDS_THE_RUN, "cancelled"):

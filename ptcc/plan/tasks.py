@@ -14,6 +14,7 @@ from ptc_runtime.errors import Stop
 from ptc_runtime.run.execute import execute_async
 from ptc_runtime.run.report import failure
 from ptc_runtime.signatures.contract import Contract
+from ptcc.agent.budget import Budgets
 from ptcc.agent.drivers import Concurrent
 from ptcc.agent.loop import run_agent
 from ptcc.agent.replay import AgentReplay
@@ -166,7 +167,7 @@ class TaskRunner:
             quoted_results(self.upstream, None if is_text or is_gate else _SHOWN_TO_A_PROGRAMMER),
             last
             and f"An earlier attempt at this failed. Do better.\n{quoted_failure(*last, _SHOWN_TO_A_JUDGE)}",
-            AgentReplay(attempts.log, attempts.path, Concurrent()).writes(),
+            AgentReplay(attempts.log, attempts.path, Concurrent(), Budgets()).writes(),
         )
         options: dict[str, Any] = {
             "name": task.agent,

@@ -57,6 +57,16 @@ class LockedRun:
         with decoding(self.id):
             return list(map(call_from_json, json.loads(self._pending)))
 
+    def asks(self, call_id: str) -> bool:
+        """Without decoding every call, since each of thousands may be decided in turn."""
+        return json.dumps({"id": call_id})[:-1] + ', "name": ' in self._pending
+
+    def decision(self, call_id: str) -> Decision | None:
+        query = "SELECT decision FROM ptcc_decisions WHERE run = ? AND id = ?"
+        rows = self.connection.execute(query, self.key, escaped(call_id))
+        with decoding(self.id):
+            return decision_from_json(json.loads(rows[0][0])) if rows else None
+
     def entries(self) -> dict[str, str]:
         query = "SELECT key, entry FROM ptcc_entries WHERE run = ? ORDER BY position"
         if len(rows := self.connection.execute(query, self.key)) != self.size:
@@ -76,9 +86,18 @@ class LockedRun:
             with suppress(DamagedRun), decoding(self.id):
                 pending = pending_in(self.entries())
             status = "waiting" if pending else status
+        elif status == "error" and (doubts := self._doubts()):
+            status, pending = "waiting", doubts
         self.status, self._pending = status, json.dumps(list(map(call_to_json, pending)))
         change = "UPDATE ptcc_runs SET status = ?, pending = ?, holder = NULL WHERE run = ?"
         self.connection.execute(change, status, self._pending, self.key)
+
+    def _doubts(self) -> list[PendingCall]:
+        """The writes that outlasted a run, and that nobody has settled."""
+        with suppress(DamagedRun), decoding(self.id):
+            calls = pending_in(self.entries(), only_writes=True)
+            return [call for call in calls if call.kind == "in_doubt" and self.decision(call.id) is None]
+        return []
 
     def end_dead_hold(self) -> None:
         if self.status == "running" and self.connection.try_lock(self.key):

@@ -63,10 +63,10 @@ class Store:
         """
         given = decision_to_json(id, decision)
         with self._locked(run_id) as run:
-            if (earlier := run.decisions().get(id)) is not None:
+            if (earlier := run.decision(id)) is not None:
                 if digest(decision_to_json(id, earlier)) != digest(given):
                     raise ValueError(f"the call {id} has been decided already: {earlier!r:.200}")
-            elif id in (call.id for call in run.pending()):
+            elif run.asks(id):
                 addition = "INSERT INTO ptcc_decisions VALUES (?, ?, ?)"
                 run.connection.execute(addition, run.key, id, json.dumps(given))
             else:

@@ -32,7 +32,7 @@ class Hit(TypedDict):
     text: str
 
 
-class Entry(TypedDict):
+class ListedFile(TypedDict):
     name: str
     kind: Literal["file", "dir", "link", "other"]
     size: int
@@ -88,19 +88,19 @@ class FileTools:
             files = sorted(self._matching("grep", globs.at_any_depth(glob), path, ignored))
             return _bounded_list(chain.from_iterable(self._hits(regex, *file) for file in files), "lines")
 
-    def ls(self, path: str = ROOT) -> list[Entry]:
+    def ls(self, path: str = ROOT) -> list[ListedFile]:
         """What a folder holds, by name. `kind` is "file", "dir", "link" or "other". `size` is in bytes."""
         folder = self.tree.resolve(path)
-        listed: list[Entry] = []
+        listed: list[ListedFile] = []
         for entry in sorted(self.tree.entries(folder), key=lambda entry: entry.name):
             if self.authorizer.path_restriction("ls", f"{folder}/{entry.name}".removeprefix("./")):
                 continue
             if entry.is_file(follow_symlinks=False):
-                listed.append(Entry(name=entry.name, kind="file", size=entry.stat().st_size))
+                listed.append(ListedFile(name=entry.name, kind="file", size=entry.stat().st_size))
             elif entry.is_symlink():
-                listed.append(Entry(name=entry.name, kind="link", size=0))
+                listed.append(ListedFile(name=entry.name, kind="link", size=0))
             else:
-                listed.append(Entry(name=entry.name, kind="dir" if entry.is_dir() else "other", size=0))
+                listed.append(ListedFile(name=entry.name, kind="dir" if entry.is_dir() else "other", size=0))
         return listed
 
     def program(self, path: str) -> str:

@@ -12,8 +12,9 @@ from ptc_runtime.values.calling import as_function, callee
 from ptc_runtime.values.coerce import items
 from ptc_runtime.values.keys import OWN_KEYS, to_key
 from ptc_runtime.values.order import equal
-from ptc_runtime.values.printing import describe
+from ptc_runtime.values.printing import describe, show
 from ptc_runtime.values.progress import RunLocal, copied
+from ptc_runtime.values.sharing import branch_sharing, new_origin
 
 _CLOSURE = 4 * ENTRY
 
@@ -178,6 +179,7 @@ def memoize(f: Any) -> Function:
     """A function that calls f once for any given arguments, and remembers the result."""
     function = _function(f)
     remembered: RunLocal[dict[Any, Any]] = RunLocal({}, copied)
+    origin = new_origin()
 
     @recursive
     def memoized(*args: Any) -> Any:
@@ -193,12 +195,23 @@ def memoize(f: Any) -> Function:
         for earlier, result in paced_if_many(calls.get((kinds, key), ())):
             if scalars or equal(earlier, given):
                 return result
-        result = _spread(function, args)
-        spend(_CLOSURE + len(args) * 3 * SLOT)
-        calls[kinds, key] = (*calls.get((kinds, key), ()), (given, result))
-        return result
+        if (branch := branch_sharing(origin)) is None:
+            return _remember(calls, (kinds, key), given, _spread(function, args))
+        known = len(calls.get((kinds, key), ()))
+        with branch.filling(
+            origin, lambda: len(calls.get((kinds, key), ())) > known, show(given, 500)
+        ) as new:
+            if new:
+                return _remember(calls, (kinds, key), given, _spread(function, args))
+        return memoized(*args)
 
     return Function(memoized)
+
+
+def _remember(calls: dict[Any, Any], key: Any, given: list[Any], result: Any) -> Any:
+    spend(_CLOSURE + len(given) * 3 * SLOT)
+    calls[key] = (*calls.get(key, ()), (given, result))
+    return result
 
 
 @builtin("trampoline", "f:fn &args -> any")

@@ -17,6 +17,7 @@ from ptc_runtime.budget.stack import is_interruptible
 from ptc_runtime.concurrency.run_lock import RunLock
 from ptc_runtime.concurrency.tool_threads import Cancel, Outcome, ToolThreads, outcome_of
 from ptc_runtime.errors import Stop
+from ptc_runtime.values.sharing import CURRENT_BRANCH
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -60,7 +61,7 @@ class Branch:
     """What it is cancelled with."""
 
 
-BRANCH: Final = ContextVar[Branch]("ptc_branch")
+BRANCH: Final = cast(ContextVar[Branch], CURRENT_BRANCH)
 
 
 class WorkQueue(Protocol):

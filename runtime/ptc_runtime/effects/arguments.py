@@ -28,6 +28,40 @@ def args_digest(args: dict[str, Any], limits: Limits) -> str:
     return digest(_in_key_order(stored_args(named, limits)))
 
 
+def same_write(name: str, shown: dict[str, Any], defaults: dict[str, Any], limits: Limits) -> str:
+    """Equal for calls that differ only in spelling: `5` for `5.0`, or a default that is written out."""
+    given, usual = (_whole(stored_args(each, limits)) for each in (shown, _scalars_of(defaults)))
+    return digest(canonical(name), _in_key_order({canonical(k): v for k, v in (usual | given).items()}))
+
+
+def _scalars_of(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if is_small(value)}
+
+
+def _whole(stored: Any) -> Any:
+    if type(stored) is list:
+        return list(map(_whole, stored))
+    if type(stored) is dict:
+        return {key: _whole(item) for key, item in stored.items()}
+    return int(stored) if type(stored) is float and stored.is_integer() else stored
+
+
+def detached(result: Any) -> Any:
+    """Its tool may go on to change a result, and the program must see what a replay will."""
+    try:
+        return _copied(result)
+    except RecursionError:
+        return result
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    if type(value) is list:
+        return list(map(_copied, value))
+    return value.copy() if type(value) is set else value
+
+
 def _in_key_order(stored: Any) -> Any:
     """Equal maps can hold their entries in any order. `digest` sorts only those that JSON has."""
     if type(stored) is list:

@@ -5,7 +5,7 @@ It gives the result, usually that of `proceed()`. What it raises is the tool's f
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -17,6 +17,7 @@ from ptc_runtime.concurrency.scheduler import Branch, scheduler_of
 from ptc_runtime.concurrency.tool_threads import outcome_of
 from ptc_runtime.effects.approvals import suspends
 from ptc_runtime.effects.codec import from_stored
+from ptc_runtime.effects.log import SHARED, digest
 from ptc_runtime.errors import Stop
 from ptc_runtime.locks import cached_property
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
     from ptc_runtime.effects.log import Effect
     from ptc_runtime.effects.tools import Tool, Toolbox
+    from ptc_runtime.values.sharing import Origin
 
 Hook = Callable[["Invocation", Callable[[], Any]], Any]
 
@@ -33,6 +35,8 @@ LoggedCall = list[Any]
 its number and its effect, and last "args" and "result" for each that is not there."""
 
 _LONGEST_ERROR: Final = 2000
+_MOST_HOLDS: Final = 32
+"""Deeper in a recursion, work is logged as part of the work around it."""
 
 
 class Escalation(Exception):
@@ -104,30 +108,55 @@ class Caller(Branch):
     """With `count`, its place in the effect log."""
     count: int = 0
     random: "Random | None" = None
+    origins: int = 0
+    """How many lazy sequences and memoized functions it has made."""
     holds: tuple[str, ...] = ()
     """The paths that it, or a branch that it is part of, is alone in."""
+
+    def new_origin(self) -> "Origin":
+        self.origins += 1
+        return self.path, self.origins
+
+    def shares(self, origin: "Origin") -> bool:
+        is_parallel = self.scope is not None and origin[0] != self.path
+        return is_parallel and bool(self.tools.tools) and len(self.holds) < _MOST_HOLDS
+
+    @contextmanager
+    def filling(self, origin: "Origin", is_filled: Callable[[], bool], part: str = "") -> Iterator[bool]:
+        """For the next item of a lazy sequence, or a memoized call. False if another branch has made it."""
+        path = f"{SHARED}{digest(origin, part)[:16]}:"
+        with self._claim(path):
+            is_needed = not is_filled()
+            with self._logged_under(path) if is_needed else nullcontext():
+                yield is_needed
 
     @contextmanager
     def alone_in(self, path: str) -> Iterator[None]:
         """For work that any branch may do for all. It is logged under `path`, whichever of them does it."""
-        gateway, before = self.gateway, (self.path, self.count, self.random, self.holds)
-        with (
-            nullcontext()
-            if self.scope is None
-            else scheduler_of(self.meter).claim(path, self.scope, self.holds)
-        ):
-            if (earlier := gateway.suspended.get(path)) is not None:
-                raise Stop(earlier.reason, earlier.message, **earlier.details)
-            number = gateway.evaluations[path] = gateway.evaluations.get(path, 0) + 1
-            self.path, self.count, self.random, self.holds = f"{path}{number}/", 0, None, (*self.holds, path)
-            try:
-                yield
-            except Stop as stop:
-                if suspends(stop):
-                    gateway.suspended[path] = stop
-                raise
-            finally:
-                self.path, self.count, self.random, self.holds = before
+        with self._claim(path), self._logged_under(path):
+            yield
+
+    def _claim(self, path: str) -> AbstractContextManager[None]:
+        if self.scope is None:
+            return nullcontext()
+        return scheduler_of(self.meter).claim(path, self.scope, self.holds)
+
+    @contextmanager
+    def _logged_under(self, path: str) -> Iterator[None]:
+        gateway, before = self.gateway, (self.path, self.count, self.random, self.origins, self.holds)
+        if (earlier := gateway.suspended.get(path)) is not None:
+            raise Stop(earlier.reason, earlier.message, **earlier.details)
+        number = gateway.evaluations[path] = gateway.evaluations.get(path, 0) + 1
+        self.path, self.count, self.random, self.holds = f"{path}{number}/", 0, None, (*self.holds, path)
+        self.origins = 0
+        try:
+            yield
+        except Stop as stop:
+            if suspends(stop):
+                gateway.suspended[path] = stop
+            raise
+        finally:
+            self.path, self.count, self.random, self.origins, self.holds = before
 
 
 @dataclass(slots=True)
@@ -162,7 +191,7 @@ class Invocation:
         if not callable(approve := self.target.approve):
             return approve
         try:
-            return bool(self.wait_for(partial(approve, from_stored(stored_args)), {}))
+            return bool(self.wait_for(partial(approve, self.tool._defaults() | from_stored(stored_args)), {}))
         except Stop:
             raise
         except Exception as error:

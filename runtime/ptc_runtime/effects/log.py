@@ -5,6 +5,7 @@ The log is a table of JSON texts. Its keys say where in the program something ha
     3            the third call, `pmap` or reading of the program
     3.5/1        the first of item 5 of that `pmap`
     task:ID:1/2  the second in the first evaluation of a `task`, and likewise `cache:`
+    shared:ID:4/1  the first for item 4 of a lazy sequence that branches share, and likewise for `memoize`
     t2>3>t1>1    `>` opens a program: the first of the agent that an agent's second program called
     @3  t2>@3    not a call, but a reading of the clock, a seed, or a model's reply
 """
@@ -24,6 +25,7 @@ from ptc_runtime.signatures.types import canonical
 
 VERSION: Final = 1
 FACT: Final = "@"
+SHARED: Final = "shared:"
 _HEADER: Final = "@run"
 _FINISHED: Final = "@finished"
 _DAMAGE: Final = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
@@ -61,6 +63,8 @@ class Entry:
     approved: bool = False
     decided: int = 0
     """How many decisions it has had. The next question gets another id, which no earlier answer fits."""
+    is_unmade: Literal[True] | None = None
+    """It failed in `approve`, before its tool was called."""
     setback: Setback | None = None
     identity: str | None = None
     """What the write is, if a program has more than one way to spell it."""
@@ -101,9 +105,10 @@ def is_fact(key: str) -> bool:
     return key.rpartition(">")[2].startswith(FACT)
 
 
-def pending_in(entries: Mapping[str, str]) -> list[PendingCall]:
-    """For a run whose runner died: what the next one would ask."""
-    calls = (Entry.read(text).pending for key, text in entries.items() if not is_fact(key))
+def pending_in(entries: Mapping[str, str], *, only_writes: bool = False) -> list[PendingCall]:
+    """What the next runner would ask. Of a write that an agent asked for again, the latest entry counts."""
+    latest = {(entry := Entry.read(text)).key: entry for key, text in entries.items() if not is_fact(key)}
+    calls = (entry.pending for entry in latest.values() if entry.effect == "write" or not only_writes)
     return [call for call in calls if call is not None]
 
 
@@ -147,6 +152,8 @@ class EffectLog:
         """The writes of failed turns, by name and arguments, and then by key. Each has its agent's prefix."""
         self.unentered: list[Callable[[], None]] = []
         """Each enters the calls of a program that did not do so as it went."""
+        self.charged: set[str] = set()
+        """The keys of the model's replies that this runner has counted in its usage."""
         self.result_bytes = 0
         self.is_closed = False
         self.lock = RLock()

@@ -10,16 +10,26 @@ from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import untimed
 from ptc_runtime.concurrency.scheduler import cancellation, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
-from ptc_runtime.effects.arguments import args_digest, stored_args, stored_value, task_path
+from ptc_runtime.effects.arguments import (
+    args_digest,
+    detached,
+    same_write,
+    stored_args,
+    stored_value,
+    task_path,
+)
 from ptc_runtime.effects.codec import Unstored, by_name, from_stored
 from ptc_runtime.effects.hooks import Gateway, Invocation, LoggedCall, describe_error
-from ptc_runtime.effects.log import FACT, EffectLog, Entry, digest
+from ptc_runtime.effects.log import FACT, SHARED, EffectLog, Entry, digest
 from ptc_runtime.errors import Stop, warn
 from ptc_runtime.signatures.types import canonical
 
 _MOST_READINGS: Final = 10_000
 """Later ones are not logged. If a call depends on one, a replay finds that it has diverged."""
-_ALWAYS_LOGGED: Final = ("seed", "held", "answered")
+FAILED: Final = "failed:"
+FINISHED: Final = "finished:"
+"""These begin the readings that say which branch of a `pmap` failed first, and which gave a result."""
+_ALWAYS_LOGGED: Final = ("seed", FAILED, FINISHED, "held", "answered")
 """The last two say when the calls of a JavaScript program were answered."""
 _LOST: Final = '{"$object":'
 _NO_ROOM: Final = "its result was too large for the log"
@@ -80,6 +90,15 @@ class Replay(Readings):
 
     def save_reading(self, key: str, value: int) -> None:
         self.log.put_fact(f"{self.prefix}{FACT}{key}", value)
+        if key.startswith(FAILED):
+            self._drop_branches(key.removeprefix(FAILED))
+
+    def _drop_branches(self, path: str) -> None:
+        """A replay does not run those that were cut short, nor the work that they did for all."""
+        if self.unreplayed:
+            self.unreplayed = {key for key in self.unreplayed if not key.startswith((path, "task:", SHARED))}
+        for key in [key for key in list(self.log.pending) if key.startswith(self.prefix + path)]:
+            del self.log.pending[key]
 
     def key_of(self, position: str) -> str:
         return digest(self.log.run, self.prefix + position)
@@ -110,7 +129,10 @@ class Replay(Readings):
         if (text := log.entries.get(self.prefix + call.position)) is None:
             self._require_live(call)
             entry = Entry(call.name, asked, call.effect, self.key_of(call.position), call.tool.private)
-            entry.identity = call.tool._identity(call.keywords) if call.target._writes else None
+            if call.target._writes:
+                entry.identity = call.tool._identity(call.keywords)
+                if entry.identity is None and self.prefix:  # only an agent's program is mended
+                    entry.identity = same_write(call.name, call.shown, call.tool._defaults(), limits)
             if (made := self._made_earlier(entry)) is not None:
                 made = replace(made, name=call.name, args_digest=asked)
                 log.put(self.prefix + call.position, made.text())
@@ -125,6 +147,9 @@ class Replay(Readings):
             log.made.get(entry.write, {}).pop(entry.key, None)
         if entry.status == "done" and entry.effect == "read" and _LOST in text:
             entry.status = "started"
+        if entry.status == "started" and entry.effect == "read" and call.target._writes:
+            self._require_live(call)  # its tool has been declared a write since
+            return replace(entry, effect=call.effect), True
         if entry.status in ("waiting", "started") and not (
             entry.status == "started" and entry.effect == "read"
         ):
@@ -151,7 +176,7 @@ class Replay(Readings):
         if entry.status not in ("waiting", "started"):
             return
         entry.args = stored_args(call.shown, call.caller.meter.limits, _refuse_unstored)
-        if is_new and call.needs_approval(entry.args):
+        if is_new and self._needs_approval(call, entry):
             entry.status, is_new = "waiting", False
         if is_new or (pending := entry.pending) is None:
             return
@@ -166,6 +191,16 @@ class Replay(Readings):
             entry.status, entry.note = "rejected", decision.reason if isinstance(decision, Reject) else ""
         if decision is not True:
             self.log.put(self.prefix + call.position, entry.text())
+
+    def _needs_approval(self, call: Invocation, entry: Entry) -> bool:
+        """A fault in `approve` is logged, since the program may catch it and go on."""
+        try:
+            return call.needs_approval(entry.args)
+        except RuntimeError as error:
+            entry.status, entry.note, entry.is_unmade = "failed", describe_error(error), True
+            self.log.put(self.prefix + call.position, entry.text())
+            self.last_failure = call.position
+            raise
 
     def _wait(self, call: Invocation, entry: Entry) -> Stop:
         key, pending = self.prefix + call.position, entry.pending
@@ -215,7 +250,8 @@ class Replay(Readings):
             warn("write_in_doubt", f"a write may or may not have been made: {why}")
         entry.status = "done"
         self._conclude(call, entry, result)
-        return result
+        with untimed():
+            return result if entry.value == by_name(result) else detached(result)
 
     def _conclude(self, call: Invocation, entry: Entry, result: Any = None) -> None:
         with untimed():
@@ -260,7 +296,11 @@ class Replay(Readings):
             return
         entry, path = Entry.read(self.log.entries[position]), position.rstrip("0123456789")
         following = f"{path}{int(position[len(path) :]) + 1}"
-        if entry.is_repeatable and entry.effect != "nested" and following not in self.log.entries:
+        if following in self.log.entries:
+            return
+        if entry.is_unmade:
+            self.log.put(position, None)
+        elif entry.is_repeatable and entry.effect != "nested":
             self.log.put(position, replace(entry, status="started", note="").text())
 
     def offer_writes(self, owner: str) -> None:

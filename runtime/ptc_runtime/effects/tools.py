@@ -127,6 +127,16 @@ class Tool:
         """How and why a write went wrong, if its result says that it did."""
         return None, ""
 
+    def _defaults(self) -> dict[str, Any]:
+        """What the function takes for the arguments that a call leaves out."""
+        from inspect import signature
+
+        try:
+            parameters = signature(self._function or dict).parameters.values()
+        except ValueError:  # it is built in
+            return {}
+        return {each.name: each.default for each in parameters if each.default is not each.empty}
+
     @property
     def signature(self) -> Signature | None:
         """None if nothing is known about its parameters or its result."""

@@ -4,7 +4,7 @@ The thread that asks for them runs them one after another. Only when a branch wa
 a helper thread take up the next, so branches that call no tool cost no thread.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from dataclasses import replace
 from operator import length_hint
@@ -14,7 +14,8 @@ from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, paced, spend
 from ptc_runtime.concurrency.scheduler import Mailbox, Scheduler, Scope, is_cancelled, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, suspends
 from ptc_runtime.effects.hooks import LoggedCall
-from ptc_runtime.errors import Stop
+from ptc_runtime.effects.replay import FAILED, FINISHED, replay_of
+from ptc_runtime.errors import Fault, Stop
 from ptc_runtime.run.state import RUN, Definitions, Output, Run, current_run
 
 _Effects = dict[int, tuple[list[str], list[LoggedCall]]]
@@ -31,8 +32,7 @@ def in_parallel(call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     group = Group(run, scheduler, call, items, results, effects)
     scheduler.groups[group] = None
     try:
-        group.work()
-        group.join()
+        group.complete()
     finally:
         del scheduler.groups[group]
     for index in sorted(effects):
@@ -66,6 +66,9 @@ class Group(Scope):
         self.suspensions: list[Stop] = []
         """Of the branches that wait for a decision, or were rejected. The others go on."""
         self._indexes = iter(range(len(items)))
+        self._failed: int | None = None
+        self._finished: list[int] = []
+        """The branches that called a tool and gave a result."""
         self._context = copy_context()
         self._helpers = 0
         self._joining: Mailbox | None = None
@@ -79,19 +82,44 @@ class Group(Scope):
             self._helpers += 1
             self._scheduler.in_flight += 1
 
+    def complete(self) -> None:
+        """Timing decides which branch fails first, and which finish before that. So the log holds both."""
+        for indexes in self._rounds():
+            self._indexes, self._joining = iter(indexes), None
+            self.work()
+            self.join()
+            if self.errors:
+                break
+        if self._failed is not None and any(calls for _, calls in self._effects.values()):
+            replay = replay_of(self._run.gateway)
+            for index in self._finished:
+                replay.note_reading(f"{FINISHED}{self._path}{index}", 1)
+            replay.note_reading(f"{FAILED}{self._path}", self._failed)
+
+    def _rounds(self) -> list[Sequence[int]]:
+        """In a replay, the branches that a failure cut short run only if it does not recur."""
+        replay, indexes = self._run.gateway.replay, range(len(self._items))
+        if replay is None or (failed := replay.readings.get(f"{FAILED}{self._path}")) not in indexes:
+            return [indexes]
+        finished = [i for i in indexes if i != failed and f"{FINISHED}{self._path}{i}" in replay.readings]
+        return [finished, [failed], sorted(set(indexes) - {failed, *finished})]
+
     def work(self) -> None:
         """Runs branches until none is left to begin."""
         parent, call, items, results = self._run, self._call, self._items, self._results
         definitions, output = _BranchDefinitions(parent.definitions), _BranchOutput(parent.output)
         branch = replace(parent, definitions=definitions, output=output, calls=[], scope=self, direct=False)
         lines, calls = output.lines, branch.calls
-        token = RUN.set(branch)
+        token, index = RUN.set(branch), None
         try:
             spend(len(definitions) * ENTRY)
             for index in paced(self._indexes, ITEM):
                 branch.path, branch.count, branch.random = f"{self._path}{index}/", 0, None
+                branch.origins = 0
                 try:
                     results[index] = call(items[index])
+                    if calls:
+                        self._finished.append(index)
                 except Stop as stop:
                     if not suspends(stop):
                         raise
@@ -105,6 +133,8 @@ class Group(Scope):
                 if definitions.changed:
                     definitions.start_from(parent.definitions)
         except Exception as error:
+            if not self.errors and (isinstance(error, Fault) or not isinstance(error, Stop)):
+                self._failed = index
             self._fail(error)
         finally:
             RUN.reset(token)

@@ -14,6 +14,7 @@ from ptc_runtime.budget.stack import recursive, uninterruptible
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import MISSING, Deferred, Stream
 from ptc_runtime.values.progress import current_progress, taken
+from ptc_runtime.values.sharing import branch_sharing, new_origin
 
 _PAGE: Final = 64
 
@@ -65,8 +66,8 @@ class _Source(Deferred):
     """The items from `start` on that one run made."""
 
     __slots__ = (
-        "__weakref__", "author", "end", "first_page", "has_called_tools", "items", "problem", "recipe",
-        "start",
+        "__weakref__", "author", "end", "first_page", "has_called_tools", "items", "origin", "problem",
+        "recipe", "start",
     )  # fmt: skip
 
     def __init__(self, items: Iterator[Any], recipe: Recipe, start: int, has_called_tools: bool) -> None:
@@ -75,6 +76,7 @@ class _Source(Deferred):
         self.first_page: list[Any] | None = []
         """Until there is a second."""
         self.problem: str | None = None
+        self.origin = new_origin()
 
     def reader(self) -> "_Reader":
         assert self.first_page is not None
@@ -92,6 +94,7 @@ class _Source(Deferred):
             items = None if self.problem else taken(self.items, self.author)
             items = items or self.recipe.items(self.end, self.has_called_tools)
             reader = added[ref(self)] = _Source(items, self.recipe, self.end, self.has_called_tools).reader()
+            reader.source.origin = self.origin
         sequel: _Reader = reader
         return sequel
 
@@ -143,12 +146,16 @@ class _Reader(Deferred):
             page = self.page = page[_PAGE]
             self.page_start, self.index = self.page_start + _PAGE, 0
         while self.index == len(page):
-            if self.source.author is current_progress().author:
-                self.source.fill(page)
-            else:
+            if self.source.author is not current_progress().author:
                 sequel = self.source.sequel()
                 page = self.page = sequel.page
                 self.source, self.page_start, self.index = sequel.source, sequel.page_start, 0
+            elif (branch := branch_sharing(self.source.origin)) is None:
+                self.source.fill(page)
+            else:
+                with branch.filling(self.source.origin, lambda: self.index < len(page)) as is_needed:
+                    if is_needed:
+                        self.source.fill(page)
         if (item := page[self.index]) is MISSING:
             raise StopIteration
         self.index += 1

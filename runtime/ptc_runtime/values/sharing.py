@@ -1,0 +1,38 @@
+"""Values that are filled in as they are used, such as a memoized function, among parallel branches.
+
+Timing decides which branch fills one in. Its tool calls are logged under the value, so a replay finds them.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Final, Protocol
+
+Origin = tuple[str, int]
+"""Names such a value in the effect log: the path of the branch that made it, and its number there."""
+
+
+class SharingBranch(Protocol):
+    """A branch of a run, as such a value sees it."""
+
+    def new_origin(self) -> Origin: ...
+
+    def shares(self, origin: Origin) -> bool: ...
+
+    def filling(
+        self, origin: Origin, is_filled: Callable[[], bool], part: str = ""
+    ) -> AbstractContextManager[bool]: ...
+
+
+CURRENT_BRANCH: Final = ContextVar[SharingBranch]("ptc_branch")
+
+
+def new_origin() -> Origin:
+    branch = CURRENT_BRANCH.get(None)
+    return ("", 0) if branch is None else branch.new_origin()
+
+
+def branch_sharing(origin: Origin) -> SharingBranch | None:
+    """The current branch, if a parallel one could be the first to fill in this value."""
+    branch = CURRENT_BRANCH.get(None)
+    return branch if branch is not None and branch.shares(origin) else None
