@@ -102,3 +102,31 @@ def test_a_native_call_waits_too(run, bank):
 def test_the_state_of_another_mission_is_refused(run, bank):
     step = run(SubAgent("Cancel", tools=bank.tools), after=run(SubAgent("Refund", tools=bank.tools), LARGE))
     assert (step.fail.reason, bank.writes) == ("replay_diverged", [])
+
+
+@pytest.mark.parametrize(
+    ("again", "count"),
+    [
+        (":amount 5.0", 1),
+        (':amount 5 :currency "EUR"', 1),
+        (':amount 5 :currency "USD"', 2),
+        (":amount 5.5", 2),
+    ],
+)
+def test_a_mended_program_may_spell_its_write_another_way(bank, again, count):
+    pay = ptcc.Tool(lambda amount, currency="EUR": bank.mail(currency), effect="write")
+    llm = ptcc.ScriptedLLM("(tool/pay {:amount 5}) (tool/broken)", f"(return (tool/pay {{{again}}}))")
+    assert ptcc.SubAgent.run("Pay", tools=bank.tools | {"pay": pay}, llm=llm).ok
+    assert len(bank.writes) == count
+
+
+def test_usage_counts_the_children_that_had_finished(bank):
+    def saying(text):
+        return lambda request: ptcc.LLMResponse(text, input_tokens=10)
+
+    child = ptcc.SubAgent("Count", description="Counts", llm=saying("(return 1)"))
+    program = "(tool/child {}) (return (tool/refund {:order-id 1 :amount 500}))"
+    agent = ptcc.SubAgent("Refund", tools=bank.tools | {"child": child}, llm=saying(program))
+    step = agent.run()
+    step = agent.run(state=step.state, decisions={step.pending[0].id: True})
+    assert step.ok and (step.usage.input_tokens, step.usage.llm_requests) == (20, 2)

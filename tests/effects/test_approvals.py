@@ -199,3 +199,26 @@ def test_a_program_names_its_tools(bank):
 def test_logging_a_call_does_not_use_up_a_generator_in_its_arguments():
     tools = {"save": ptcc.Tool(lambda rows: sum(rows), effect="write")}
     assert ptcc.run("(tool/save {:rows data/rows})", {"rows": (n for n in range(4))}, tools).value == 6
+
+
+def test_approve_sees_the_defaults_of_the_function(run):
+    tools = {"pay": ptcc.Tool(lambda amount=500: amount, approve=lambda args: args.get("amount", 0) > 100)}
+    assert run("(tool/pay {})", tools=tools).status == "waiting"
+
+
+def test_a_fault_in_approve_that_was_caught_is_replayed(run, bank):
+    tools = bank.tools | {"mail": ptcc.Tool(bank.mail, approve=lambda args: args["absent"])}
+    source = (
+        '(do (try (tool/mail {:text "a"}) (catch Exception e 0)) (tool/refund {:order-id 1 :amount 500}))'
+    )
+    step = run(source, tools=tools)
+    step = run(source, tools=tools, state=step.state, decisions={step.pending[0].id: True})
+    assert step.ok and bank.writes == [(1, 500)]
+
+
+@pytest.mark.parametrize("before", [{"approve": lambda args: args["absent"]}, {"effect": "read"}])
+def test_a_failed_call_that_is_tried_again_needs_the_approval_of_its_mended_tool(run, bank, before):
+    failed = run("(tool/send)", tools=bank.tools | {"send": ptcc.Tool(bank.broken, **before)})
+    assert failed.fail.reason == "tool_error"
+    mended = {"send": ptcc.Tool(bank.orders, approve=True)}
+    assert run("(tool/send)", tools=mended, state=failed.state).status == "waiting" and not bank.reads

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 import time
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -174,3 +175,21 @@ def test_the_log_gives_way_before_memory(run, bank, has_effects):
     step = run(source, tools=tools, limits=limits)
     assert (step.value, len(step.tool_calls), repr(step.tool_calls[0].result)) == (30_000, 60, "#omitted")
     assert run(source, tools=tools, limits=limits, state=step.state).value == 30_000
+
+
+def test_a_failed_run_with_a_write_in_doubt_is_not_finished(tmp_path, monkeypatch):
+    monkeypatch.setattr("ptc_runtime.concurrency.scheduler.WRITE_GRACE_SECONDS", 0)
+    ends = threading.Event()
+    tools = {"pay": ptcc.Tool(lambda: ends.wait(30), effect="write")}
+    with ptcc.Store(tmp_path / "runs.db") as store:
+        step = ptcc.run(
+            "(tool/pay)", tools=tools, limits=ptcc.Limits(wall_timeout=0.5), store=store, run_id="r"
+        )
+        ends.set()
+        [call] = store.waiting()["r"]
+        assert (step.fail.reason, call.kind) == ("wall_timeout", "in_doubt")
+        assert store.delete(before=datetime.now() + timedelta(1)) == 0
+
+        store.decide("r", call.id, ptcc.Answer("paid"))
+        assert ptcc.run("(tool/pay)", tools=tools, store=store, run_id="r").value == "paid"
+        assert store.delete(before=datetime.now() + timedelta(1)) == 1

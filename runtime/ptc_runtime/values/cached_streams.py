@@ -135,6 +135,9 @@ class _Reader(Deferred):
     def copy(self) -> "_Reader":
         return _Reader(self.source, self.page, self.page_start, self.index)
 
+    def _has_item(self) -> bool:
+        return self.index < len(self.page)
+
     def __iter__(self) -> "_Reader":
         return self
 
@@ -153,7 +156,7 @@ class _Reader(Deferred):
             elif (branch := branch_sharing(self.source.origin)) is None:
                 self.source.fill(page)
             else:
-                with branch.filling(self.source.origin, lambda: self.index < len(page)) as is_needed:
+                with branch.filling(self.source.origin, self._has_item) as is_needed:
                     if is_needed:
                         self.source.fill(page)
         if (item := page[self.index]) is MISSING:

@@ -8,19 +8,30 @@ from ptc_runtime.budget.meter import spend
 from ptc_runtime.values import MISSING, Deferred, Stream
 from ptc_runtime.values.coerce import each
 from ptc_runtime.values.progress import current_progress
+from ptc_runtime.values.sharing import NO_ORIGIN, branch_sharing, new_origin
 
 
 class Link(Deferred):
     """Starts a stream: `head` unless it is MISSING, then `tail`, which `make` may yet have to make."""
 
-    __slots__ = ("__weakref__", "author", "head", "make", "tail")
+    __slots__ = ("__weakref__", "author", "head", "make", "origin", "tail")
 
     def __init__(self, head: Any, tail: Any, make: Callable[[], Any] | None = None) -> None:
         self.head, self.tail, self.make = head, tail, make
         self.author = None if make is None else current_progress().author
+        self.origin = NO_ORIGIN if make is None else new_origin()
 
     def _made_tail(self, make: Callable[[], Any]) -> Any:
         spend(256)
+        origin = getattr(self, "origin", NO_ORIGIN)
+        if (branch := branch_sharing(origin)) is None:
+            return self._tail(make)
+        with branch.filling(origin, lambda: self.make is None or ref(self) in current_progress().added):
+            return self._tail(make)
+
+    def _tail(self, make: Callable[[], Any]) -> Any:
+        if self.make is None:
+            return self.tail
         progress = current_progress()
         if getattr(self, "author", None) is progress.author:  # the pickle of an earlier release has none
             self.tail, self.make = make(), None

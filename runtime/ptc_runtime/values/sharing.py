@@ -10,6 +10,7 @@ from typing import Final, Protocol
 
 Origin = tuple[str, int]
 """Names such a value in the effect log: the path of the branch that made it, and its number there."""
+NO_ORIGIN: Final[Origin] = ("", 0)
 
 
 class SharingBranch(Protocol):
@@ -29,7 +30,7 @@ CURRENT_BRANCH: Final = ContextVar[SharingBranch]("ptc_branch")
 
 def new_origin() -> Origin:
     branch = CURRENT_BRANCH.get(None)
-    return ("", 0) if branch is None else branch.new_origin()
+    return NO_ORIGIN if branch is None else branch.new_origin()
 
 
 def branch_sharing(origin: Origin) -> SharingBranch | None:
