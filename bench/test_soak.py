@@ -9,7 +9,7 @@ import threading
 from typing import NamedTuple
 
 import ptcc
-from ptc_runtime.budget.census import resident_bytes
+from ptc_runtime.budget.growth import resident_bytes
 
 PROGRAMS = 100_000
 ROUNDS = 10

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextvars import Context
 from itertools import islice
 from math import isfinite
 from typing import Any, Final, TypeVar
 
 from ptc_runtime.budget.limits import Limits
-from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.budget.meter import metered
 from ptc_runtime.values import Keyword, Set, Stream
 from ptc_runtime.values.adopt import sample
 from ptc_runtime.values.keys import from_key
@@ -46,9 +45,7 @@ def cut(written: str, most: int) -> str:
 
 def apart(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Runs apart from any program, so a value that holds code can neither call a tool nor take long."""
-    context = Context()
-    context.run(METER.set, Meter(_PREVIEW_LIMITS, {}))
-    return context.run(function, *arguments)
+    return metered(_PREVIEW_LIMITS, lambda: function(*arguments))
 
 
 def preview(value: Any, most_chars: int, most_items: int, digits: int | None = None) -> str:

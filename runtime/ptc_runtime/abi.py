@@ -32,7 +32,8 @@ from ptc_runtime.values.printing import text
 __all__ = [
     "BEAT", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol",
     "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field",
-    "is_nil", "key_in", "on_new_stack", "piece", "rest_of", "spin", "strained", "to_key", "truthy",
+    "is_nil", "key_in", "on_new_stack", "piece", "rest_of", "spend", "spin", "strained", "to_key",
+    "truthy",
 ]  # fmt: skip
 
 BEAT: Final = CHECK_DUE

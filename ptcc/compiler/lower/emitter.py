@@ -77,6 +77,8 @@ class Emitter:
         self.frame = PyFunction()
         self.weight = 0
         """Bytes that the statements so far may allocate without metering them."""
+        self.unchecked = 0
+        """The most operations on any path to here since the clock was read."""
         self._counts: dict[str, int] = {}
         self._taken = set(RESERVED)
         self._hoisted: dict[Hashable, ast.Name] = {}
@@ -113,9 +115,9 @@ class Emitter:
         """Collects statements that may not run, and forgets what was learnt in them."""
         outer, self.block = self.block, []
         facts = self.frame.facts
-        known = len(facts)
+        known, unchecked = len(facts), self.unchecked
         yield self.block
-        self.block = outer
+        self.block, self.unchecked = outer, max(unchecked, self.unchecked)
         while len(facts) > known:
             facts.popitem()
 

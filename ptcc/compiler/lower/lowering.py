@@ -19,6 +19,8 @@ from ptcc.compiler.lower.flatten import DEEPEST_BLOCK, flatten
 from ptcc.compiler.lower.py import Block, ends_in_jump, is_atom
 
 _DEEPEST_EXPRESSION: Final = 12
+_MOST_UNCHECKED: Final = 64
+"""Operations between readings of the clock, where there is no loop to read it. One can compare megabytes."""
 
 
 class Destination(NamedTuple):
@@ -61,6 +63,7 @@ class Lowering(Emitter):
     def function_body(self, body: Node) -> Block:
         """For the current frame."""
         with self.nested() as block:
+            self.unchecked = 0
             self.into(body, RETURN)
         if self.frame.definitions is not None:
             block.insert(0, self.py.assign(self.frame.definitions, self.py.call("definitions")))
@@ -78,10 +81,17 @@ class Lowering(Emitter):
         if type(node) is ir.Const:
             return self.constant(node.value)
         self._descend()
+        self._count_operation()
         value = self._compound(node)
         self._depth -= 1
         # CPython's compiler recurses on expressions, so a deep one is cut into statements.
         return self.atom(value) if self._depth % _DEEPEST_EXPRESSION == _DEEPEST_EXPRESSION - 1 else value
+
+    def _count_operation(self) -> None:
+        self.unchecked += 1
+        if self.unchecked > _MOST_UNCHECKED:
+            self.emit(self.py.placed(ast.Expr(self.py.call("spend"))))
+            self.unchecked = 0
 
     def _descend(self) -> None:
         self._depth += 1
@@ -315,6 +325,7 @@ class Lowering(Emitter):
             self.into(start, Destination(names[-1]))
         outer, self._looping, weight = self._looping, names, self.weight
         with self.nested() as body:
+            self.unchecked = 0
             kind = self.into(node.body, destination._replace(breaks=not destination.returns))
         if type(body[-1]) is ast.Continue:
             body.pop()
@@ -352,6 +363,7 @@ class Lowering(Emitter):
         weight = self.weight
         self._descend()
         with self.nested() as body:
+            self.unchecked = 0
             self.into(node.body, DISCARD)
         self._depth -= 1
         py.at = node.at

@@ -1,7 +1,6 @@
 """Counts the bytes that a running program holds: all that its frames reach, less the caller's data."""
 
 import gc
-import mmap
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta
@@ -40,19 +39,6 @@ _LEAST_GROWTH, _MOST_GROWTH = 0.85, 1.5
 _PART_BYTES: Final = 96
 _SAMPLES: Final = (16, 8, 4, 2, 1, 1, 0)
 """How many parts `estimate` looks at, by depth."""
-
-
-def resident_bytes() -> int:
-    """The size of this process, or where that is unknown its peak size, or else 0."""
-    try:
-        with open("/proc/self/statm", "rb", buffering=0) as statm:
-            return int(statm.read().split()[1]) * mmap.PAGESIZE
-    except OSError:
-        if sys.platform == "win32":
-            return 0
-        import resource
-
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def estimate(value: Any, depth: int = 0) -> int:
@@ -176,7 +162,7 @@ class _Walk:
 
     def _count_together(self, batch: list[Any]) -> None:
         """Does the work for each value in C."""
-        for kind, values in _by_type(_first_met(batch, self._seen)):
+        for kind, values in by_type(_first_met(batch, self._seen)):
             if kind in LEAVES:
                 self.size += sum(map(kind.__sizeof__, values))
             elif (read := self._reader_for(kind)) is not None:
@@ -197,7 +183,7 @@ def _first_met(batch: list[Any], seen: set[int]) -> list[Any]:
     return [*compress(batch, map(le, owners, repeat(_ONE_OWNER))), *map(by_id.__getitem__, new)]
 
 
-def _by_type(values: list[Any]) -> list[tuple[Any, list[Any]]]:
+def by_type(values: list[Any]) -> list[tuple[Any, list[Any]]]:
     if len(kinds := set(map(type, values))) == 1:
         return [(kinds.pop(), values)]
     types = list(map(type, values))

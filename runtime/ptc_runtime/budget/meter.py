@@ -9,12 +9,13 @@ when the estimates reach the budget, a census counts what the program really hol
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from itertools import chain, islice, repeat
 from math import inf
+from threading import get_ident
 from time import monotonic
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol, TypeVar
 
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.memory_account import MemoryAccount
@@ -22,6 +23,8 @@ from ptc_runtime.errors import LimitExceeded, Stop
 
 if TYPE_CHECKING:
     from queue import SimpleQueue
+
+T = TypeVar("T")
 
 SLOT: Final = 8
 """Bytes for one more reference in a vector."""
@@ -155,6 +158,10 @@ class Meter(Clock):
         self.offset_tables.clear()
         self._account = None
 
+    @property
+    def has_huge_scalars(self) -> bool:
+        return self.longest_chunk < _LARGEST_CHUNK
+
     def shorten_chunks(self, most: int) -> None:
         """Compiled code compares strings and adds integers unmetered, so huge ones call for short chunks."""
         self.longest_chunk = max(min(self.longest_chunk, most), 1)
@@ -197,6 +204,20 @@ def spend(size: int = 0) -> None:
     meter.room = room = meter.room - size
     if room < 0 or monotonic() > meter.next_check:
         meter.check(size)
+
+
+def metered(limits: Limits, work: Callable[[], T], context: Context | None = None) -> T:
+    """Does `work` under a meter of its own. With no `context` it is apart from any run, and has no tools."""
+
+    def under_meter() -> T:
+        METER.set(meter := Meter(limits, {}))
+        meter.stacks[get_ident()] = sys._getframe()
+        try:
+            return work()
+        finally:
+            meter.leave()
+
+    return (Context() if context is None else context).run(under_meter)
 
 
 @contextmanager

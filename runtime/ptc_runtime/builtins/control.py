@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
+from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.errors import Exit, Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.report import in_lisp_terms
@@ -58,6 +59,8 @@ class Thrown(Opaque):
 class _Throw(Fault):
     def __init__(self, thrown: Thrown) -> None:
         reason, details = thrown.fault or ("runtime_error", {"data": export(thrown.data)})
+        if thrown.fault is None and thrown.data is not None:
+            require_writable(details, "the data of the exception")
         super().__init__(reason, thrown.message[:2000], **{**details, "blame": False})
         self.thrown = thrown
 

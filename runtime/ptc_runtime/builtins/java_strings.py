@@ -278,17 +278,17 @@ _declare_test("isWhitespace", "Whether a character is whitespace.", WHITESPACE._
 @builtin("Character/toUpperCase", "c:str|num -> str")
 def character_to_upper_case(c: Any) -> str:
     """A character in upper case, if that is one character too."""
-    return _same_length(char(c), str.upper)
+    return _same_length(char(c), strings.upper)
 
 
 @builtin("Character/toLowerCase", "c:str|num -> str")
 def character_to_lower_case(c: Any) -> str:
     """A character in lower case, if that is one character too."""
-    return _same_length(char(c), str.lower)
+    return _same_length(char(c), strings.lower)
 
 
 def _same_length(character: str, change: Callable[[str], str]) -> str:
-    changed = change(to_copy(character))
+    changed = change(character)
     return changed if len(changed) == len(character) else character
 
 

@@ -142,7 +142,9 @@ def step_done(identifier: Any, summary: Any) -> Any:
     key = step_id(identifier)
     if summary is None:
         raise mismatch("a summary", summary)
-    current_run().summaries[key] = text(summary)
+    run, written = current_run(), text(summary)
+    run.journal.make_room(key, written)
+    run.summaries[key] = written
     return summary
 
 

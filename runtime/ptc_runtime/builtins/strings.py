@@ -44,23 +44,37 @@ def to_copy(string: str) -> str:
     return string
 
 
+def upper(string: str) -> str:
+    """Beyond ASCII a character can become three, each of which CPython first gives four bytes."""
+    if len(string) < SHORT or string.isascii():
+        return to_copy(string).upper()
+    starts = paced(range(0, len(string), SHORT), 6 * SHORT)
+    return concatenate(collect(string[start : start + SHORT].upper() for start in starts))
+
+
+def lower(string: str) -> str:
+    """Not in pieces, since a sigma depends on its neighbours."""
+    reserve_text(string, len(string) * (1 if string.isascii() else 3))
+    return string.lower()
+
+
 @builtin("upper-case clojure.string/upper-case upcase", f"s:{TEXT} -> str")
 def upper_case(s: Any) -> str:
     """The string in upper case."""
-    return (s if type(s) is str and len(s) < SHORT else to_copy(as_text(s))).upper()
+    return s.upper() if type(s) is str and len(s) < SHORT else upper(as_text(s))
 
 
 @builtin("lower-case clojure.string/lower-case downcase", f"s:{TEXT} -> str")
 def lower_case(s: Any) -> str:
     """The string in lower case."""
-    return (s if type(s) is str and len(s) < SHORT else to_copy(as_text(s))).lower()
+    return s.lower() if type(s) is str and len(s) < SHORT else lower(as_text(s))
 
 
 @builtin("capitalize clojure.string/capitalize", f"s:{TEXT} -> str")
 def capitalize(s: Any) -> str:
     """The string with its first character in upper case and the others in lower case."""
     string = to_copy(as_text(s))
-    return string[:1].upper() + string[1:].lower()
+    return string[:1].upper() + lower(string[1:])
 
 
 @builtin("trim clojure.string/trim .strip", "s:str -> str")

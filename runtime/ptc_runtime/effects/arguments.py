@@ -1,14 +1,12 @@
 """How the log stores what a call is given and gives, and tells one call from another."""
 
-import sys
 from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import replace
-from threading import get_ident
 from typing import Any
 
 from ptc_runtime.budget.limits import Limits
-from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.budget.meter import metered
 from ptc_runtime.effects.codec import by_name, is_small, small_to_stored, to_stored
 from ptc_runtime.effects.log import digest
 from ptc_runtime.signatures.types import canonical
@@ -85,12 +83,5 @@ def stored_value(value: Any, limits: Limits, closed: Callable[[Any], Any] = by_n
     """Under a meter of its own: the run may have been stopped while it waited for this value."""
     if is_small(value):
         return small_to_stored(value)
-
-    def store() -> Any:
-        METER.set(
-            meter := Meter(limits if limits.wall_timeout is None else replace(limits, wall_timeout=None), {})
-        )
-        meter.stacks[get_ident()] = sys._getframe()
-        return to_stored(value, closed)
-
-    return copy_context().run(store)
+    untimed = limits if limits.wall_timeout is None else replace(limits, wall_timeout=None)
+    return metered(untimed, lambda: to_stored(value, closed), copy_context())

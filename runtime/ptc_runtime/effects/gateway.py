@@ -7,6 +7,7 @@ from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.meter import ENTRY, SMALL
+from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
 from ptc_runtime.effects.approvals import Pause, suspends
 from ptc_runtime.effects.arguments import cache_path
@@ -57,7 +58,8 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
     for key, item in arguments.items():
         if type(item) not in PLAIN_SCALARS or type(key) not in _NAMES or count > SMALL:
             logged, keywords = for_tool(arguments, tool._received, tool.keywords)
-            size = estimate(logged)
+            if (size := estimate(logged)) > _LARGE_BYTES:
+                require_writable(logged, f"the arguments of `{name}`")
             break
         logged[str(key)] = item
     else:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any, Final, cast
 
+from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
 from ptc_runtime.budget.meter import untimed
+from ptc_runtime.budget.written_size import too_large_to_write
 from ptc_runtime.concurrency.scheduler import cancellation, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
 from ptc_runtime.effects.arguments import (
@@ -21,7 +23,7 @@ from ptc_runtime.effects.arguments import (
 from ptc_runtime.effects.codec import Unstored, by_name, from_stored
 from ptc_runtime.effects.hooks import Gateway, Invocation, LoggedCall, describe_error
 from ptc_runtime.effects.log import FACT, SHARED, EffectLog, Entry, digest
-from ptc_runtime.errors import Stop, warn
+from ptc_runtime.errors import LimitExceeded, Stop, warn
 from ptc_runtime.signatures.types import canonical
 
 _MOST_READINGS: Final = 10_000
@@ -32,6 +34,7 @@ FINISHED: Final = "finished:"
 _ALWAYS_LOGGED: Final = ("seed", FAILED, FINISHED, "held", "answered")
 """The last two say when the calls of a JavaScript program were answered."""
 _LOST: Final = '{"$object":'
+_LARGE_BYTES: Final = 4096
 _NO_ROOM: Final = "its result was too large for the log"
 
 
@@ -73,6 +76,8 @@ class Replay(Readings):
         self.is_eager = False
         """Whether calls are entered as they are made. If not, they are when the state is asked for."""
         self.last_failure: str | None = None
+        self._seconds, self._argument_bytes = 0.0, 0
+        """Spent on storing and comparing arguments, and taken by those of writes, which the log keeps."""
 
     def skip_tasks(self, finished: Iterable[str]) -> None:
         if self.unreplayed and (paths := set(map(task_path, finished))):
@@ -82,6 +87,7 @@ class Replay(Readings):
         return Entry.read(self.log.entries[self.prefix + min(self.unreplayed)]).name
 
     def attach(self, gateway: Gateway, *, has_effects: bool) -> None:
+        self._seconds = 0.0
         gateway.replay, self.is_eager = self, has_effects or self.log.is_resumable
         if self.is_eager:
             gateway.log_hooks, gateway.has_hooks = (self.hook,), True
@@ -105,7 +111,10 @@ class Replay(Readings):
 
     def hook(self, call: Invocation, proceed: Callable[[], Any]) -> Any:
         with untimed():
+            self._require_time(call)
+            began = thread_time()
             entry, is_new = self._entry_for(call)
+            self._seconds += thread_time() - began
             self._decide(call, entry, is_new)
             if entry.status == "done":
                 return from_stored(entry.value)
@@ -121,6 +130,20 @@ class Replay(Readings):
                 entry.status, entry.note = "started", ""
                 self._record(call, entry, before)
         return self._perform(call, entry, before, proceed)
+
+    def _require_time(self, call: Invocation) -> None:
+        """The log's work is off the program's clock, so it has an allowance of its own."""
+        if self._seconds > (most := call.caller.meter.limits.timeout):
+            message = f"logging the arguments of the program's tool calls took more than {most:g} s"
+            hint = "pass less to tools, or raise Limits(timeout=...)"
+            raise LimitExceeded("timeout", message, hint=hint)
+
+    def _text_within_limits(self, call: Invocation, entry: Entry) -> str:
+        """For an entry that keeps its arguments, before anything is done."""
+        self._argument_bytes += len(text := entry.text())
+        if self._argument_bytes > call.caller.meter.limits.max_memory:
+            raise too_large_to_write("the arguments that the effect log keeps")
+        return text
 
     def _entry_for(self, call: Invocation) -> tuple[Entry, bool]:
         """What the log has for this call. Waits, by raising, if more must be replayed before it goes on."""
@@ -177,6 +200,7 @@ class Replay(Readings):
             return
         entry.args = stored_args(call.shown, call.caller.meter.limits, _refuse_unstored)
         if is_new and self._needs_approval(call, entry):
+            self._text_within_limits(call, entry)
             entry.status, is_new = "waiting", False
         if is_new or (pending := entry.pending) is None:
             return
@@ -219,7 +243,7 @@ class Replay(Readings):
 
     def _record(self, call: Invocation, entry: Entry, before: str | None) -> None:
         """The intent of a write. If that cannot be saved, the log is as it was and the write is not made."""
-        self.log.put(self.prefix + call.position, entry.text())
+        self.log.put(self.prefix + call.position, self._text_within_limits(call, entry))
         try:
             self.log.save(f"the intent to call `{call.name}`, so it was not called")
         except Stop:
@@ -277,9 +301,12 @@ class Replay(Readings):
             log.result_bytes += 0 if is_write else len(text)
             log.put(self.prefix + position, text)
 
-    def absorb(self, calls: Iterable[LoggedCall]) -> None:
-        """Enters the calls of a run that kept no log as it went."""
+    def absorb(self, calls: Iterable[LoggedCall], seconds: float = DEFAULT_LIMITS.timeout) -> None:
+        """Enters the calls of a run that kept no log as it went. Large ones give way once time is up."""
+        end = thread_time() + seconds
         for name, args, result, error, _, path, number, effect, *lost in calls:
+            if estimate([args, result]) > _LARGE_BYTES and thread_time() > end:
+                args, lost = {}, ["args", "result"]
             if self.prefix + (position := f"{path}{number}") not in self.log.entries:
                 asked = "" if "args" in lost else args_digest(args, DEFAULT_LIMITS)
                 entry = Entry(name, asked, effect, self.key_of(position), note=error or "")

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ptc_runtime.budget.meter import current_meter
+from ptc_runtime.budget.written_size import require_writable, too_large_to_write
 from ptc_runtime.concurrency.scheduler import Scope, scheduler_of
 from ptc_runtime.effects.arguments import task_path
 from ptc_runtime.effects.codec import from_stored, to_stored
@@ -21,6 +23,9 @@ class TaskId(str):
 
 class Journal(dict[str, Any]):
     """The results of finished tasks, as plain data."""
+
+    _written = 0
+    """The size, when written out, of what this run has recorded."""
 
     @cached_property
     def _exact(self) -> dict[str, Any]:
@@ -42,9 +47,17 @@ class Journal(dict[str, Any]):
     def record(self, identifier: str, result: Any) -> None:
         """Exports it now: a run that has failed has no budget left for that."""
         plain, stored = export(result), None
+        self.make_room(identifier, plain)
         with suppress(ValueError):  # it holds a function or an object of the host's
             stored = to_stored(result)
         self.put(identifier, plain, None if stored == plain else stored)
+
+    def make_room(self, identifier: str, plain: Any) -> None:
+        """For a result or a summary, both of which the host saves."""
+        what = "the results of the tasks and steps"
+        self._written += len(identifier) + require_writable(plain, what)
+        if self._written > current_meter().limits.max_memory:
+            raise too_large_to_write(what)
 
     def put(self, identifier: str, plain: Any, stored: Any) -> None:
         self.pop(identifier, None)

@@ -10,7 +10,9 @@ from threading import Event, Thread, get_ident
 from time import monotonic
 from typing import Any, Final, cast
 
+from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
 from ptc_runtime.concurrency.tool_threads import Outcome, no_thread, outcome_of
 from ptc_runtime.effects.hooks import Gateway, ToolCache
@@ -35,6 +37,8 @@ from ptc_runtime.values.printing import show
 from ptc_runtime.values.progress import Progress
 from ptc_runtime.values.rounding import rounded
 
+_TOO_FEW_TO_SAMPLE: Final = 4096
+"""Bytes that a run has spent."""
 _WORTH_A_GLANCE: Final = 0.001
 """Seconds. After a run this long the cost is not felt, and the data may be too large to keep alive."""
 
@@ -47,7 +51,7 @@ def execute(request: RunRequest) -> Step:
     if type(program) is Executable and not (
         program.library or request.tools.has_effects or request.effects or request.replay
     ):
-        return copy_context().run(_execute, request, Meter(request.limits, request.inputs))
+        return copy_context().run(_execute, request, Meter(request.limits, request.inputs), True)
     if isinstance(linked := link(request), Step):
         return linked
     return _with_log(linked, lambda: Meter(linked.limits, linked.inputs))
@@ -165,7 +169,7 @@ def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
     return step
 
 
-def _execute(request: RunRequest, meter: Meter) -> Step:
+def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
     program: Executable = request.program  # type: ignore[assignment]
     limits, contract, before = request.limits, program.contract, request.session
     definitions = Definitions(before.memory._values) if before.memory._values else Definitions()
@@ -194,15 +198,16 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
             result, value = evaluate_in_worker(program.unit, run, before.memory._progress)
+        if type(value) not in PLAIN_SCALARS and not (is_plain and _looks_writable(value, meter)):
+            require_writable(value, "the result")
         if meter.awaits_receiver:
             value = as_declared(value, program.result_shape if contract is None else contract.result_shape)
         if program.float_precision is not None:
             value = rounded(value, program.float_precision)
         if contract is not None:
             value = contract.result(value)
-        step = Step(value, None, Memory(definitions) if definitions else NO_MEMORY, run.output.lines)
-        if definitions and meter.progress is not None:
-            step.memory._progress = meter.progress.handed_on()
+        memory = Memory._left_by(meter, definitions) if definitions else NO_MEMORY
+        step = Step(value, None, memory, run.output.lines)
         step._result, step._returned = result, run.returned
     except Exception as error:
         step = Step(None, fail := failure(error), before.memory, run.output.lines)
@@ -221,16 +226,25 @@ def _execute(request: RunRequest, meter: Meter) -> Step:
     step._times = (duration := monotonic() - meter.started, meter.waited)
     if (review := program.unit.review) is not None and not review.is_plainly_met(run.inputs):
         remembered, adopted = before.memory._values, ADOPTED.get()
-        step._review = review, {**run.inputs}, remembered, before.history, run.calls, run.tools, adopted
+        data = {**run.inputs}, remembered, before.history, run.calls
+        step._review = review, *data, run.tools, adopted, limits
         if duration > _WORTH_A_GLANCE:
             step._glance()
     return step
 
 
+def _looks_writable(value: Any, meter: Meter) -> bool:
+    """A compiled program is run inline for its speed, so a sample of its result stands for the whole."""
+    limits = meter.limits
+    if limits.isolation != "inline" or meter.has_huge_scalars:
+        return False
+    return meter.room > limits.max_memory - _TOO_FEW_TO_SAMPLE or estimate(value) < limits.max_memory
+
+
 def _hand_over(replay: Replay, step: Step, request: RunRequest, run: Run) -> None:
     step._log = replay
     if not replay.is_eager:
-        replay.log.unentered.append(partial(replay.absorb, run.calls))
+        replay.log.unentered.append(partial(replay.absorb, run.calls, request.limits.timeout))
     if request.replay is None:  # the run made its log on the way, for a clock, say, or a `Pause`
         replay.log.program = cast(Executable, request.program).unit.source
         close_log(replay.log, step)
@@ -269,6 +283,7 @@ def evaluate(unit: Unit) -> tuple[Any, Any]:
 def _left_with(leaving: Exit) -> tuple[Any, Any]:
     result, value = leaving.value, (export if leaving.failed else export_exact)(leaving.value)
     if leaving.failed:
+        require_writable(value, "the value given to `fail`")
         raise Stop("failed", result[:2000] if type(result) is str else show(result, 2000), value=value)
     RUN.get().returned = True
     return result, value

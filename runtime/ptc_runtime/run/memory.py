@@ -1,21 +1,17 @@
 """Definitions between runs."""
 
-import sys
 from collections.abc import Iterator, Mapping
-from contextvars import Context
-from threading import get_ident
+from time import monotonic
 from typing import Any, Final
 
 from ptc_runtime.budget.census import parts_of
-from ptc_runtime.budget.limits import MIB, Limits
-from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits, for_reading
+from ptc_runtime.budget.meter import Meter, metered, spin
+from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.errors import Exit, Stop
 from ptc_runtime.values import PLAIN_SCALARS, Deferred, Opaque, Stream
 from ptc_runtime.values.adopt import HostObject, adopt
 from ptc_runtime.values.export import as_result, export
-
-_READING_LIMITS: Final = Limits(timeout=10, max_memory=512 * MIB)
-"""A small value can describe a huge tree by sharing, and reading it must not take the host down."""
 
 
 class Memory(Mapping[str, Any]):
@@ -25,15 +21,28 @@ class Memory(Mapping[str, Any]):
     A value that has no such copy, such as an endless sequence, is opaque as a whole.
     """
 
-    __slots__ = ("_progress", "_values")
+    __slots__ = ("_limits", "_progress", "_reading", "_values")
 
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
         self._values: Mapping[str, Any] = values._values if isinstance(values, Memory) else dict(values or ())
         self._progress: Any = values._progress if isinstance(values, Memory) else None
         """What the runs so far have added to the lazy values of those before them."""
+        self._limits: Limits = values._limits if isinstance(values, Memory) else DEFAULT_LIMITS
+        self._reading: _Reading | None = None
+
+    @classmethod
+    def _left_by(cls, meter: Meter, definitions: Mapping[str, Any]) -> "Memory":
+        memory = cls(definitions)
+        memory._limits = meter.limits
+        memory._progress = None if meter.progress is None else meter.progress.handed_on()
+        return memory
 
     def __getitem__(self, name: str) -> Any:
-        return Context().run(_plain_copy, self._values[name])
+        value = self._values[name]
+        if type(value) in PLAIN_SCALARS or isinstance(value, Opaque | Uncopied):
+            return value
+        self._reading = self._reading or _Reading(self._limits)
+        return self._reading.copy(name, value)
 
     def __contains__(self, name: object) -> bool:
         return name in self._values
@@ -71,19 +80,42 @@ class Uncopied(Deferred):
         return "#value[with no plain copy]"
 
 
-def _plain_copy(value: Any) -> Any:
-    if type(value) in PLAIN_SCALARS or isinstance(value, Opaque | Uncopied):
-        return value
-    if _holds_a_stream(value):
-        return Uncopied(value)
-    METER.set(meter := Meter(_READING_LIMITS, {}))
-    meter.stacks[get_ident()] = sys._getframe()
+class _Reading:
+    """One budget for all the definitions of a `Memory`. To read one a second time takes nothing from it."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._whole = whole = for_reading(limits)
+        self._seconds_left, self._bytes_left = 2.0 * whole.timeout, whole.max_memory
+        self._has_copy: dict[str, bool] = {}
+
+    def copy(self, name: str, value: Any) -> Any:
+        if name in self._has_copy:
+            return _plain_copy(value, self._whole)[0] if self._has_copy[name] else Uncopied(value)
+        began = monotonic()
+        # Half of the time, so that one value with no end leaves some for the others.
+        left = Limits(timeout=max(self._seconds_left / 2, 1e-9), max_memory=max(self._bytes_left, 1))
+        copy, size = _plain_copy(value, left)
+        if size > self._bytes_left:
+            copy, size = Uncopied(value), 0
+        self._seconds_left -= monotonic() - began
+        self._bytes_left -= size
+        self._has_copy[name] = type(copy) is not Uncopied
+        return copy
+
+
+def _plain_copy(value: Any, limits: Limits) -> tuple[Any, int]:
+    """With its size when written out."""
+
+    def copy() -> tuple[Any, int]:
+        if _holds_a_stream(value):
+            return Uncopied(value), 0
+        plain = export(value, 0, _keeping_code)
+        return plain, require_writable(plain, "a definition")
+
     try:
-        return export(value, 0, _keeping_code)
+        return metered(limits, copy)
     except (Stop, Exit, LookupError):  # the last: a sorted map's comparator looked for a run
-        return Uncopied(value)
-    finally:
-        meter.leave()
+        return Uncopied(value), 0
 
 
 def _keeping_code(part: Any) -> Any:
@@ -93,7 +125,9 @@ def _keeping_code(part: Any) -> Any:
 def _holds_a_stream(value: Any) -> bool:
     """Reading one would run the program's code, with no run to give it tools or limits."""
     pending, seen = [value], set()
-    while pending:
+    for _ in spin():
+        if not pending:
+            break
         value = pending.pop()
         if type(value) is Stream:
             return True

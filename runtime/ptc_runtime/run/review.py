@@ -1,14 +1,11 @@
 """A run's warnings: the checker's, those that its data brings out, and those that it drew as it ran."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from contextvars import Context
-from threading import get_ident
 from typing import TYPE_CHECKING, Any, Final
 
-from ptc_runtime.budget.limits import MIB, Limits
-from ptc_runtime.budget.meter import METER, Meter
+from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits, for_reading
+from ptc_runtime.budget.meter import metered
 from ptc_runtime.run.columns import HISTORY, INPUTS, ITEMS, MEMORY, TOOLS, Columns, is_field
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.expectations import Expectation, Verdict, judge
@@ -18,7 +15,6 @@ from ptc_runtime.values.adopt import ADOPTED
 if TYPE_CHECKING:
     from ptc_runtime.effects.tools import Toolbox
 
-_READING_LIMITS: Final = Limits(timeout=5, max_memory=512 * MIB)
 _MOST_ITEMS: Final = 10_000_000
 _ITEMS_AT_A_GLANCE: Final = 200
 _ROWS_FOR_TEXT: Final = 32
@@ -84,6 +80,7 @@ class Review:
         calls: Sequence[Sequence[Any]] = (),
         tools: "Toolbox | None" = None,
         adopted: dict[Any, Any] | None = None,
+        limits: Limits = DEFAULT_LIMITS,
         *,
         at_a_glance: bool = False,
     ) -> list[Diagnostic]:
@@ -98,7 +95,7 @@ class Review:
         earlier = {str(turns_ago): result for turns_ago, result in enumerate(history, 1)}
         roots = {INPUTS[1:]: inputs, TOOLS[1:]: results, MEMORY[1:]: memory, HISTORY[1:]: earlier}
         columns = Columns(roots, _ITEMS_AT_A_GLANCE if at_a_glance else _MOST_ITEMS)
-        verdicts = Context().run(self._judge, columns, adopted)
+        verdicts = metered(for_reading(limits), lambda: self._judge(columns, adopted))
         if at_a_glance and columns.items_left < 0:
             raise Undecided
         settled = {(_code(expected), *expected.at) for expected, verdict in verdicts if verdict}
@@ -108,14 +105,11 @@ class Review:
         return sorted(dict.fromkeys(found), key=_span)
 
     def _judge(self, columns: Columns, adopted: dict[Any, Any] | None) -> list[tuple[Expectation, Verdict]]:
-        METER.set(meter := Meter(_READING_LIMITS, {}))
-        meter.stacks[get_ident()] = sys._getframe()
         ADOPTED.set({} if adopted is None else adopted)
         verdicts = []
         for expected in self.expectations:
             with suppress(Exception):  # `Unreadable`, a spent budget, or whatever the caller's objects raise
                 verdicts.append((expected, judge(expected, columns, ran=adopted is not None)))
-        meter.leave()
         return verdicts
 
 

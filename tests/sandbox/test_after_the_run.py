@@ -1,0 +1,135 @@
+"""The limits hold for what the host does with a run: handing over, logging, validating and reading."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+import ptcc
+from ptc_runtime.budget import growth, memory_account
+
+MIB = 2**20
+SMALL = ptcc.Limits(timeout=30, max_memory=MIB)
+TEXT = '(.repeat "x" 3000)'
+WIDE = f"(vec (repeat 1000 {TEXT}))"
+TOOLS = {"read": ptcc.Tool(lambda **_: 1, effect="read"), "write": ptcc.Tool(lambda **_: 1, effect="write")}
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        WIDE,
+        f"(return {{:a (into (vec (range 100)) {WIDE})}})",
+        f"(repeat 1000 {{{TEXT} 1}})",
+        f"(repeat 1000 {{[{TEXT}] 1}})",
+        "(repeat 2000 (bit-shift-left 1 20000))",
+        "(reduce (fn [v _] [v]) (vec (repeat 5000 1)) (range 400))",
+        f"(fail {WIDE})",
+        f'(throw (ex-info "no" {{:a {WIDE}}}))',
+        f"(tool/read {{:a {WIDE}}})",
+        f'(task "a" {WIDE}) 1',
+        f"(let [s {TEXT}] (dotimes [i 1000] (task (str i) s)))",
+        f"(let [s {TEXT}] (dotimes [i 1000] (step-done (str i) s)))",
+        '(let [s (.repeat "x" 100000)] (dotimes [i 1000] (tool/write {:a s})))',
+    ],
+)
+def test_a_value_costs_what_it_takes_written_out(source, isolation):
+    step = ptcc.run(source, tools=TOOLS, limits=replace(SMALL, isolation=isolation))
+    assert step.fail.reason == "memory_exceeded"
+    assert len(step.tool_calls) <= 11
+
+
+@pytest.mark.parametrize("source", [WIDE, '(into (vec (range 99)) (repeat 20 (.repeat "x" 200000)))'])
+def test_so_does_the_result_of_a_compiled_program(source):
+    assert ptcc.compile(source).run(limits=SMALL).fail.reason == "memory_exceeded"
+
+
+def test_the_callers_text_passes_through_once():
+    texts = [str(n) * 100_000 for n in range(30)]
+    assert ptcc.run("(reverse data/texts)", {"texts": texts}, limits=SMALL).value == texts[::-1]
+    assert not ptcc.run("(concat data/texts data/texts)", {"texts": texts}, limits=SMALL).ok
+
+
+def cpu_seconds(work):
+    began = time.process_time()
+    return work(), time.process_time() - began
+
+
+def test_logging_arguments_has_an_end():
+    inputs, limits = {"s": "x" * 4 * MIB}, ptcc.Limits(timeout=0.2, max_tool_calls=2000)
+    step = ptcc.run("(loop [] (tool/read {:a data/s}) (recur))", inputs, TOOLS, limits=limits)
+    assert step.fail.reason == "timeout" and len(step.tool_calls) < 500
+
+
+def test_so_has_making_the_state_afterwards():
+    source, inputs = "(rand) (dotimes [_ 2000] (tool/t {:a data/s}))", {"s": "x" * 4 * MIB}
+    step = ptcc.run(source, inputs, {"t": lambda a: 1}, limits=ptcc.Limits(timeout=0.5))
+    state, seconds = cpu_seconds(lambda: step.state)
+    assert len(state["log"]) > len(step.tool_calls) > 1000 and seconds < 5
+
+
+def test_all_the_reads_of_a_memory_share_one_budget():
+    aliases = " ".join(f"(def a{n} a)" for n in range(40))
+    source = (
+        f"(def a (reduce (fn [v _] [v v]) [1] (range 60))) (def ok [[1]]) (def wide (repeat 9999 {TEXT}))"
+    )
+    memory = ptcc.run(source + aliases, limits=ptcc.Limits(timeout=1, max_memory=MIB)).memory
+    read, seconds = cpu_seconds(lambda: dict(memory))
+    assert [name for name, value in read.items() if "no plain copy" not in repr(value)] == ["ok"]
+    assert seconds < 5 and memory["ok"] == [[1]]
+    assert ptcc.run("(count a39)", memory=read).value == 2
+
+
+def answered(schema, program):
+    agent = ptcc.SubAgent("x", schema=schema, max_turns=1, limits=ptcc.Limits(timeout=1))
+    return cpu_seconds(lambda: agent.run(llm=lambda request: program))
+
+
+@pytest.mark.parametrize(
+    ("items", "unique"),
+    [
+        ("(map (fn [i] {:id i}) (range 3000))", True),
+        ('[1 true "1" [1] [true] {:a 1} {:a true} nil]', True),
+        ("[[1] [1.0]]", False),
+        ('[(array-map :a 1 :b 2) (array-map "b" 2 "a" 1)]', False),
+    ],
+)
+def test_unique_items(items, unique):
+    step, seconds = answered({"type": "array", "uniqueItems": True}, f"(return {items})")
+    assert step.ok == unique and seconds < 3
+
+
+SLOW_NAME = '{(str (.repeat "a" 60) "!") 1}'
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"type": "object", "patternProperties": {"^(a|aa)+$": False}, "minProperties": 2}, SLOW_NAME),
+        (
+            {"type": "object", "additionalProperties": False, "patternProperties": {"^(a|aa)+$": {}}},
+            SLOW_NAME,
+        ),
+        ({"type": "array", "contains": {}, "unevaluatedItems": False, "minItems": 10**6}, "(range 90000)"),
+    ],
+)
+def test_a_schema_is_checked_within_the_limits(schema, value):
+    step, seconds = answered(schema, f"(return {value})")
+    assert not step.ok and seconds < 4
+
+
+@pytest.mark.parametrize("count", [600, 4000])
+def test_code_with_no_loop_reads_the_clock(count):
+    program = ptcc.compile(f"(let [a data/a b data/b] [{'(= a b) ' * count}])")
+    inputs = {"a": "x" * 30 * MIB, "b": b"x".decode() * 30 * MIB}
+    assert program.run(inputs, limits=ptcc.Limits(timeout=0.01)).fail.reason == "timeout"
+
+
+def test_growth_that_other_threads_cause_is_not_the_runs(monkeypatch):
+    censuses, size = [], iter(range(0, 2**60, 2**30))
+    monkeypatch.setattr(growth, "resident_bytes", lambda: next(size))
+    monkeypatch.setattr(growth, "_faulted_bytes", lambda: (0, next(size)))
+    monkeypatch.setattr(memory_account.Census, "count", lambda *_: censuses.append(1) or 0)
+    assert ptcc.run("(loop [] (recur))", limits=ptcc.Limits(timeout=0.2)).fail.reason == "timeout"
+    assert not censuses
