@@ -65,7 +65,8 @@ class ServerLimits(LimitOptions):
     """Seconds for the whole run, tools included."""
     max_source: int = 64 * KIB
     """Bytes of source."""
-    isolation: Annotated[Literal["process"], Parameter(parse=False)] = "process"
+    isolation: Literal["process", "confined"] = "process"
+    """`confined` refuses to run programs where the system cannot confine their worker."""
 
 
 CapOptions = Annotated[Caps, Parameter(name="*", group=Group("Limits of the server", sort_key=3))]

@@ -137,8 +137,8 @@ class LimitOptions:
     """Bytes of source."""
     max_parallel: int = DEFAULT_LIMITS.max_parallel
     """Branches of `pmap` and `pcalls` in flight at once."""
-    isolation: Literal["inline", "process"] = DEFAULT_LIMITS.isolation
-    """Whether the program runs in this process or in a worker."""
+    isolation: Literal["inline", "process", "confined"] = DEFAULT_LIMITS.isolation
+    """Whether the program runs in this process or in a worker. `confined` refuses a worker with rights."""
 
     def limits(self) -> Limits:
         try:

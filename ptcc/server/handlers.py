@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Final
 
@@ -11,6 +10,7 @@ from mcp.server import Server, ServerRequestContext
 from pydantic import ValidationError
 
 from ptc_runtime import Limits, Signature, Step
+from ptc_runtime.budget.limits import isolated
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.errors import did_you_mean
@@ -44,7 +44,7 @@ class Handlers:
         prelude: "Prelude | None" = None,
         runtime: Runtime | None = None,
     ) -> None:
-        self._limits, self._caps = replace(limits, isolation="process"), caps
+        self._limits, self._caps = isolated(limits), caps
         self._tools, self._runtime = Toolbox.of(tools), runtime
         self._granted: dict[str, Any] = {"tools": self._tools, "prelude": prelude, "runtime": runtime}
         self._mode = CodeMode(limits=self._limits, **self._granted)

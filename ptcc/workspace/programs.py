@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from ptc_runtime import Failure, Limits, Step
+from ptc_runtime.budget.limits import isolated
 from ptc_runtime.effects.tools import canonical
 from ptc_runtime.isolation.script import Script
 from ptc_runtime.run.request import Executable, RunRequest
@@ -55,7 +56,7 @@ class JavaScriptProgram:
         except CompileError as refused:
             return as_failure(refused)
         program = Executable(Unit(Script(self.source), self.source, False, None))
-        return replace(request, program=program, limits=replace(request.limits, isolation="process"))
+        return replace(request, program=program, limits=isolated(request.limits))
 
 
 def concluded(withheld: Mapping[str, str], limits: Limits, step: Step) -> WorkspaceStep:

@@ -1,6 +1,6 @@
 """What one run may spend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 KIB = 2**10
@@ -23,7 +23,8 @@ class Limits:
     max_source: int = 256 * KIB
     max_parallel: int = 8
     """Branches of `pmap` and `pcalls` in flight at once."""
-    isolation: Literal["inline", "process"] = "inline"
+    isolation: Literal["inline", "process", "confined"] = "inline"
+    """With "confined", as with "process", but nothing runs where the system cannot confine the worker."""
 
     def __post_init__(self) -> None:
         self._require("timeout", (int, float))
@@ -32,8 +33,8 @@ class Limits:
         self._require("max_output", (int,), zero=True)
         for name in ("max_memory", "max_source", "max_parallel"):
             self._require(name, (int,))
-        if self.isolation not in ("inline", "process"):
-            raise ValueError(f'isolation must be "inline" or "process", not {self.isolation!r}')
+        if self.isolation not in ("inline", "process", "confined"):
+            raise ValueError(f'isolation must be "inline", "process" or "confined", not {self.isolation!r}')
 
     def _require(
         self, name: str, types: tuple[type, ...], *, optional: bool = False, zero: bool = False
@@ -53,3 +54,8 @@ DEFAULT_LIMITS = Limits()
 def for_reading(limits: Limits) -> Limits:
     """For the host's work on what a run left. It copies the caller's data too, which the run was free of."""
     return Limits(timeout=max(limits.timeout, 1), max_memory=4 * max(limits.max_memory, 4 * MIB))
+
+
+def isolated(limits: Limits) -> Limits:
+    """For a program that must not run in the host."""
+    return replace(limits, isolation="process") if limits.isolation == "inline" else limits

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from time import monotonic
 from typing import Any, Final
 
+from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import ITEM, spend
 from ptc_runtime.concurrency.scheduler import Mailbox, Scope, scheduler_of
 from ptc_runtime.effects.gateway import call_tool
@@ -104,8 +105,11 @@ class _Conversation:
                 self._load_javascript()
             if not worker.is_ready:
                 self._allow(_START_UP_SECONDS)
-                self._receive()
-                worker.is_ready = True
+                worker.gaps, worker.is_ready = self._receive().decode(), True
+            if worker.gaps:
+                self._worker_is_fit = True
+                _mind_gaps(worker.gaps, self._meter.limits)
+                self._worker_is_fit = False
             worker.runs += 1
             self._sent = len(job)
             self._allow(self._time_left + len(job) * _LOADING_SECONDS_PER_BYTE)
@@ -123,7 +127,9 @@ class _Conversation:
         worker.main.send(LOAD_JAVASCRIPT)
         while not worker.has_javascript:
             try:
-                worker.main.receive()
+                message = worker.main.receive()
+                if not worker.is_ready:
+                    worker.gaps = message.decode()
                 worker.has_javascript, worker.is_ready = worker.is_ready, True
             except BlockingIOError:
                 if meter.stopped is not None:
@@ -317,6 +323,21 @@ class _Conversation:
             self._sent += len(reply)
             self._allow(self._time_left + len(reply) * _LOADING_SECONDS_PER_BYTE)
             self._worker.replies.send(b"%d\n%b" % (request, reply), self._watch)
+
+
+def _mind_gaps(gaps: str, limits: Limits) -> None:
+    if limits.isolation == "confined":
+        hint = 'with Limits(isolation="process") it would run all the same'
+        raise Stop("worker_crashed", f"nothing was run, as the worker is not confined: {gaps}", hint=hint)
+    _warn_once(gaps)
+
+
+@cache
+def _warn_once(gaps: str) -> None:
+    import logging
+
+    advice = 'Limits(isolation="confined") refuses to run in such a worker'
+    logging.getLogger("ptcc").warning("the worker process is not confined: %s. %s", gaps, advice)
 
 
 def _is_one_shot(kind: type) -> bool:

@@ -21,7 +21,10 @@ _MOST_SPARE: Final = max(4, os.cpu_count() or 1)
 _MOST_RESERVED: Final = 16
 _PASSED_ON: Final = ("TZ", "PYTHONTZPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 """The only environment variables that a worker gets."""
-_START: Final = "import sys; sys.path[:] = sys.argv[3:]; import ptc_runtime.isolation.worker as w; w.main()"
+_START: Final = (
+    "import sys; own, sys.path = sys.path, sys.argv[3:]\n"
+    "from ptc_runtime.isolation.worker import main; main(own)"
+)
 
 
 class Worker:
@@ -46,6 +49,8 @@ class Worker:
             )
         self.main, self.replies = (Channel(end, _LOOK_UP_EVERY) for end in ours)
         self.is_ready = False
+        self.gaps = ""
+        """What it could not give up. It says so in its first message, before it has read any program."""
         self.has_javascript = False
         self.runs = 0
         self.keeps: WeakKeyDictionary[Bundle, int] = WeakKeyDictionary()

@@ -23,6 +23,7 @@ from ptc_runtime.errors import WARNINGS, Fault, Stop
 from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.cap import MemoryCap
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY, Channel
+from ptc_runtime.isolation.confinement import confine
 from ptc_runtime.run import portable
 from ptc_runtime.run.execute import enter, evaluate
 from ptc_runtime.run.report import as_diagnostics, failure
@@ -38,15 +39,16 @@ _STACK_BYTES: Final = 2**21  # stacks count toward the cap, and `stack` keeps ea
 _host: "_Host"
 
 
-def main() -> NoReturn:
+def main(standard_library: list[str]) -> NoReturn:
     global _host
     _die_with_host()
     threading.stack_size(_STACK_BYTES)
     jobs, replies = (Channel(socket.socket(fileno=int(number))) for number in sys.argv[1:3])
-    _host = _Host(jobs, replies)
     cap, kept = MemoryCap(), dict[int, portable.Table]()
+    gaps = confine(standard_library)  # while this is the only thread
+    _host = _Host(jobs, replies)
     try:
-        jobs.send(b"ready")
+        jobs.send(gaps.encode(errors="replace"))
         while True:
             jobs.send(copy_context().run(_answer, jobs.receive(), cap, kept))
             cap.lift()
