@@ -133,7 +133,7 @@ class Trap:
 
 
 def done(node):
-    return json.dumps([["done", False, None, [0], [0], None, False], [node]]).encode()
+    return json.dumps([["done", False, None, [0], [0], None, False, None], [node]]).encode()
 
 
 @pytest.fixture
