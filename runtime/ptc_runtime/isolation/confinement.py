@@ -109,10 +109,10 @@ def _restrict_calls() -> None:
     import fcntl
     import termios
 
-    from seccompy import Action, CmpOp, Filter
+    from seccompy import Action, Args, CmpOp, Filter
 
     writing = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
-    allowed: list[tuple[str, list[tuple[int, int, int] | tuple[int, int, int, int]]]] = [
+    allowed: list[tuple[str, Args]] = [
         *((name, []) for name in _CALLS),
         ("open", [(1, CmpOp.MASKED_EQ, os.O_RDONLY, writing)]),
         ("openat", [(2, CmpOp.MASKED_EQ, os.O_RDONLY, writing)]),
