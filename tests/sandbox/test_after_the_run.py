@@ -133,3 +133,26 @@ def test_growth_that_other_threads_cause_is_not_the_runs(monkeypatch):
     monkeypatch.setattr(memory_account.Census, "count", lambda *_: censuses.append(1) or 0)
     assert ptcc.run("(loop [] (recur))", limits=ptcc.Limits(timeout=0.2)).fail.reason == "timeout"
     assert not censuses
+
+
+def test_looking_for_warnings_keeps_to_the_runs_limits():
+    rows = [[[[{"a": 1}] * 1000] * 1000] * 1000]
+    source = "(when data/no (for [a data/rows b a c b d c] [(:x d) (:y d) (:z d)]))"
+    step = ptcc.run(source, {"rows": rows, "no": False}, limits=ptcc.Limits(timeout=1))
+    assert cpu_seconds(lambda: step.warnings)[1] < 3
+
+
+def pause(**_):
+    raise ptcc.Pause("ask")
+
+
+@pytest.mark.parametrize("tool", [pause, ptcc.Tool(dict, effect="write", approve=True)])
+def test_calls_that_wait_cannot_fill_the_log(tool):
+    source = '(let [s (.repeat "x" 100000)] (pmap #(tool/t {:a s :i %}) (range 1000)))'
+    assert ptcc.run(source, tools={"t": tool}, limits=SMALL).fail.reason == "memory_exceeded"
+
+
+def test_nor_can_reads_with_large_arguments_and_results():
+    source = '(let [s (.repeat "x" 100000)] (dotimes [_ 100] (tool/echo {:a s})))'
+    step = ptcc.run(source, tools={"echo": ptcc.Tool(lambda a: a, effect="read")}, limits=SMALL)
+    assert step.ok and sum(map(len, step.state["log"].values())) < 2 * MIB

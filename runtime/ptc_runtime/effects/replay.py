@@ -7,7 +7,7 @@ from time import monotonic, thread_time
 from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
-from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits
+from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import untimed
 from ptc_runtime.budget.written_size import too_large_to_write
 from ptc_runtime.concurrency.scheduler import cancellation, scheduler_of
@@ -235,10 +235,13 @@ class Replay(Readings):
 
     def paused(self, call: Invocation, pause: Pause, entry: Entry | None = None) -> Stop:
         limits = call.caller.meter.limits
+        has_intent = entry is not None and entry.effect not in ("read", "nested")
         entry = entry or Entry(
             call.name, args_digest(call.args, limits), call.effect, self.key_of(call.position)
         )
         entry.status, entry.note, entry.args = "waiting", str(pause), stored_args(call.shown, limits)
+        if not has_intent:
+            self._text_within_limits(call, entry)
         return self._wait(call, entry)
 
     def _record(self, call: Invocation, entry: Entry, before: str | None) -> None:
@@ -294,6 +297,7 @@ class Replay(Readings):
             entry.value = by_name(result)
             text = entry.text()
         if not is_write and log.result_bytes + len(text) > limits.max_memory:
+            asked = None if entry.is_repeatable else asked  # nobody will be asked about it
             short = replace(entry, status="started", args=asked, value=None, note=_NO_ROOM)
             log.put(self.prefix + position, short.text(), text)
             log.save("a large result")
@@ -301,21 +305,21 @@ class Replay(Readings):
             log.result_bytes += 0 if is_write else len(text)
             log.put(self.prefix + position, text)
 
-    def absorb(self, calls: Iterable[LoggedCall], seconds: float = DEFAULT_LIMITS.timeout) -> None:
+    def absorb(self, calls: Iterable[LoggedCall], limits: Limits) -> None:
         """Enters the calls of a run that kept no log as it went. Large ones give way once time is up."""
-        end = thread_time() + seconds
+        end = thread_time() + limits.timeout
         for name, args, result, error, _, path, number, effect, *lost in calls:
             if estimate([args, result]) > _LARGE_BYTES and thread_time() > end:
                 args, lost = {}, ["args", "result"]
             if self.prefix + (position := f"{path}{number}") not in self.log.entries:
-                asked = "" if "args" in lost else args_digest(args, DEFAULT_LIMITS)
+                asked = "" if "args" in lost else args_digest(args, limits)
                 entry = Entry(name, asked, effect, self.key_of(position), note=error or "")
                 if "result" in lost:
-                    entry.args, entry.note = stored_args(args, DEFAULT_LIMITS), error or _NO_ROOM
+                    entry.args, entry.note = stored_args(args, limits), error or _NO_ROOM
                     self.log.put(self.prefix + position, entry.text())
                 else:
                     entry.status = "done" if error is None else "failed"
-                    self._enter(position, entry, result, DEFAULT_LIMITS)
+                    self._enter(position, entry, result, limits)
 
     def forget_last_failure(self) -> None:
         """Lets the next run try again the call that ended this one, if to repeat it is safe."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
+from ptc_runtime.budget.meter import spend
 from ptc_runtime.values import MISSING, Keyword, Opaque, Set
 from ptc_runtime.values.access import get
 from ptc_runtime.values.adopt import UNREAD, peek
@@ -16,6 +17,7 @@ VALUES: Final = "?"
 KEYS: Final = "#"
 INPUTS, TOOLS, MEMORY, HISTORY = ".data", ".tool", ".memory", ".history"
 """The first step of a path. The second is a name, and a tool's name leads to a list of its results."""
+_ITEMS_PER_CHECK: Final = 1024
 
 
 class Unreadable(Exception):
@@ -80,6 +82,8 @@ class Columns:
                 self.items_left -= 1
                 if self.items_left < 0:
                     raise Unreadable
+                if not self.items_left % _ITEMS_PER_CHECK:
+                    spend()
                 yield part
 
 

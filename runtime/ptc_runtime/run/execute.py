@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
+from ptc_runtime.budget.limits import for_reading
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
@@ -218,7 +219,7 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
     if journal:
         step.journal.update(journal)
     if gateway.replay is None:
-        step._log = program.unit.source
+        step._log, step._limits = program.unit.source, limits
     else:
         _hand_over(gateway.replay, step, request, run)
     step._warnings = [*run.warnings, *as_diagnostics(drawn)] if (drawn := WARNINGS.get()) else run.warnings
@@ -244,7 +245,7 @@ def _looks_writable(value: Any, meter: Meter) -> bool:
 def _hand_over(replay: Replay, step: Step, request: RunRequest, run: Run) -> None:
     step._log = replay
     if not replay.is_eager:
-        replay.log.unentered.append(partial(replay.absorb, run.calls, request.limits.timeout))
+        replay.log.unentered.append(partial(replay.absorb, run.calls, for_reading(request.limits)))
     if request.replay is None:  # the run made its log on the way, for a clock, say, or a `Pause`
         replay.log.program = cast(Executable, request.program).unit.source
         close_log(replay.log, step)

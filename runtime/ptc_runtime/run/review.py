@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Final
 
 from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits, for_reading
-from ptc_runtime.budget.meter import metered
+from ptc_runtime.budget.meter import metered, spend
 from ptc_runtime.run.columns import HISTORY, INPUTS, ITEMS, MEMORY, TOOLS, Columns, is_field
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.expectations import Expectation, Verdict, judge
@@ -109,6 +109,7 @@ class Review:
         verdicts = []
         for expected in self.expectations:
             with suppress(Exception):  # `Unreadable`, a spent budget, or whatever the caller's objects raise
+                spend()
                 verdicts.append((expected, judge(expected, columns, ran=adopted is not None)))
         return verdicts
 

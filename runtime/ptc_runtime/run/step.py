@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
+from ptc_runtime.budget.limits import DEFAULT_LIMITS, for_reading
 from ptc_runtime.effects.approvals import WAITING, PendingCall
 from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.effects.log import EffectLog
@@ -67,6 +68,7 @@ class Step(Generic[Value]):
     __slots__ = (
         "_calls",
         "_exception",
+        "_limits",
         "_log",
         "_pending",
         "_result",
@@ -105,6 +107,7 @@ class Step(Generic[Value]):
         self._pending: Sequence[PendingCall] = ()
         self._log: Replay | str | dict[str, Any] = ""
         """Whence the state comes: a log, or the source of a run that needed none, or the state itself."""
+        self._limits = DEFAULT_LIMITS
         self._result: Any = None
         self._returned = False
         self._warnings: Sequence[Diagnostic] = ()
@@ -129,7 +132,7 @@ class Step(Generic[Value]):
         """JSON data. Given as `state=`, it has the same program go on from here, and repeat no effect."""
         if isinstance(self._log, str):
             self._log = Replay(EffectLog(self._log))
-            self._log.log.unentered.append(partial(self._log.absorb, self._calls))
+            self._log.log.unentered.append(partial(self._log.absorb, self._calls, for_reading(self._limits)))
         return deepcopy(self._log) if isinstance(self._log, dict) else self._log.log.state()
 
     @property
