@@ -154,5 +154,5 @@ def test_calls_that_wait_cannot_fill_the_log(tool):
 
 def test_nor_can_reads_with_large_arguments_and_results():
     source = '(let [s (.repeat "x" 100000)] (dotimes [_ 100] (tool/echo {:a s})))'
-    step = ptcc.run(source, tools={"echo": ptcc.Tool(lambda a: a, effect="read")}, limits=SMALL)
+    step = ptcc.run(source, tools=TOOLS | {"echo": ptcc.Tool(lambda a: a, effect="read")}, limits=SMALL)
     assert step.ok and sum(map(len, step.state["log"].values())) < 2 * MIB

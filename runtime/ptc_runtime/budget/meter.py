@@ -133,7 +133,7 @@ class Meter(Clock):
         self.give_way: Callable[[], bool] | None = None
         """Frees what the run keeps and the program does not need, and says whether there was any."""
         self.scheduler: Threads | None = None
-        self.offset_tables: dict[int, Any] = {}
+        self.offset_tables: dict[int, Any] | None = None
         """For `values.offsets`, by the id of the string."""
         self.progress: Any = None
         """For `values.progress`."""
@@ -155,8 +155,7 @@ class Meter(Clock):
         if self.progress is not None:
             self.progress.close()
         self.stacks.clear()
-        self.offset_tables.clear()
-        self._account = None
+        self.offset_tables = self._account = None
 
     @property
     def has_huge_scalars(self) -> bool:

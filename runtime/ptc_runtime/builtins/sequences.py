@@ -153,7 +153,7 @@ def concat(*colls: Any) -> Any:
     # Adding an item to a version costs as much as copying dozens.
     if 0 < len(sizes) == len(parts) <= SMALL and (longest := max(sizes)) > SMALL * (1 + sum(sizes) - longest):
         return _grown_around(parts, sizes.index(longest))
-    return joined(lambda *parts: paced(list(parts)), *parts)
+    return joined(paced, parts)
 
 
 def as_sequence(coll: Any) -> Any:

@@ -173,7 +173,7 @@ def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
 def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
     program: Executable = request.program  # type: ignore[assignment]
     limits, contract, before = request.limits, program.contract, request.session
-    definitions = Definitions(before.memory._values) if before.memory._values else Definitions()
+    definitions = _inherited(before.memory, meter) if before.memory._values else Definitions()
     journal = Journal(before.journal) if before.journal else Journal()
     gateway = Gateway()
     if request.hooks:
@@ -185,8 +185,6 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
         meter, None, gateway, request.tools, [], direct,
         request.inputs, definitions, before.history, journal, {}, Output([]), program.library, request.budget,
     )  # fmt: skip
-    if before.memory._progress is not None and limits.isolation == "inline":
-        meter.progress = Progress(before.memory._progress)
     enter(run)
     if request.replay is not None:
         request.replay.attach(gateway, has_effects=request.tools.has_effects)
@@ -232,6 +230,12 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
         if duration > _WORTH_A_GLANCE:
             step._glance()
     return step
+
+
+def _inherited(memory: Memory, meter: Meter) -> Definitions:
+    if memory._progress is not None and meter.limits.isolation == "inline":
+        meter.progress = Progress(memory._progress)
+    return Definitions(memory._values)
 
 
 def _looks_writable(value: Any, meter: Meter) -> bool:

@@ -65,7 +65,7 @@ def _table_of(string: str) -> OffsetTable:
     meter = current_meter()
     if len(string) <= _BLOCK or meter is UNMETERED:
         return OffsetTable(string)
-    tables = meter.offset_tables
+    tables = meter.offset_tables = meter.offset_tables or {}
     table = tables[id(string)] = tables.pop(id(string), None) or OffsetTable(string)
     if len(tables) > _MOST_TABLES:
         del tables[next(iter(tables))]
