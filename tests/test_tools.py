@@ -272,7 +272,7 @@ def test_a_signature_alone_cannot_be_called():
         (lambda: {"": order}, ValueError, "empty"),
         (lambda: {"a-b": order, "a_b": order}, ValueError, "differ only"),
         (lambda: {"a": 1}, TypeError, "`a` must be a function"),
-        (lambda: [order], TypeError, "must be a mapping"),
+        (lambda: [lambda: 1], TypeError, "must be a mapping"),
         (lambda: {"a": "(oops"}, ValueError, "bad signature"),
         (lambda: Tool(None), TypeError, "must be a function"),
         (lambda: Tool(order, 1), TypeError, "a signature must be"),
