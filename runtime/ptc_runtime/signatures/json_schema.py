@@ -72,7 +72,7 @@ def schema_of(declared: Type) -> dict[str, Any]:
 
 
 def signature_parts(inputs: Any, output: Any) -> SignatureParts:
-    params, result = _SchemaReader(inputs).type(inputs), _SchemaReader(output).type(output)
+    params, result = _type_of(inputs), _type_of(output)
     if isinstance(params, Optional):
         params = params.inner
     if isinstance(params, Record):
@@ -80,11 +80,28 @@ def signature_parts(inputs: Any, output: Any) -> SignatureParts:
     return (), result, True
 
 
+def _type_of(schema: Any) -> Type:
+    """A schema with too many parts loses its deepest records, and not the fields that come last."""
+    fitting = None
+    for levels in range(1, MAX_NESTING + 1):
+        reader = _SchemaReader(schema, levels)
+        read = reader.type(schema)
+        if reader.parts > MOST_PARTS:
+            break
+        fitting = read
+        if not reader.is_cut:
+            break
+    return fitting or read
+
+
 class _SchemaReader:
     """Its private methods give None for a schema that only null fits."""
 
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, levels: int) -> None:
         self.root = root
+        self.levels = levels
+        """How many more records can lie one within another."""
+        self.is_cut = False
         self.parts = 0
         self.within: list[Any] = []
 
@@ -142,9 +159,14 @@ class _SchemaReader:
                 return MAP
             properties = {}
         names = [name for name in {**properties, **required} if isinstance(name, str)]
-        if len(names) > MOST_PARTS - self.parts:
+        if len(names) > MOST_PARTS:
             return MAP
+        if not self.levels:
+            self.is_cut = True
+            return MAP
+        self.levels -= 1
         fields = [(name, self.type(properties.get(name))) for name in names]
+        self.levels += 1
         return Record(tuple((name, of if name in required else Optional(of)) for name, of in fields), closed)
 
 
