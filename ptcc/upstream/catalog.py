@@ -12,7 +12,7 @@ from ptc_runtime.effects.upstreams import CALL, SERVERS, ToolRouter
 from ptc_runtime.errors import Fault, did_you_mean
 from ptc_runtime.signatures.json_tools import not_nullable
 from ptc_runtime.signatures.signature import Signature
-from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, canonical
+from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, Record, canonical
 from ptcc.upstream import schemas
 from ptcc.upstream.connection import Connection, Hints, Listing, Request
 from ptcc.upstream.effects import declaration_of, stray_setting
@@ -74,10 +74,17 @@ def _whole_map(args: dict[str, Any]) -> None:
 
 
 class UpstreamTool(_PooledTool):
-    def __init__(self, catalog: "Catalog", server: str, connection: Connection, listing: Listing) -> None:
+    def __init__(
+        self,
+        catalog: "Catalog",
+        server: str,
+        connection: Connection,
+        listing: Listing,
+        outcomes: dict[int, Record],
+    ) -> None:
         declared = declaration_of(listing.name, listing.hints, connection.settings.effects)
         about = schemas.documentation(server, listing, only_reads=declared.effect == "read")
-        super().__init__(catalog, schemas.signature_of(listing), about)
+        super().__init__(catalog, schemas.signature_of(listing, outcomes), about)
         self._declare(*declared)
         self._waits_in_doubt = connection.settings.effects is not None
         self._name = f"{server}/{listing.name}"
@@ -146,7 +153,7 @@ class CallTool(_PooledTool, ToolRouter):
         """Of a tool whose server has listed none, only the configuration says anything."""
         server, tool = self._servers.find(arguments["server"]).server, arguments["tool"]
         return self.find(server, tool) or UpstreamTool(
-            self._catalog, server, self._pool.connections[server], Listing(tool, "", {}, None, Hints())
+            self._catalog, server, self._pool.connections[server], Listing(tool, "", {}, None, Hints()), {}
         )
 
     def _shown(self, arguments: dict[str, Any], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -166,9 +173,10 @@ class Catalog:
         connection = self.pool.connections[server]
         listed, listings = self._servers.get(server), connection.listings
         if listed is None or listed.listings is not listings:
+            outcomes: dict[int, Record] = {}
             tools = {
-                listing.name: UpstreamTool(self, server, connection, self._redacted(listing))
-                for listing in listings or ()
+                listing.name: UpstreamTool(self, server, connection, listing, outcomes)
+                for listing in self._redacted(listings or [])
             }
             if listings is not None and (stray := stray_setting(connection.settings.effects, tools)):
                 logging.getLogger("ptcc.upstream").warning("the upstream `%s`: %s", server, stray)
@@ -177,9 +185,13 @@ class Catalog:
             )
         return listed
 
-    def _redacted(self, listing: Listing) -> Listing:
-        about, taken, given = self.pool.secrets.redact(list(listing[1:4]))
-        return listing._replace(description=about, input_schema=taken, output_schema=given)
+    def _redacted(self, listings: list[Listing]) -> list[Listing]:
+        """All at once, so that the schemas that they share are copied once."""
+        parts = self.pool.secrets.redact([list(listing[1:4]) for listing in listings])
+        return [
+            listing._replace(description=about, input_schema=taken, output_schema=given)
+            for listing, (about, taken, given) in zip(listings, parts)
+        ]
 
     async def send(
         self, request: Request, is_checked: bool, within_cap: bool, writes: bool

@@ -1,10 +1,11 @@
-"""Reads a configuration in either format. No error repeats a value, since any might be secret."""
+"""Reads a configuration in any of its formats. No error repeats a value, since any might be secret."""
 
 import json
+import logging
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeVar
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 from ptcc.encodings import encoding_of
 from ptcc.json_text import RepeatedKey, without_repeats
 from ptcc.problems import problem
+from ptcc.upstream.clients import ClientFile, is_disabled, with_mcp_servers
 from ptcc.upstream.http import is_loopback
 from ptcc.upstream.secrets import Secrets
 from ptcc.upstream.settings import (
@@ -25,9 +27,11 @@ from ptcc.upstream.settings import (
     Entry,
     Http,
     McpHttp,
+    OAuth,
     OpenApi,
     Section,
     Stdio,
+    Unusable,
 )
 
 _TRANSPORTS: Final[dict[str, type[Entry]]] = {"mcp_stdio": Stdio, "mcp_http": McpHttp, "openapi": OpenApi}
@@ -36,6 +40,7 @@ _TYPES: Final[dict[str, type[Entry]]] = {
 }  # fmt: skip
 _OPENED: Final = "PTCC_UPSTREAM_FILES"
 """Tells a child which files led to it, since a client's configuration may list `ptcc mcp` itself."""
+_SIGN_IN_MS: Final = 300_000
 _SERVER_NAME: Final = re.compile(r"[^/\x00-\x1f]{1,100}")
 _HEADER_NAME: Final = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE: Final = re.compile(r"[\t -~]*")
@@ -49,6 +54,8 @@ class Config(NamedTuple):
     servers: dict[str, Entry]
     secrets: Secrets
     max_calls: int
+    optional: frozenset[str]
+    """The servers of a client's file, one of which can be unusable without spoiling the rest."""
 
 
 def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
@@ -59,14 +66,13 @@ def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     elif isinstance(given, str | os.PathLike):
         if os.fspath(given).lstrip().startswith("{"):
             raise ValueError("the configuration must be a path or a dict: parse JSON text with json.loads")
-        raw, folder = read_json(Path(given), without_repeats), Path(given).absolute().parent
+        raw, folder = _read_json(Path(given)), Path(given).absolute().parent
         if (path := os.path.realpath(given)) in opened:
             raise ValueError(f"{path} lists a server that opens the same file, which would never end")
         opened.append(path)
     else:
         raise TypeError(f"the configuration must be a path or a dict, not {type(given).__name__}")
-    if not isinstance(raw, dict) or not raw.keys() & {"upstreams", "mcpServers"}:
-        raise ValueError("the configuration must be an object with `upstreams` or `mcpServers`")
+    raw = with_mcp_servers(raw if isinstance(raw, dict) else {})
     # A file with `mcpServers` is often another program's, and has that one's settings too.
     document = _parse(Document, raw, lenient="mcpServers" in raw)
     declared = {}
@@ -74,17 +80,37 @@ def load(given: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
         with within(f"the credential `{name}`"):
             declared[name] = _read_credential(credential, folder)
     secrets, servers = Secrets(declared), dict[str, Entry]()
-    for entries, common in ((document.upstreams, False), (document.mcp_servers, True)):
-        for name, entry in entries.items():
-            with within(f"the upstream `{name}`"):
-                if not _SERVER_NAME.fullmatch(name) or name in servers:
-                    raise ValueError("its name must be short, have no slash, and be used once")
-                if not (common and entry.get("disabled") is True):
-                    servers[name] = _server(dict(entry), common, secrets, folder)
+    for name, entry in document.upstreams.items():
+        with within(f"the upstream `{name}`"):
+            servers[_free_name(name, servers)] = _server(dict(entry), False, secrets, folder)
+    client = ClientFile(raw, folder, secrets)
+    # A registry's names have slashes. A name that has none keeps its claim.
+    for written, entry in sorted(document.mcp_servers.items(), key=lambda item: "/" in item[0]):
+        if is_disabled(entry):
+            continue
+        try:
+            name = _free_name(written.replace("/", "-"), servers)
+        except ValueError as error:
+            if written in servers:
+                raise ValueError(f"the upstream `{written}`: {error}") from None
+            logging.getLogger("ptcc.upstream").warning("left out the upstream %r: %s", written, error)
+            continue
+        try:
+            servers[name] = _server(client.entry(entry), True, secrets, folder)
+        except ValueError as error:
+            servers[name] = Unusable(problem=str(error))
     for server in servers.values():
         if opened and isinstance(server, Stdio):
             server.env[_OPENED] = "\n".join(opened)
-    return Config(servers, secrets, document.max_calls_per_run)
+    return Config(
+        servers, secrets, document.max_calls_per_run, frozenset(servers.keys() - document.upstreams)
+    )
+
+
+def _free_name(name: str, servers: dict[str, Entry]) -> str:
+    if not _SERVER_NAME.fullmatch(name) or name in servers:
+        raise ValueError("its name must be short, have no slash, and be used once")
+    return name
 
 
 @contextmanager
@@ -95,19 +121,26 @@ def within(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from None
 
 
-def read_json(path: Path, as_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
+def _read_json(path: Path) -> Any:
+    """Editors allow comments and trailing commas."""
+    content = read_file(path)
     try:
-        return json.loads(_read(path), object_pairs_hook=as_object)
+        try:
+            return json.loads(content, object_pairs_hook=without_repeats)
+        except json.JSONDecodeError:
+            import json5
+
+            text = content.decode(json.detect_encoding(content))
+            return json5.loads(text, object_pairs_hook=lambda pairs: without_repeats(list(pairs)))
     except RepeatedKey as repeated:
         raise ValueError(f"{path} {repeated}") from None
-    except json.JSONDecodeError as error:
-        rule = "JSON has no comments, trailing commas, single quotes or Markdown fences"
-        raise ValueError(f"{path} is not JSON: {error}. {rule}") from None
     except (UnicodeDecodeError, RecursionError):
         raise ValueError(f"{path} is not JSON in UTF-8, or is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {str(error).replace('<string>:', 'line ')}") from None
 
 
-def _read(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
@@ -128,7 +161,7 @@ def _read_credential(credential: Credential, folder: Path) -> str:
             if not (value := os.environ.get(variable, "").strip()):
                 raise ValueError(f"the environment variable {variable} is not set")
         case Credential(source="file", path=str(path)):
-            content = _read(folder / os.path.expanduser(path))
+            content = read_file(folder / os.path.expanduser(path))
             if not (value := content.decode(encoding_of(content).name, "replace").strip()):
                 raise ValueError(f"{path} is empty")
         case Credential(source="literal", value=str(value)):
@@ -143,27 +176,55 @@ def _server(entry: dict[str, Any], common: bool, secrets: Secrets, folder: Path)
     if common and not entry.keys() & {key, "command", "url"}:
         raise ValueError("it needs a `command` or a `url`")
     implied = None if not common else "stdio" if "command" in entry else "http"
+    if entry.get(key) == "sse":
+        raise ValueError("the SSE transport is not supported: most servers have a URL for `type` http too")
     if (kind := kinds.get(str(entry.pop(key, implied)))) is None:
         raise ValueError(f"`{key}` must be one of {', '.join(kinds)}")
     if isinstance(effects := entry.get("effects"), dict):
         with within("`effects`"):  # never lenient: a misspelt `approve` must not pass unseen
             entry["effects"] = _parse(Effects, effects, lenient=False)
+    if isinstance(entry.get("oauth"), bool):
+        entry["oauth"] = {} if entry["oauth"] else None
     server = _parse(kind, entry, lenient=common)
     if isinstance(server, Stdio):
         server.command = secrets.expand(server.command)
         flags = [flag if flag.startswith("-") else "" for flag in ["", *server.args]]
-        server.args = [secrets.expand(argument, flag) for flag, argument in zip(flags, server.args)]
+        server.args = [
+            secrets.expand(argument, flag, deferred=server.env) for flag, argument in zip(flags, server.args)
+        ]
         server.env = {name: secrets.expand(value, name) for name, value in server.env.items()}
         server.cd = server.cd and str(folder / os.path.expanduser(secrets.expand(server.cd)))
     if isinstance(server, McpHttp | OpenApi):
         server.headers = _headers(server, secrets)
         server.url = _url(server.url, server, common, secrets)
+    if isinstance(server, McpHttp) and server.oauth is not None:
+        if "authorization" not in server.headers:
+            _prepare_oauth(server, server.oauth, secrets, folder)
+        elif common:  # clients use the header
+            server.oauth = None
+        else:
+            raise ValueError("it has both `oauth` and an Authorization header")
     if isinstance(server, OpenApi):
         if (server.schema_file is None) == (server.schema_url is None):
             raise ValueError("it needs exactly one of `schema_file` and `schema_url`")
         server.schema_file = server.schema_file and str(folder / os.path.expanduser(server.schema_file))
         server.schema_url = server.schema_url and _url(server.schema_url, server, common, secrets)
+        server.server_urls = {
+            written.rstrip("/"): _url(url, server, common, secrets)
+            for written, url in server.server_urls.items()
+        }
     return server
+
+
+def _prepare_oauth(server: McpHttp, oauth: OAuth, secrets: Secrets, folder: Path) -> None:
+    for name, value in oauth:
+        if isinstance(value, str):
+            setattr(oauth, name, secrets.expand(value))
+    for secret in filter(None, (oauth.client_secret, oauth.token_key)):
+        secrets.add(secret)
+    oauth.token_folder = oauth.token_folder and str(folder / os.path.expanduser(oauth.token_folder))
+    if oauth.grant == "authorization_code" and "handshake_timeout_ms" not in server.model_fields_set:
+        server.handshake_timeout_ms = _SIGN_IN_MS
 
 
 def _url(written: str, server: Http, trusts_loopback: bool, secrets: Secrets) -> str:
@@ -179,7 +240,7 @@ def _url(written: str, server: Http, trusts_loopback: bool, secrets: Secrets) ->
         if not server.allow_insecure_http:
             raise ValueError("plain HTTP needs `allow_insecure_http`")
         authenticates = server.auth or any(map(_AUTHENTICATING.fullmatch, server.headers))
-        if authenticates and not server.allow_insecure_auth:
+        if (authenticates or getattr(server, "oauth", None)) and not server.allow_insecure_auth:
             raise ValueError("to send credentials over plain HTTP needs `allow_insecure_auth`")
     return str(url)
 

@@ -5,11 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Coroutine
 from contextvars import Context
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from pydantic_core import from_json
-
-from ptcc.upstream.settings import Server
+from ptcc.upstream.settings import Server, Unusable
 
 _Result = TypeVar("_Result")
 
@@ -69,13 +67,8 @@ class Reply(NamedTuple):
     value: Any
     content: list[Any] | None = None
     """All the blocks of an MCP result, if `value` leaves some out."""
-
-
-def json_or_text(text: str) -> Any:
-    try:
-        return from_json(text, allow_inf_nan=False)
-    except ValueError:
-        return text
+    kind: str | None = None
+    """For `:value-kind`, if the type of `value` does not tell it."""
 
 
 class Connection(ABC):
@@ -121,3 +114,19 @@ class Connection(ABC):
         self._tasks.discard(task)
         if not task.cancelled():
             task.exception()  # or asyncio would log the failure of abandoned work, with no redaction
+
+
+class NoConnection(Connection):
+    """Stands for an entry that cannot be used, so that a program that calls it learns why."""
+
+    settings: Unusable
+
+    async def connect(self) -> NoReturn:
+        message = f"its entry cannot be used: {self.settings.problem}"
+        raise UpstreamError("upstream_unavailable", message, is_refusal=True)
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Reply:
+        await self.connect()
+
+    async def close(self) -> None:
+        pass

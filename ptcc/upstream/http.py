@@ -8,6 +8,7 @@ from typing import Final
 import httpx2
 
 from ptcc.upstream.connection import SizeCap, UpstreamError
+from ptcc.upstream.results import without_half_pairs
 from ptcc.upstream.settings import Http
 
 _REASONS: Final = {401: "auth_failed", 429: "rate_limited"} | dict.fromkeys(
@@ -94,3 +95,32 @@ class _CappedBody(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._encoded.aclose()
+
+
+async def mend_json(response: httpx2.Response) -> None:
+    """A hook for replies that the MCP SDK parses."""
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
+    response.stream = _MendedBody(response.stream)
+
+
+class _MendedBody(httpx2.AsyncByteStream):
+    """Passes on whole lines, since a chunk can end inside an escape."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held = bytearray()
+        async for chunk in self._stream:
+            if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+                yield _mended(held + chunk[:end])
+                held.clear()
+            held += chunk[end:]
+        yield _mended(held)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+def _mended(lines: bytearray) -> bytes:
+    return without_half_pairs(lines.decode(errors="replace")).encode()

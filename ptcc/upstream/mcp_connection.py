@@ -1,13 +1,14 @@
 """An MCP server, which is started or connected to again whenever it is found dead."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Final
 
 import anyio
 import httpx2
 from mcp import Client, types
+from mcp.client.oauth import OAuthError, OAuthUnavailableError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
@@ -16,19 +17,19 @@ from pydantic import ValidationError
 from ptcc.upstream import http
 from ptcc.upstream.connection import (
     Connection,
-    Hints,
     Listing,
     Reply,
     SizeCap,
     UpstreamError,
-    json_or_text,
     unavailable,
 )
+from ptcc.upstream.oauth import auth_for
+from ptcc.upstream.results import tool_reply
 from ptcc.upstream.secrets import Secrets
 from ptcc.upstream.settings import McpHttp, Stdio
 from ptcc.upstream.stdio import TOO_LARGE, child_transport
+from ptcc.upstream.tool_list import ToolList
 
-_MOST_TOOLS: Final = 10_000
 _PARTING_SECONDS: Final = 2.0
 _REFUSALS: Final = (types.PARSE_ERROR, types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
 
@@ -38,15 +39,23 @@ class _McpSession:
 
     client: Client
 
-    def __init__(self, settings: Stdio | McpHttp, secrets: Secrets) -> None:
-        self._settings, self._secrets = settings, secrets
+    def __init__(
+        self,
+        settings: Stdio | McpHttp,
+        secrets: Secrets,
+        auth: httpx2.Auth | None,
+        publish: Callable[[list[Listing]], None],
+    ) -> None:
+        self._settings, self._secrets, self._auth = settings, secrets, auth
         self._cap = SizeCap(settings.schema_max_bytes)
+        self.tools = ToolList(settings, self._cap, publish)
+        self._token = ""
         self._scope = anyio.CancelScope()
         self._unwanted = asyncio.Event()
         self._calls = 0
         self.settled = asyncio.Event()
-        """Set once it has `listings` or a `fault`."""
-        self.listings: list[Listing] | None = None
+        """Set once it has listed its tools, or has a `fault`."""
+        self._has_listed = False
         self.fault: UpstreamError | None = None
         """Why it takes no more calls."""
 
@@ -64,16 +73,16 @@ class _McpSession:
     async def _serve(self, mode: str) -> bool:
         """False if the server turned down the older handshake."""
         async with self._transport() as streams, AsyncExitStack() as stack:
-            transport = _redacting(streams, self._secrets)
+            transport = _watching(streams, self._secrets, self.tools)
             client = Client(transport, mode=mode, cache=None, validate_tool_results=False)
             try:
                 self.client = await stack.enter_async_context(client)
-                self.listings = await _list_tools(client)
+                await stack.enter_async_context(self.tools.following(client))
+                self._has_listed = True
             except Exception as error:
                 if mode == "legacy" and type(_first(error)) is MCPError and not hasattr(self, "client"):
                     return False
                 self.retire(self.explain(error))
-            self._cap.bytes = self._settings.max_response_bytes
             self.settled.set()
             await self._unwanted.wait()
         return True
@@ -86,11 +95,19 @@ class _McpSession:
                 yield streams
             return
         async with http.client_for(settings.url, settings.headers, settings, self._cap) as client:
-            client.event_hooks["response"].append(self._check_status)
+            client.event_hooks["response"] += [self._check_status, http.mend_json]
+            if self._auth is not None:
+                client.auth = self._auth
+                client.event_hooks["request"].append(self._note_token)
             async with streamable_http_client(
                 settings.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
             ) as streams:
                 yield streams
+
+    async def _note_token(self, request: httpx2.Request) -> None:
+        if (token := request.headers.get("authorization", "").partition(" ")[2]) not in ("", self._token):
+            self._token = token
+            self._secrets.add(token)
 
     async def _check_status(self, response: httpx2.Response) -> None:
         """The SDK would report these without their status."""
@@ -99,6 +116,11 @@ class _McpSession:
             return
         if status == 400 and "mcp-session-id" in request.headers:  # how some servers disown a session
             self.retire(unavailable("the server no longer knows the session"))
+        challenge = response.headers.get("www-authenticate", "")
+        if self._auth is not None and (
+            status == 401 or (status == 403 and "insufficient_scope" in challenge)
+        ):
+            return  # the SDK gets a token, and sends the refused request again
         if status == 403:
             raise http.Refused(UpstreamError("auth_failed", "HTTP 403", is_refusal=True))
         if status in (401, 429) or status >= 500:
@@ -113,7 +135,7 @@ class _McpSession:
 
     def close(self) -> None:
         self._unwanted.set()
-        patience = 0 if self.listings is None else _PARTING_SECONDS
+        patience = _PARTING_SECONDS if self._has_listed else 0
         self._scope.deadline = min(self._scope.deadline, anyio.current_time() + patience)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
@@ -130,6 +152,11 @@ class _McpSession:
         match error := _first(error):
             case UpstreamError():
                 return error
+            case (OAuthError() as denial) | MCPError(__cause__=OAuthError() as denial):
+                reason = (
+                    "upstream_unavailable" if isinstance(denial, OAuthUnavailableError) else "auth_failed"
+                )
+                return UpstreamError(reason, f"OAuth failed: {denial}", is_refusal=True)
             case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
                 return http.network_fault(cause)
             case ConnectionClosedError() | SessionNotFoundError():
@@ -150,12 +177,13 @@ class McpConnection(Connection):
     def __init__(self, settings: Stdio | McpHttp, secrets: Secrets) -> None:
         super().__init__(settings)
         self._secrets = secrets
+        self._auth = auth_for(settings) if isinstance(settings, McpHttp) else None
         self._current: _McpSession | None = None
         self._open: dict[asyncio.Task[None], _McpSession] = {}
 
     async def connect(self) -> _McpSession:
         if (session := self._current) is None or session.fault is not None:
-            session = self._current = _McpSession(self.settings, self._secrets)
+            session = self._current = _McpSession(self.settings, self._secrets, self._auth, self._publish)
             self._open[task := self._start(session.run(), lasting=True)] = session
             task.add_done_callback(self._open.pop)
         if not session.settled.is_set():
@@ -165,8 +193,10 @@ class McpConnection(Connection):
                 session.retire(unavailable(f"the handshake failed: {late.message}"))
         if session.fault is not None:
             raise UpstreamError(session.fault.reason, session.fault.message, is_refusal=True)
-        self.listings = session.listings
         return session
+
+    def _publish(self, listings: list[Listing]) -> None:
+        self.listings = listings
 
     async def call(self, tool: str, arguments: dict[str, Any], *, is_second_try: bool = False) -> Reply:
         session = await self.connect()
@@ -182,7 +212,8 @@ class McpConnection(Connection):
             if isinstance(error, SessionNotFoundError) and not is_second_try:
                 return await self.call(tool, arguments, is_second_try=True)
             raise UpstreamError(fault.reason, fault.message, is_refusal=fault.is_refusal) from None
-        return _reply(result)
+        await session.tools.refresh(session.client)  # if the call changed them, the next run must know
+        return tool_reply(result)
 
     async def _retire_if_stuck(self, session: _McpSession) -> None:
         """Any answer will do, even an error."""
@@ -199,16 +230,25 @@ class McpConnection(Connection):
 
 
 @asynccontextmanager
-async def _redacting(streams: Any, secrets: Secrets) -> AsyncIterator[Any]:
-    """The SDK puts the text of a JSON-RPC error in an OpenTelemetry span before we see it."""
+async def _watching(streams: Any, secrets: Secrets, tools: ToolList) -> AsyncIterator[Any]:
+    """Sees each message before the SDK does.
+
+    That would put the text of an error in an OpenTelemetry span, and may hand on a notification only after
+    the reply that follows it.
+    """
     incoming, outgoing = streams
     cleaned, readable = anyio.create_memory_object_stream[Any]()
 
     async def relay() -> None:
         with cleaned, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             async for item in incoming:
-                if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCError):
-                    item.message.error.message = secrets.redact(item.message.error.message)
+                match item:
+                    case SessionMessage(message=types.JSONRPCError(error=error)):
+                        error.message = secrets.redact(error.message)
+                    case SessionMessage(
+                        message=types.JSONRPCNotification(method="notifications/tools/list_changed")
+                    ):
+                        tools.mark_stale()
                 await cleaned.send(item)
 
     with readable:
@@ -220,41 +260,3 @@ async def _redacting(streams: Any, secrets: Secrets) -> AsyncIterator[Any]:
 
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
-
-
-async def _list_tools(client: Client) -> list[Listing]:
-    tools: dict[str, types.Tool] = {}
-    cursor, cursors = None, set()
-    while True:
-        page = await client.list_tools(cursor=cursor)
-        tools |= {tool.name: tool for tool in page.tools}
-        if not (cursor := page.next_cursor):
-            return list(map(_listing, tools.values()))
-        if cursor in cursors or len(tools) > _MOST_TOOLS:
-            raise UpstreamError("upstream_error", "the list of tools does not end")
-        cursors.add(cursor)
-
-
-def _listing(tool: types.Tool) -> Listing:
-    said = tool.annotations or types.ToolAnnotations()
-    read_only = said.read_only_hint
-    if read_only is None and (said.idempotent_hint, said.destructive_hint) != (None, None):
-        read_only = False  # MCP gives those two a meaning only for a write
-    hints = Hints(read_only, bool(said.idempotent_hint), said.destructive_hint is not False)
-    return Listing(tool.name, tool.description or "", tool.input_schema, tool.output_schema, hints)
-
-
-def _reply(result: types.CallToolResult) -> Reply:
-    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    if result.is_error:
-        why = "\n".join(texts) or "the tool failed, and did not say why"
-        raise UpstreamError("tool_error", why, is_refusal=True)
-    if structured := result.structured_content is not None:
-        value = result.structured_content
-    else:
-        value = json_or_text(texts[0]) if texts else None
-    if len(texts) == len(result.content) and (structured or len(texts) <= 1):
-        return Reply(value)
-    return Reply(
-        value, [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
-    )

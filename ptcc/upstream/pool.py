@@ -13,12 +13,12 @@ from weakref import WeakKeyDictionary
 from ptc_runtime.concurrency.scheduler import Scheduler, scheduler_of
 from ptc_runtime.run.state import current_run
 from ptc_runtime.values import Keyword
-from ptcc.upstream.config import Config, within
-from ptcc.upstream.connection import Connection, Reply, Request, UpstreamError
+from ptcc.upstream.config import Config
+from ptcc.upstream.connection import Connection, NoConnection, Reply, Request, UpstreamError
 from ptcc.upstream.effects import stray_setting
 from ptcc.upstream.mcp_connection import McpConnection
-from ptcc.upstream.openapi_connection import OpenApiConnection
-from ptcc.upstream.settings import OpenApi
+from ptcc.upstream.openapi.connection import OpenApiConnection
+from ptcc.upstream.settings import OpenApi, Unusable
 
 _LONGEST_MESSAGE: Final = 2000
 _LOG: Final = logging.getLogger("ptcc.upstream")
@@ -33,13 +33,14 @@ class ConnectionPool:
 
     def __init__(self, config: Config) -> None:
         self.secrets, self.max_calls = config.secrets, config.max_calls
-        self.connections: dict[str, Connection] = {}
-        for name, settings in config.servers.items():
-            with within(f"the upstream `{name}`"):
-                if isinstance(settings, OpenApi):
-                    self.connections[name] = OpenApiConnection(settings)
-                else:
-                    self.connections[name] = McpConnection(settings, config.secrets)
+        self.connections = {name: _connection(name, config) for name in config.servers}
+        unusable = {
+            name: each.settings.problem
+            for name, each in self.connections.items()
+            if isinstance(each, NoConnection)
+        }
+        if unusable and len(unusable) == len(self.connections):
+            raise ValueError("; ".join(f"the upstream `{name}`: {why}" for name, why in unusable.items()))
         self._calls_made = WeakKeyDictionary[Scheduler, int]()
         self._lock = Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -121,7 +122,7 @@ class ConnectionPool:
             if not within_cap:
                 message = f"a run can make only {self.max_calls} upstream calls"
                 raise UpstreamError("cap_exhausted", message, is_refusal=True)
-            value, content = await self._on_loop(lambda: self._call(request, check))
+            value, content, kind = await self._on_loop(lambda: self._call(request, check))
         except UpstreamError as fault:
             message = f"{request.server}/{request.tool[:100]}: {self._redacted_message(fault)}"
             failed = {"ok": False, "reason": Keyword(fault.reason), "message": message}
@@ -129,7 +130,7 @@ class ConnectionPool:
         outcome = {
             "ok": True,
             "value": value,
-            "value_kind": Keyword("text" if type(value) is str else "json"),
+            "value_kind": Keyword(kind or ("text" if type(value) is str else "json")),
         }
         return outcome if content is None else outcome | {"content": content}
 
@@ -164,6 +165,20 @@ class ConnectionPool:
     def _redacted_message(self, fault: UpstreamError) -> str:
         """Cut only after redaction, or the start of a secret could be left."""
         return str(self.secrets.redact(fault.message))[:_LONGEST_MESSAGE]
+
+
+def _connection(name: str, config: Config) -> Connection:
+    try:
+        match settings := config.servers[name]:
+            case Unusable():
+                return NoConnection(settings)
+            case OpenApi():
+                return OpenApiConnection(settings)
+        return McpConnection(settings, config.secrets)
+    except ValueError as error:
+        if name not in config.optional:
+            raise ValueError(f"the upstream `{name}`: {error}") from None
+        return NoConnection(Unusable(problem=str(error)))
 
 
 class _Closed(Exception):

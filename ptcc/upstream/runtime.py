@@ -14,8 +14,9 @@ from ptcc.upstream.pool import ConnectionPool
 class Upstreams:
     """MCP servers and OpenAPI services, for `runtime=`. Enter it with `with` or `async with`.
 
-    `config` is a JSON file or its content, with `upstreams` or `mcpServers`. A mistake in it raises
-    `ValueError`. A server that is down does not: it is tried again when a program calls it.
+    `config` is a JSON file or its content, with `upstreams`, `mcpServers` or `servers`. A mistake in it
+    raises `ValueError`, unless it is in one entry of a client's file and another entry can be used. A server
+    that is down does not: it is tried again when a program calls it.
     """
 
     def __init__(self, config: str | os.PathLike[str] | Mapping[str, Any]) -> None:

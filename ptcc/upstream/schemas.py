@@ -40,9 +40,12 @@ def outcome_type(value: Type) -> Record:
     )
 
 
-def signature_of(listing: Listing) -> Signature:
-    read = json_signature(listing.input_schema, listing.output_schema)
-    return replace(read, result=outcome_type(read.result))
+def signature_of(listing: Listing, outcomes: dict[int, Record]) -> Signature:
+    """`outcomes` has those made so far, by the id of the output schema: a large one is slow to read."""
+    taken, given = listing.input_schema, listing.output_schema
+    if id(given) not in outcomes:
+        outcomes[id(given)] = outcome_type(json_signature({}, given).result)
+    return replace(json_signature(taken, None), result=outcomes[id(given)], _schemas=(taken, given))
 
 
 def documentation(server: str, listing: Listing, only_reads: bool) -> str:

@@ -4,13 +4,13 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Final
 from urllib.parse import quote, unquote
 
 from ptcc.tracing.secrets import REDACTED, keep_secret
 
-_REFERENCE: Final = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}")
+_REFERENCE: Final = re.compile(r"\$\{(?:env:)?(input:[^}]+|/|[A-Za-z_][\w.-]*)(?::-([^}]*))?\}")
 _SECRET_NAME: Final = re.compile(
     r"token|secret|passw|credential|cookie|authorization|key(?![a-z])|(?<![a-z])(?:auth|pass|pat)(?![a-z])",
     re.I,
@@ -26,6 +26,8 @@ class Secrets:
 
     def __init__(self, declared: Mapping[str, str]) -> None:
         self.declared = declared
+        self.variables: dict[str, str] = {}
+        """Those that an editor defines, such as `workspaceFolder`."""
         self._spellings: list[str] = []
         for secret in declared.values():
             self.add(secret)
@@ -38,9 +40,12 @@ class Secrets:
         written.add(b64encode(encoded).decode())
         self._spellings = sorted({*self._spellings, *written} - {""}, key=len, reverse=True)
 
-    def expand(self, text: str, name: str = "") -> str:
-        """Fills in `${NAME}` and `${NAME:-default}`, and notes what looks secret in the setting `name`."""
-        text = _REFERENCE.sub(self._value, text)
+    def expand(self, text: str, name: str = "", *, deferred: Container[str] = ()) -> str:
+        """Fills in `${NAME}` and `${NAME:-default}`, and notes what looks secret in the setting `name`.
+
+        A name in `deferred` that has no value here is left for the server to fill in.
+        """
+        text = _REFERENCE.sub(lambda reference: self._value(reference, deferred), text)
         self._guess(name, text)
         self._guess(name, text.partition(" ")[2])  # what follows "Bearer"
         for password in _PASSWORD_IN_URL.findall(text):
@@ -49,9 +54,11 @@ class Secrets:
             self._guess(setting, unquote(value))
         return text
 
-    def _value(self, reference: re.Match[str]) -> str:
+    def _value(self, reference: re.Match[str], deferred: Container[str]) -> str:
         name, default = reference.groups()
-        value = self.declared.get(name) or os.environ.get(name) or default
+        value = self.declared.get(name) or os.environ.get(name) or self.variables.get(name, default)
+        if value is None and name in deferred:
+            return reference[0]
         if value is None:
             raise ValueError(f"`{name}` is neither a credential nor an environment variable with a value")
         self._guess(name, value)

@@ -17,7 +17,7 @@ class Section(BaseModel):
 
 class Document(Section):
     upstreams: dict[str, dict[str, Any]] = {}
-    mcp_servers: dict[str, dict[str, Any]] = Field({}, alias="mcpServers")
+    mcp_servers: dict[str, Any] = Field({}, alias="mcpServers")
     credentials: dict[str, "Credential"] = {}
     max_calls_per_run: PositiveInt = 50
 
@@ -62,7 +62,19 @@ class Server(Section):
     schema_max_bytes: PositiveInt = LARGEST_REPLY
 
 
-class Stdio(Server):
+class Unusable(Server):
+    """An entry of a client's file that has a mistake, or needs what ptcc lacks."""
+
+    problem: str
+
+
+class Mcp(Server):
+    allowed_tools: list[Text] | None = Field(
+        None, validation_alias=AliasChoices("allowed_tools", "allowedTools")
+    )
+
+
+class Stdio(Mcp):
     command: Text
     args: list[str] = Field([], repr=False)
     env: dict[str, str] = Field({}, repr=False)
@@ -80,8 +92,22 @@ class Http(Server):
     allow_insecure_auth: bool = False
 
 
-class McpHttp(Http):
+class OAuth(Section):
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+    issuer: Text | None = None
+    client_id: Text | None = Field(None, validation_alias=AliasChoices("client_id", "clientId"))
+    client_secret: Text | None = Field(
+        None, validation_alias=AliasChoices("client_secret", "clientSecret"), repr=False
+    )
+    scopes: list[Text] | None = None
+    redirect_uri: Text | None = None
+    token_folder: Text | None = None
+    token_key: Text | None = Field(None, repr=False)
+
+
+class McpHttp(Http, Mcp):
     url: Text = Field(repr=False)
+    oauth: OAuth | None = None
 
 
 class OpenApi(Http):
@@ -89,7 +115,11 @@ class OpenApi(Http):
     schema_file: Text | None = None
     schema_url: Text | None = Field(None, repr=False)
     include_operations: list[Text] = Field(min_length=1)
+    include_writes: bool = False
+    """Whether a pattern in `include_operations` takes in writes."""
+    server_urls: dict[str, Text] = Field({}, repr=False)
+    schema_max_bytes: PositiveInt = 32 * MIB
     operation_overrides: dict[str, Override] = {}
 
 
-Entry = Stdio | McpHttp | OpenApi
+Entry = Stdio | McpHttp | OpenApi | Unusable

@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 
 from ptc_runtime.budget.limits import MIB
 from ptcc.upstream.connection import SizeCap, UpstreamError, unavailable
+from ptcc.upstream.results import without_half_pairs
 from ptcc.upstream.settings import Stdio
 
 TOO_LARGE: Final = -32_413
@@ -137,7 +138,8 @@ class _Lines:
         if skipped:
             return _failure(_ID_LAST.search(line), TOO_LARGE, self._cap.fault().message)
         try:
-            return [types.jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)]
+            text = without_half_pairs(line.decode(errors="replace"))
+            return [types.jsonrpc_message_adapter.validate_json(text, by_name=False)]
         except ValueError:  # without an id, it is something that the server printed by mistake
             found = _ID_FIRST.match(line) or _ID_LAST.search(line[-_EDGE:])
             return _failure(found, types.PARSE_ERROR, "the reply is not valid JSON-RPC")

@@ -50,6 +50,12 @@ def text(value):
 def call(identifier, name, arguments):
     secret = os.environ.get("API_TOKEN")
     match name:
+        case "answer" if "line" in arguments:
+            write(f'{{"jsonrpc": "2.0", "id": {identifier}, "result": {arguments["line"]}}}')
+        case "answer" if "tools" in arguments:
+            TOOLS[1:] = [{"name": name, "inputSchema": OBJECT} for name in arguments["tools"]]
+            write(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}))
+            reply(identifier, result=text("changed"))
         case "answer":
             reply(identifier, **arguments)
         case "big":
@@ -68,9 +74,8 @@ def call(identifier, name, arguments):
         case "meet":
             reply(identifier, result=text(meeting.wait(60)))
         case "state":
-            reply(
-                identifier, result=text({"pid": os.getpid(), "cancelled": cancelled, "env": dict(os.environ)})
-            )
+            state = {"pid": os.getpid(), "cancelled": cancelled, "env": dict(os.environ), "cwd": os.getcwd()}
+            reply(identifier, result=text(state))
         case "leak" if arguments["as"] == "error":
             reply(identifier, error={"code": -32000, "message": f"the key {secret} has expired"})
         case "leak":
@@ -95,6 +100,13 @@ for line in sys.stdin:
             info = {"name": "raw", "version": "1"}
             hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
             reply(identifier, result=hello)
+        case "tools/list" if "--pages" in sys.argv:
+            page = json.loads(sys.argv[-1]).get(params.get("cursor", "first"))
+            if page is None:
+                reply(identifier, error={"code": -32602, "message": "Invalid cursor"})
+            else:
+                tools = [{"name": page[0], "inputSchema": OBJECT}]
+                reply(identifier, result={"tools": tools, "nextCursor": page[1]})
         case "tools/list":
             start = int(params.get("cursor", 0))
             following = 0 if "--circular" in sys.argv else start + 5

@@ -1,6 +1,7 @@
 """An MCP server on the official SDK."""
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 from pydantic import BaseModel
 
 
@@ -20,6 +21,16 @@ def make():
     @server.tool()
     def dump(size: int) -> str:
         return "x" * size
+
+    @server.tool()
+    def rows(count: int) -> list:
+        return [{"id": number} for number in range(count)]
+
+    @server.tool()
+    async def unlock(name: str, in_session: bool, context: Context) -> str:
+        server.add_tool(lambda: "open", name=name)
+        await (context.session.send_tool_list_changed() if in_session else context.notify_tools_changed())
+        return name
 
     return server
 

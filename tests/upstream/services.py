@@ -68,7 +68,7 @@ SCHEMA = {
         "/status/{code}": _get("status"),
         "/flood/{how}": _get("flood"),
         "/redirect": _get("redirect", _query("to", "string", required=True)),
-        "/private": _get("private", {"name": "X-Tenant", "in": "header", "required": True}),
+        "/private": _get("private", {"name": "Authorization", "in": "header", "required": True}),
         "/far": _get("far", servers=[{"url": "https://other.invalid"}]),
     },
     "components": {

@@ -23,12 +23,13 @@ def one(entry, credential=None):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ({"servers": {}}, "with `upstreams` or `mcpServers`"),
+        ({"services": {}}, "with `upstreams`, `mcpServers` or `servers`"),
         ({"upstreams": [TOKEN]}, "`upstreams` must be a mapping"),
         ({"upstreams": {}, "max_calls_per_run": 0}, "`max_calls_per_run`"),
         ({"upstreams": {"a/b": HTTP}}, "no slash"),
         ({"upstreams": {"a": HTTP}, "mcpServers": {"a": {"command": "x"}}}, "used once"),
-        ({"mcpServers": {"a": {"type": "sse", "url": "https://crm.invalid"}}}, "`type` must be one of"),
+        ({"mcpServers": {"a": {"type": "sse", "url": "https://crm.invalid"}}}, "SSE transport"),
+        ({"mcpServers": {"a": {"type": "ws", "url": "https://crm.invalid"}}}, "`type` must be one of"),
         ({"mcpServers": {"a": {"url": "http://crm.invalid"}}}, "allow_insecure_http"),
         ({"mcpServers": {"a": {"command": "x", "env": {"K": "${PTCC_UNSET}"}}}}, "`PTCC_UNSET` is neither"),
         (one({"transport": "stdio", "command": "x"}), "`transport` must be one of mcp_stdio"),
@@ -53,6 +54,10 @@ def one(entry, credential=None):
             one({"transport": "openapi", "base_url": HTTP["url"], "include_operations": ["x"]}),
             "exactly one of",
         ),
+        (one(HTTP | {"oauth": {"client_id": "a"}}), "needs the `issuer`"),
+        (one(HTTP | {"oauth": {"grant": "client_credentials"}}), "`client_id` and `client_secret`"),
+        (one(HTTP | BEARER | {"oauth": True}), "both `oauth` and an Authorization header"),
+        (one(PLAIN | {"oauth": True, "allow_insecure_http": True}), "allow_insecure_auth"),
         ("no-such-file.json", "cannot read no-such-file.json"),
         (f'{{"token": "{TOKEN}"}}', "parse JSON text"),
     ],
@@ -68,7 +73,7 @@ def test_a_mistake_is_named_and_no_secret_is(config, message):
     ("content", "message"),
     [
         ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', 'the key "a" twice'),
-        (f'{{"mcpServers": {{}}\n// {TOKEN}\n}}', "line 2 column 1.*no comments"),
+        (f'{{"mcpServers": {{}}\n{TOKEN}\n}}', "is not JSON: line 2"),
     ],
 )
 def test_a_mistake_in_a_file(tmp_path, content, message):
@@ -128,3 +133,63 @@ def test_a_credential_is_read_however_its_file_was_saved(tmp_path, encoding):
     (path := tmp_path / "token").write_bytes(f"{TOKEN}\r\n".encode(encoding))
     config = load(one(HTTP | BEARER, {"source": "file", "path": str(path)}))
     assert config.secrets.declared == {"key": TOKEN}
+
+
+VS_CODE = """{
+  // Comments and trailing commas are allowed here.
+  "inputs": [{"type": "promptString", "id": "crm-pin", "password": true}, {"id": "mode", "default": "fast"}],
+  "servers": {"example/raw": %s,},
+}"""
+
+
+@pytest.mark.parametrize("name", ["mcp.json", "settings.json"])
+def test_a_file_of_vs_code_s(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("CRM_PIN", "s3cr3t")
+    env = {"PIN": "${input:crm-pin}", "MODE": "${input:mode}", "PORT": 80, "GONE": None}
+    env["AT"] = "${workspaceFolder}${/}${workspaceFolderBasename}"
+    content = VS_CODE % json.dumps(raw_server(type="stdio", env=env, envFile="${workspaceFolder}/.env"))
+    (tmp_path / ".env").write_text('# A comment\nexport REGION="eu west"\nMODE=slow\n')
+    (tmp_path / ".vscode").mkdir()
+    (path := tmp_path / ".vscode" / name).write_text(
+        content if name == "mcp.json" else f'{{"mcp": {content}}}'
+    )
+    with ptcc.Upstreams(path) as runtime:
+        state = call(runtime, "example-raw", "state")["value"]
+    wanted = {"PIN": "[REDACTED]", "MODE": "fast", "PORT": "80", "REGION": "eu west"}
+    assert state["env"].items() >= (wanted | {"AT": str(tmp_path / tmp_path.name)}).items()
+    assert "GONE" not in state["env"] and state["cwd"] == str(tmp_path)
+
+
+def test_a_command_line_as_clients_take_it(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ada")
+    remote = {"command": "x", "args": ["Authorization:${HEADER}", "${userHome}/a"], "env": {"HEADER": TOKEN}}
+    servers = load({"mcpServers": {"remote": remote, "line": {"command": "sh -c 'a b'"}}}).servers
+    assert servers["remote"].args == ["Authorization:${HEADER}", "/home/ada/a"]
+    assert [servers["line"].command, *servers["line"].args] == ["sh", "-c", "a b"]
+
+
+def test_an_entry_that_cannot_be_used_spoils_no_other(caplog):
+    bad = {
+        "SSE transport": {"type": "sse", "url": "https://crm.invalid"},
+        "PTCC_UNSET": {"command": "x", "args": ["${PTCC_UNSET}"]},
+        "variable PTCC_NO_INPUT": {"command": "x", "args": ["${input:ptcc-no-input}"]},
+        "only the editor": {"command": "${command:pick}"},
+        "must be an object": "a note",
+        "cannot read": {
+            "type": "openapi",
+            "base_url": HTTP["url"],
+            "schema_file": "none",
+            "include_operations": ["*"],
+        },
+    }
+    with ptcc.Upstreams({"mcpServers": bad | {"raw": raw_server(), "": {}}}) as runtime:
+        assert call(runtime, "raw", "state")["ok"]
+        for why in bad:
+            outcome = call(runtime, why, "any")
+            assert outcome["reason"] == "upstream_unavailable" and why in outcome["message"].split(":", 1)[1]
+            assert f"`{why}` is not available" in caplog.text
+
+
+def test_servers_beside_mcp_servers_are_not_started():
+    config = {"mcpServers": {"a": {"command": "x"}}, "servers": {"b": {"command": "x"}}}
+    assert repr(ptcc.Upstreams(config)) == "<ptcc.Upstreams of a>"

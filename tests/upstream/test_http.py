@@ -1,10 +1,12 @@
+import json
 import socket
 import threading
 from contextlib import contextmanager
 
 import pytest
 import uvicorn
-from starlette.responses import Response
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
 
 import ptcc
 from upstream import sdk_server
@@ -26,7 +28,7 @@ class Front:
                 answer = Response(status_code=401)
             elif self.legacy and headers.get(b"mcp-method") == b"server/discover":
                 answer = Response(status_code=400)
-            elif self.answers:
+            elif self.answers and headers.get(b"mcp-method", b"tools/call") == b"tools/call":
                 answer = self.answers.pop()
         await answer(scope, receive, send)
 
@@ -73,6 +75,30 @@ def test_a_call(runtime, front):
     assert customer(runtime)["value"] == {"id": 1, "name": "Acme"}
     assert bool(front.sessions) == front.legacy
     assert call(runtime, "crm", "get_customer", {"customer-id": 3})["reason"] == "tool_error"
+
+
+def test_a_list_comes_whole(runtime):
+    assert call(runtime, "crm", "rows", {"count": 3})["value"] == [{"id": 0}, {"id": 1}, {"id": 2}]
+
+
+def test_a_changed_list_of_tools_is_followed(runtime, front):
+    assert call(runtime, "crm", "unlock", {"name": "vault", "in_session": front.legacy})["ok"]
+    eventually(lambda: not ptcc.check("(tool/crm/vault {})", runtime=runtime))
+    assert call(runtime, "crm", "vault")["value"] == "open"
+
+
+@pytest.mark.parametrize(
+    ("media_type", "frame"), [("application/json", "%s"), ("text/event-stream", "data: %s\n\n")]
+)
+def test_half_a_surrogate_pair_in_a_reply_that_comes_in_pieces(runtime, front, media_type, frame):
+    async def cut_short(scope, receive, send):
+        result = {"content": [{"type": "text", "text": "😀\ud83d"}], "resultType": "complete"}
+        reply = {"jsonrpc": "2.0", "id": (await Request(scope, receive).json())["id"], "result": result}
+        await StreamingResponse(iter(frame % json.dumps(reply)), media_type=media_type)(scope, receive, send)
+
+    assert customer(runtime)["ok"]
+    front.answers.append(cut_short)
+    assert customer(runtime)["value"] == "😀\ufffd"
 
 
 def test_an_oversized_reply(runtime):

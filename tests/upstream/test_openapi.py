@@ -37,7 +37,7 @@ def test_an_operation_is_a_typed_tool(runtime):
         ({"item-id": "a/b?c=1#d é%2F"}, "a%2Fb%3Fc%3D1%23d%20%C3%A9%252F"),
         ({"item-id": "{q}", "q": "a&full=true #"}, "%7Bq%7D?q=a%26full%3Dtrue%20%23"),
         ({"item-id": 5, "q": None, "full": False}, "5?full=false"),
-        ({"item-id": 5, "tags": ["a", "b"], "ids": [1, 2]}, "5?tags=a&tags=b&ids=1%2C2"),
+        ({"item-id": 5, "tags": ["a", "b"], "ids": [1, 2]}, "5?tags=a&tags=b&ids=1,2"),
         ({"item-id": 5, "filter": {"a&b": 1}}, "5?filter%5Ba%26b%5D=1"),
     ],
 )
@@ -114,8 +114,8 @@ def test_a_file_with_overrides_and_basic_auth(service, tmp_path):
     ("settings", "message"),
     [
         ({"include_operations": ["listOrder"]}, "did you mean `listOrders`?"),
-        ({"include_operations": ["placeOrder"]}, "only GET"),
-        ({"include_operations": ["private"]}, "needs the header `X-Tenant`"),
+        ({"include_operations": ["place*"]}, "it matches only writes"),
+        ({"include_operations": ["private"]}, "needs the header `Authorization`"),
         ({"include_operations": ["far"]}, "another origin"),
         ({"operation_overrides": {"echo": {"name": "status"}}}, "another is named `status`"),
         ({"operation_overrides": {"echo": {"default_args": {"z": 1}}}}, "no such parameter"),

@@ -44,8 +44,28 @@ IMAGE = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
         ({"content": text('{"a": [1]}')}, {"value": {"a": [1]}, "value_kind": "json"}),
         ({"content": text("NaN")}, {"value": "NaN", "value_kind": "text"}),
         ({"content": []}, {"value": None, "value_kind": "json"}),
-        ({"content": text("x"), "structuredContent": {"n": 1}}, {"value": {"n": 1}, "value_kind": "json"}),
-        ({"content": text("1", "2")}, {"value": 1, "value_kind": "json", "content": text("1", "2")}),
+        ({"content": text("42")}, {"value": 42, "value_kind": "json"}),
+        *(
+            ({"content": text(each)}, {"value": each, "value_kind": "text"})
+            for each in ("1.10", "123e456", "12e3", "007", "-0", "0.12345678901234567890123", "[1e999]")
+        ),
+        (
+            {"content": text('{"n":1}'), "structuredContent": {"n": 1}},
+            {"value": {"n": 1}, "value_kind": "json"},
+        ),
+        (
+            {"content": text("1", "2"), "structuredContent": {"result": [1, 2]}},
+            {"value": {"result": [1, 2]}, "value_kind": "json"},
+        ),
+        (
+            {"content": text("1 of 9"), "structuredContent": {"n": 1}},
+            {"value": {"n": 1}, "value_kind": "json", "content": text("1 of 9")},
+        ),
+        ({"content": text("1", "{}")}, {"value": [1, {}], "value_kind": "json", "content": text("1", "{}")}),
+        (
+            {"content": text("1.2", "1.10", "[]")},
+            {"value": ["1.2", "1.10", []], "value_kind": "json", "content": text("1.2", "1.10", "[]")},
+        ),
         ({"content": [IMAGE]}, {"value": None, "value_kind": "json", "content": [IMAGE]}),
     ],
 )
@@ -255,6 +275,44 @@ def test_a_server_that_is_down_at_first_is_tried_again(tmp_path, caplog):
         (tmp_path / "later").mkdir()
         assert call(runtime, "late", "get-user", {"user-id": 1})["value"]["got"] == '{"user_id": 1}'
         assert ptcc.check('(tool/call {:server "late" :tool "nothing"})', runtime=runtime)
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("a\ud83d", "a\ufffd"), ("\ude00😀", "\ufffd😀"), (r"\ud83d", r"\ud83d"), (r'["\ud83d"]', ["\ufffd"])],
+    ids=ascii,
+)
+def test_half_a_surrogate_pair_costs_only_itself(runtime, written, value):
+    assert call(runtime, "raw", "answer", {"line": json.dumps({"content": text(written)})})["value"] == value
+
+
+def tool_names(runtime):
+    return [line.split()[0] for line in ptcc.run('(dir "raw")', runtime=runtime).unwrap()]
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {"first": ["a", ""], "": ["b", None]},
+        {"first": ["a", "2"], "2": ["b", ""]},
+        {"first": ["a", "2"], "2": ["b", ""], "": ["a", "2"]},
+    ],
+    ids=["as a cursor", "as an end that is refused", "as an end that starts again"],
+)
+def test_an_empty_cursor(pages):
+    with ptcc.Upstreams({"mcpServers": {"raw": raw_server("--pages", json.dumps(pages))}}) as runtime:
+        assert tool_names(runtime) == ["a", "b"]
+
+
+def test_a_changed_list_is_followed_within_the_allowed_tools(caplog):
+    with upstreams(allowed_tools=["answer", "get-user", "new"]) as runtime:
+        assert tool_names(runtime) == ["answer", "get_user"]
+        assert "`allowed_tools` names `new`" in caplog.text
+        assert call(runtime, "raw", "answer", {"tools": ["new", "state"]})["ok"]
+        assert tool_names(runtime) == ["answer", "new"]
+        for tool in ("state", "get_user"):
+            with pytest.raises(ptcc.ProgramError, match="unknown_tool"):
+                call(runtime, "raw", tool)
 
 
 def test_a_server_that_knows_only_the_newer_handshake():
