@@ -8,7 +8,7 @@ from typing import Final
 
 import anyio
 from mcp import Client, types
-from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import MCPError
 
 from ptc_runtime.signatures.types import canonical
@@ -56,7 +56,7 @@ class ToolList:
 
     async def _listen(self, client: Client) -> None:
         """Since the protocol of 2026, a server tells only a client that asks."""
-        with suppress(ListenNotSupportedError, MCPError):
+        with suppress(Exception):  # an older or a failing subscription must not end the session
             while True:
                 with suppress(SubscriptionLost):
                     async with client.listen(tools_list_changed=True) as changes:

@@ -131,6 +131,12 @@ CSV = Q | {"type": "array", "items": TEXT}
             {},
             "/v1/a",
         ),
+        (
+            operation(servers=[{"url": "https://a.invalid/id"}]),
+            {"servers": [{"url": "https://a.invalid/v1"}]},
+            {},
+            "/id/a",
+        ),
         (operation(CSV), SWAGGER, {"q": ["x", "y"]}, "/v1/a?q=x,y"),
         (operation(CSV | {"collectionFormat": "tsv"}), SWAGGER, {"q": ["x", "y"]}, "/v1/a?q=x\ty"),
         (operation(CSV | {"collectionFormat": "multi"}), SWAGGER, {"q": ["x", "y"]}, "/v1/a?q=x&q=y"),
@@ -233,6 +239,8 @@ def test_a_multipart_body(api):
     body = {"file": {"base64": "/wA=", "filename": 'a"\r\n.png'}, "more": ["x"], "about": {"k": 1}, "size": 2}
     api.send(posting(MULTIPART, schema), {"body": body})
     api.send(posting(MULTIPART, fields(file=TEXT, a=TEXT)), {"body": {"file": {"text": "x"}, "a": "y"}})
+    api.send(posting(MULTIPART, BINARY), {"body": {"upload": {"text": "x"}}})
+    assert parts_of(api.seen[2]) == [("upload", "upload", b"x")]
     assert parts_of(api.seen[0]) == [
         ("about", None, b'{"k":1}'),
         ("size", None, b"2"),

@@ -54,8 +54,8 @@ class RequestBody:
     """How the declared fields of a form are written."""
     part_types: dict[str, str]
     files: frozenset[str] = frozenset()
-    maybe_files: frozenset[str] = frozenset()
-    """The fields that are files if they are given as maps."""
+    not_files: frozenset[str] = frozenset()
+    """A field that is in neither set is a file if it is given as one."""
 
     @staticmethod
     def of(content: Json, document: ApiDocument) -> "RequestBody":
@@ -94,7 +94,8 @@ class RequestBody:
         return {"content": content, "headers": {"content-type": media}}
 
     def _is_file(self, name: str, value: Any) -> bool:
-        return name in self.files or (name in self.maybe_files and isinstance(value, dict))
+        is_file_map = isinstance(value, dict) and bool(value.keys() & {"text", "base64"})
+        return name in self.files or (is_file_map and name not in self.not_files)
 
     def _field(self, name: str) -> ApiParameter:
         return self.fields.get(name) or ApiParameter(name, "query", "form", True, False, None)
@@ -153,7 +154,7 @@ def _files(outline: Json, document: ApiDocument) -> Json:
 def _form(media: str, schema: Json, encoding: Json, document: ApiDocument) -> RequestBody:
     outline = document.outline(schema)
     if outline.get("type", "object") != "object":
-        raise ValueError(f"its body is {media}, but the schema does not name the fields")
+        schema = {"type": "object"}  # the schema is that of one field, which it does not name
     files = _files(outline, document) if media == MULTIPART else {}
     # Where no field is marked as the file, any text could be it.
     texts = [name for name, each in outline["properties"].items() if _is_free_text(document.outline(each))]
@@ -172,7 +173,8 @@ def _form(media: str, schema: Json, encoding: Json, document: ApiDocument) -> Re
             fields[name] = ApiParameter.of(written, field)
         elif is_json(declared) or (media == FORM and (field.get("type") == "object" or field["properties"])):
             fields[name] = ApiParameter.of(written | {"content": [JSON]}, field)
-    return RequestBody(media, schema, fields, part_types, frozenset(files), frozenset(maybe_files))
+    not_files = frozenset(outline["properties"]).difference(files, maybe_files)
+    return RequestBody(media, schema, fields, part_types, frozenset(files), not_files)
 
 
 def _entries(value: Any) -> list[tuple[str, Any]]:

@@ -26,6 +26,7 @@ class ApiDocument:
         self._uri, self._read = uri, read
         self.root = _parsed(content, "its schema")
         self._files: dict[str, Any] = {uri: self.root}
+        self._unknown: set[str] = set()
         self._definitions: Json = {}
         self._names: dict[tuple[str, Direction], str] = {}
         self._pending: list[tuple[str, Direction]] = []
@@ -77,8 +78,9 @@ class ApiDocument:
     def _schema_at(self, reference: str) -> Any:
         """Without a schema a call is only less well checked, so the operation is still offered."""
         try:
-            return self._target(reference)
+            return {} if reference in self._unknown else self._target(reference)
         except ValueError as error:
+            self._unknown.add(reference)
             logging.getLogger("ptcc.upstream").warning("a type in an OpenAPI document is unknown: %s", error)
             return {}
 

@@ -205,7 +205,7 @@ class _OperationReader:
         if not urls or general.intersection(urls):
             return base
         for url in urls:
-            if origin(whole := urljoin(base, url or "/")) == origin(base):
+            if origin(whole := urljoin(base, _moved(url, general, base) or "/")) == origin(base):
                 return urlsplit(whole)._replace(query=urlsplit(base).query).geturl()
         raise ValueError(f"it is served from another origin than `base_url`: put {urls[0]} in `server_urls`")
 
@@ -261,6 +261,15 @@ def _by_argument(parameters: list[Json], taken: set[str]) -> dict[str, Json]:
 def _schema_of(parameter: Json) -> Json:
     holder = parameter if "schema" in parameter else next(iter(parameter.get("content", {}).values()), {})
     return schema if isinstance(schema := holder.get("schema"), dict) else {}
+
+
+def _moved(url: str, general: set[str], base: str) -> str:
+    """A URL on the document's own host, as a path on the host that `base` has put in its place."""
+    own, here = urlsplit(url), urlsplit(base).path.rstrip("/")
+    for home in map(urlsplit, sorted(general)):
+        if own.netloc and own[:2] == home[:2] and (not here or here.endswith(home.path)):
+            return here.removesuffix(home.path) + own.path
+    return url
 
 
 def _server_url(server: Json) -> str:
