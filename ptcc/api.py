@@ -134,7 +134,7 @@ class SourceProgram:
         if attached is not None and (unmet := attached._unmet(run.tools)) is not None:
             return unmet
         try:
-            unit = unit_for(request, run.limits.timeout)
+            unit = unit_for(request, run.limits)
         except CompileError as refused:
             return as_failure(refused)
         except Exception as bug:

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from dataclasses import replace
 from typing import Final
 
+from ptc_runtime.budget.limits import Limits
 from ptc_runtime.locks import process_lock
 from ptc_runtime.run.unit import Unit
 from ptcc.compiler.pipeline import LONGEST_COMPILE, Compilation, CompileRequest
@@ -11,6 +12,7 @@ from ptcc.compiler.pipeline import LONGEST_COMPILE, Compilation, CompileRequest
 _MOST_PROGRAMS: Final = 512
 _MOST_WEIGHT: Final = 2**21
 _NAME_WEIGHT: Final = 4
+_AHEAD_OF_TIME: Final = Limits(timeout=LONGEST_COMPILE)
 
 
 def _weight(key: CompileRequest) -> int:
@@ -21,23 +23,30 @@ def _weight(key: CompileRequest) -> int:
 
 class _Cache:
     def __init__(self) -> None:
-        self._units: OrderedDict[CompileRequest, Unit] = OrderedDict()
+        self._units: OrderedDict[tuple[CompileRequest, bool], Unit] = OrderedDict()
         self._weight = 0
         self._lock = process_lock()
 
-    def unit_for(self, request: CompileRequest, timeout: float = LONGEST_COMPILE) -> Unit:
+    def unit_for(self, request: CompileRequest, limits: Limits = _AHEAD_OF_TIME) -> Unit:
+        """With isolation, a worker compiles it, and only a worker can run what it made."""
+        is_inline = limits.isolation == "inline"
         with self._lock:
-            if (unit := self._units.get(request)) is not None:
-                self._units.move_to_end(request)
+            if (unit := self._units.get((request, is_inline))) is not None:
+                self._units.move_to_end((request, is_inline))
                 return unit
-        unit = Compilation(request, timeout).load()
+        if is_inline:
+            unit = Compilation(request, limits.timeout).load()
+        else:
+            from ptcc.compiler.remote import compile_in_worker
+
+            unit = compile_in_worker(request, limits)
         # The key leaves out the tools and the prelude themselves, so that the cache keeps neither alive.
         key = replace(request, tools=None, prelude=None)
         with self._lock:
-            if self._units.setdefault(key, unit) is unit:
+            if self._units.setdefault((key, is_inline), unit) is unit:
                 self._weight += _weight(key)
             while len(self._units) > _MOST_PROGRAMS or self._weight > _MOST_WEIGHT:
-                self._weight -= _weight(self._units.popitem(last=False)[0])
+                self._weight -= _weight(self._units.popitem(last=False)[0][0])
         return unit
 
 

@@ -108,7 +108,13 @@ def check_size(source: str, limits: Limits = DEFAULT_LIMITS) -> None:
         raise CompileError(source[:200], [too_long])
 
 
-def _too_costly(spent: Exception) -> Diagnostic:
+def allowance(source: str, timeout: float) -> float:
+    """Up to twice the time for a long source, so that the default limits admit what `max_source` does."""
+    length = min(len(source) / DEFAULT_LIMITS.max_source, 1)
+    return max(timeout * (1 + length), _SHORTEST_COMPILE)
+
+
+def too_costly(spent: Exception) -> Diagnostic:
     if isinstance(spent, LimitExceeded) and spent.reason == "timeout":
         hint = "pass data as an input, not in the source, or raise Limits(timeout=...)"
         return error("source_limit_exceeded", "compiling took too long", START, hint, reason="timeout")
@@ -143,9 +149,7 @@ class Compilation:
 
     def __init__(self, request: CompileRequest, timeout: float = LONGEST_COMPILE) -> None:
         self.request = request
-        # Up to twice the time for a long source, so that the default limits admit what `max_source` does.
-        length = min(len(request.source) / DEFAULT_LIMITS.max_source, 1)
-        self._seconds_left = max(timeout * (1 + length), _SHORTEST_COMPILE)
+        self._seconds_left = allowance(request.source, timeout)
 
     @contextmanager
     def _stage(self) -> Iterator[None]:
@@ -157,7 +161,7 @@ class Compilation:
         except Refusal as refusal:
             raise CompileError(self.request.source, [refusal.diagnostic]) from None
         except (LimitExceeded, RecursionError) as spent:
-            raise CompileError(self.request.source, [_too_costly(spent)]) from None
+            raise CompileError(self.request.source, [too_costly(spent)]) from None
         finally:
             self._seconds_left -= monotonic() - meter.started
             METER.reset(token)

@@ -2,14 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, TypeVar
 
 from ptc_runtime.effects.log import Setback, digest
 from ptc_runtime.effects.tools import Tool, Toolbox
-from ptc_runtime.effects.upstreams import CALL, SERVERS, ToolRouter
-from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.effects.upstreams import CALL, SERVERS, NameIndex, ToolIndex, ToolRouter, some_names
+from ptc_runtime.errors import Fault
 from ptc_runtime.signatures.json_tools import not_nullable
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.types import ANY, MAP, STRING, Optional, Record, canonical
@@ -24,33 +24,9 @@ _CALL: Final = Signature(
 _SERVERS: Final = (
     "() -> [{name :string, description :string, tool_count :int, catalog_loaded :bool, error :any}]"
 )
-_MOST_NAMED: Final = 12
-
-_Named = TypeVar("_Named")
 
 
-class NameIndex(Generic[_Named]):
-    """Finds a name as it is spelt, or else with hyphens for underscores if that leaves no doubt."""
-
-    def __init__(self, items: Mapping[str, _Named], kind: str, owner: str) -> None:
-        self.items, self._kind, self._owner = items, kind, owner
-        self._alike: dict[str, list[str]] = {}
-        for name in items:
-            self._alike.setdefault(canonical(name), []).append(name)
-
-    def find(self, name: str) -> _Named:
-        alike = [name] if name in self.items else self._alike.get(canonical(name), [])
-        if len(alike) == 1:
-            return self.items[alike[0]]
-        hint = did_you_mean(name, self.items) or f"it has {_some(self.items)}"
-        raise Fault(
-            "unknown_tool", f"{self._owner} has no {self._kind} `{name[:100]}`", hint=hint, blame=False
-        )
-
-
-def _some(names: Iterable[str]) -> str:
-    shown = [f"`{name}`" for name in sorted(names)]
-    return ", ".join(shown[:_MOST_NAMED] + (["..."] if len(shown) > _MOST_NAMED else [])) or "none"
+_Entry = TypeVar("_Entry")
 
 
 class _PooledTool(Tool):
@@ -120,10 +96,14 @@ class ServerTools:
     tools: NameIndex[UpstreamTool]
 
 
+def _by_server(items: Mapping[str, _Entry]) -> NameIndex[_Entry]:
+    return NameIndex(items, "upstream server", "this run")
+
+
 class CallTool(_PooledTool, ToolRouter):
     def __init__(self, catalog: "Catalog", servers: Mapping[str, ServerTools], description: str) -> None:
         super().__init__(catalog, _CALL, description)
-        self._catalog, self._servers = catalog, NameIndex(servers, "upstream server", "this run")
+        self._catalog, self._servers = catalog, _by_server(servers)
         # The tools that `call` alone reaches count too, and so do those of a server that is down.
         self._writes = any(
             self._pool.connections[name].settings.effects is not None
@@ -134,6 +114,10 @@ class CallTool(_PooledTool, ToolRouter):
     def find(self, server: str, tool: str) -> UpstreamTool | None:
         listed = self._servers.find(server)
         return None if listed.listings is None else listed.tools.find(tool)
+
+    def index(self) -> ToolIndex:
+        servers = self._servers.items.items()
+        return _by_server({name: None if each.listings is None else each.tools for name, each in servers})
 
     def may_write(self, server: str, tool: str) -> bool:
         try:
@@ -232,6 +216,6 @@ class Catalog:
         ]
         for listed in servers:
             about = self.pool.connections[listed.server].settings.description
-            tools = "not reachable so far" if listed.listings is None else _some(listed.tools.items)
+            tools = "not reachable so far" if listed.listings is None else some_names(listed.tools.items)
             lines.append(f"  {listed.server}{f' ({about})' if about else ''}: {tools}")
         return "\n".join(lines)

@@ -51,9 +51,10 @@ def test_a_worker_stays_warm_even_after_a_run_that_meets_a_limit():
     assert next_worker() == first != os.getpid()
 
 
-def test_a_compile_error_needs_no_worker(monkeypatch):
-    monkeypatch.setattr(POOL, "acquire", None)
+def test_a_compile_error_leaves_the_worker_warm():
+    first = next_worker()
     assert ptcc.run("(nothing 1)", limits=PROCESS).fail.reason == "unbound_var"
+    assert next_worker() == first
 
 
 @pytest.mark.parametrize("call", ["(tool/signal)", "(pcalls #(tool/signal))"])
@@ -141,7 +142,7 @@ def worker_says(monkeypatch):
     """Runs a program whose worker seems to answer with the given bytes."""
 
     def run(payload):
-        next_worker()
+        ptcc.run("1", limits=PROCESS).unwrap()  # a worker is warm, and the program is compiled
         receive = channel.Channel.receive
         with monkeypatch.context() as patch:
             patch.setattr(channel.Channel, "receive", lambda *arguments: receive(*arguments) and payload)

@@ -2,7 +2,7 @@ import pytest
 
 import ptcc
 from ptc_runtime.effects.tools import Toolbox
-from ptc_runtime.effects.upstreams import ToolRouter
+from ptc_runtime.effects.upstreams import NameIndex, ToolRouter
 from ptc_runtime.errors import Fault
 from ptcc import AttachContext, Prelude, Tool
 
@@ -104,6 +104,10 @@ class Servers:
     """A runtime with the tool `crm/find`, and a server `down` whose tools are not known."""
 
     class Call(ToolRouter):
+        def index(self):
+            crm = NameIndex({"find": Tool(":any")}, "tool", "`crm`")
+            return NameIndex({"crm": crm, "down": None}, "upstream server", "this run")
+
         def find(self, server, tool):
             if server != "down" and (server, tool) != ("crm", "find"):
                 raise Fault("unknown_tool", f"there is no upstream tool `{server}/{tool}`")

@@ -5,12 +5,45 @@ is how it reaches discovery, a worker process and the key of the compile cache.
 """
 
 from abc import ABC, abstractmethod
-from typing import Final, Protocol, runtime_checkable
+from collections.abc import Iterable, Mapping
+from typing import Final, Generic, Protocol, TypeAlias, TypeVar, runtime_checkable
 
-from ptc_runtime.effects.tools import Tool, Toolbox, Tools
+from ptc_runtime.effects.tools import Tool, Toolbox, Tools, canonical
+from ptc_runtime.errors import Fault, did_you_mean
 
 CALL: Final = "call"
 SERVERS: Final = "servers"
+_MOST_NAMED: Final = 12
+
+_Named = TypeVar("_Named", covariant=True)
+
+
+class NameIndex(Generic[_Named]):
+    """Finds a name as it is spelt, or else with hyphens for underscores if that leaves no doubt."""
+
+    def __init__(self, items: Mapping[str, _Named], kind: str, owner: str) -> None:
+        self.items, self._kind, self._owner = items, kind, owner
+        self._alike: dict[str, list[str]] = {}
+        for name in items:
+            self._alike.setdefault(canonical(name), []).append(name)
+
+    def find(self, name: str) -> _Named:
+        alike = [name] if name in self.items else self._alike.get(canonical(name), [])
+        if len(alike) == 1:
+            return self.items[alike[0]]
+        hint = did_you_mean(name, self.items) or f"it has {some_names(self.items)}"
+        raise Fault(
+            "unknown_tool", f"{self._owner} has no {self._kind} `{name[:100]}`", hint=hint, blame=False
+        )
+
+
+def some_names(names: Iterable[str]) -> str:
+    shown = [f"`{name}`" for name in sorted(names)]
+    return ", ".join(shown[:_MOST_NAMED] + (["..."] if len(shown) > _MOST_NAMED else [])) or "none"
+
+
+ToolIndex: TypeAlias = NameIndex[NameIndex[Tool] | None]
+"""The tools of each server, or None for one that could not list them."""
 
 
 @runtime_checkable
@@ -30,6 +63,10 @@ class ToolRouter(Tool, ABC):
 
         The tool's parameters are those of `:args`, and its result is the whole `{:ok ...}` map.
         """
+
+    @abstractmethod
+    def index(self) -> ToolIndex:
+        """All that `find` can find."""
 
     def may_write(self, server: str, tool: str) -> bool:
         """True unless the tool is known only to read."""

@@ -23,6 +23,7 @@ from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY
+from ptc_runtime.isolation.entries import SealedCode
 from ptc_runtime.isolation.pool import POOL, Worker
 from ptc_runtime.isolation.script import Script
 from ptc_runtime.run import portable
@@ -69,6 +70,8 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any) -> tuple[Any, Any]:
     )
     readings = {} if run.gateway.replay is None else run.gateway.replay.readings
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
+    if type(packed) is SealedCode:
+        packed = packed.packed
     job = portable.dumps((packed, budgets, tools, readings, *state), table, bundles)
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
@@ -240,6 +243,9 @@ class _Conversation:
                 self._time_left = min(self._time_left, time_left)
                 self._allow(self._time_left + _GRACE)
                 (self._start_call if parallel else self._call)(request, name, arguments, (path, number))
+            case ["deadline", float(time_left)]:
+                self._time_left = min(self._time_left, time_left)
+                self._allow(self._time_left)
             case ["cancel", int(request)]:
                 if request in self._in_flight:
                     scheduler_of(self._meter).cancel(self._in_flight[request])

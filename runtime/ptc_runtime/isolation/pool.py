@@ -33,7 +33,9 @@ class Worker:
     def __init__(self) -> None:
         ours, theirs = zip(socket.socketpair(), socket.socketpair())
         runtime = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-        path = [runtime, *(entry for entry in map(os.fspath, sys.path) if os.path.isabs(entry))]
+        # The host may have found the compiler in its working directory, which a worker does not share.
+        compiler = [os.path.dirname(path) for path in getattr(sys.modules.get("ptcc"), "__path__", ())]
+        path = [runtime, *compiler, *(entry for entry in map(os.fspath, sys.path) if os.path.isabs(entry))]
         descriptors = [end.fileno() for end in theirs]
         with theirs[0], theirs[1]:
             self.process = subprocess.Popen(

@@ -58,6 +58,11 @@ def main(standard_library: list[str]) -> NoReturn:
         os._exit(0)
 
 
+def shorten_deadline(seconds: float) -> None:
+    """The host kills this process if the job has not ended by then."""
+    _host.tell("deadline", float(seconds))
+
+
 def _die_with_host() -> None:
     """When the host's end of standard input closes, Linux sends SIGIO, which kills even a stuck process."""
     import fcntl
