@@ -11,6 +11,7 @@ from ptcc.llm.errors import LLMError
 from ptcc.llm.functions import Emit, in_thread
 from ptcc.llm.messages import LLMRequest, LLMResponse
 from ptcc.tracing.secrets import keep_secret, redact
+from ptcc.tracing.spans import note_model
 
 _GRAMMAR_FIELDS: Final[dict[str, Callable[[str], dict[str, Any]]]] = {
     "llama.cpp": lambda grammar: {"grammar": grammar},
@@ -77,6 +78,7 @@ class Model:
     async def __call__(self, request: LLMRequest, emit: Emit | None = None) -> LLMResponse:
         """One attempt, streamed if there is an `emit` to await with each chunk. Raises `LLMError`."""
         endpoint = self._endpoint()
+        note_model(endpoint.provider, endpoint.model, endpoint.url)
         # The first call imports an SDK, which takes seconds.
         ask = await in_thread(lambda: self._connect(endpoint))
         response: LLMResponse = await ask(request, self._settings_for(request), emit)

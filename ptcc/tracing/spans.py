@@ -124,6 +124,19 @@ def model_span(model: str, /, **fields: Any) -> AbstractContextManager[TraceSpan
     return span("model", model, **fields)
 
 
+def note_model(provider: str, model: str, url: str | None = None) -> None:
+    """Tells OpenTelemetry whom the current model span asks, which an alias or a function leaves open."""
+    if (asking := _CURRENT.get()) is None or asking.kind != "model":
+        return
+    telemetry.name_model(asking._exported, model, url)
+    telemetry.name_provider(asking._exported, provider)
+    run = asking.parent
+    while run is not None and run.kind != "run":
+        run = run.parent
+    if run is not None:
+        telemetry.name_provider(run._exported, provider)
+
+
 def tool_span(name: str, args: Any) -> AbstractContextManager[TraceSpan]:
     return span("tool", name, args=args)
 

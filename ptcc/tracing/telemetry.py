@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any, Final
+from urllib.parse import urlsplit
 
 from opentelemetry import trace
 
@@ -14,6 +15,16 @@ _OPERATIONS: Final = {
     "model": ("chat", "gen_ai.request.model"),
     "tool": ("execute_tool", "gen_ai.tool.name"),
 }
+_PROVIDER: Final = "gen_ai.provider.name"
+_WELL_KNOWN: Final = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "google": "gcp.gemini",
+    "google-cloud": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
+"""The conventions' names for providers, where they differ from ours or pydantic-ai's."""
 _ATTRIBUTES: Final = {
     "input_tokens": "gen_ai.usage.input_tokens",
     "output_tokens": "gen_ai.usage.output_tokens",
@@ -34,7 +45,22 @@ def start(kind: str, name: str) -> trace.Span:
         span.set_attribute(name_attribute, name)
         if kind in _OPERATIONS:
             span.set_attribute("gen_ai.operation.name", operation)
+        if kind in ("run", "model"):
+            span.set_attribute(_PROVIDER, "custom")  # it is required, and a function has no provider
     return span
+
+
+def name_provider(span: trace.Span, provider: str) -> None:
+    span.set_attribute(_PROVIDER, _WELL_KNOWN.get(provider, provider))
+
+
+def name_model(span: trace.Span, model: str, url: str | None) -> None:
+    if span.is_recording():
+        span.update_name(f"chat {(model := redact(model))}")
+        span.set_attribute("gen_ai.request.model", model)
+        if (server := urlsplit(url or "")).hostname:
+            port = server.port or (443 if server.scheme == "https" else 80)
+            span.set_attributes({"server.address": server.hostname, "server.port": port})
 
 
 def end(span: trace.Span, fields: Mapping[str, Any], reason: str | None) -> None:

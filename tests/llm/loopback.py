@@ -24,6 +24,8 @@ class Reply:
     """The rest of a stream waits for this after its first chunk."""
     signature: str | None = None
     """Of the reasoning before the calls."""
+    reasoning: str | None = None
+    commentary: str | None = None
 
 
 @dataclass

@@ -32,6 +32,7 @@ def _openai(reply):
         reply.stop, "tool_calls" if calls else "stop"
     )
     message = {"role": "assistant", "content": reply.text or None, "tool_calls": calls or None}
+    message["reasoning_content"] = reply.reasoning
     return {
         "id": "reply",
         "object": "chat.completion",
@@ -55,7 +56,7 @@ def _openai_events(reply):
     def chunk(stop=None, **delta):
         return whole | {"choices": [{"index": 0, "delta": delta, "finish_reason": stop}]}
 
-    yield chunk(role="assistant")
+    yield chunk(role="assistant", reasoning_content=reply.reasoning)
     yield from (chunk(content=piece) for piece in _pieces(reply.text, reply.gate))
     for call in choice["message"]["tool_calls"] or ():
         yield chunk(tool_calls=[call | {"function": {"name": call["function"]["name"], "arguments": ""}}])
@@ -68,8 +69,14 @@ def _openai_events(reply):
 
 
 def _responses(reply):
-    text = {"type": "output_text", "text": reply.text, "annotations": []}
-    output = [{"type": "message", "id": "msg", "role": "assistant", "content": [text]}] if reply.text else []
+    reasoning = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": reply.signature}
+    output = [reasoning] if reply.signature else []
+    for item, phase, text in (("note", "commentary", reply.commentary), ("msg", None, reply.text)):
+        if text:
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            output.append(
+                {"type": "message", "id": item, "role": "assistant", "content": content, "phase": phase}
+            )
     for at, (name, args) in enumerate(reply.calls):
         call = {"id": f"fc{at}", "call_id": f"id{at}", "name": name, "arguments": _arguments(args)}
         output.append({"type": "function_call"} | call)
@@ -96,7 +103,9 @@ def _responses_events(reply):
         empty = item | ({"content": []} if is_text else {"arguments": ""})
         yield {"type": "response.output_item.added", "item": empty} | place
         kind = "response.output_text.delta" if is_text else "response.function_call_arguments.delta"
-        for piece in _pieces(reply.text if is_text else item["arguments"], reply.gate):
+        for piece in _pieces(
+            item["content"][0]["text"] if is_text else item.get("arguments", ""), reply.gate
+        ):
             yield {"type": kind, "delta": piece} | place
         yield {"type": "response.output_item.done", "item": item} | place
     if reply.stop == "error":

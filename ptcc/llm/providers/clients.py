@@ -47,8 +47,8 @@ def _openai(at: Endpoint, http: AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    # Each request holds the whole history, so OpenAI need keep nothing.
-    settings = OpenAIResponsesModelSettings(openai_store=False, openai_send_reasoning_ids=False)
+    # Each request holds the whole history, encrypted reasoning included, so OpenAI need keep nothing.
+    settings = OpenAIResponsesModelSettings(openai_store=False)
     provider = OpenAIProvider(base_url=at.url, api_key=at.key, http_client=http)
     return OpenAIResponsesModel(at.model, provider=provider, settings=settings)
 

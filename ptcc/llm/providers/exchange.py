@@ -1,12 +1,14 @@
 """One request to a provider, and its reply."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request, model_request_stream
-from pydantic_ai.models import Model
+from pydantic_ai.exceptions import ModelSchemaTooComplexError, UserError
+from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from ptcc.llm.catalog import COMPATIBLE, Endpoint
@@ -16,7 +18,9 @@ from ptcc.llm.messages import LLMRequest, LLMResponse
 from ptcc.llm.providers import translation
 from ptcc.llm.providers.clients import CLIENTS, http_client
 from ptcc.llm.providers.failures import explain
+from ptcc.llm.providers.names import renamed
 from ptcc.llm.providers.pricing import cost_of
+from ptcc.llm.providers.think_tags import drop_opening_thought, keeping_tags
 
 
 class Exchange:
@@ -65,20 +69,50 @@ async def reply_of(
 ) -> ai.ModelResponse:
     if request.tools and request.tool_choice != "auto":
         settings = settings | {"tool_choice": request.tool_choice}
-    messages = translation.history(request.messages)
+    for_claude = model.system == "anthropic" or "claude" in model.model_name.lower()
+    tools, stand_ins = translation.tools(request, for_claude=for_claude)
+    messages = translation.history(request.messages, stand_ins)
     enforces_schemas = model.profile.get("supports_json_schema_output", False)
+    parameters = translation.parameters(request, tools, enforces_schemas=enforces_schemas)
+    if parameters.output_mode == "native":
+        # pydantic-ai refuses a schema past the documented limits, and the provider one past the others.
+        with suppress(UserError, ModelSchemaTooComplexError):
+            return await _send(model, messages, parameters, settings, emit)
+        parameters = translation.parameters(request, tools, enforces_schemas=False)
+    reply = await _send(model, messages, parameters, settings, emit)
+    own_names = {stand_in: name for name, stand_in in stand_ins.items()}
+    for call in reply.tool_calls if own_names else ():
+        with suppress(ValueError, AssertionError):  # unreadable arguments are reported with the call
+            call.args = renamed(call.args_as_dict(raise_if_invalid=True), own_names)
+    return reply
+
+
+async def _send(
+    model: Model,
+    messages: list[ai.ModelMessage],
+    parameters: ModelRequestParameters,
+    settings: dict[str, Any],
+    emit: Emit | None,
+) -> ai.ModelResponse:
     options: dict[str, Any] = {
         "model_settings": cast(ModelSettings, settings),
-        "model_request_parameters": translation.parameters(request, enforces_schemas=enforces_schemas),
+        "model_request_parameters": parameters,
         "instrument": False,
     }
     if emit is None:
-        return await model_request(model, messages, **options)
+        tags: list[tuple[str, str]] = []
+        reply = await model_request(keeping_tags(model, tags), messages, **options)
+        drop_opening_thought(reply, tags)
+        return reply
+    commentary = set()
     async with model_request_stream(model, messages, **options) as stream:
         async for event in stream:
             match event:
+                case ai.PartStartEvent(part=ai.TextPart() as part) if translation.is_commentary(part):
+                    commentary.add(event.index)
                 case ai.PartStartEvent(part=ai.TextPart(content=chunk)):
                     await emit(chunk)
                 case ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=chunk)):
-                    await emit(chunk)
+                    if event.index not in commentary:
+                        await emit(chunk)
         return stream.get()

@@ -12,10 +12,12 @@ from ptcc.llm.providers import translation
 from ptcc.llm.providers.exchange import reply_of
 from ptcc.llm.providers.failures import explain
 from ptcc.llm.providers.pricing import cost_of
+from ptcc.tracing.spans import note_model
 
 
 async def ask(model: Model, request: LLMRequest, emit: Emit | None) -> LLMResponse:
     """Its own settings, timeouts and retries apply."""
+    note_model(model.system, model.model_name)
     # Each sync run has a new event loop. This is how pydantic-ai's own agents get a client for it, since
     # `async with model` would close the client under the caller's other requests.
     if (refresh := getattr(model, "_refresh_http_client", None)) is not None:

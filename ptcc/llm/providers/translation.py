@@ -1,27 +1,41 @@
 """Our requests in pydantic-ai's terms, and its responses in ours."""
 
 import json
-import re
-from collections.abc import Iterator
-from hashlib import sha256
+from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
 from pydantic_ai import messages as ai
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
 
 from ptcc.llm.errors import LLMError
 from ptcc.llm.messages import LLMRequest, LLMResponse, LLMToolCall, Message, StopReason
+from ptcc.llm.providers.names import renamed, tool_name, with_plain_properties
 
-_PORTABLE_NAME: Final = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _STOP_REASONS: Final[dict[str | None, StopReason]] = {"length": "length", "content_filter": "refused"}
+_OF_TEXT: Final = ("content", "id", "provider_name", "provider_details")
+_OF_THINKING: Final = (*_OF_TEXT, "signature")
+_REASONING_FIELDS: Final = ("reasoning", "reasoning_content")
+"""The ids that pydantic-ai gives to reasoning which came in a field of a chat message."""
 
 
-def parameters(request: LLMRequest, *, enforces_schemas: bool) -> ModelRequestParameters:
+def tools(request: LLMRequest, *, for_claude: bool) -> tuple[list[ToolDefinition], dict[str, str]]:
+    """With the name that stands in for each property whose own the provider would refuse."""
+    stand_ins: dict[str, str] = {}
+    definitions = list(map(_tool, request.tools))
+    for each in definitions if for_claude else ():
+        each.parameters_json_schema = with_plain_properties(each.parameters_json_schema, stand_ins)
+    return definitions, stand_ins
+
+
+def parameters(
+    request: LLMRequest, tools: list[ToolDefinition], *, enforces_schemas: bool
+) -> ModelRequestParameters:
     """A schema that the provider cannot enforce as it stands is put in the instructions instead."""
     instructions = [request.system] if request.system else []
-    translated = ModelRequestParameters(function_tools=[_tool(tool) for tool in request.tools])
+    translated = ModelRequestParameters(function_tools=tools)
     if (schema := request.schema) is not None:
         if enforces_schemas and not request.tools and schema.get("type") == "object" and _is_closed(schema):
             translated.output_mode = "native"
@@ -51,26 +65,21 @@ def _is_closed(schema: Any) -> bool:
 
 def _tool(tool: dict[str, Any]) -> ToolDefinition:
     schema = tool.get("parameters") or {"type": "object", "properties": {}}
-    name = _portable(tool["name"])
+    name = tool_name(tool["name"])
     return ToolDefinition(
         name=name, description=tool.get("description"), parameters_json_schema=schema, strict=False
     )
 
 
-def _portable(name: str) -> str:
-    """A name that every provider takes. Lisp's may hold `?`, `!`, `.` or `/`."""
-    if _PORTABLE_NAME.fullmatch(name):
-        return name
-    digest = sha256(_encodable(name).encode()).hexdigest()[:6]
-    return f"t_{re.sub('[^A-Za-z0-9_-]', '_', name)[:54]}_{digest}"
-
-
-def history(messages: list[Message]) -> list[ai.ModelMessage]:
+def history(messages: list[Message], stand_ins: dict[str, str]) -> list[ai.ModelMessage]:
     """Neighbours that are not the assistant's go in one request, as results of parallel calls must."""
     translated: list[ai.ModelMessage] = []
     for message in messages:
         if message.get("role") == "assistant":
-            translated.append(ai.ModelResponse(parts=list(_response_parts(message))))
+            parts = list(_response_parts(message, stand_ins))
+            # pydantic-ai sends an item's id only to the provider that the whole response is from.
+            origin = next(filter(None, (part.provider_name for part in parts)), None)
+            translated.append(ai.ModelResponse(parts=parts, provider_name=origin))
         elif translated and isinstance(last := translated[-1], ai.ModelRequest):
             last.parts = [*last.parts, _request_part(message)]
         else:
@@ -87,7 +96,7 @@ def _request_part(message: Message) -> ai.ModelRequestPart:
             return ai.SystemPromptPart(content)
         case "tool":
             return ai.ToolReturnPart(
-                _portable(message["name"]), content, tool_call_id=message["tool_call_id"]
+                tool_name(message["name"]), content, tool_call_id=message["tool_call_id"]
             )
         case role:
             raise LLMError(
@@ -95,15 +104,18 @@ def _request_part(message: Message) -> ai.ModelRequestPart:
             )
 
 
-def _response_parts(message: Message) -> Iterator[ai.ModelResponsePart]:
-    calls = message.get("tool_calls") or []
-    for call in calls:
-        yield from (ai.ThinkingPart(**part) for part in call.get("provider_data", {}).get("thinking", ()))
-    if (content := _content(message)).strip():
-        yield ai.TextPart(content)
-    for call in calls:
-        own = call.get("provider_data", {}).get("call", {})
-        yield ai.ToolCallPart(_portable(call["name"]), call["args"], tool_call_id=call["id"], **own)
+def _response_parts(message: Message, stand_ins: dict[str, str]) -> Iterator[ai.ModelResponsePart]:
+    content = _content(message)
+    text = [ai.TextPart(content)] if content.strip() else []
+    for call in message.get("tool_calls") or []:
+        kept = call.get("provider_data") or {}
+        yield from (ai.ThinkingPart(**part) for part in kept.get("thinking", ()))
+        as_given = [ai.TextPart(**part) for part in kept.get("text", ())]
+        yield from as_given if as_given and _answer(as_given) == content else text
+        text = []
+        args = renamed(call["args"], stand_ins)
+        yield ai.ToolCallPart(tool_name(call["name"]), args, tool_call_id=call["id"], **kept.get("call", {}))
+    yield from text
 
 
 def _content(message: Message) -> str:
@@ -117,19 +129,22 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def is_commentary(part: ai.TextPart) -> bool:
+    """What OpenAI's models say about their work as they go."""
+    return (part.provider_details or {}).get("phase") == "commentary"
+
+
+def _answer(parts: Iterable[ai.ModelResponsePart]) -> str:
+    return "".join(
+        part.content for part in parts if isinstance(part, ai.TextPart) and not is_commentary(part)
+    )
+
+
 def response(reply: ai.ModelResponse, request: LLMRequest) -> LLMResponse:
-    names = {_portable(tool["name"]): tool["name"] for tool in request.tools}
-    thinking = [
-        {
-            name: getattr(part, name)
-            for name in ("content", "id", "signature", "provider_name", "provider_details")
-        }
-        for part in reply.parts
-        if isinstance(part, ai.ThinkingPart) and part.signature
-    ]
-    calls = [_call(part, names, [] if at else thinking) for at, part in enumerate(reply.tool_calls)]
+    names = {tool_name(tool["name"]): tool["name"] for tool in request.tools}
+    calls = [_call(*each, names) for each in zip(reply.tool_calls, _to_send_back(reply), strict=True)]
     return LLMResponse(
-        content="".join(part.content for part in reply.parts if isinstance(part, ai.TextPart)),
+        content=_answer(reply.parts),
         tool_calls=calls,
         input_tokens=reply.usage.input_tokens,
         output_tokens=reply.usage.output_tokens,
@@ -138,11 +153,32 @@ def response(reply: ai.ModelResponse, request: LLMRequest) -> LLMResponse:
     )
 
 
-def _call(part: ai.ToolCallPart, names: dict[str, str], thinking: list[dict[str, Any]]) -> LLMToolCall:
-    """Providers refuse the result of a call that comes back without its signed reasoning."""
-    kept: dict[str, Any] = {"thinking": thinking} if thinking else {}
-    if part.provider_details:
-        kept["call"] = {"provider_name": part.provider_name, "provider_details": part.provider_details}
+def _to_send_back(reply: ai.ModelResponse) -> list[dict[str, Any]]:
+    """For each call, what led up to it. Providers refuse the result of a call that comes back without that."""
+    kept: list[dict[str, Any]] = []
+    thinking, text = [], []
+    for part in reply.parts:
+        if isinstance(part, ai.TextPart) and part.id:
+            text.append(_fields(part, _OF_TEXT))
+        elif isinstance(part, ai.ThinkingPart):
+            if part.signature or part.provider_details or part.id in _REASONING_FIELDS:
+                thinking.append(_fields(part, _OF_THINKING))
+        elif isinstance(part, ai.ToolCallPart):
+            own = _fields(part, _OF_TEXT[1:]) if part.id or part.provider_details else {}
+            kept.append({"thinking": thinking, "call": own})
+            thinking = []
+    if kept:
+        kept[0]["text"] = text
+        kept[-1]["thinking"] += thinking
+    return [{name: data for name, data in each.items() if data} for each in kept]
+
+
+def _fields(part: ai.ModelResponsePart, names: tuple[str, ...]) -> dict[str, Any]:
+    """As JSON's values, since the effect log and callers store them."""
+    return {name: to_jsonable_python(getattr(part, name), bytes_mode="base64") for name in names}
+
+
+def _call(part: ai.ToolCallPart, kept: dict[str, Any], names: dict[str, str]) -> LLMToolCall:
     try:
         args, error = part.args_as_dict(raise_if_invalid=True), None
     except (ValueError, AssertionError):
