@@ -6,15 +6,15 @@ from copy import deepcopy
 from itertools import islice
 from typing import Any, Final
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from ptc_runtime import Failure, Limits
 from ptc_runtime.budget.limits import for_reading
 from ptc_runtime.budget.meter import ENTRY, metered, paced, spend
-from ptc_runtime.errors import Stop
-from ptc_runtime.text.regexes import compile_regex
+from ptc_runtime.errors import Fault, Stop
+from ptcc.agent.patterns import compile_pattern
 from ptcc.agent.templates import as_json
 
 _Keyword = Callable[..., Any]
@@ -27,9 +27,10 @@ class Schema:
         """Raises `ValueError` for one that cannot be used. An answer is checked under `limits`."""
         dialect = validators.validator_for(schema, default=Draft202012Validator)
         try:
-            dialect.check_schema(schema)
+            dialect.check_schema(schema, format_checker=_formats(dialect))
         except SchemaError as error:
-            raise ValueError(f"the schema is not valid at {error.json_path}: {error.message}") from None
+            why = error.cause.message if isinstance(error.cause, Fault) else error.message
+            raise ValueError(f"the schema is not valid at {error.json_path}: {why}") from None
         for part in parts_of(schema):
             if isinstance(target := part.get("$ref"), str) and not target.startswith("#"):
                 raise ValueError(f"a schema can refer only to its own parts, not to `{target}`")
@@ -59,6 +60,14 @@ class Schema:
     def _problems(self, value: Any) -> list[str]:
         found = islice(self._validator.iter_errors(_paced_copy(json.loads(as_json(value)))), _MOST_PROBLEMS)
         return [f"{problem.json_path}: {problem.message[:_LONGEST_PROBLEM]}" for problem in found]
+
+
+def _formats(dialect: Any) -> FormatChecker:
+    """jsonschema's own check of a pattern is Python's `re`."""
+    formats = FormatChecker(())
+    formats.checkers = dict(dialect.FORMAT_CHECKER.checkers)
+    formats.checks("regex", Fault)(lambda text: not isinstance(text, str) or bool(compile_pattern(text)))
+    return formats
 
 
 def parts_of(schema: Any) -> Iterator[dict[str, Any]]:
@@ -111,12 +120,12 @@ def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> I
 
 def _pattern_properties(validator: Any, patterns: Any, instance: Any, schema: Any) -> Iterator[Exception]:
     for pattern, inner in patterns.items() if isinstance(instance, dict) else ():
-        for name in filter(compile_regex(pattern).search, instance):
+        for name in filter(compile_pattern(pattern).search, instance):
             yield from validator.descend(instance[name], inner, path=name, schema_path=pattern)
 
 
 def _additional_properties(validator: Any, wanted: Any, instance: Any, schema: Any) -> Iterator[Exception]:
-    patterns = [*map(compile_regex, schema.get("patternProperties", ()))]
+    patterns = [*map(compile_pattern, schema.get("patternProperties", ()))]
     if patterns and isinstance(instance, dict):
         instance = {name: instance[name] for name in instance if not any(p.search(name) for p in patterns)}
     stock = Draft202012Validator.VALIDATORS["additionalProperties"]
@@ -124,7 +133,7 @@ def _additional_properties(validator: Any, wanted: Any, instance: Any, schema: A
 
 
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[Exception]:
-    if isinstance(instance, str) and compile_regex(pattern).search(instance) is None:
+    if isinstance(instance, str) and compile_pattern(pattern).search(instance) is None:
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
 
 

@@ -44,7 +44,7 @@ def test_openais_items_go_back_in_order_with_their_ids(server, on_chunk):
 
 def test_reasoning_lasts_through_the_effect_log(server, tmp_path):
     server.will(Reply(calls=[("pay", {})], signature="sealed"), "paid")
-    tools = {"pay": ptcc.Tool(lambda: 1, effect="write", approval=True)}
+    tools = {"pay": ptcc.Tool(lambda: 1, effect="write", approve=True)}
     agent = ptcc.SubAgent("Pay", output="text", tools=tools)
     waiting = agent.run(llm=OPENAI)
     decisions = {call.id: True for call in waiting.pending}
@@ -96,7 +96,7 @@ def test_claude_gets_names_of_properties_that_it_allows(server):
 def test_a_schema_past_anthropics_limits_is_stated_instead(server, fields, refusals):
     server.will(*refusals, '{"f0": "x"}')
     signature = "{" + ", ".join(f"f{at} :string?" for at in range(fields)) + "}"
-    assert ptcc.SubAgent("Fill", output="text", signature=signature).run(llm=ANTHROPIC).value["f0"] == "x"
+    assert ptcc.SubAgent("Fill", output="text", signature=signature).run(llm=ANTHROPIC).unwrap()["f0"] == "x"
     assert "json_schema" not in str(server.requests[-1].body.get("output_config"))
 
 

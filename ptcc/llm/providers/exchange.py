@@ -7,8 +7,10 @@ from typing import Any, cast
 
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request, model_request_stream
-from pydantic_ai.exceptions import ModelSchemaTooComplexError, UserError
+from pydantic_ai.exceptions import ModelHTTPError, ModelRequestRejectedError, ModelSchemaTooComplexError
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
 from ptcc.llm.catalog import COMPATIBLE, Endpoint
@@ -72,12 +74,13 @@ async def reply_of(
     for_claude = model.system == "anthropic" or "claude" in model.model_name.lower()
     tools, stand_ins = translation.tools(request, for_claude=for_claude)
     messages = translation.history(request.messages, stand_ins)
-    enforces_schemas = model.profile.get("supports_json_schema_output", False)
-    parameters = translation.parameters(request, tools, enforces_schemas=enforces_schemas)
+    parameters = translation.parameters(request, tools, enforces_schemas=_enforces_schemas(model))
     if parameters.output_mode == "native":
-        # pydantic-ai refuses a schema past the documented limits, and the provider one past the others.
-        with suppress(UserError, ModelSchemaTooComplexError):
+        try:
             return await _send(model, messages, parameters, settings, emit)
+        except Exception as error:
+            if not _may_be_past_limits(error):
+                raise
         parameters = translation.parameters(request, tools, enforces_schemas=False)
     reply = await _send(model, messages, parameters, settings, emit)
     own_names = {stand_in: name for name, stand_in in stand_ins.items()}
@@ -85,6 +88,23 @@ async def reply_of(
         with suppress(ValueError, AssertionError):  # unreadable arguments are reported with the call
             call.args = renamed(call.args_as_dict(raise_if_invalid=True), own_names)
     return reply
+
+
+def _enforces_schemas(model: Model) -> bool:
+    """A `FallbackModel` has no profile of its own."""
+    if isinstance(model, WrapperModel):
+        return _enforces_schemas(model.wrapped)
+    if isinstance(model, FallbackModel):
+        return all(map(_enforces_schemas, model.models))
+    return model.profile.get("supports_json_schema_output", False)
+
+
+def _may_be_past_limits(error: Exception) -> bool:
+    """pydantic-ai refuses a schema past the documented limits unsent, and the provider one past others."""
+    if isinstance(error, ExceptionGroup):
+        return any(map(_may_be_past_limits, error.exceptions))
+    unsent = isinstance(error, ModelRequestRejectedError) and not isinstance(error, ModelHTTPError)
+    return unsent or isinstance(error, ModelSchemaTooComplexError)
 
 
 async def _send(

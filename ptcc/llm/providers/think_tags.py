@@ -17,7 +17,7 @@ _UNUSED_TAGS: Final = ("<\0think>", "</\0think>")
 
 
 def keeping_tags(model: Model, cut: list[tuple[str, str]]) -> Model:
-    """A model like this one that leaves its text whole. `cut` gains the tags that it would have looked for."""
+    """A copy that leaves its text whole. `cut` gains the tags that it would have looked for."""
     if isinstance(model, FallbackModel):
         model = copy(model)
         model.models = [keeping_tags(each, cut) for each in model.models]

@@ -154,7 +154,7 @@ def response(reply: ai.ModelResponse, request: LLMRequest) -> LLMResponse:
 
 
 def _to_send_back(reply: ai.ModelResponse) -> list[dict[str, Any]]:
-    """For each call, what led up to it. Providers refuse the result of a call that comes back without that."""
+    """What led up to each call. Providers refuse the result of a call that comes back without it."""
     kept: list[dict[str, Any]] = []
     thinking, text = [], []
     for part in reply.parts:
