@@ -25,7 +25,7 @@ _LONGEST_PROBLEM: Final = 200
 class Schema:
     def __init__(self, schema: dict[str, Any], limits: Limits) -> None:
         """Raises `ValueError` for one that cannot be used. An answer is checked under `limits`."""
-        dialect = validators.validator_for(schema, default=Draft202012Validator)
+        dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
         try:
             dialect.check_schema(schema, format_checker=_formats(dialect))
         except SchemaError as error:

@@ -113,16 +113,24 @@ def _stdin() -> BufferedReader:
 
 
 def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
-    """Every line ends in `\\n`, however it was saved. A byte-order mark overrules `encoding`."""
+    return with_newlines(decode_exactly(content, origin, encoding))
+
+
+def with_newlines(text: str) -> str:
+    """Every line ends in `\\n`, however it was saved."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_exactly(content: bytes, origin: str, encoding: str | None) -> str:
+    """A byte-order mark overrules `encoding`."""
     if encoding is None or content.startswith(BYTE_ORDER_MARKS):
         # JSON's rule fits Lisp too: a byte-order mark, or else the zero bytes around a first ASCII character.
         encoding = json.detect_encoding(content)
     try:
-        text = content.decode(encoding)
+        return content.decode(encoding)
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(encoding, "replace")
         place = f"{origin}, line {len(LINE_BREAK.findall(before)) + 1},"
         raise Undecodable(place, error, encoding) from None
     except UnicodeError:  # a few codecs, such as `idna`, name no place
         raise UsageError(f"{origin} is not {encoding.upper()} text") from None
-    return LINE_BREAK.sub("\n", text) if "\r" in text else text

@@ -82,7 +82,15 @@ def test_an_assumption_is_stated(read, content, warning):
 @pytest.mark.parametrize(
     ("content", "options", "expected", "warning"),
     [
-        ('a,b\r\n"x\r\n""y""",1', "", [{"a": 'x\n"y"', "b": 1}], None),
+        ('a,b\r\n"x\r\n""y""",1', "", [{"a": 'x\r\n"y"', "b": 1}], None),
+        (
+            '" a ",b ,c\n" ""x"" ", y ," 1 "\n  " ",z\t," "',
+            "",
+            [{" a ": ' "x" ', "b": "y", "c": 1}, {" a ": " ", "b": "z", "c": None}],
+            None,
+        ),
+        ('a,b\n"1\n2",x\n', "", [{"a": "1\n2", "b": "x"}], None),
+        ('a;b, c;d\n1;"x";"-1,50"\n', "", [{"a": 1, "b, c": "x", "d": -1.5}], None),
         ('a\tb\n"Big" Al\t5"\n', "", [{"a": '"Big" Al', "b": '5"'}], None),
         ("a,b\n", "", [], None),
         ("a\nx;y\nz\nw\n", "", [{"a": "x;y"}, {"a": "z"}, {"a": "w"}], None),
@@ -143,6 +151,8 @@ def test_a_column_has_one_type(read, cells, options, expected):
         (["192.168.100.200"], "--decimal"),
         (["555 123 456"], "--decimal"),
         (["31/01/2025", "1.2.2025"], "will not sort by date"),
+        (["22.02.18", "01.03.18"], "will not sort by date"),
+        (["22-02-18", "1-Mar-18 10:00"], "will not sort by date"),
     ],
 )
 def test_text_that_could_pass_for_more_is_pointed_out(read, cells, warning):
@@ -173,6 +183,11 @@ def test_an_identifier_that_a_spreadsheet_shortened_is_pointed_out(read):
         ("Ada,36\nBob,41\n", "--header-row 0"),
         ("2025-03-01,in\n2025-03-02,out\n", "--header-row 0"),
         ("Who,,Sums,\na,b,c,d\nx,y,1,2\nz,w,3,4\n", "could be line 1"),
+        ("Of,Ada\nSum,5\n\nLog\nday,what,out,in\n" + ",tea,1\n,,shop\n" * 4, "give --header-row 5"),
+        (
+            "".join(f"Note {n},x,\n" for n in range(9)) + "day,what,n\nMon,tea,1\n",
+            "give --header-row 10",
+        ),
         (CLEAN + "Grand total,,1243.25\n", "line 5, looks like a row of totals"),
         (CLEAN + "All,,1243.25\n", "--footer-rows 1"),
         (CLEAN + "\nMade by Shop,,\n", "looks like a footer"),

@@ -11,7 +11,7 @@ from ptcc.cli.data.json_files import SeveralValues, parse_json, parse_json_lines
 from ptcc.cli.data.rows import likely_delimiters
 from ptcc.cli.data.settings import FORMATS, Settings
 from ptcc.cli.data.tables import item_of, parse_table, required
-from ptcc.cli.files import Undecodable, decode, origin_of, read_bytes
+from ptcc.cli.files import Undecodable, decode_exactly, origin_of, read_bytes, with_newlines
 from ptcc.encodings import UTF8, WESTERN, encoding_of
 
 _SUFFIXES: Final = {
@@ -37,7 +37,7 @@ _NOT_ASCII: Final = re.compile(r"[^\0-\x7f]")
 
 
 def read_context(path: str) -> dict[str, Any]:
-    context = parse_json(read_data_text(path, None, "save it as UTF-8"), origin_of(path))
+    context = parse_json(with_newlines(read_data_text(path, None, "save it as UTF-8")), origin_of(path))
     if type(context) is not dict:
         raise UsageError(
             f"--context takes a JSON object of inputs by name, but {origin_of(path)} holds a "
@@ -48,7 +48,8 @@ def read_context(path: str) -> dict[str, Any]:
 
 def read_data(path: str, settings: Settings, declared: Type | None) -> Any:
     """`declared` is the input's type in the program's signature."""
-    text, origin = read_data_text(path, settings.encoding), origin_of(path)
+    exact, origin = read_data_text(path, settings.encoding), origin_of(path)
+    text = with_newlines(exact)
     chosen = settings.data_format
     if chosen is None and (suffix := PurePath(path).suffix.lower()):
         chosen = _by_suffix(suffix, text, origin, settings, declared)
@@ -70,7 +71,7 @@ def read_data(path: str, settings: Settings, declared: Type | None) -> Any:
             return text
         case "lines":
             return text.removesuffix("\n").split("\n") if text else []
-    return parse_table(text, origin, "\t" if chosen == "tsv" else ",", settings, declared)
+    return parse_table(exact, origin, "\t" if chosen == "tsv" else ",", settings, declared)
 
 
 def _implied(settings: Settings, declared: Type | None) -> str | None:
@@ -124,18 +125,16 @@ def read_data_text(path: str, encoding: str | None, advice: str = _ADVICE) -> st
         if content.startswith(opening):
             raise UsageError(f"{origin} is {kind}")
     try:
-        return decode(content, origin, encoding).removeprefix("\ufeff")
+        return decode_exactly(content, origin, encoding).removeprefix("\ufeff")
     except Undecodable as fault:
         found = None if encoding else encoding_of(content)
         if found == UTF8 or (found == WESTERN and _UTF8_LETTER.search(content)):
             raise UsageError(f"{fault.problem}, though other parts of it are: {advice}") from None
         if found != WESTERN:
             raise UsageError(f"{fault.problem}: {advice}") from None
-    text = decode(content, origin, WESTERN.name)
-    warn(
-        f"{origin} is not UTF-8 and was read as Windows-1252, which gives {quoted(_sample(text))}: "
-        f"to be sure, {advice}"
-    )
+    text = decode_exactly(content, origin, WESTERN.name)
+    sample = quoted(_sample(with_newlines(text)))
+    warn(f"{origin} is not UTF-8 and was read as Windows-1252, which gives {sample}: to be sure, {advice}")
     return text
 
 

@@ -9,7 +9,7 @@ from typing import Any, Final
 from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures.types import BOOL, DATETIME, DECIMAL, FLOAT, INT, KEYWORD, STRING, Type
 from ptcc.cli.console import UsageError, quoted, warn
-from ptcc.cli.data.numbers import NOTATIONS, is_identifier, is_shortened, unit_of
+from ptcc.cli.data.numbers import NOTATIONS, has_identifier, has_quantity, is_shortened, unit_of
 from ptcc.cli.data.settings import Settings
 
 _EXACT: Final = 2**53
@@ -17,7 +17,7 @@ _EXACT: Final = 2**53
 _BOOLEANS: Final = {"true": True, "false": False}
 _DECLARED_BOOLEANS: Final = _BOOLEANS | {"yes": True, "no": False, "1": True, "0": False}
 _NOT_FINITE: Final = {each: float(each) for each in ("nan", "inf", "-inf", "infinity", "-infinity")}
-_LOCAL_DATE: Final = re.compile(r"\d\d?([-/. ])(?:\d\d?|[^\W\d]{3,9})\1(?:19|20|(?<=/))\d\d(?: \d.*)?")
+_LOCAL_DATE: Final = re.compile(r"[0-3]?\d([-/. ])(?:[0-3]?\d|[^\W\d]{3,9})\1(?:19|20)?\d\d\.?(?:,? \d.*)?")
 
 _Meanings = dict[str, Any]
 """The value of each distinct cell."""
@@ -27,29 +27,49 @@ _Meanings = dict[str, Any]
 class Column:
     origin: str
     name: str
-    cells: Sequence[str]
-    """Those that stand for nil are empty."""
+    texts: Sequence[str]
+    """As written, except that those which stand for nil are empty."""
     lines: Sequence[int]
     declared: Type | None
 
     @cached_property
+    def cells(self) -> list[str]:
+        """Spaces inside quotes do not stop a number from being one."""
+        return list(map(str.strip, self.texts))
+
+    @cached_property
     def distinct(self) -> list[str]:
-        return [cell for cell in dict.fromkeys(self.cells) if cell]
+        return list(filter(None, dict.fromkeys(self.cells)))
+
+    @cached_property
+    def joined(self) -> str:
+        """A line for each distinct cell."""
+        text = "\n".join(self.distinct)
+        if text.count("\n") >= len(self.distinct):
+            text = "\n".join(cell.replace("\n", "\0") for cell in self.distinct)
+        return f"\n{text}\n"
 
     @cached_property
     def may_be_numbers(self) -> bool:
         if self.declared in (INT, FLOAT, DECIMAL):
             return True
         textual = self.declared in (STRING, KEYWORD, DATETIME, BOOL)
-        return not textual and not any(map(is_identifier, self.distinct))
+        return not textual and not has_identifier(self.joined)
 
     @cached_property
     def readings(self) -> dict[str, _Meanings]:
         """By the name of each decimal mark under which all the cells are numbers."""
-        found = {mark: self._reading(mark) for mark in NOTATIONS if self.may_be_numbers and self.distinct}
+        if not (self.may_be_numbers and self.distinct):
+            return {}
+        if self.joined.isascii() and not self.first_with(".", ","):
+            reading = self._reading("point")
+            return dict.fromkeys(NOTATIONS, reading) if reading else {}
+        found = {mark: self._reading(mark) for mark in NOTATIONS}
         return {mark: reading for mark, reading in found.items() if reading}
 
     def _reading(self, mark: str) -> _Meanings | None:
+        if numbers := NOTATIONS[mark].parse_plain(self.joined):
+            return dict(zip(self.distinct, numbers, strict=True))
         reading = {}
         for cell in self.distinct:
             if (number := self.number(cell, mark)) is None:
@@ -67,7 +87,12 @@ class Column:
         if len(self.readings) != 1:
             return None
         [mark] = self.readings
-        return mark if any(NOTATIONS[mark].mark in cell for cell in self.distinct) else None
+        return mark if NOTATIONS[mark].mark in self.joined else None
+
+    def first_with(self, *characters: str) -> str | None:
+        if not any(each in self.joined for each in characters):
+            return None
+        return next(cell for cell in self.distinct if any(each in cell for each in characters))
 
     def holding(self, cell: str) -> str:
         line = self.lines[self.cells.index(cell)]
@@ -86,7 +111,7 @@ def typed(columns: list[Column], delimiter: str, settings: Settings) -> list[lis
         )
         if meanings is None:
             _warn_if_local_dates(column)
-            values.append([cell or None for cell in column.cells])
+            values.append([text or None for text in column.texts])
         else:
             values.append(list(map(meanings.get, column.cells)))
     return values
@@ -97,22 +122,18 @@ def _mark(column: Column, shown: set[str], delimiter: str) -> str:
     if delimiter == "," and shown == {"point"}:
         return "point"
     if column.shown_mark:
-        if (
-            delimiter == ","
-            and column.declared not in (FLOAT, DECIMAL)
-            and not any("." in each for each in column.distinct)
-        ):
+        if delimiter == "," and column.declared not in (FLOAT, DECIMAL) and "." not in column.joined:
             raise _ambiguous(
                 column, next(filter(lambda cell: "," in cell, column.distinct)), "a number or a list"
             )
         return column.shown_mark
     if len(column.readings) == 2:
         point, comma = column.readings.values()
-        doubtful = _first(column, lambda cell: "." in cell or "," in cell)
+        doubtful = column.first_with(".", ",")
         if doubtful is None:
             return "point"
         # `1.234` is what every program writes, and only semicolons hint at another convention.
-        plain = not shown and delimiter != ";" and not any("," in cell for cell in point)
+        plain = not shown and delimiter != ";" and "," not in column.joined
         if len(shown) != 1 and not plain:
             whole = [mark for mark, read in column.readings.items() if None not in map(_whole, read.values())]
             if column.declared == INT and len(whole) == 1:
@@ -149,15 +170,16 @@ def _numbers(column: Column, mark: str, *, settled: bool) -> _Meanings | None:
     elif reading is None:
         _warn_if_nearly_numbers(column, mark)
         return None
-    fractions = column.declared == FLOAT or float in map(type, reading.values())
-    if not (fractions or settled or column.declared) and (spaced := _first(column, lambda cell: " " in cell)):
+    kinds = set(map(type, reading.values()))
+    fractions = column.declared == FLOAT or float in kinds
+    if not (fractions or settled or column.declared) and (spaced := column.first_with(" ")):
         warn(f"{column.holding(spaced)}, so it is text: give --decimal if it is numbers, or --text-column")
         return None
-    if shortened := _first(column, lambda cell: "E" in cell and is_shortened(cell)):
+    if "E" in column.joined and (shortened := _first(column, is_shortened)):
         warn(f"{column.holding(shortened)}: if that is an identifier, a spreadsheet has dropped digits of it")
-    return (
-        {cell: float(n) if abs(n) <= _EXACT else n for cell, n in reading.items()} if fractions else reading
-    )
+    if fractions and int in kinds:
+        return {cell: float(n) if abs(n) <= _EXACT else n for cell, n in reading.items()}
+    return reading
 
 
 def _whole(number: int | float | None) -> int | None:
@@ -178,9 +200,9 @@ def _as_declared(column: Column, meaning: Callable[[str], Any]) -> _Meanings:
 
 def _warn_if_nearly_numbers(column: Column, mark: str) -> None:
     """Text sorts and compares without complaint, so nobody might notice that it is not numbers."""
-    units = {cell: unit_of(cell) for cell in column.distinct}
-    if set(units.values()) == {None}:
+    if not has_quantity(column.joined) or _are_local_dates(column):
         return
+    units = {cell: unit_of(cell) for cell in column.distinct}
     odd = {cell for cell in units if units[cell] != "" and column.number(cell, mark) is None}
     filled = [cell for cell in column.cells if cell]
     mostly = 2 * sum(cell in odd for cell in filled) <= len(filled)
@@ -195,8 +217,12 @@ def _warn_if_nearly_numbers(column: Column, mark: str) -> None:
         )
 
 
+def _are_local_dates(column: Column) -> bool:
+    return bool(column.distinct) and all(map(_LOCAL_DATE.fullmatch, column.distinct))
+
+
 def _warn_if_local_dates(column: Column) -> None:
-    if column.declared is None and column.distinct and all(map(_LOCAL_DATE.fullmatch, column.distinct)):
+    if column.declared is None and _are_local_dates(column):
         warn(
             f"{column.holding(column.distinct[0])}, which is text and will not sort by date: "
             "--text-column confirms that; or save dates as 2025-03-31"

@@ -1,6 +1,7 @@
 """Finding the table among a file's rows: under titles, and above footers."""
 
 import re
+from itertools import pairwise
 from math import isclose
 from statistics import median_high
 from typing import Final, NamedTuple
@@ -49,7 +50,7 @@ def find_table(rows: list[Row], origin: str, settings: Settings) -> Table:
             raise UsageError(f"{finding}: leave it out with --footer-rows 1, or keep it with --footer-rows 0")
         warn(f"{finding}, and --footer-rows {settings.footer_rows} keeps it")
     body = _rectangular(header, body, origin, pad=settings.short_rows == "pad")
-    return Table(header and _names(header, body, origin), body)
+    return Table(None if header is None else _names(header, body, origin), body)
 
 
 def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
@@ -69,6 +70,11 @@ def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
             f"{origin}: the header could be line {above[-1].line} ({_shown(above[-1])}) or line "
             f"{header.line} ({_shown(header)}): say which with --header-row"
         )
+    if wider := _wider_header(header, rows[at + 1 : _SAMPLE]):
+        raise UsageError(
+            f"{origin}, line {header.line}, is too short to be the header ({_shown(header)}): "
+            f"if line {wider.line} is ({_shown(wider)}), give --header-row {wider.line}"
+        )
     if datum := _data_cell_in(header, rows[at + 1 : at + 2]):
         raise UsageError(f"{origin}, line {header.line}, has {quoted(datum)} for a name: {_WHICH_HEADER}")
     if above:
@@ -82,6 +88,16 @@ def _header_index(rows: list[Row], origin: str, line: int | None) -> int:
             f"({_shown(later)}) could be: say which with --header-row"
         )
     return at
+
+
+def _wider_header(first: Row, below: list[Row]) -> Row | None:
+    """Export details can fill as many cells as most rows do, in a table that is short or has gaps."""
+    width = max(index for index, cell in enumerate(first.cells, 1) if cell)
+    for row, following in pairwise(below):
+        if any(row.cells[width:]):
+            is_names = row.filled > width and not any(is_number(c) or _DATE.fullmatch(c) for c in row.cells)
+            return row if is_names and any(map(is_number, following.cells)) else None
+    return None
 
 
 def _later_header(rows: list[Row]) -> Row | None:
@@ -123,15 +139,16 @@ def _footer_kind(body: list[Row]) -> str | None:
         fuller = 1 if len(last.cells) == 1 or last.line > others[-1].end + 1 else 2
         return "a footer" if all(row.filled > fuller for row in others) else None
     if len(others) > 1 and "" in last.cells:
-        columns = list(zip(last.cells, zip(*(row.cells for row in others), strict=False), strict=False))
-        if any(not cell and all(above) for cell, above in columns) and any(
-            _is_sum(*each) for each in columns
+        width = min(len(row.cells) for row in body)
+        gaps = [at for at in range(width) if not last.cells[at]]
+        if any(all(row.cells[at] for row in others) for at in gaps) and any(
+            _is_sum(last.cells[at], [row.cells[at] for row in others]) for at in range(width)
         ):
             return "a row of totals"
     return None
 
 
-def _is_sum(cell: str, above: tuple[str, ...]) -> bool:
+def _is_sum(cell: str, above: list[str]) -> bool:
     for notation in NOTATIONS.values():
         if (total := notation.parse(cell)) and abs(total) < 1e18:
             parts = [part for each in above if (part := notation.parse(each)) and abs(part) < 1e18]
@@ -146,9 +163,10 @@ def _rectangular(header: Row | None, body: list[Row], origin: str, *, pad: bool)
     needed = max(index for index, cell in enumerate(model.cells, 1) if cell) if header else width
     # An empty cell too many is harmless if every row has it. In one row, the cells before it have shifted.
     alike = len({len(row.cells) for row in body}) == 1
-    for line, cells in body:
-        if len(cells) == width:
+    for row in body:
+        if len(row.cells) == width:
             continue
+        line, cells = row.line, row.cells
         if len(cells) > width and (not alike or any(cells[width:])):
             advice = "put a cell that holds the delimiter in quotes, or give --delimiter or --header-row"
         elif len(cells) < needed and not pad:
@@ -177,7 +195,8 @@ def _names(header: Row, body: list[Row], origin: str) -> list[str]:
             if index or "index" in names:
                 raise UsageError(
                     f"{place} has no name for column {index + 1}, which holds {quoted(used.cells[index])} "
-                    f"on line {used.line}: name it, or {_WHICH_HEADER}"
+                    f"on line {used.line}: name it, or give --header-row with the header's line, or "
+                    f"--header-row 0 --skip-line {header.line} for rows as vectors"
                 )
             names[0] = "index"  # as pandas and R write their row labels
             warn(f'{place} has no name for the first column, which is now "index"')

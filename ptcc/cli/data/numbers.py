@@ -1,4 +1,7 @@
-"""Numbers as people write them, under either decimal mark."""
+"""Numbers as people write them, under either decimal mark.
+
+`lines` are a column's cells with a line break around each, for one regex to test them all.
+"""
 
 import re
 from collections.abc import Callable
@@ -8,9 +11,9 @@ from typing import Any, Final, NamedTuple
 _PLAIN: Final = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _TO_ASCII: Final = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _OWED: Final = re.compile(r"\((.+)\)|(.+)-")
-_LEADING_ZERO: Final = re.compile(r"[-+]?[0０]\d")
-_PHONE: Final = re.compile(r"\+[0-9][0-9 ]{6,}")
+_IDENTIFIER: Final = re.compile(r"\n(?:[-+]?[0０]\d|\+[0-9][0-9 ]{6,}\n)")
 _QUANTITY: Final = re.compile(r"[-+(]?([$€£¥₹]?) ?[-+]?[0-9][0-9.,]*(\s?[$€£¥₹%]|\s[^\W\d]{1,3})?[-)]?")
+_ANY_QUANTITY: Final = re.compile(rf"\n{_QUANTITY.pattern}\n")
 _SHORTENED: Final = re.compile(r"[1-9][.,][0-9]{2,5}E\+(?:1[1-9]|2[0-9])")
 
 
@@ -18,6 +21,16 @@ class Notation(NamedTuple):
     mark: str
     pattern: re.Pattern[str]
     to_python: dict[int, str | None]
+    plain_lines: re.Pattern[str]
+
+    def parse_plain(self, lines: str) -> list[int | float] | None:
+        """All of them at once, if each has at most a sign, grouping and a fraction. None for any other."""
+        if not self.plain_lines.fullmatch(lines):
+            return None
+        digits = lines.translate(self.to_python).split()
+        if self.mark not in lines:
+            return list(map(int, digits))
+        return [float(each) if "." in each else int(each) for each in digits]
 
     def parse(self, cell: str, fraction: Callable[[str], Any] = float) -> Any:
         if plain := _PLAIN.fullmatch(cell):
@@ -47,19 +60,24 @@ def _notation(mark: str, separator: str) -> Notation:
     scientific = rf"\d(?:[{mark}]\d+)?[eE][-+]?\d{{1,3}}"
     pattern = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+|{scientific})"
     to_python = str.maketrans({**dict.fromkeys(separators), mark: "."})
-    return Notation(mark, re.compile(pattern, re.ASCII), to_python)
+    plain = rf"[-+]?+(?:\d{{1,18}}+|[1-9]\d{{0,2}}+(?:[{separator}]\d{{3}}){{1,5}}+)(?:[{mark}]\d++)?\n"
+    return Notation(mark, re.compile(pattern, re.ASCII), to_python, re.compile(rf"\n(?:{plain})*+", re.ASCII))
 
 
 NOTATIONS: Final = {"point": _notation(".", ","), "comma": _notation(",", ".")}
 
 
 def is_number(cell: str) -> bool:
-    return any(notation.parse(cell) is not None for notation in NOTATIONS.values())
+    return any(notation.parse(cell.strip()) is not None for notation in NOTATIONS.values())
 
 
-def is_identifier(cell: str) -> bool:
-    """Whether it starts in a way that no quantity does, as `007` and `+4930123456` do."""
-    return bool(_LEADING_ZERO.match(cell) or _PHONE.fullmatch(cell))
+def has_identifier(lines: str) -> bool:
+    """Whether one starts in a way that no quantity does, as `007` and `+4930123456` do."""
+    return bool(_IDENTIFIER.search(lines))
+
+
+def has_quantity(lines: str) -> bool:
+    return bool(_ANY_QUANTITY.search(lines))
 
 
 def unit_of(cell: str) -> str | None:

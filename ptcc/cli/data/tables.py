@@ -1,7 +1,11 @@
 """CSV and TSV files as rows of values, in the shape that a signature declares."""
 
+import gc
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, repeat
 from typing import Any
 
 from ptc_runtime.signatures.types import ANY, STRING, ListOf, Optional, Record, Type, canonical, widened
@@ -23,6 +27,19 @@ def item_of(declared: Type | None) -> Type | None:
     return required(whole.item) if isinstance(whole := required(declared), ListOf) else None
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """It would go through all the rows again and again, though they hold no cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collector()
 def parse_table(text: str, origin: str, usual: str, settings: Settings, declared: Type | None) -> list[Any]:
     """A map for each row, or a vector if there is no header. `usual` is the format's own delimiter."""
     rows, delimiter = split_rows(text, origin, settings.delimiter, usual)
@@ -42,18 +59,19 @@ def parse_table(text: str, origin: str, usual: str, settings: Settings, declared
                 )
             types[chosen[0]] = STRING
         lines, nil = [row.line for row in rows], set(settings.nil)
+        cells = list(chain.from_iterable([row.cells for row in rows]))
+        if nil:
+            cells = ["" if cell.strip() in nil else cell for cell in cells]
         columns = [
-            Column(origin, name, ["" if cell in nil else cell for cell in cells], lines, types.get(key))
-            for key, name, cells in zip(
-                keys, names, zip(*(row.cells for row in rows), strict=True), strict=False
-            )
+            Column(origin, name, cells[at :: len(names)], lines, types.get(key))
+            for at, (key, name) in enumerate(zip(keys, names, strict=True))
             if key
         ]
         values = zip(*typed(columns, delimiter, settings), strict=True)
     if header is None:
         return list(map(list, values))
     keys = [*filter(None, keys)]
-    return [dict(zip(keys, row, strict=True)) for row in values]
+    return list(map(dict, map(zip, repeat(keys), values)))
 
 
 def _as_declared(header: list[str], record: Record, origin: str) -> list[str]:
