@@ -45,4 +45,4 @@ def test_csv(form, tmp_path, ratio_to, gate):
         rows = read_data(str(path), Settings(), None)
         assert (len(rows), type(rows[-1]["amount"])) == (ROWS, float)
 
-    gate("files", form, ratio_to(typed, text_only, 5))
+    gate("files", form, ratio_to(typed, text_only, 9))

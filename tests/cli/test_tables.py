@@ -145,6 +145,7 @@ def test_a_column_has_one_type(read, cells, options, expected):
     [
         (["1", "n/a", "3"], 'line 3, has "n/a" in the column "v", so all of the column is text'),
         (["-", "-", "-", "3"], "--nil"),
+        (["Ada", "Amount", "3", "4"], "--header-row 3"),
         (["$5", "$6.50", "$7"], '"$5"'),
         (["5 kg", "6 kg", "7 kg"], '"5 kg"'),
         (["1,5", "2.5"], "--decimal"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any, Final
 
 from ptc_runtime.locks import cached_property
@@ -213,8 +214,16 @@ def _warn_if_nearly_numbers(column: Column, mark: str) -> None:
     ):
         warn(
             f"{column.holding(stranger)}, so all of the column is text: --text-column confirms that; "
-            "for numbers, mend it or give --nil, --decimal or --skip-line"
+            f"for numbers, mend it or give --nil, --decimal or --skip-line{_header_advice(column, odd)}"
         )
+
+
+def _header_advice(column: Column, words: set[str]) -> str:
+    """If numbers start under all the words, what was taken for the header may be an export's details."""
+    above = list(takewhile(lambda cell: not cell or cell in words, column.cells))
+    if not (above and above[-1]) or not words <= set(above) or len(above) == len(column.cells):
+        return ""
+    return f"; or --header-row {column.lines[len(above) - 1]} if that line is the header"
 
 
 def _are_local_dates(column: Column) -> bool:

@@ -1,6 +1,7 @@
 """Finding the table among a file's rows: under titles, and above footers."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from math import isclose
 from statistics import median_high
@@ -139,13 +140,16 @@ def _footer_kind(body: list[Row]) -> str | None:
         fuller = 1 if len(last.cells) == 1 or last.line > others[-1].end + 1 else 2
         return "a footer" if all(row.filled > fuller for row in others) else None
     if len(others) > 1 and "" in last.cells:
-        width = min(len(row.cells) for row in body)
-        gaps = [at for at in range(width) if not last.cells[at]]
-        if any(all(row.cells[at] for row in others) for at in gaps) and any(
-            _is_sum(last.cells[at], [row.cells[at] for row in others]) for at in range(width)
+        gaps = [at for at, cell in enumerate(last.cells) if not cell]
+        if any(all(_column(others, at)) for at in gaps) and any(
+            _is_sum(cell, list(_column(others, at))) for at, cell in enumerate(last.cells)
         ):
             return "a row of totals"
     return None
+
+
+def _column(rows: list[Row], at: int) -> Iterator[str]:
+    return (row.cells[at] if at < len(row.cells) else "" for row in rows)
 
 
 def _is_sum(cell: str, above: list[str]) -> bool:
@@ -161,11 +165,10 @@ def _rectangular(header: Row | None, body: list[Row], origin: str, *, pad: bool)
     model = header or (max(body, key=lambda row: len(row.cells)) if pad else body[0])
     width = len(model.cells)
     needed = max(index for index, cell in enumerate(model.cells, 1) if cell) if header else width
+    uneven = [row for row in body if len(row.cells) != width]
     # An empty cell too many is harmless if every row has it. In one row, the cells before it have shifted.
-    alike = len({len(row.cells) for row in body}) == 1
-    for row in body:
-        if len(row.cells) == width:
-            continue
+    alike = len(uneven) == len(body) and len({len(row.cells) for row in uneven}) == 1
+    for row in uneven:
         line, cells = row.line, row.cells
         if len(cells) > width and (not alike or any(cells[width:])):
             advice = "put a cell that holds the delimiter in quotes, or give --delimiter or --header-row"

@@ -107,8 +107,8 @@ def _rows(text: str, delimiter: str, *, strict: bool = False, quotes: bool = Tru
     line = 1
     try:
         for cells in reader:
-            bare = [*map(str.strip, cells)]
-            if bare != cells and quotes:
+            bare = [cell.strip() for cell in cells]
+            if bare != cells and quotes and '"' in lines[line - 1]:
                 bare = _unpadded(cells, "".join(lines[line - 1 : reader.line_num]))
             if any(bare):
                 yield Row(line, bare)
