@@ -9,7 +9,7 @@ from ptcc.upstream.connection import Hints
 from ptcc.upstream.settings import Effects, ToolEffects
 
 
-class Declaration(NamedTuple):
+class EffectDeclaration(NamedTuple):
     """As `Tool` takes them."""
 
     effect: Literal["read", "write"] | None
@@ -17,7 +17,7 @@ class Declaration(NamedTuple):
     idempotent: bool
 
 
-def declaration_of(tool: str, hints: Hints, settings: Effects | None) -> Declaration:
+def declaration_of(tool: str, hints: Hints, settings: Effects | None) -> EffectDeclaration:
     """A setting for the tool comes before one for the server, and that before a hint."""
     said: dict[str, object] = {}
     if settings is not None:
@@ -34,7 +34,7 @@ def declaration_of(tool: str, hints: Hints, settings: Effects | None) -> Declara
     else:
         approve = bool(rule.approve)
     idempotent = hints.idempotent if rule.idempotent is None else rule.idempotent
-    return Declaration(effect, approve, effect == "write" and idempotent)
+    return EffectDeclaration(effect, approve, effect == "write" and idempotent)
 
 
 def stray_setting(settings: Effects | None, tools: Iterable[str]) -> str | None:

@@ -11,7 +11,7 @@ from ptc_runtime.effects.tasks import run_task
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.state import current_run
-from ptc_runtime.values import MISSING, Function, Keyword, Set, Stream, access, is_nil
+from ptc_runtime.values import MISSING, PLAIN_SCALARS, Function, Keyword, Set, Stream, access, is_nil
 from ptc_runtime.values.adopt import adopt, adopt_if_lossless, as_record
 from ptc_runtime.values.cached_streams import cached_stream
 from ptc_runtime.values.calling import callee
@@ -27,7 +27,8 @@ from ptc_runtime.values.versions import VectorVersion
 def read_input(name: Keyword) -> Any:
     """`data/name`."""
     inputs = current_run().inputs
-    return adopt_if_lossless(inputs[name] if name in inputs else access.get(inputs, name))
+    value = inputs[name] if name in inputs else access.get(inputs, name)
+    return value if type(value) in PLAIN_SCALARS else adopt_if_lossless(value)
 
 
 def _declare_validated_input(declared: str, result: str, *types: type) -> None:

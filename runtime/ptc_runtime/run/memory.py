@@ -28,7 +28,7 @@ class Memory(Mapping[str, Any]):
         self._progress: Any = values._progress if isinstance(values, Memory) else None
         """What the runs so far have added to the lazy values of those before them."""
         self._limits: Limits = values._limits if isinstance(values, Memory) else DEFAULT_LIMITS
-        self._reading: _Reading | None = None
+        self._reading: _ReadingBudget | None = None
 
     @classmethod
     def _left_by(cls, meter: Meter, definitions: Mapping[str, Any]) -> "Memory":
@@ -41,7 +41,7 @@ class Memory(Mapping[str, Any]):
         value = self._values[name]
         if type(value) in PLAIN_SCALARS or isinstance(value, Opaque | Uncopied):
             return value
-        self._reading = self._reading or _Reading(self._limits)
+        self._reading = self._reading or _ReadingBudget(self._limits)
         return self._reading.copy(name, value)
 
     def __contains__(self, name: object) -> bool:
@@ -80,7 +80,7 @@ class Uncopied(Deferred):
         return "#value[with no plain copy]"
 
 
-class _Reading:
+class _ReadingBudget:
     """One budget for all the definitions of a `Memory`. To read one a second time takes nothing from it."""
 
     def __init__(self, limits: Limits) -> None:
