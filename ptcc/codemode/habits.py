@@ -98,6 +98,9 @@ def with_prefix_hint(
         if isinstance(known, str) and canonical(known) == wanted:
             return replace(found, hint=f"it is an input: write `data/{known}`")
     if f"`data/{name}`" in (found.hint or ""):  # the compiler's guess, which is now known to be wrong
+        alike = next((known for known in tools if len(wanted) > 3 and wanted in canonical(known)), None)
+        if alike is not None and line_at(source, found.line)[: found.column - 1].endswith("("):
+            return replace(found, hint=f"did you mean the tool `(tool/{alike} {{...}})`?")
         hint = f'define it with `def` or `let`; text is written `"{name}"`, and a key `:{name}`'
         return replace(found, hint=hint)
     return found

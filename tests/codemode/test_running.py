@@ -173,3 +173,15 @@ def test_a_rejected_step_says_why_and_what_was_written():
 def test_a_failed_step_names_its_writes_among_many_reads():
     step = Bank().mode.run("(mapv #(tool/look {:n %}) (range 40)) (tool/pay {:amount 7}) (fail :no)")
     assert "(tool/pay {:amount 7}) => 1" in step.feedback and "and 30 more, to look" in step.feedback
+
+
+@pytest.mark.parametrize(
+    ("program", "hint"),
+    [
+        ('(tool/watch :string "Zeta")', "`{:stock value}`"),
+        ("(current-time)", "`(tool/get_current_time {...})`"),
+    ],
+)
+def test_a_hint_shows_the_call_to_write(program, hint):
+    tools = {"watch": ptcc.Tool(lambda stock: 1, "(stock :string) -> :int"), "get_current_time": lambda: 1}
+    assert hint in ptcc.CodeMode(tools).run(program).feedback

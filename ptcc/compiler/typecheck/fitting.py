@@ -141,7 +141,10 @@ class _Fitting:
 
     def _hint(self, wanted: declared.Type, path: str) -> str:
         if self._called and not path:
-            return f"its parameters are `({_brief(wanted).strip('{}!')})`"
+            # Models take the signature's notation for that of a call, so show one.
+            fields = wanted.fields[:2] if isinstance(wanted, declared.Record) else ()
+            example = " ".join(f":{name} value" for name, _ in fields)
+            return f"its parameters are `({_brief(wanted).strip('{}!')})`, passed as in `{{{example}}}`"
         return f"the signature asks for `{_brief(wanted)}`"
 
     def _mismatch(self, given: Type, wanted: declared.Type, path: str) -> Problem:
