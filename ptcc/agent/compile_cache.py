@@ -48,11 +48,12 @@ class CacheEntry:
 
 
 def _text(signature: Signature | None) -> str:
-    """Without choices, which the keys of earlier releases lack. A program is checked again on loading."""
+    """Without choices or decimals, which earlier releases' keys lack. A program is checked again on loading."""
     if signature is None:
         return str(None)
     params = tuple((name, widened(declared)) for name, declared in signature.params)
-    return str(Signature(params, widened(signature.result), signature.open))
+    inputs, arrow, result = str(Signature(params, widened(signature.result), signature.open)).rpartition("->")
+    return inputs.replace(":decimal", ":any") + arrow + result.replace(":decimal", ":float")
 
 
 def _identity(options: Options, tools: Toolbox, model: str, inputs: Iterable[Any]) -> dict[str, Any]:

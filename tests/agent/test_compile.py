@@ -4,6 +4,7 @@ import pickle
 import runpy
 import shutil
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -238,3 +239,12 @@ def test_a_slash_in_the_name_of_the_callers_tool_does_not_hide_it(tmp_path):
     compiled = SubAgent("Go", tools=tools).compile(llm)
     assert "`tool/math/third`" in llm.requests[0].system
     assert runpy.run_path(str(compiled.save(tmp_path / "third.py")))["run"]({}, tools).value == third()
+
+
+def test_the_releases_entry_for_a_tool_with_decimals_is_found():
+    def convert(amount: Decimal) -> Decimal:
+        return amount * 2
+
+    agent = SubAgent("Convert 3", tools={"convert": convert}, signature="() -> :float")
+    folder = FIXTURE.with_name("compile_cache_1_decimal")
+    assert agent.compile(llm="writer", llm_registry={"writer": ScriptedLLM()}, cache_dir=folder)() == 6
