@@ -48,7 +48,7 @@ class CacheEntry:
 
 
 def _text(signature: Signature | None) -> str:
-    """Without choices or decimals, which earlier releases' keys lack. A program is checked again on loading."""
+    """Without choices or decimals, which the first release lacked. A program is checked on loading."""
     if signature is None:
         return str(None)
     params = tuple((name, widened(declared)) for name, declared in signature.params)
