@@ -17,10 +17,11 @@ MIB = 2**20
 LIMITS = ptcc.Limits(timeout=0.03, max_memory=MIB // 2)
 MOST_SECONDS = 0.5
 """Of CPU time, with each allocation traced."""
-MOST_BYTES = 8 * LIMITS.max_memory
+SIZE = 200_000
+MOST_BYTES = 8 * LIMITS.max_memory + 80 * SIZE
+"""A copy of the host's collection, such as a set of its items, can be made before the meter sees it."""
 REGEX_BYTES = 32 * MIB
 """What a match can take in its first 20 ms, before the meter has a say."""
-SIZE = 200_000
 
 BUILTINS = [r for name, r in REGISTRY.items() if isinstance(r, Builtin) and name == r.name and not r.hidden]
 MADE = r"""
@@ -115,7 +116,7 @@ def test_no_builtin_overshoots(seed):
 
 def test_one_that_did_would_be_found():
     def pad(s):
-        return (s + "x") * 50
+        return (s + "x") * 150
 
     unmetered = Builtin(pad, ["pad"], ("s:str -> str",) * 8, pure=True, endless=False, hidden=False)
     assert list(overshoots([unmetered], 0))
