@@ -15,11 +15,12 @@ from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, Tool
 from ptc_runtime.effects.replay import replay_of
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword, Opaque
-from ptc_runtime.values.adopt import received
+from ptc_runtime.values.adopt import ADOPTED, received
 from ptc_runtime.values.export import cache_key, for_tool
 from ptc_runtime.values.keys import from_key
 
 _current_caller: Final = cast(Callable[[], Caller], BRANCH.get)
+_adopted: Final = ADOPTED.get
 _NAMES: Final = frozenset({Keyword, str})
 _LOG_ENTRY_BYTES: Final = 512
 _LARGE_BYTES: Final = 2048
@@ -104,7 +105,7 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
         meter.check(0)
     if error is not None:
         raise Fault("tool_error", f"the tool `{name}` failed: {entry[3]}", tool=name, blame=False)
-    return result if type(result) in PLAIN_SCALARS else received(result)
+    return result if type(result) in NATIVE and not _adopted() else received(result)
 
 
 def private_tool(name: str) -> Fault:

@@ -1,5 +1,6 @@
 """A run's warnings: the checker's, those that its data brings out, and those that it drew as it ran."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Final
@@ -88,10 +89,11 @@ class Review:
 
         Where the data speaks, it replaces what the checker had inferred from a signature.
         """
-        results: dict[str, list[Any]] = {}
-        for name, _, result, *_ in calls:
-            if tools is not None and name in tools.public:  # a message would show a private tool's fields
-                results.setdefault(canonical(name), []).append(result)
+        by_tool: defaultdict[str, list[Any]] = defaultdict(list)
+        for call in calls:
+            by_tool[call[0]].append(call[2])
+        public = {} if tools is None else tools.public  # a message would show a private tool's fields
+        results = {canonical(name): found for name, found in by_tool.items() if name in public}
         earlier = {str(turns_ago): result for turns_ago, result in enumerate(history, 1)}
         roots = {INPUTS[1:]: inputs, TOOLS[1:]: results, MEMORY[1:]: memory, HISTORY[1:]: earlier}
         columns = Columns(roots, _ITEMS_AT_A_GLANCE if at_a_glance else _MOST_ITEMS)
