@@ -27,7 +27,7 @@ _CALLS: Final = (
     # Threads, and the handlers of signals
     "exit", "exit_group", "futex", "getpid", "gettid", "rseq", "sched_getaffinity", "sched_yield",
     "set_robust_list", "restart_syscall", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack",
-    # Clocks and chance
+    # Clocks and random numbers
     "clock_getres", "clock_gettime", "clock_nanosleep", "getrandom", "getrusage", "gettimeofday", "nanosleep",
     # What is open already
     "close", "getdents64", "lseek", "pread64", "read", "readv", "recvfrom", "sendto", "write", "writev",
@@ -37,6 +37,7 @@ _CALLS: Final = (
 _CLONE_THREAD: Final = 0x00010000
 _CLONE_NAMESPACES: Final = 0x7E020000
 _MADV_HWPOISON: Final = 100
+_F_ADD_SEALS: Final = 1033  # a Python built against old headers, as conda's is, lacks the name
 
 
 def confine(standard_library: Sequence[str]) -> str:
@@ -123,7 +124,7 @@ def _restrict_calls() -> None:
         ("ioctl", [(1, CmpOp.EQ, termios.FIOCLEX)]),
         # Not F_SETOWN, which has the kernel signal another process.
         *(("fcntl", [(1, CmpOp.EQ, command)]) for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL)),
-        ("fcntl", [(1, CmpOp.EQ, fcntl.F_ADD_SEALS)]),
+        ("fcntl", [(1, CmpOp.EQ, _F_ADD_SEALS)]),
     ]
     # On ENOSYS libc falls back to older calls, as from `clone3`, whose flags a filter cannot see.
     calls = Filter(default=Action.ERRNO | errno.ENOSYS)
