@@ -147,7 +147,7 @@ def _innermost_first(value: Any) -> list[Any]:
 
 def _is_a_reader(value: Any) -> bool:
     """Whether it is an iterator, an iterator's method, or a run's place in streams."""
-    return isinstance(value.__self__ if type(value) in _METHODS else value, Iterator | Progress)
+    return isinstance(value.__self__ if isinstance(value, _METHODS) else value, Iterator | Progress)
 
 
 def _package_of(value: Any) -> str:
@@ -189,7 +189,7 @@ class _Pickler(pickle.Pickler):
             )
         if kind is CellType:
             return _cell(value)
-        if kind in _METHODS:
+        if issubclass(kind, _METHODS):  # in 3.14, `ZoneInfo` pickles by a method of a subclass
             return NotImplemented if _is_trusted_method(value) else self._leave(value)
         if kind is datetime or kind is ZoneInfo:
             return _moment(value)
