@@ -11,7 +11,7 @@ from RestrictedPython.compile import compile_restricted_exec
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from ptc_runtime.abi import GRANTS
-from ptc_runtime.budget.meter import spin
+from ptc_runtime.budget.meter import paced
 from ptcc.compiler.lower.emitter import ENTRY, GUARD_NAMES
 
 FILENAME: Final = "<ptc-lisp>"
@@ -49,6 +49,9 @@ _CHILDREN: Final[dict[type, tuple[str, ...]]] = {
     ast.JoinedStr: ("values",),
     ast.FormattedValue: ("value",),
 }
+_CONDITIONAL: Final = frozenset(
+    {ast.Attribute, ast.BinOp, ast.FormattedValue, ast.Try, ast.ExceptHandler, ast.FunctionDef}
+)
 _ARITHMETIC: Final = frozenset({ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod})
 
 
@@ -71,10 +74,7 @@ class Policy(RestrictingNodeTransformer):
         bound: dict[str, ast.AST] = {}
         read: dict[str, ast.AST] = {}
         pending: list[Any] = [node]
-        for _ in spin():
-            if not pending:
-                break
-            child = pending.pop()
+        for child in paced(iter(pending)):  # which grows as it is read
             kind = type(child)
             if kind is ast.Name:
                 (read if type(child.ctx) is ast.Load else bound)[child.id] = child
@@ -82,7 +82,9 @@ class Policy(RestrictingNodeTransformer):
                 pending += child
             elif kind is ast.Constant and type(child.value) in _CONSTANT_TYPES:
                 continue
-            elif (fields := _CHILDREN.get(kind)) is None or not self._is_plain(child, bound):
+            elif (fields := _CHILDREN.get(kind)) is None or (
+                kind in _CONDITIONAL and not self._is_plain(child, bound)
+            ):
                 self.not_allowed(child if isinstance(child, ast.AST) else node)
             else:
                 for field in fields:

@@ -1,11 +1,13 @@
 """Code objects that never met the policy, each of which breaks one rule of the bytecode check."""
 
+import dis
 import textwrap
 
 import pytest
 from bytecode import Bytecode, Instr, Label, TryBegin, TryEnd
 
 import ptcc
+from ptcc.compiler.instructions import Instructions
 from ptcc.compiler.policy import UnsafeCode
 from ptcc.compiler.verify import verify
 
@@ -94,6 +96,30 @@ def test_metered_code_passes(text):
 def test_code_that_breaks_a_rule_is_refused(text, complaint):
     with pytest.raises(UnsafeCode, match=complaint):
         verify(compile(text, "", "exec"))
+
+
+@pytest.mark.parametrize("text", SOUND + [text for text, _ in UNSOUND], ids=short)
+def test_code_is_decoded_as_dis_decodes_it(text):
+    module = compile(text, "", "exec")
+    for code in [module, *(each for each in module.co_consts if type(each) is type(module))]:
+        ours, theirs = Instructions(code), dis.Bytecode(code)
+        kept = [each for each in theirs if each.opcode in ours.ops]
+        assert list(ours.ops) == [each.opcode for each in kept]
+        assert set(ours.named) == {
+            (each.opcode, each.argval) for each in theirs if each.opcode in dis.hasname
+        }
+
+        def index(offset, kept=kept):
+            return sum(each.offset < offset for each in kept)
+
+        jumps, handlers = ours.branches()
+        assert jumps == {
+            index(each.offset): index(each.argval) for each in theirs if each.opcode in dis.hasjrel
+        }
+        assert handlers == [
+            (index(entry.start), max(index(entry.start), index(entry.end) - 1), index(entry.target))
+            for entry in theirs.exception_entries
+        ]
 
 
 def test_a_name_is_found_among_hundreds():

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from typing import Final
 
 _PACKAGES: Final = (
-    "ptc_runtime", "ptcc", "RestrictedPython", "bytecode", "parsimonious", "regex", "typing_extensions",
+    "ptc_runtime", "ptcc", "RestrictedPython", "parsimonious", "regex", "typing_extensions",
     "tzdata", "quickjs_rs", "wasmtime",
 )  # fmt: skip
 """What a worker may import on first use. They can lie beside the service's own files, which stay closed."""
