@@ -103,6 +103,8 @@ def _expression(node: ast.expr, least: int = _CHOICE) -> Part:
             word, binding = _OPERATORS[type(node.op)]
             operands = [_expression(value, binding + 1) for value in node.values]
             return _breakable(separated(operands, Gap(" "), f"{word} "), least > binding)
+        case ast.NamedExpr():  # few places take one without parentheses
+            return Block("(", node.target.id, " := ", _expression(node.value), ")")
     parts, binding = _operation(node)
     operation = Block(*parts, at=_at(node))
     return Block("(", operation, ")") if least > binding else operation

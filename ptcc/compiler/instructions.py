@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, compress
 from types import CodeType
-from typing import Final, NamedTuple
+from typing import Final
 
 from ptc_runtime.budget.meter import paced
 
@@ -39,13 +39,8 @@ _JUMP: Final = re.compile(b"[%b]\0*" % re.escape(bytes(op for op in opcode.hasjr
 _FLAGGED_NAMES: Final = opcodes("LOAD_GLOBAL", "" if "LOAD_METHOD" in _OPCODES else "LOAD_ATTR")
 """The lowest bit of their argument is a flag, and the rest is the name's index."""
 
-
-class Handler(NamedTuple):
-    """A fault in the instructions from `first` to `last` goes to `target`."""
-
-    first: int
-    last: int
-    target: int
+Handler = tuple[int, int, int]
+"""The first and the last of a range of instructions, and the one to which a fault in them goes."""
 
 
 class Instructions:
@@ -84,7 +79,7 @@ class Instructions:
             ]
         numbers = _varints(self.code.co_exceptiontable)
         handlers = [
-            Handler(index_at[start], max(index_at[start + length] - 1, index_at[start]), index_at[target])
+            (index_at[start], max(index_at[start + length] - 1, index_at[start]), index_at[target])
             for start, length, target, _depth in zip(numbers, numbers, numbers, numbers, strict=True)
         ]
         return jumps, handlers

@@ -4,6 +4,8 @@ Only the compiler writes this AST, so a refusal here is a bug in the compiler, n
 """
 
 import ast
+from ast import Constant, FunctionDef, Name
+from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any, Final
 
@@ -20,39 +22,66 @@ ATTRIBUTES: Final = frozenset(
 )
 _CONSTANT_TYPES: Final = frozenset({type(None), bool, int, float, str})
 
-# The nodes that may appear, each with the fields that hold its child nodes.
-_CHILDREN: Final[dict[type, tuple[str, ...]]] = {
-    ast.Module: ("body",),
-    ast.FunctionDef: ("body",),
-    ast.Return: ("value",),
-    ast.Assign: ("targets", "value"),
-    ast.For: ("target", "iter", "body", "orelse"),
-    ast.If: ("test", "body", "orelse"),
-    ast.Try: ("body", "handlers", "orelse"),
-    ast.ExceptHandler: ("body",),
-    ast.Expr: ("value",),
-    ast.Pass: (),
-    ast.Break: (),
-    ast.Continue: (),
-    ast.BoolOp: ("values",),
-    ast.BinOp: ("left", "right"),
-    ast.UnaryOp: ("operand",),
-    ast.IfExp: ("test", "body", "orelse"),
-    ast.Compare: ("left", "comparators"),
-    ast.Call: ("func", "args", "keywords"),
-    ast.Attribute: ("value",),
-    ast.Subscript: ("value", "slice"),
-    ast.Starred: ("value",),
-    ast.List: ("elts",),
-    ast.Tuple: ("elts",),
-    ast.Dict: ("keys", "values"),
-    ast.JoinedStr: ("values",),
-    ast.FormattedValue: ("value",),
-}
-_CONDITIONAL: Final = frozenset(
-    {ast.Attribute, ast.BinOp, ast.FormattedValue, ast.Try, ast.ExceptHandler, ast.FunctionDef}
-)
 _ARITHMETIC: Final = frozenset({ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod})
+
+
+def _is_local(target: ast.AST) -> bool:
+    return type(target) is ast.Name and type(target.ctx) is ast.Store
+
+
+def _catches_type_error(handler: ast.ExceptHandler) -> bool:
+    return handler.name is None and type(handler.type) is ast.Name and handler.type.id == "TypeError"
+
+
+def _is_plain(function: ast.FunctionDef) -> bool:
+    spec = function.args
+    # The one default allowed gives a guard's name its own granted value.
+    if spec.defaults:
+        names = [param.arg for param in spec.args]
+        defaults = [getattr(default, "id", None) for default in spec.defaults]
+        if function.name != ENTRY or spec.vararg or defaults != names or not {*names} <= {*GUARD_NAMES}:
+            return False
+    extras = (function.decorator_list, function.returns, getattr(function, "type_params", None))
+    annotations = [param.annotation for param in _params(spec)]
+    return not any([*extras, spec.posonlyargs, spec.kwonlyargs, spec.kwarg, *annotations])
+
+
+def _params(spec: ast.arguments) -> list[ast.arg]:
+    return spec.args if spec.vararg is None else [*spec.args, spec.vararg]
+
+
+# The nodes that may appear, besides names and constants. Each entry gives a node's children,
+# or None if its other fields are not as the compiler writes them.
+_CHILDREN: Final[dict[type, Callable[[Any], Iterable[ast.AST] | None]]] = {
+    ast.Module: lambda n: n.body,
+    ast.FunctionDef: lambda n: n.body if _is_plain(n) else None,
+    ast.Return: lambda n: (n.value,),
+    ast.Assign: lambda n: [*n.targets, n.value],
+    ast.For: lambda n: [n.target, n.iter, *n.body, *n.orelse],
+    ast.If: lambda n: [n.test, *n.body, *n.orelse],
+    # A `return` in a `finally` would swallow a spent limit.
+    ast.Try: lambda n: None if n.finalbody else [*n.body, *n.handlers, *n.orelse],
+    ast.ExceptHandler: lambda n: n.body if _catches_type_error(n) else None,
+    ast.Expr: lambda n: (n.value,),
+    ast.Pass: lambda n: (),
+    ast.Break: lambda n: (),
+    ast.Continue: lambda n: (),
+    ast.BoolOp: lambda n: n.values,
+    ast.NamedExpr: lambda n: (n.target, n.value) if _is_local(n.target) else None,
+    ast.BinOp: lambda n: (n.left, n.right) if type(n.op) in _ARITHMETIC else None,
+    ast.UnaryOp: lambda n: (n.operand,),
+    ast.IfExp: lambda n: (n.test, n.body, n.orelse),
+    ast.Compare: lambda n: [n.left, *n.comparators],
+    ast.Call: lambda n: [n.func, *n.args, *n.keywords],
+    ast.Attribute: lambda n: (n.value,) if n.attr in ATTRIBUTES and type(n.ctx) is ast.Load else None,
+    ast.Subscript: lambda n: (n.value, n.slice),
+    ast.Starred: lambda n: (n.value,),
+    ast.List: lambda n: n.elts,
+    ast.Tuple: lambda n: n.elts,
+    ast.Dict: lambda n: [*n.keys, *n.values],
+    ast.JoinedStr: lambda n: n.values,
+    ast.FormattedValue: lambda n: (n.value,) if n.conversion == -1 and n.format_spec is None else None,
+}
 
 
 class UnsafeCode(Exception):
@@ -71,54 +100,26 @@ class Policy(RestrictingNodeTransformer):
     """Refuses all that it does not know, and rewrites nothing: the guards are in the code already."""
 
     def visit(self, node: ast.AST) -> ast.AST:
+        names: set[ast.Name] = set()  # the lowering uses one node for all the reads of a name
         bound: dict[str, ast.AST] = {}
-        read: dict[str, ast.AST] = {}
         pending: list[Any] = [node]
         for child in paced(iter(pending)):  # which grows as it is read
             kind = type(child)
-            if kind is ast.Name:
-                (read if type(child.ctx) is ast.Load else bound)[child.id] = child
-            elif kind is list:
-                pending += child
-            elif kind is ast.Constant and type(child.value) in _CONSTANT_TYPES:
-                continue
-            elif (fields := _CHILDREN.get(kind)) is None or (
-                kind in _CONDITIONAL and not self._is_plain(child, bound)
-            ):
+            if kind is Name:
+                names.add(child)
+            elif kind in _CHILDREN and (children := _CHILDREN[kind](child)) is not None:
+                pending += children
+                if kind is FunctionDef:
+                    own = _params(child.args)[len(child.args.defaults) :]
+                    bound.update(dict.fromkeys([child.name, *[param.arg for param in own]], child))
+            elif kind is not Constant or type(child.value) not in _CONSTANT_TYPES:
                 self.not_allowed(child if isinstance(child, ast.AST) else node)
-            else:
-                for field in fields:
-                    pending.append(getattr(child, field))
+        bound.update({name.id: name for name in names if type(name.ctx) is not ast.Load})
         for name, binder in bound.items():
             self.check_name(binder, name)  # type: ignore[arg-type]
             if name in GRANTS:
                 self.error(binder, f'"{name}" is granted by the runtime and cannot be rebound.')
-        for name in read.keys() - bound.keys() - GRANTS.keys():
-            self.error(read[name], f'"{name}" is not a granted name.')
+        for read in names:
+            if read.id not in bound and read.id not in GRANTS:
+                self.error(read, f'"{read.id}" is not a granted name.')
         return node
-
-    def _is_plain(self, node: Any, bound: dict[str, ast.AST]) -> bool:
-        """Whether the fields that `_CHILDREN` leaves out are as the compiler writes them."""
-        kind = type(node)
-        if kind is ast.Attribute:
-            return node.attr in ATTRIBUTES and type(node.ctx) is ast.Load
-        if kind is ast.BinOp:
-            return type(node.op) in _ARITHMETIC
-        if kind is ast.FormattedValue:
-            return bool(node.conversion == -1 and node.format_spec is None)
-        if kind is ast.Try:
-            return not node.finalbody  # a `return` in one would swallow a spent limit
-        if kind is ast.ExceptHandler:
-            return node.name is None and type(node.type) is ast.Name and node.type.id == "TypeError"
-        if kind is ast.FunctionDef:
-            spec = node.args
-            params = [*spec.args, *filter(None, [spec.vararg])]
-            names = [param.arg for param in params]
-            # The one default allowed gives a guard's name its own granted value.
-            defaults = [getattr(default, "id", None) for default in spec.defaults]
-            if defaults and not (node.name == ENTRY and defaults == names and {*names} <= {*GUARD_NAMES}):
-                return False
-            bound.update(dict.fromkeys([node.name, *names[len(defaults) :]], node))
-            extras = (node.decorator_list, node.returns, getattr(node, "type_params", None), spec.posonlyargs)
-            return not any([*extras, spec.kwonlyargs, spec.kwarg, *[p.annotation for p in params]])
-        return True

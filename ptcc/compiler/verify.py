@@ -87,7 +87,7 @@ class _Code(Instructions):
         if not self.may_go_back():
             return
         jumps, handlers = self.branches()
-        landings = {*jumps.values(), *[handler.target for handler in handlers]}
+        landings = {*jumps.values(), *[target for _, _, target in handlers]}
         backward = {target for index, target in jumps.items() if target <= index}
         backward.update([target for _, last, target in handlers if target <= last])
         metered = {index for index in backward if self._is_metered_loop(index, landings)}

@@ -27,6 +27,7 @@ def compounds(inner):
         st.builds(ast.UnaryOp, st.sampled_from([ast.Not(), ast.USub()]), inner),
         st.builds(ast.BoolOp, st.sampled_from([ast.And(), ast.Or()]), several),
         st.builds(ast.IfExp, inner, inner, inner),
+        st.builds(ast.NamedExpr, st.just(ast.Name("a", ast.Store())), inner),
         st.builds(py.call, inner, inner, st.builds(ast.Starred, inner, st.just(LOAD))),
         st.builds(py.method, inner, st.just("get")),
         st.builds(py.item, inner, inner),
@@ -53,7 +54,7 @@ def test_expressions_read_back(expression):
 EVERY_NODE = """\
 def f(a, len=len, *b):
     for x in each(a):
-        if x is None:
+        if (y := x) is None:
             break
         elif not x:
             continue
@@ -78,6 +79,7 @@ def test_every_node_that_the_policy_allows_can_be_written():
     [
         (r'''f"{{\"\n{a}{a if a else None}\\"''', r'''f"{{\"\n{a}{a if a else None}\\"'''),
         ("""f"{{{a}{f('x')}" """, '"{{{}{}".format(a, f("x"))'),
+        ('f"{(a := b)}"', 'f"{(a := b)}"'),
         ("""f"<{f'{a}'}>" """, '"<{}>".format(f"{a}")'),
     ],
 )

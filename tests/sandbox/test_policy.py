@@ -33,7 +33,6 @@ NODES = {
     "x = (1 for y in list)": "GeneratorExp",
     "x = {1}": "Set",
     "x = list[1:2]": "Slice",
-    "x = (y := 1)": "NamedExpr",
     "x = 1; x += 1": "AugAssign",
     "x = 1; del x": "Delete",
     "with list: pass": "With",
@@ -75,6 +74,8 @@ NAMES = {
     "def f(): return __import__": '"__import__" is not a granted name',
     "_hidden = 1": 'starts with "_"',
     "def f(__builtins__): pass": 'starts with "_"',
+    "def f(): (each := list)": '"each" is granted by the runtime',
+    "def f(): (_hidden := 1)": 'starts with "_"',
     "each = list": '"each" is granted by the runtime',
     "def spin(): pass": '"spin" is granted by the runtime',
     "def f(BEAT): pass": '"BEAT" is granted by the runtime',
@@ -91,6 +92,7 @@ PLACES = [
     "for x in HOLE: pass", "for HOLE[0] in list: pass", "for x in list: HOLE",
     "for x in list: pass\nelse: HOLE", "try: HOLE\nexcept TypeError: pass",
     "try: pass\nexcept TypeError: HOLE", "try: pass\nexcept TypeError: pass\nelse: HOLE",
+    "def f(): return (x := HOLE), x",
 ]  # fmt: skip
 
 
@@ -102,6 +104,14 @@ def test_what_the_compiler_writes_is_compiled_unchanged():
 def test_a_node_outside_the_list_is_refused(text, node):
     with pytest.raises(UnsafeCode, match=f"{node} statements are not allowed"):
         compile_checked(ast.parse(text))
+
+
+@pytest.mark.parametrize("target", ["list", "list[0]"])
+def test_an_assignment_expression_stores_to_a_name(target):
+    module = ast.parse("(x := 1)")
+    module.body[0].value.target = ast.parse(target, mode="eval").body
+    with pytest.raises(UnsafeCode, match="NamedExpr statements are not allowed"):
+        compile_checked(module)
 
 
 @pytest.mark.parametrize(("text", "complaint"), NAMES.items())
