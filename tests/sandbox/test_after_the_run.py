@@ -156,3 +156,51 @@ def test_nor_can_reads_with_large_arguments_and_results():
     source = '(let [s (.repeat "x" 100000)] (dotimes [_ 100] (tool/echo {:a s})))'
     step = ptcc.run(source, tools=TOOLS | {"echo": ptcc.Tool(lambda a: a, effect="read")}, limits=SMALL)
     assert step.ok and sum(map(len, step.state["log"].values())) < 2 * MIB
+
+
+PAGES = "(dotimes [i 60] (tool/page {:i i})) (tool/ask) 1"
+
+
+def paging(effect):
+    page = ptcc.Tool(lambda i: "x" * 100_000 + str(i), effect=effect)
+    return {"page": page, "ask": ptcc.Tool(dict, effect="write", approve=True)}
+
+
+def test_a_store_keeps_no_more_reads_than_a_state(tmp_path):
+    with ptcc.Store(tmp_path / "runs.db") as store:
+        options = {"tools": paging("read"), "limits": SMALL, "store": store, "run_id": "r"}
+        for _ in range(3):  # no resumption gets room of its own
+            step = ptcc.run(PAGES, **options)
+            assert step.status == "waiting" and sum(map(len, step.state["log"].values())) < 1.1 * MIB
+        assert ptcc.run(PAGES, **options, decisions={step.pending[0].id: True}).value == 1
+    assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 3 * MIB
+
+
+@pytest.mark.parametrize("effect", ["write", None])
+def test_outcomes_that_must_be_kept_end_the_run_and_none_is_lost(effect, tmp_path):
+    made = []
+    page = ptcc.Tool(lambda i: made.append(i) or "x" * 100_000, effect=effect)
+    with ptcc.Store(tmp_path / "runs.db") as store:
+        options = {"tools": paging(effect) | {"page": page}, "store": store, "run_id": "r"}
+        for _ in range(2):
+            assert ptcc.run(PAGES, limits=SMALL, **options).fail.reason == "memory_exceeded"
+            assert len(made) == 11
+        assert ptcc.run(PAGES, **options).status == "waiting"
+    assert made == list(range(60))
+
+
+def test_a_state_says_which_result_it_had_no_room_for():
+    step = ptcc.run(PAGES, tools=paging(None), limits=SMALL)
+    resumed = ptcc.run(PAGES, tools=paging(None), limits=SMALL, state=step.state)
+    assert "no room for a result of `page`" in resumed.fail.message and not resumed.tool_calls[11:]
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+def test_logging_results_is_the_programs_time(isolation, monkeypatch):
+    def slowly(result):
+        time.sleep(0.1)
+        return result
+
+    monkeypatch.setattr("ptc_runtime.effects.replay.detached", slowly)
+    limits = ptcc.Limits(timeout=0.3, max_tool_calls=30, isolation=isolation)
+    assert ptcc.run("(loop [] (tool/read) (recur))", tools=TOOLS, limits=limits).fail.reason == "timeout"

@@ -155,6 +155,9 @@ class EffectLog:
         self.charged: set[str] = set()
         """The keys of the model's replies that this runner has counted in its usage."""
         self.result_bytes = 0
+        """Of the results that may give way."""
+        self.least_refused: int | None = None
+        """The estimated size of the least one that did. Larger ones are not worth encoding."""
         self.is_closed = False
         self.lock = RLock()
         self._lease: Lease | None = None
@@ -195,7 +198,10 @@ class EffectLog:
             _require_version(header["version"])
             self.run, program = str(header["run"]), header["program"]
             for key, text in entries.items():
-                json.loads(text) if is_fact(key) else Entry.read(text).pending
+                if is_fact(key):
+                    json.loads(text)
+                elif (entry := Entry.read(text)).pending is None and entry.effect in ("read", "nested"):
+                    self.result_bytes += 0 if entry.value is None else len(text)
         except _DAMAGE:
             raise _invalid("the run's log is damaged") from None
         if program != digest(self.program):
@@ -238,15 +244,14 @@ class EffectLog:
     def put_fact(self, key: str, value: Any) -> None:
         self.put(key, _write_json(value))
 
-    def put(self, key: str, text: str | None, stored_as: str | None = None) -> None:
-        """`stored_as` is a fuller text, for which only a store has room."""
+    def put(self, key: str, text: str | None) -> None:
         with self.lock:
             if text is None:
                 self.entries.pop(key, None)
             else:
                 self.entries[key] = text
             if self._lease is not None:
-                self._unsaved[key] = stored_as or text
+                self._unsaved[key] = text
 
     def save(self, what: str) -> None:
         """Returns once all that was put is on disk, if there is a store."""

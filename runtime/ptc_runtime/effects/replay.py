@@ -9,7 +9,6 @@ from typing import Any, Final, cast
 from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import untimed
-from ptc_runtime.budget.written_size import too_large_to_write
 from ptc_runtime.concurrency.scheduler import cancellation, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
 from ptc_runtime.effects.arguments import (
@@ -35,6 +34,8 @@ _ALWAYS_LOGGED: Final = ("seed", FAILED, FINISHED, "held", "answered")
 """The last two say when the calls of a JavaScript program were answered."""
 _LOST: Final = '{"$object":'
 _LARGE_BYTES: Final = 4096
+_SHORT_ENTRY: Final = 256
+"""Characters. To note that such a result gave way would take as many."""
 _NO_ROOM: Final = "its result was too large for the log"
 
 
@@ -76,18 +77,28 @@ class Replay(Readings):
         self.is_eager = False
         """Whether calls are entered as they are made. If not, they are when the state is asked for."""
         self.last_failure: str | None = None
-        self._seconds, self._argument_bytes = 0.0, 0
-        """Spent on storing and comparing arguments, and taken by those of writes, which the log keeps."""
+        self.seconds = 0.0
+        """Spent on encoding arguments and results."""
+        self._kept_bytes = 0
+        """Of the arguments and outcomes that cannot give way."""
+        self._lost: str | None = None
+        """A tool that is not safe to call again, and whose result gave way."""
 
     def skip_tasks(self, finished: Iterable[str]) -> None:
         if self.unreplayed and (paths := set(map(task_path, finished))):
             self.unreplayed = {key for key in self.unreplayed if key[: key.rfind(":") + 1] not in paths}
 
-    def first_unreplayed(self) -> str:
-        return Entry.read(self.log.entries[self.prefix + min(self.unreplayed)]).name
+    def divergence(self) -> Stop:
+        """For a program that ended with `unreplayed` calls."""
+        if self._lost is not None:
+            message = f"the run cannot be resumed: its log had no room for a result of `{self._lost}`"
+            hint = 'declare the tool with effect="read", or raise Limits(max_memory=...)'
+            return Stop("replay_diverged", message, hint=hint)
+        name = Entry.read(self.log.entries[self.prefix + min(self.unreplayed)]).name
+        return diverged(f"it no longer calls `{name}`")
 
     def attach(self, gateway: Gateway, *, has_effects: bool) -> None:
-        self._seconds = 0.0
+        self.seconds, self._kept_bytes = 0.0, 0
         gateway.replay, self.is_eager = self, has_effects or self.log.is_resumable
         if self.is_eager:
             gateway.log_hooks, gateway.has_hooks = (self.hook,), True
@@ -111,10 +122,9 @@ class Replay(Readings):
 
     def hook(self, call: Invocation, proceed: Callable[[], Any]) -> Any:
         with untimed():
-            self._require_time(call)
-            began = thread_time()
+            began = monotonic()
             entry, is_new = self._entry_for(call)
-            self._seconds += thread_time() - began
+            self._charge(call, began)
             self._decide(call, entry, is_new)
             if entry.status == "done":
                 return from_stored(entry.value)
@@ -131,18 +141,18 @@ class Replay(Readings):
                 self._record(call, entry, before)
         return self._perform(call, entry, before, proceed)
 
-    def _require_time(self, call: Invocation) -> None:
-        """The log's work is off the program's clock, so it has an allowance of its own."""
-        if self._seconds > (most := call.caller.meter.limits.timeout):
-            message = f"logging the arguments of the program's tool calls took more than {most:g} s"
-            hint = "pass less to tools, or raise Limits(timeout=...)"
-            raise LimitExceeded("timeout", message, hint=hint)
+    def _charge(self, call: Invocation, began: float) -> None:
+        """Encoding is the program's work. Waits for a store or an approver are not."""
+        self.seconds += (seconds := monotonic() - began)
+        call.caller.meter.allowed -= seconds
 
     def _text_within_limits(self, call: Invocation, entry: Entry) -> str:
         """For an entry that keeps its arguments, before anything is done."""
-        self._argument_bytes += len(text := entry.text())
-        if self._argument_bytes > call.caller.meter.limits.max_memory:
-            raise too_large_to_write("the arguments that the effect log keeps")
+        self._kept_bytes += len(text := entry.text())
+        if self._kept_bytes > (most := call.caller.meter.limits.max_memory):
+            message = f"the arguments and outcomes that the effect log must keep take over {most:,} bytes"
+            hint = "make fewer or smaller calls to tools that may write, or raise Limits(max_memory=...)"
+            raise LimitExceeded("memory_exceeded", message, hint=hint)
         return text
 
     def _entry_for(self, call: Invocation) -> tuple[Entry, bool]:
@@ -166,6 +176,10 @@ class Replay(Readings):
             how = "with other arguments" if entry.name == call.name else f"where the log has `{entry.name}`"
             raise diverged(f"the program calls `{call.name}` {how}")
         self.unreplayed.discard(call.position)
+        if entry.status == "done" and entry.effect not in ("read", "nested"):
+            self._kept_bytes += len(text)
+        elif entry.note == _NO_ROOM and not entry.is_repeatable:
+            self._lost = call.name
         with log.lock:
             log.made.get(entry.write, {}).pop(entry.key, None)
         if entry.status == "done" and entry.effect == "read" and _LOST in text:
@@ -276,34 +290,43 @@ class Replay(Readings):
                 raise self._wait(call, entry)
             warn("write_in_doubt", f"a write may or may not have been made: {why}")
         entry.status = "done"
-        self._conclude(call, entry, result)
-        with untimed():
-            return result if entry.value == by_name(result) else detached(result)
+        return self._conclude(call, entry, result)
 
-    def _conclude(self, call: Invocation, entry: Entry, result: Any = None) -> None:
+    def _conclude(self, call: Invocation, entry: Entry, result: Any = None) -> Any:
+        """Gives the result as the program is to see it."""
         with untimed():
+            began = monotonic()
             self._enter(call.position, entry, result, call.caller.meter.limits)
+            result = result if entry.value == by_name(result) else detached(result)
+            self._charge(call, began)
             if entry.effect != "read":
                 self.log.save(f"the outcome of `{call.name}`, which was called")
+        return result
 
     def _enter(self, position: str, entry: Entry, result: Any, limits: Limits) -> None:
-        """The outcome of a write is always kept. Others give way once they take `max_memory`."""
-        log, is_write = self.log, entry.effect in ("write", "idempotent")
+        """A result gives way once others take `max_memory`, unless a resumed run could not do without it."""
+        log, key, is_write = self.log, self.prefix + position, entry.effect in ("write", "idempotent")
         asked, entry.args = entry.args, entry.args if is_write else None
-        try:
-            entry.value = stored_value(result, limits)
-            text = entry.text()
-        except (Stop, RecursionError):  # it is endless, holds itself, or cannot be read
-            entry.value = by_name(result)
-            text = entry.text()
-        if not is_write and log.result_bytes + len(text) > limits.max_memory:
+        if is_write or (log.is_resumable and not entry.is_repeatable):
+            text = _text_with(entry, result, limits)
+            self._kept_bytes += max(
+                len(text) - len(log.entries.get(key, "")), 0
+            )  # its intent has been counted
+        elif (text := self._text_if_room(entry, result, limits)) == "":
             asked = None if entry.is_repeatable else asked  # nobody will be asked about it
-            short = replace(entry, status="started", args=asked, value=None, note=_NO_ROOM)
-            log.put(self.prefix + position, short.text(), text)
-            log.save("a large result")
-        else:
-            log.result_bytes += 0 if is_write else len(text)
-            log.put(self.prefix + position, text)
+            text = replace(entry, status="started", args=asked, value=None, note=_NO_ROOM).text()
+            entry.value = by_name(result)
+        log.put(key, text)
+
+    def _text_if_room(self, entry: Entry, result: Any, limits: Limits) -> str:
+        log = self.log
+        if log.least_refused is None or estimate(result) < log.least_refused:
+            size = len(text := _text_with(entry, result, limits))
+            if size < _SHORT_ENTRY or log.result_bytes + size <= limits.max_memory:
+                log.result_bytes += size
+                return text
+            log.least_refused = max(estimate(result), _LARGE_BYTES)
+        return ""
 
     def absorb(self, calls: Iterable[LoggedCall], limits: Limits) -> None:
         """Enters the calls of a run that kept no log as it went. Large ones give way once time is up."""
@@ -372,6 +395,15 @@ class Replay(Readings):
             import logging
 
             logging.getLogger("ptcc").exception("on_event failed")
+
+
+def _text_with(entry: Entry, result: Any, limits: Limits) -> str:
+    try:
+        entry.value = stored_value(result, limits)
+        return entry.text()
+    except (Stop, RecursionError):  # it is endless, holds itself, or cannot be read
+        entry.value = by_name(result)
+        return entry.text()
 
 
 def replay_of(gateway: Gateway) -> Replay:

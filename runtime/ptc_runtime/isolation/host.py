@@ -152,12 +152,13 @@ class _Conversation:
             ranks = {request: rank for rank, request in enumerate(self._order)}
             for request in sorted(self._logs, key=lambda request: ranks.get(request, len(ranks))):
                 self._run.calls += self._logs[request]
-        self._allow(self._meter.limits.timeout)  # for the contract
+        self._meter.allowed += max(monotonic() + _GRACE - self._meter.deadline, 0)  # for the contract
 
     def _allow(self, seconds: float) -> None:
         """Sets the host's deadline to that many seconds of the program's own time from now."""
-        meter = self._meter
-        meter.allowed = monotonic() - meter.started - meter.waited + seconds
+        meter, replay = self._meter, self._run.gateway.replay
+        logging = 0.0 if replay is None else replay.seconds  # the worker's clock leaves it out
+        meter.allowed = monotonic() - meter.started - meter.waited + seconds - logging
 
     def _watch(self) -> None:
         if self._accidents:

@@ -7,7 +7,7 @@ from typing import Any, Final, TypedDict
 from ptc_runtime.effects.approvals import WAITING, Decision, OnEvent, PendingCall, checked_decisions
 from ptc_runtime.effects.hooks import Escalation
 from ptc_runtime.effects.log import EffectLog, LogStore
-from ptc_runtime.effects.replay import Replay, diverged
+from ptc_runtime.effects.replay import Replay
 from ptc_runtime.errors import Stop
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.step import Failure, Step
@@ -111,8 +111,7 @@ def _caught_up(replay: Replay, attempt: Callable[[], Step]) -> Step:
     if replay.is_final or step.status == "error":
         return step
     if replay.unreplayed and (replay.has_deferred or not replay.log.has_finished):
-        name = replay.first_unreplayed()
-        step.value, step.fail = None, failure(diverged(f"it no longer calls `{name}`"))
+        step.value, step.fail = None, failure(replay.divergence())
     elif replay.has_deferred:
         replay.has_deferred = False
         return attempt()
