@@ -196,7 +196,7 @@ class Expander:
             if name in SPECIAL and (namespace is None or full_namespace(namespace) == CORE):
                 return self._special(Use(name, at, args, tail))
             if namespace == "tool" and name != "servers":
-                return prim(at, "#tool", Const(head.at, name), *[self.expand(arg) for arg in args])
+                return prim(at, "#tool", Const(head.at, name), *_as_one_map([self.expand(a) for a in args]))
         function = self.expand(head)
         if type(function) is not ir.Ref:
             return ir.Call(at, [function, *[self.expand(arg) for arg in args]])
@@ -235,6 +235,13 @@ class Expander:
             advice = "; `do` makes one part of several" if is_branching else ""
             raise use.malformed(f"has {problem} parts{advice}", code="invalid_arity")
         return expansion(self, use)
+
+
+def _as_one_map(args: list[Node]) -> list[Node]:
+    """`:k v` means `{:k v}`. Where the names are written out, no call has to pair them up."""
+    if args and not len(args) % 2 and all(type(n) is Const and isinstance(n.value, str) for n in args[::2]):
+        return [prim(args[0].at, "hash-map", *args)]
+    return args
 
 
 def _throwing(parse: ir.Prim, check: str) -> Node:

@@ -58,8 +58,8 @@ def history(turns_ago: int) -> Any:
 @builtin("#tool", "name:str &arguments -> any", hidden=True, pure=False)
 def tool(name: str, *arguments: Any) -> Any:
     """`(tool/name)`, `(tool/name {:k v})` and `(tool/name :k v)`."""
-    if len(arguments) == 1 and type(named := adopt(as_record(arguments[0]))) is dict:
-        return call_tool(name, named)
+    if len(arguments) == 1 and type(arguments[0]) is dict:
+        return call_tool(name, arguments[0])
     return call_tool(name, _named(name, arguments))
 
 

@@ -43,7 +43,7 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
     """
     caller = _current_caller()
     meter, gateway = caller.meter, caller.gateway
-    name, tool = caller.tools.find(name)
+    name, tool = caller.tools._found.get(name) or caller.tools.find(name)
     if tool.private and not trusted:
         raise private_tool(name)
     if tool.cache and cache is None:
@@ -55,16 +55,23 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
 
     # A tool may change the collections that it is given, so the log has copies of its own.
     logged: dict[Any, Any] = {}
-    count, size = len(arguments), 0
-    for key, item in arguments.items():
-        if type(item) not in PLAIN_SCALARS or type(key) not in _NAMES or count > SMALL:
+    binding, count, size = tool._binding, len(arguments), 0
+    is_bound = count == binding.full
+    for key in arguments:
+        if (
+            (kind := type(item := arguments[key])) not in PLAIN_SCALARS
+            or type(key) not in _NAMES
+            or count > SMALL
+        ):
             logged, keywords = for_tool(arguments, tool._received, tool.keywords)
             if (size := estimate(logged)) > _LARGE_BYTES:
                 require_writable(logged, f"the arguments of `{name}`")
             break
-        logged[str(key)] = item
+        keyword, kinds = binding.as_given.get(key) or (str(key), ())
+        logged[keyword] = item
+        is_bound = is_bound and kind in kinds
     else:
-        keywords = tool.keywords(logged)
+        keywords = logged if is_bound else tool.keywords(logged)
 
     if meter.tool_calls == meter.limits.max_tool_calls:
         raise _too_many(meter.tool_calls)

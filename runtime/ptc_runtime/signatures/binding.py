@@ -1,6 +1,6 @@
 """From the map that a program gives a tool to the keyword arguments of a function."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from types import NoneType
@@ -126,6 +126,9 @@ class _Arguments(dict[Any, Any]):
 class Binding:
     """One function with one declared signature. Raises `ValueError` if they disagree."""
 
+    as_given: Mapping[str, tuple[str, frozenset[type]]] = {}  # an earlier release's pickle has none
+    """For each keyword: itself, and the types that it takes unchanged. `full` of these need no binding."""
+
     def __init__(self, function: Reflection, declared: Signature | None) -> None:
         self.fixed = function.fixed
         whole = _whole_map(function)
@@ -157,6 +160,9 @@ class Binding:
             for spelt, slot in self.by_name.items()
         }
         self.respelt = {spelt: slot.keyword for spelt, slot in self.by_name.items() if spelt != slot.keyword}
+        self.as_given = {
+            spelt: (slot.keyword, slot.kinds) for spelt, slot in self.by_name.items() if spelt == slot.keyword
+        }
         self.needed = {slot.keyword for slot in self.slots if slot.required or slot.needs_value}
         self.takes_plain_map = self.whole is not None and dict in self.whole.kinds
         self.full = len(self.slots) if self.whole is None and self.rest is None else -1
