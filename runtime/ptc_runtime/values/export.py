@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from itertools import chain
+from gc import get_referents
 from typing import Any, Final
 
 from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, current_meter, paced, spend
-from ptc_runtime.budget.stack import recursive, too_deep
+from ptc_runtime.budget.stack import CHECK_DUE, needs_new_stack, on_new_stack, recursive, too_deep
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import MISSING, PLAIN_SCALARS, TIMES, Deferred, Keyword, Opaque, Set, Stream
 from ptc_runtime.values.adopt import HostObject, Unread, adopt, as_record
@@ -19,7 +19,10 @@ from ptc_runtime.values.order import sorted_entries, sorted_members
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.printing import show
 
+_Walk = Callable[[Any, int, Callable[[Any], Any]], Any]
+
 _DEEPEST: Final = 500  # the host's `repr`, `==` and `json.dumps` give up at about twice this
+_FEW: Final = 8
 _LEAVE_AS_DATA: Final = (Nature.VALUE, Nature.MODEL)
 _all_plain_keys: Final = frozenset({str, int}).issuperset
 _all_names: Final = frozenset({str, Keyword}).issuperset
@@ -61,9 +64,7 @@ def _iterator(value: Any) -> Any:
 def export_exact(value: Any) -> Any:
     """As `export`, but decimals and named tuples stay so, until `as_declared` knows who receives them."""
     kind = type(value)
-    if kind in PLAIN_SCALARS:
-        return value
-    return str.__str__(value) if kind is Keyword else _compound(value, 0, _as_exact_result)
+    return value if kind in PLAIN_SCALARS else _walk_for(kind, _other)(value, 0, _as_exact_result)
 
 
 def for_tool(arguments: Any, declared: Callable[[Any], Any], bind: Callable[[Any], Any]) -> tuple[Any, Any]:
@@ -107,26 +108,22 @@ class _Identity(HostObject):
 def export(value: Any, depth: int = 0, opaque: Callable[[Any], Any] = as_result) -> Any:
     """`opaque` says what becomes of decimals, of functions and the like, and of the caller's objects."""
     kind = type(value)
-    if kind in PLAIN_SCALARS:
-        return value
-    if kind is Keyword:
-        return str.__str__(value)
-    return _compound(value, depth, opaque)
+    return value if kind in PLAIN_SCALARS else _walk_for(kind, _other)(value, depth, opaque)
+
+
+def _keyword(keyword: Keyword, depth: int, opaque: Callable[[Any], Any]) -> str:
+    return str.__str__(keyword)
 
 
 @recursive
-def _compound(value: Any, depth: int, opaque: Callable[[Any], Any]) -> Any:
+def _other(value: Any, depth: int, opaque: Callable[[Any], Any]) -> Any:
     kind = type(value)
     if depth > _DEEPEST:
         raise too_deep()
-    if kind is dict:
-        return _map(value, depth + 1, opaque)
-    if kind is list:
-        return _vector(value, depth + 1, opaque)
     if kind is Sorted and type(adopt(value)) is Set:
-        return _vector(value.walk(), depth + 1, opaque)
+        return _vector(value.walk(), depth, opaque)
     if kind is Set:
-        return _vector(sorted_members(value), depth + 1, opaque)
+        return _vector(sorted_members(value), depth, opaque)
     if kind is Stream:
         return _items(paced(value.start(), SLOT), depth + 1, opaque)
     if kind in TIMES:
@@ -146,67 +143,94 @@ def _compound(value: Any, depth: int, opaque: Callable[[Any], Any]) -> Any:
 
 
 def _vector(vector: list[Any], depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
+    if depth > _DEEPEST:
+        raise too_deep()
+    if next(CHECK_DUE) and needs_new_stack():  # `@recursive` would double the cost of a short one
+        return on_new_stack(_vector, vector, depth, opaque)
+    if len(vector) <= _FEW:
+        return _items(vector, depth + 1, opaque)
     spend(64 + len(vector) * SLOT)
     if _all_scalars(map(type, vector)):
         return vector.copy()
-    if len(vector) <= SMALL:
-        return _items(vector, depth, opaque)
     plain: list[Any] = []
     for start in range(0, len(vector), SMALL):
-        part = vector[start : start + SMALL]
-        plain += _flat_rows(part) or _items(paced(part), depth, opaque)
+        plain += _rows(vector[start : start + SMALL], depth + 1, opaque)
     return plain
 
 
-def _flat_rows(rows: list[Any]) -> list[Any] | None:
-    """Copies of small maps or vectors of scalars, if that is all they are. This is most results."""
+def _rows(rows: list[Any], depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
+    """`_items`, with no call for each if all are small maps or flat vectors. This is most results."""
     kinds = {*map(type, rows)}
-    if kinds not in ({dict}, {list}) or (size := sum(map(len, rows))) > SMALL * SMALL:
-        return None
-    if not _all_scalars(map(type, chain.from_iterable(rows if list in kinds else map(dict.values, rows)))):
-        return None
-    if list in kinds:
-        spend(len(rows) * 64 + size * SLOT)
-        return list(map(list.copy, rows))
-    spend(len(rows) * 2 * ENTRY + size * 3 * SLOT)
-    keys = [*chain.from_iterable(rows)]
-    if _all_plain_keys(map(type, keys)):
-        return list(map(dict.copy, rows))
-    if not _all_names(map(type, keys)) or keys != [*rows[0]] * len(rows):
-        return None
-    # A keyword equals its name, and `|` keeps the keys on its left.
-    return list(map(dict.fromkeys(map(str.__str__, rows[0])).__or__, rows))
+    if kinds not in ({dict}, {list}) or (size := sum(map(len, rows))) > SMALL * SMALL or depth > _DEEPEST:
+        spend()
+        return _items(rows, depth, opaque)
+    spend(len(rows) * 64 + size * SLOT if list in kinds else len(rows) * 2 * ENTRY + size * 3 * SLOT)
+    # The referents are the items, and all keys but plain strings. Nothing else lists them as quickly.
+    if _all_scalars(map(type, get_referents(*rows))):
+        return list(map(list.copy, rows) if list in kinds else map(dict.copy, rows))
+    return (_items if list in kinds else _records)(rows, depth, opaque)
+
+
+def _records(rows: list[dict[Any, Any]], depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
+    """`_map` for each of `rows`, which share one string for each keyword."""
+    names: dict[Keyword, str] = {}
+    copies: list[Any] = []
+    for row in rows:
+        plain = {}
+        for key, item in row.items():
+            if type(key) is not str:
+                if type(key) is not Keyword:
+                    key = _key(from_key(key), opaque)
+                else:
+                    key = names.get(key) or names.setdefault(key, str.__str__(key))
+            kind = type(item)
+            plain[key] = item if kind in PLAIN_SCALARS else _walk_for(kind, _other)(item, depth + 1, opaque)
+        if len(plain) != len(row):
+            raise _entry_lost(row)
+        copies.append(plain)
+    return copies
 
 
 def _items(items: Any, depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
     plain: list[Any] = []
     for item in items:
-        plain.append(item if type(item) in PLAIN_SCALARS else export(item, depth, opaque))
+        kind = type(item)
+        plain.append(item if kind in PLAIN_SCALARS else _walk_for(kind, _other)(item, depth, opaque))
     return plain
 
 
 def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Any], Any]) -> dict[Any, Any]:
+    if depth > _DEEPEST:
+        raise too_deep()
+    if next(CHECK_DUE) and needs_new_stack():
+        return on_new_stack(_map, mapping, depth, opaque)
     entries: Any = mapping.items()
-    if len(mapping) > 8:
+    if len(mapping) > _FEW:
         spend(len(mapping) * ENTRY)
         if _all_plain_keys(map(type, mapping)):
             if _all_scalars(map(type, mapping.values())):
                 return mapping.copy()
-            return dict(zip(mapping, _vector([*mapping.values()], depth, opaque)))
+            if len(mapping) > 2 * _FEW:  # more likely an index than a record
+                return dict(zip(mapping, _vector([*mapping.values()], depth, opaque)))
         entries = entries if len(mapping) <= SMALL else paced(entries)
     plain = {}
     for key, item in entries:
         if type(key) is not str:
             key = str.__str__(key) if type(key) is Keyword else _key(from_key(key), opaque)
-        plain[key] = item if type(item) in PLAIN_SCALARS else export(item, depth, opaque)
+        kind = type(item)
+        plain[key] = item if kind in PLAIN_SCALARS else _walk_for(kind, _other)(item, depth + 1, opaque)
     if len(plain) != len(mapping):
-        raise Fault(
-            "runtime_error",
-            f"two keys of {show(mapping, 80)} are one key in Python, so an entry would be lost",
-            hint="Python takes true for 1 and false for 0; convert the keys with `str`",
-            blame=False,
-        )
+        raise _entry_lost(mapping)
     return plain
+
+
+def _entry_lost(mapping: dict[Any, Any]) -> Fault:
+    return Fault(
+        "runtime_error",
+        f"two keys of {show(mapping, 80)} are one key in Python, so an entry would be lost",
+        hint="Python takes true for 1 and false for 0; convert the keys with `str`",
+        blame=False,
+    )
 
 
 def _key(value: Any, opaque: Callable[[Any], Any]) -> Any:
@@ -219,3 +243,7 @@ def _key(value: Any, opaque: Callable[[Any], Any]) -> Any:
     if type(value) is list:
         return tuple(_key(item, opaque) for item in paced(value, SLOT))
     return export(value, 0, opaque)
+
+
+_WALKS: Final[dict[type, _Walk]] = {dict: _map, list: _vector, Keyword: _keyword}
+_walk_for: Final[Callable[[type, _Walk], _Walk]] = _WALKS.get
