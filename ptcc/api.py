@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ptc_runtime import Failure, Limits, Step
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
@@ -13,10 +14,10 @@ from ptc_runtime.run.request import RunRequest, SessionState, SignatureOf, as_in
 from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.step import Value
 from ptcc.compiler.cache import unit_for
-from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure
+from ptcc.compiler.diagnostics import CompileError, Diagnostic, as_failure, worker_faults_as_errors
 from ptcc.compiler.earlier import function_sources
 from ptcc.compiler.header import request_for
-from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
+from ptcc.compiler.pipeline import AHEAD_OF_TIME, Compilation, CompileRequest, check_size
 from ptcc.program import Program
 
 if TYPE_CHECKING:
@@ -33,9 +34,13 @@ def compile(
     limits: Limits | None = None,
     optimize: bool = True,
 ) -> Program[Value]:
-    """Raises `CompileError` for a program with a fault. Of `limits`, only `max_source` applies here."""
-    check_size(source, as_limits(limits))
-    return Program(static_request(source, signature, tools, prelude, runtime, optimize), runtime)
+    """Raises `CompileError` for a program with a fault.
+
+    If `limits` asks for isolation, a worker compiles it under them, and they are the default for its runs.
+    If not, only `max_source` applies here.
+    """
+    check_size(source, limits := as_limits(limits))
+    return Program(static_request(source, signature, tools, prelude, runtime, optimize), runtime, limits)
 
 
 def check(
@@ -47,22 +52,31 @@ def check(
     runtime: Runtime | None = None,
     context: Any = None,
     memory: Mapping[str, Any] | None = None,
+    limits: Limits | None = None,
 ) -> list[Diagnostic]:
     """All the errors and warnings, in the order of the source. Nothing is run.
 
     With `context` or `memory`, what the program reads is also looked for in that data.
+    `limits` bound the work as they would for `run`, and with isolation a worker reads the source.
     """
     inputs, remembered = None if context is None else as_inputs(context), SessionState.of(memory).memory
+    for_data, reading = inputs is not None or bool(remembered), ReadingBudget(as_limits(limits))
+    limits = limits or AHEAD_OF_TIME
     try:
-        check_size(source)
+        check_size(source, limits)
         request = static_request(source, signature, tools, prelude, runtime).with_runtime(runtime)
         functions = function_sources(remembered._values, source)
-        compilation = Compilation(replace(request, remembered=frozenset(remembered), functions=functions))
-        if (inputs is not None or remembered) and (review := compilation.review) is not None:
-            return review.against(inputs, remembered._values)
-        return compilation.diagnostics
+        request = replace(request, remembered=frozenset(remembered), functions=functions)
+        if limits.isolation == "inline":
+            found, review = Compilation(request, limits).findings(for_data=for_data)
+        else:
+            from ptcc.compiler.remote import check_in_worker
+
+            with worker_faults_as_errors(source):
+                found, review = check_in_worker(request, limits, for_data=for_data)
     except CompileError as refused:
         return refused.diagnostics
+    return found if review is None else review.against(inputs, remembered._values, budget=reading)
 
 
 def run(
@@ -134,12 +148,12 @@ class SourceProgram:
         if attached is not None and (unmet := attached._unmet(run.tools)) is not None:
             return unmet
         try:
-            unit = unit_for(request, run.limits)
+            unit, spent = unit_for(request, run.limits)
         except CompileError as refused:
             return as_failure(refused)
         except Exception as bug:
             return failure(bug)
-        return replace(run, program=request.executable(unit), tools=Toolbox.of(request.tools))
+        return replace(run, program=request.executable(unit), tools=Toolbox.of(request.tools), spent=spent)
 
 
 def static_request(

@@ -3,10 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Unpack
 
 from ptc_runtime import Limits, Step
+from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async
@@ -15,8 +16,9 @@ from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.runnable import Runnable
 from ptc_runtime.run.step import Value
 from ptcc.compiler.cache import unit_for
+from ptcc.compiler.diagnostics import worker_faults_as_errors
 from ptcc.compiler.header import tools_declared_in
-from ptcc.compiler.pipeline import Compilation, CompileRequest
+from ptcc.compiler.pipeline import AHEAD_OF_TIME, Compilation, CompileRequest
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -27,12 +29,19 @@ class Program(Runnable, Generic[Value]):
 
     __slots__ = ("_request",)
 
-    def __init__(self, request: CompileRequest, runtime: Runtime | None = None) -> None:
+    def __init__(
+        self, request: CompileRequest, runtime: Runtime | None = None, limits: Limits = DEFAULT_LIMITS
+    ) -> None:
         if not isinstance(request, CompileRequest):
             raise TypeError("a program must be made by ptcc.compile(source)")
         self._request = request
-        executable = request.executable(unit_for(request.with_runtime(runtime)))
-        super().__init__(executable, Toolbox.of(request.tools), tools_declared_in(request.source), runtime)
+        is_inline = limits.isolation == "inline"
+        with worker_faults_as_errors(request.source):
+            unit, _ = unit_for(request.with_runtime(runtime), AHEAD_OF_TIME if is_inline else limits)
+        tools, declared = Toolbox.of(request.tools), tools_declared_in(request.source)
+        super().__init__(
+            request.executable(unit), tools, declared, runtime, DEFAULT_LIMITS if is_inline else limits
+        )
 
     @property
     def source(self) -> str:
@@ -114,8 +123,15 @@ class Program(Runnable, Generic[Value]):
         """The value, or else raises `ProgramError`."""
         return self.run(inputs).unwrap()
 
+    def _run_request(self, *given: Any, **more: Any) -> RunRequest:
+        """What a worker compiled runs only in one, whatever a run's limits say."""
+        request = super()._run_request(*given, **more)
+        if request.limits.isolation == "inline" and self._limits.isolation != "inline":
+            request.limits = replace(request.limits, isolation=self._limits.isolation)
+        return request
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self._request, self._runtime)
+        return Program, (self._request, self._runtime, self._limits)
 
     def __repr__(self) -> str:
         return f"<ptcc.Program {' '.join(self.source[:200].split())[:60]!r}>"

@@ -5,7 +5,11 @@
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
+from ptc_runtime.budget.meter import paced
+from ptc_runtime.errors import LimitExceeded
 from ptcc.codemode.feedback import Attempt
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import SLIPS, Diagnostic, warning
@@ -29,10 +33,14 @@ class CarriedSlips:
         own = slips_in(attempt)
         if attempt.fail is not None or not (own or self._by_name):
             return
+        with suppress(LimitExceeded):
+            attempt.step._budget.run(partial(self._follow, attempt, own))
+
+    def _follow(self, attempt: Attempt, own: list[Diagnostic]) -> None:
         program, _ = expand(read(attempt.source), frozenset(attempt.before._values))
         known, kept = dict(self._by_name), dict(self._by_name)
         definitions = [node for node in ir.walk(program) if type(node) is ir.Def]
-        for node in sorted(definitions, key=lambda node: node.at[2:]):
+        for node in paced(sorted(definitions, key=lambda node: node.at[2:])):
             inside, through = _within(own, node), [slip for _, slip in _reads(node.value, known)]
             known[node.name] = list(dict.fromkeys(inside + through))
             # A function's own body is checked again with each program that calls it.

@@ -139,7 +139,8 @@ class CompiledAgent(Program[Value], Agent):
             return as_tool_result(self._finished(execute(request)))
 
     def _finished(self, step: Step) -> Step:
-        if step.ok and (schema := self._options.whole_schema) and (misfit := schema.misfit(step.value)):
+        schema = self._options.whole_schema
+        if step.ok and schema and (misfit := schema.misfit(step.value, step._budget)):
             step.value, step.fail = None, misfit
         return step
 

@@ -310,7 +310,10 @@ class AgentLoop:
     def _fall_back(self, spent: Failure) -> tuple[Any, Failure | None]:
         """On the latest value that a program ended with, if it fits and no later turn failed."""
         attempt = self._replies.fallback
-        if attempt is not None and (found := self._options.check_answer(attempt.step.value))[1] is None:
+        if (
+            attempt is not None
+            and (found := self._options.check_answer(attempt.step.value, attempt.step))[1] is None
+        ):
             self._fell_back = True
             return found
         return None, spent

@@ -1,13 +1,15 @@
 """An agent's options, grouped by job. The caller gives them flat, when the agent is made or for one run."""
 
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from ptc_runtime import Failure, Limits, Signature
+from ptc_runtime import Failure, Limits, Signature, Step
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.locks import cached_property
 from ptc_runtime.run.report import failure
 from ptc_runtime.run.request import as_limits
@@ -358,16 +360,21 @@ class Options:
             return None
         from ptcc.agent.schemas import Schema  # jsonschema is slow to import
 
-        return Schema(self.task.json_schema, self.programs.run_limits)
+        return Schema(self.task.json_schema)
 
-    def check_answer(self, value: Any) -> tuple[Any, Failure | None]:
-        """What the caller gets for an exported value, if it fits the signature."""
+    def check_answer(self, value: Any, step: Step | None = None) -> tuple[Any, Failure | None]:
+        """What the caller gets for an exported value, if it fits the signature. `step` gave it."""
+        budget, task = ReadingBudget(self.programs.run_limits) if step is None else step._budget, self.task
+
+        def as_declared() -> Any:
+            short = rounded(value, task.float_precision)
+            return short if task.contract is None else task.contract.result(short)
+
         try:
-            value = rounded(value, self.task.float_precision)
-            value = value if self.task.contract is None else self.task.contract.result(value)
+            value = budget.run(as_declared, context=copy_context())
         except Exception as error:
             return None, failure(error)
-        misfit = self.whole_schema.misfit(value) if self.whole_schema else None
+        misfit = self.whole_schema.misfit(value, budget) if self.whole_schema else None
         return value if misfit is None else None, misfit
 
 

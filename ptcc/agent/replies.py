@@ -75,7 +75,7 @@ class Replies:
         held: HeldResults,
         feedback: Feedback,
         schema: dict[str, Any] | None,
-        check_answer: Callable[[Any], tuple[Any, Failure | None]],
+        check_answer: Callable[..., tuple[Any, Failure | None]],
     ) -> None:
         self._turns, self._runner, self._held, self._feedback = turns, runner, held, feedback
         self._schema, self._check_answer = schema, check_answer
@@ -118,7 +118,7 @@ class Replies:
         attempt = await self._attempt(source, turn)
         step, fail = attempt.step, attempt.fail
         if fail is None and (step._returned or self._turns.single_shot):
-            turn.value, misfit = self._check_answer(step.value)
+            turn.value, misfit = self._check_answer(step.value, step)
             if misfit is None:
                 await self._held.hold(attempt, turn.number)
             else:

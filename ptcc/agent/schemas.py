@@ -10,9 +10,9 @@ from jsonschema import Draft202012Validator, FormatChecker, SchemaError, Validat
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from ptc_runtime import Failure, Limits
-from ptc_runtime.budget.limits import for_reading
-from ptc_runtime.budget.meter import ENTRY, metered, paced, spend
+from ptc_runtime import Failure
+from ptc_runtime.budget.meter import ENTRY, paced, spend
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.errors import Fault, Stop
 from ptcc.agent.patterns import compile_pattern
 from ptcc.agent.templates import as_json
@@ -23,8 +23,8 @@ _LONGEST_PROBLEM: Final = 200
 
 
 class Schema:
-    def __init__(self, schema: dict[str, Any], limits: Limits) -> None:
-        """Raises `ValueError` for one that cannot be used. An answer is checked under `limits`."""
+    def __init__(self, schema: dict[str, Any]) -> None:
+        """Raises `ValueError` for one that cannot be used."""
         dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
         try:
             dialect.check_schema(schema, format_checker=_formats(dialect))
@@ -41,12 +41,11 @@ class Schema:
         for part in parts_of(root):
             if isinstance(part.get("$schema"), str) and part["$schema"].startswith("http"):
                 del part["$schema"]
-        self._validator, self._limits = bounded(root, registry=Registry()), limits
-        self._given = schema
+        self._validator, self._given = bounded(root, registry=Registry()), schema
 
-    def misfit(self, value: Any) -> Failure | None:
+    def misfit(self, value: Any, budget: ReadingBudget) -> Failure | None:
         try:
-            problems = metered(for_reading(self._limits), lambda: self._problems(value))
+            problems = budget.run(lambda: self._problems(value))
         except (Stop, Unresolvable, ValueError, ArithmeticError, RecursionError) as error:
             why = error.message if isinstance(error, Stop) else str(error)
             problems = [f"it could not be checked: {why[:_LONGEST_PROBLEM]}"]
@@ -55,7 +54,7 @@ class Schema:
         return Failure("validation_error", f"the result does not fit the schema: {'; '.join(problems)}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self._given, self._limits)
+        return Schema, (self._given,)
 
     def _problems(self, value: Any) -> list[str]:
         found = islice(self._validator.iter_errors(_paced_copy(json.loads(as_json(value)))), _MOST_PROBLEMS)

@@ -15,7 +15,7 @@ from ptc_runtime.run.memory import NO_MEMORY
 from ptc_runtime.signatures.types import ANY, Record
 from ptc_runtime.values import MISSING, Stream, Var
 from ptcc.codemode.habits import FOREIGN_SYNTAX
-from ptcc.codemode.previews import ALL_DIGITS, cut, preview, untrusted
+from ptcc.codemode.previews import ALL_DIGITS, cut, drawing_on, preview, untrusted
 from ptcc.codemode.samples import is_vague, shape_lines
 from ptcc.compiler.diagnostics import SLIPS, Diagnostic
 
@@ -97,6 +97,10 @@ class ProgramFeedback:
 
     def on_program(self, attempt: Attempt, *, wants_value: bool = False) -> str:
         """With `wants_value`, the value is what the model ran the program for."""
+        with drawing_on(attempt.step._budget):
+            return self._worded(attempt, wants_value)
+
+    def _worded(self, attempt: Attempt, wants_value: bool) -> str:
         warnings = attempt.warnings
         if attempt.fail is None:
             parts = ["The program ran.", *(list(self._results(attempt, wants_value)) or [_NO_VALUE])]

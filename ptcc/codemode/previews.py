@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from math import isfinite
 from typing import Any, Final, TypeVar
 
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import metered
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.values import Keyword, Set, Stream
 from ptc_runtime.values.adopt import sample
 from ptc_runtime.values.keys import from_key
@@ -25,6 +28,9 @@ _DIGITS: Final = 4
 _DEEPEST: Final = 8
 _LEAST_ENTRIES: Final = 20
 _PREVIEW_LIMITS: Final = Limits(timeout=2)
+_SHORTEST_PREVIEW: Final = 0.02
+"""Seconds, once the budget is spent: the model must still be told of the writes that were made."""
+_BUDGET: Final = ContextVar[ReadingBudget | None]("ptc_preview_budget", default=None)
 
 _Result = TypeVar("_Result")
 
@@ -45,7 +51,18 @@ def cut(written: str, most: int) -> str:
 
 def apart(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Runs apart from any program, so a value that holds code can neither call a tool nor take long."""
-    return metered(_PREVIEW_LIMITS, lambda: function(*arguments))
+    if (budget := _BUDGET.get()) is None:
+        return metered(_PREVIEW_LIMITS, lambda: function(*arguments))
+    return budget.run(lambda: function(*arguments), budget.share(_SHORTEST_PREVIEW))
+
+
+@contextmanager
+def drawing_on(budget: ReadingBudget) -> Iterator[None]:
+    token = _BUDGET.set(budget)
+    try:
+        yield
+    finally:
+        _BUDGET.reset(token)
 
 
 def preview(value: Any, most_chars: int, most_items: int, digits: int | None = None) -> str:

@@ -7,12 +7,11 @@ from typing import Final
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.locks import process_lock
 from ptc_runtime.run.unit import Unit
-from ptcc.compiler.pipeline import LONGEST_COMPILE, Compilation, CompileRequest
+from ptcc.compiler.pipeline import Compilation, CompileRequest, charged
 
 _MOST_PROGRAMS: Final = 512
 _MOST_WEIGHT: Final = 2**21
 _NAME_WEIGHT: Final = 4
-_AHEAD_OF_TIME: Final = Limits(timeout=LONGEST_COMPILE)
 
 
 def _weight(key: CompileRequest) -> int:
@@ -27,19 +26,23 @@ class _Cache:
         self._weight = 0
         self._lock = process_lock()
 
-    def unit_for(self, request: CompileRequest, limits: Limits = _AHEAD_OF_TIME) -> Unit:
-        """With isolation, a worker compiles it, and only a worker can run what it made."""
+    def unit_for(self, request: CompileRequest, limits: Limits) -> tuple[Unit, float]:
+        """With the seconds that compiling takes from the run's limits.
+
+        With isolation, a worker compiles it, and only a worker can run what it made.
+        """
         is_inline = limits.isolation == "inline"
         with self._lock:
             if (unit := self._units.get((request, is_inline))) is not None:
                 self._units.move_to_end((request, is_inline))
-                return unit
+                return unit, 0.0
         if is_inline:
-            unit = Compilation(request, limits.timeout).load()
+            compilation = Compilation(request, limits)
+            unit, seconds = compilation.load(), compilation.seconds
         else:
             from ptcc.compiler.remote import compile_in_worker
 
-            unit = compile_in_worker(request, limits)
+            unit, seconds = compile_in_worker(request, limits)
         # The key leaves out the tools and the prelude themselves, so that the cache keeps neither alive.
         key = replace(request, tools=None, prelude=None)
         with self._lock:
@@ -47,7 +50,7 @@ class _Cache:
                 self._weight += _weight(key)
             while len(self._units) > _MOST_PROGRAMS or self._weight > _MOST_WEIGHT:
                 self._weight -= _weight(self._units.popitem(last=False)[0][0])
-        return unit
+        return unit, charged(seconds, request.source, limits)
 
 
 unit_for: Final = _Cache().unit_for

@@ -1,10 +1,13 @@
 """What the compiler has to say about a program."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Final, NamedTuple
 
 from ptc_runtime import Failure
+from ptc_runtime.errors import Stop
 from ptc_runtime.run.diagnostic import Diagnostic as Diagnostic
+from ptc_runtime.run.report import Reported, failure
 
 SLIPS: Final = frozenset({
     "unknown_field", "missing_input", "constant_comparison", "closed_object",
@@ -66,6 +69,16 @@ class CompileError(Exception):
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.message}"
+
+
+@contextmanager
+def worker_faults_as_errors(source: str) -> Iterator[None]:
+    """For callers that give no Step in which to report them."""
+    try:
+        yield
+    except (Reported, Stop) as fault:
+        fail = failure(fault)
+        raise CompileError(source, [error(fail.reason, fail.message, START)]) from None
 
 
 def as_failure(refused: CompileError) -> Failure:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from math import inf
 from time import monotonic
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Final, Protocol, cast
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from ptc_runtime.run.library import Library
     from ptc_runtime.signatures.contract import Contract
 
-LONGEST_COMPILE: Final = 60.0
+AHEAD_OF_TIME: Final = Limits(timeout=60)
 _SHORTEST_COMPILE: Final = 1.0
 """Seconds that compiling may take however small the run's timeout, since the first one imports modules."""
 _MOST_OPTIMIZED_NODES: Final = 10_000
@@ -108,16 +109,22 @@ def check_size(source: str, limits: Limits = DEFAULT_LIMITS) -> None:
         raise CompileError(source[:200], [too_long])
 
 
-def allowance(source: str, timeout: float) -> float:
+def allowance(source: str, limits: Limits) -> float:
     """Up to twice the time for a long source, so that the default limits admit what `max_source` does."""
     length = min(len(source) / DEFAULT_LIMITS.max_source, 1)
-    return max(timeout * (1 + length), _SHORTEST_COMPILE)
+    return max(min(limits.timeout * (1 + length), limits.wall_timeout or inf), _SHORTEST_COMPILE)
 
 
-def too_costly(spent: Exception) -> Diagnostic:
+def charged(seconds: float, source: str, limits: Limits) -> float:
+    """What compiling for so long takes from the run, so that both together end within the `allowance`."""
+    return max(seconds + min(limits.timeout, limits.wall_timeout or inf) - allowance(source, limits), 0.0)
+
+
+def too_costly(spent: Exception, source: str, limits: Limits) -> Diagnostic:
     if isinstance(spent, LimitExceeded) and spent.reason == "timeout":
-        hint = "pass data as an input, not in the source, or raise Limits(timeout=...)"
-        return error("source_limit_exceeded", "compiling took too long", START, hint, reason="timeout")
+        name = "wall_timeout" if (limits.wall_timeout or inf) <= allowance(source, limits) else "timeout"
+        hint = f"pass data as an input, not in the source, or raise Limits({name}=...)"
+        return error("source_limit_exceeded", "compiling took too long", START, hint, reason=name)
     if isinstance(spent, LimitExceeded) and spent.reason == "recursion_limit":
         return error("source_limit_exceeded", spent.message, START, "split it up")
     return error("source_limit_exceeded", "the program is too complex to compile", START, "split it up")
@@ -147,23 +154,26 @@ class Compilation:
     The passes change the IR in place, so look at a stage before asking for a later one.
     """
 
-    def __init__(self, request: CompileRequest, timeout: float = LONGEST_COMPILE) -> None:
-        self.request = request
-        self._seconds_left = allowance(request.source, timeout)
+    def __init__(self, request: CompileRequest, limits: Limits = AHEAD_OF_TIME) -> None:
+        self.request, self._limits = request, limits
+        self.seconds = 0.0
+        """That the stages so far have taken."""
 
     @contextmanager
     def _stage(self) -> Iterator[None]:
         """Gives a stage a meter of its own, since a tool may compile in the middle of another run."""
-        meter = Meter(Limits(timeout=max(self._seconds_left, 1e-9), max_memory=2**62), {})
+        source = self.request.source
+        left = max(allowance(source, self._limits) - self.seconds, 1e-9)
+        meter = Meter(Limits(timeout=left, max_memory=2**62), {})
         token = METER.set(meter)
         try:
             yield
         except Refusal as refusal:
-            raise CompileError(self.request.source, [refusal.diagnostic]) from None
+            raise CompileError(source, [refusal.diagnostic]) from None
         except (LimitExceeded, RecursionError) as spent:
-            raise CompileError(self.request.source, [too_costly(spent)]) from None
+            raise CompileError(source, [too_costly(spent, source, self._limits)]) from None
         finally:
-            self._seconds_left -= monotonic() - meter.started
+            self.seconds += monotonic() - meter.started
             METER.reset(token)
 
     @cached_property
@@ -214,6 +224,11 @@ class Compilation:
         said = {(each.code, each.line, each.column) for each in found}
         found = found + [each for each in certain if (each.code, each.line, each.column) not in said]
         return Review(found, expected) if found or expected else None
+
+    def findings(self, *, for_data: bool) -> tuple[list[Diagnostic], Review | None]:
+        """What `check` reports: the diagnostics, or a review that has them and is yet to see the data."""
+        review = self.review if for_data else None
+        return self.diagnostics, review
 
     @property
     def tool_names(self) -> frozenset[str]:

@@ -8,8 +8,11 @@ import io
 import json
 import pickle
 from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import astuple
 from functools import partial
+from math import inf
 from types import SimpleNamespace
 from typing import Any, Final
 
@@ -29,54 +32,99 @@ from ptc_runtime.signatures.contract import Contract
 from ptc_runtime.signatures.signature import Signature
 from ptc_runtime.signatures.validator import Validator
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
-from ptcc.compiler.pipeline import LONGEST_COMPILE, Compilation, CompileRequest, allowance, too_costly
+from ptcc.compiler.pipeline import AHEAD_OF_TIME, Compilation, CompileRequest, allowance, too_costly
 
-_LOADING_SECONDS: Final = LONGEST_COMPILE
+_Job = Callable[[Compilation], list[Any]]
+
+_LOADING_SECONDS: Final = AHEAD_OF_TIME.timeout
 """A worker imports the compiler, and compiles the prelude, before the program's allowance starts."""
 
 
-def compile_in_worker(request: CompileRequest, limits: Limits) -> Unit:
-    """Raises `CompileError` for a fault of the program, and `Reported` or `Stop` for one of the worker."""
-    file = io.BytesIO()
-    _RequestPickler(file, pickle.HIGHEST_PROTOCOL).dump(partial(_answer, request, limits.timeout))
-    seconds = allowance(request.source, limits.timeout)
+def compile_in_worker(request: CompileRequest, limits: Limits) -> tuple[Unit, float]:
+    """With the seconds that it took.
+
+    Raises `CompileError` for a fault of the program, and `Reported` or `Stop` for one of the worker.
+    """
+    with _answer_to(_compiled, request, limits) as answer:
+        match answer:
+            case ["compiled", str(code), bool(exports), review, float(seconds)] if 0 <= seconds < inf:
+                entry = SealedCode(b64decode(code))
+                return Unit(entry, request.source, exports, None, review=_review(review)), seconds
+        raise ValueError
+
+
+def check_in_worker(
+    request: CompileRequest, limits: Limits, *, for_data: bool
+) -> tuple[list[Diagnostic], Review | None]:
+    """As `Compilation.findings`. Raises as `compile_in_worker` does."""
+    with _answer_to(partial(_checked, for_data), request, limits) as answer:
+        match answer:
+            case ["checked", list(found), review]:
+                return list(map(_diagnostic, found)), _review(review)
+        raise ValueError
+
+
+@contextmanager
+def _answer_to(job: _Job, request: CompileRequest, limits: Limits) -> Iterator[Any]:
+    """The block raises `ValueError` or the like for an answer that it cannot read."""
+    file, source = io.BytesIO(), request.source
+    _RequestPickler(file, pickle.HIGHEST_PROTOCOL).dump(partial(_answer, job, request, limits))
+    seconds = allowance(source, limits)
     own_limits = Limits(
         timeout=_LOADING_SECONDS + seconds,
         max_memory=max(limits.max_memory, DEFAULT_LIMITS.max_memory),
         isolation=limits.isolation,
     )
-    job = Executable(Unit(RemoteCall(file.getvalue(), seconds), "", False, None))
-    step = execute(RunRequest(job, {}, limits=own_limits, span_name=None))
-    if step.fail is None:
-        return _read_answer(step.value, request.source)
-    if step.fail.reason in ("timeout", "memory_exceeded"):
-        raise CompileError(request.source, [too_costly(LimitExceeded(step.fail.reason, step.fail.message))])
-    raise Reported(step.fail)
-
-
-def _answer(request: CompileRequest, timeout: float) -> str:
-    """Runs in the worker."""
+    call = Executable(Unit(RemoteCall(file.getvalue(), seconds), "", False, None))
+    step = execute(RunRequest(call, {}, limits=own_limits, span_name=None))
+    if (fail := step.fail) is not None and fail.reason in ("timeout", "memory_exceeded"):
+        raise CompileError(source, [too_costly(LimitExceeded(fail.reason, fail.message), source, limits)])
+    if fail is not None:
+        raise Reported(fail)
     try:
-        unit = Compilation(request, timeout).load()
+        match answer := json.loads(step.value):
+            case ["refused", [_, *_] as found]:
+                refusal = list(map(_diagnostic, found))
+            case _:
+                yield answer
+                return
+    except (LookupError, RecursionError, TypeError, ValueError):
+        raise Stop(
+            "worker_crashed", "the worker process answered the compiler with what makes no sense"
+        ) from None
+    raise CompileError(source, refusal)
+
+
+def _answer(job: _Job, request: CompileRequest, limits: Limits) -> str:
+    """Runs in the worker, as do the jobs."""
+    try:
+        return json.dumps(job(Compilation(request, limits)))
     except CompileError as refused:
         return json.dumps(["refused", list(map(astuple, refused.diagnostics))])
-    review = unit.review or Review((), ())
-    found, expected = (list(map(astuple, each)) for each in (review.diagnostics, review.expectations))
-    return json.dumps(["compiled", b64encode(pack_unit(unit)).decode(), unit.exports, found, expected])
 
 
-def _read_answer(answer: Any, source: str) -> Unit:
-    try:
-        match json.loads(answer):
-            case ["refused", [_, *_] as found]:
-                raise CompileError(source, list(map(_diagnostic, found)))
-            case ["compiled", str(code), bool(exports), list(found), list(expected)]:
-                review = Review(map(_diagnostic, found), map(_expectation, expected))
-                entry = SealedCode(b64decode(code))
-                return Unit(entry, source, exports, None, review=review if found or expected else None)
-    except (LookupError, RecursionError, TypeError, ValueError):
-        pass
-    raise Stop("worker_crashed", "the worker process answered the compiler with what makes no sense")
+def _compiled(compilation: Compilation) -> list[Any]:
+    unit = compilation.load()
+    code = b64encode(pack_unit(unit)).decode()
+    return ["compiled", code, unit.exports, _fields_of(unit.review), compilation.seconds]
+
+
+def _checked(for_data: bool, compilation: Compilation) -> list[Any]:
+    found, review = compilation.findings(for_data=for_data)
+    return ["checked", list(map(astuple, found)), _fields_of(review)]
+
+
+def _fields_of(review: Review | None) -> Any:
+    return review and [list(map(astuple, each)) for each in (review.diagnostics, review.expectations)]
+
+
+def _review(fields: Any) -> Review | None:
+    match fields:
+        case None:
+            return None
+        case [list(found), list(expected)]:
+            return Review(map(_diagnostic, found), map(_expectation, expected))
+    raise ValueError
 
 
 def _diagnostic(fields: Any) -> Diagnostic:

@@ -130,7 +130,7 @@ class Handlers:
         except CompileError as refused:
             return given.program, refused.diagnostics
         text, dropped = ModelSource.of(given.program, self._limits)
-        found = api.check(text, _signature(given.output_schema), **self._granted)
+        found = api.check(text, _signature(given.output_schema), limits=self._limits, **self._granted)
         return text, [*found, dropped] if dropped else found
 
     async def _start_session(self, given: arguments.SessionStart, client: str | None) -> types.CallToolResult:

@@ -4,6 +4,7 @@ import enum
 import json
 import marshal
 import os
+import pickle
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -65,6 +66,9 @@ def test_failures_and_warnings_are_those_of_an_inline_run(source, options, said)
     inline, isolated = (ptcc.run(source, tools=TOOLS, limits=each, **options) for each in (None, PROCESS))
     assert (isolated.value, isolated.fail, isolated.warnings) == (inline.value, inline.fail, inline.warnings)
     assert said == (isolated.fail.reason if isolated.fail else isolated.warnings[0].code)
+    assert ptcc.check(source, tools=TOOLS, limits=PROCESS, **options) == ptcc.check(
+        source, tools=TOOLS, **options
+    )
 
 
 def test_data_is_followed_through_a_function_of_an_earlier_turn():
@@ -86,6 +90,10 @@ def by_an_agent(source, _):
         lambda source, _: ptcc.CodeMode({}, limits=PROCESS).run(source),
         lambda source, folder: ptcc.Workspace(folder).program(source, limits=PROCESS),
         by_an_agent,
+        lambda source, _: ptcc.compile(source, limits=PROCESS).run(),
+        lambda source, _: ptcc.compile(source, limits=PROCESS).run(limits=ptcc.Limits(timeout=9)),
+        lambda source, _: pickle.loads(pickle.dumps(ptcc.compile(source, limits=PROCESS))).run(),
+        lambda source, _: ptcc.check(source, limits=PROCESS) or ptcc.run(source, limits=PROCESS),
     ],
 )
 def test_the_host_neither_compiles_a_program_nor_loads_its_code(monkeypatch, tmp_path, run):
@@ -126,6 +134,9 @@ def test_a_compiler_that_is_stuck_greedy_or_dead_fails_its_run_alone(monkeypatch
     monkeypatch.setattr(remote, "allowance", lambda *_: 0.05 if reason == "timeout" else 60)
     compiler_is(*call)
     assert ptcc.run(source, limits=PROCESS).fail.reason == reason
+    assert [found.severity for found in ptcc.check(source, limits=PROCESS)] == ["error"]
+    with pytest.raises(ptcc.CompileError, match=f"^{reason}:"):
+        ptcc.compile(source, limits=PROCESS)
     monkeypatch.undo()
     assert ptcc.run(source, limits=PROCESS).value == 3
 
@@ -136,9 +147,10 @@ def test_a_compiler_that_is_stuck_greedy_or_dead_fails_its_run_alone(monkeypatch
         None,
         ["refused", []],
         ["refused", [["error", "code", 1]]],
-        ["compiled", "A", True, [], []],
-        ["compiled", "", True, [], [["field", ":a", [], [1, 1, 1, 2], True, []]]],
-        ["compiled", "", True, [], [["field", ":a", [[{}]], [1, 1, 1, 2], True, []]]],
+        ["compiled", "A", True, None, 0.0],
+        ["compiled", "", True, None, -1.0],
+        ["compiled", "", True, [[], [["field", ":a", [], [1, 1, 1, 2], True, []]]], 0.0],
+        ["compiled", "", True, [[], [["field", ":a", [[{}]], [1, 1, 1, 2], True, []]]], 0.0],
     ],
 )
 def test_a_garbled_answer_is_a_failure(compiler_is, answer):

@@ -51,11 +51,6 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-def for_reading(limits: Limits) -> Limits:
-    """For the host's work on what a run left. It copies the caller's data too, which the run was free of."""
-    return Limits(timeout=max(limits.timeout, 1), max_memory=4 * max(limits.max_memory, 4 * MIB))
-
-
 def isolated(limits: Limits) -> Limits:
     """For a program that must not run in the host."""
     return replace(limits, isolation="process") if limits.isolation == "inline" else limits

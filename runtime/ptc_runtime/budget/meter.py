@@ -58,6 +58,9 @@ class Clock:
     def deadline(self) -> float:
         return self.started + self.waited + self.allowed
 
+    def seconds_used(self) -> float:
+        return self.limits.timeout - self.deadline + monotonic()
+
     def wall_time_left(self) -> float:
         wall = self.limits.wall_timeout
         return inf if wall is None else max(self.started + wall - monotonic(), 0.0)

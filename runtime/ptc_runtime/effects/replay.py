@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from time import monotonic, thread_time
+from time import monotonic
 from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
 from ptc_runtime.budget.limits import Limits
 from ptc_runtime.budget.meter import untimed
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.concurrency.scheduler import cancellation, scheduler_of
 from ptc_runtime.effects.approvals import REJECTED, WAITING, Answer, CallEvent, Pause, Reject
 from ptc_runtime.effects.arguments import (
@@ -328,11 +329,11 @@ class Replay(Readings):
             log.least_refused = max(estimate(result), _LARGE_BYTES)
         return ""
 
-    def absorb(self, calls: Iterable[LoggedCall], limits: Limits) -> None:
+    def absorb(self, calls: Iterable[LoggedCall], budget: ReadingBudget) -> None:
         """Enters the calls of a run that kept no log as it went. Large ones give way once time is up."""
-        end = thread_time() + limits.timeout
+        began, before, limits = monotonic(), self.log.result_bytes, budget.share()
         for name, args, result, error, _, path, number, effect, *lost in calls:
-            if estimate([args, result]) > _LARGE_BYTES and thread_time() > end:
+            if estimate([args, result]) > _LARGE_BYTES and monotonic() > began + limits.timeout:
                 args, lost = {}, ["args", "result"]
             if self.prefix + (position := f"{path}{number}") not in self.log.entries:
                 asked = "" if "args" in lost else args_digest(args, limits)
@@ -343,6 +344,8 @@ class Replay(Readings):
                 else:
                     entry.status = "done" if error is None else "failed"
                     self._enter(position, entry, result, limits)
+        budget.seconds_left -= monotonic() - began
+        budget.bytes_left -= self.log.result_bytes - before
 
     def forget_last_failure(self) -> None:
         """Lets the next run try again the call that ended this one, if to repeat it is safe."""

@@ -50,7 +50,7 @@ _Place = tuple[str, int]
 """The path and the number of a call, in the effect log."""
 
 
-def evaluate_in_worker(unit: Unit, run: Run, progress: Any) -> tuple[Any, Any]:
+def evaluate_in_worker(unit: Unit, run: Run, progress: Any, time_left: float) -> tuple[Any, Any]:
     """As `execute.evaluate`."""
     if os.name != "posix":
         raise Stop("worker_crashed", 'isolation="process" needs a POSIX system, such as Linux or macOS')
@@ -72,12 +72,12 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any) -> tuple[Any, Any]:
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
     if type(packed) is SealedCode:
         packed = packed.packed
-    job = portable.dumps((packed, budgets, tools, readings, *state), table, bundles)
+    job = portable.dumps((packed, budgets, time_left, tools, readings, *state), table, bundles)
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
     except OSError as error:
         raise Stop("worker_crashed", f"no worker process could be started: {error.strerror}") from None
-    conversation = _Conversation(worker, run, table, unit.source)
+    conversation = _Conversation(worker, run, table, unit.source, time_left)
     try:
         return conversation.hold(job, needs_javascript=type(packed) is Script)
     finally:
@@ -85,12 +85,12 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any) -> tuple[Any, Any]:
 
 
 class _Conversation:
-    def __init__(self, worker: Worker, run: Run, table: Table, source: str) -> None:
+    def __init__(self, worker: Worker, run: Run, table: Table, source: str, time_left: float) -> None:
         self._worker, self._run, self._meter, self._table = worker, run, run.meter, table
         self._source = source
         self._worker_is_fit = False
         self._sent = 0
-        self._time_left = run.meter.limits.timeout
+        self._time_left = time_left
         self._kill_at: float | None = None
         self._logs: dict[int, list[LoggedCall]] = {}
         """The call that each request led to, if any."""

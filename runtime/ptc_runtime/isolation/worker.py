@@ -101,13 +101,12 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     for unwanted in kept.keys() - map(int, wanted):
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
-    unit, limits, tools, readings, inputs, remembered, history, journal, library, budget, progress = (
-        portable.loads(job, table)
-    )
+    unit, limits, time_left, tools, readings, *state = portable.loads(job, table)
+    inputs, remembered, history, journal, library, budget, progress = state
     unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
-    meter.waited, meter.started = meter.started - float(started), float(started)
+    meter.waited, meter.started, meter.allowed = meter.started - float(started), float(started), time_left
     gateway, definitions, output = _RemoteGateway(readings), Definitions(remembered), Output(_ReportedLines())
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,

@@ -11,7 +11,6 @@ from time import monotonic
 from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
-from ptc_runtime.budget.limits import for_reading
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
@@ -50,7 +49,7 @@ def execute(request: RunRequest) -> Step:
             return concluded(execute(replace(request, span_name=None)))
     program = request.program
     if type(program) is Executable and not (
-        program.library or request.tools.has_effects or request.effects or request.replay
+        program.library or request.tools.has_effects or request.effects or request.replay or request.spent
     ):
         return copy_context().run(_execute, request, Meter(request.limits, request.inputs), True)
     if isinstance(linked := link(request), Step):
@@ -147,7 +146,9 @@ def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
     """Opens and closes a log, if the run needs one and is not part of another's."""
 
     def attempt() -> Step:
-        step = copy_context().run(_execute, request, new_meter())
+        meter = new_meter()
+        meter.started -= request.spent
+        step = copy_context().run(_execute, request, meter)
         step._glance()
         return step
 
@@ -196,7 +197,8 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
         else:
             from ptc_runtime.isolation.host import evaluate_in_worker
 
-            result, value = evaluate_in_worker(program.unit, run, before.memory._progress)
+            time_left = limits.timeout - request.spent
+            result, value = evaluate_in_worker(program.unit, run, before.memory._progress, time_left)
         if type(value) not in PLAIN_SCALARS and not (is_plain and _looks_writable(value, meter)):
             require_writable(value, "the result")
         if meter.awaits_receiver:
@@ -207,7 +209,7 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
             value = contract.result(value)
         memory = Memory._left_by(meter, definitions) if definitions else NO_MEMORY
         step = Step(value, None, memory, run.output.lines)
-        step._result, step._returned = result, run.returned
+        step._result, step._returned, step._reading = result, run.returned, memory._reading
     except Exception as error:
         step = Step(None, fail := failure(error), before.memory, run.output.lines)
         if fail.reason == "tool_error":
@@ -216,17 +218,16 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
         meter.leave()
     if journal:
         step.journal.update(journal)
-    if gateway.replay is None:
-        step._log, step._limits = program.unit.source, limits
-    else:
-        _hand_over(gateway.replay, step, request, run)
     step._warnings = [*run.warnings, *as_diagnostics(drawn)] if (drawn := WARNINGS.get()) else run.warnings
     step.summaries, step._calls = run.summaries, run.calls
     step._times = (duration := monotonic() - meter.started, meter.waited)
+    step._log, step._limits = program.unit.source, limits
+    if gateway.replay is not None:
+        _hand_over(gateway.replay, step, request, run)
     if (review := program.unit.review) is not None and not review.is_plainly_met(run.inputs):
         remembered, adopted = before.memory._values, ADOPTED.get()
         data = {**run.inputs}, remembered, before.history, run.calls
-        step._review = review, *data, run.tools, adopted, limits
+        step._review = review, *data, run.tools, adopted
         if duration > _WORTH_A_GLANCE:
             step._glance()
     return step
@@ -249,7 +250,7 @@ def _looks_writable(value: Any, meter: Meter) -> bool:
 def _hand_over(replay: Replay, step: Step, request: RunRequest, run: Run) -> None:
     step._log = replay
     if not replay.is_eager:
-        replay.log.unentered.append(partial(replay.absorb, run.calls, for_reading(request.limits)))
+        replay.log.unentered.append(partial(replay.absorb, run.calls, step._budget))
     if request.replay is None:  # the run made its log on the way, for a clock, say, or a `Pause`
         replay.log.program = cast(Executable, request.program).unit.source
         close_log(replay.log, step)

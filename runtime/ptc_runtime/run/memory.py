@@ -1,12 +1,13 @@
 """Definitions between runs."""
 
 from collections.abc import Iterator, Mapping
-from time import monotonic
+from contextlib import suppress
+from functools import partial
 from typing import Any, Final
 
 from ptc_runtime.budget.census import parts_of
-from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits, for_reading
 from ptc_runtime.budget.meter import Meter, metered, spin
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.errors import Exit, Stop
 from ptc_runtime.values import PLAIN_SCALARS, Deferred, Opaque, Stream
@@ -21,19 +22,20 @@ class Memory(Mapping[str, Any]):
     A value that has no such copy, such as an endless sequence, is opaque as a whole.
     """
 
-    __slots__ = ("_limits", "_progress", "_reading", "_values")
+    __slots__ = ("_has_copy", "_progress", "_reading", "_values")
 
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
         self._values: Mapping[str, Any] = values._values if isinstance(values, Memory) else dict(values or ())
         self._progress: Any = values._progress if isinstance(values, Memory) else None
         """What the runs so far have added to the lazy values of those before them."""
-        self._limits: Limits = values._limits if isinstance(values, Memory) else DEFAULT_LIMITS
-        self._reading: _ReadingBudget | None = None
+        self._reading: ReadingBudget | None = values._reading if isinstance(values, Memory) else None
+        self._has_copy: dict[str, bool] = values._has_copy if isinstance(values, Memory) else {}
+        """For those that have been read. To read one again takes nothing from the budget."""
 
     @classmethod
     def _left_by(cls, meter: Meter, definitions: Mapping[str, Any]) -> "Memory":
         memory = cls(definitions)
-        memory._limits = meter.limits
+        memory._reading = ReadingBudget(meter.limits, meter.seconds_used())
         memory._progress = None if meter.progress is None else meter.progress.handed_on()
         return memory
 
@@ -41,8 +43,20 @@ class Memory(Mapping[str, Any]):
         value = self._values[name]
         if type(value) in PLAIN_SCALARS or isinstance(value, Opaque | Uncopied):
             return value
-        self._reading = self._reading or _ReadingBudget(self._limits)
-        return self._reading.copy(name, value)
+        budget = self._reading = self._reading or ReadingBudget()
+        with suppress(Stop, Exit, LookupError):  # the last: a sorted map's comparator looked for a run
+            if name not in self._has_copy:
+                return self._first_copy(name, budget)
+            if self._has_copy[name]:
+                return metered(budget.whole, partial(_plain_copy, value))[0]
+        self._has_copy[name] = False
+        return Uncopied(value)
+
+    def _first_copy(self, name: str, budget: ReadingBudget) -> Any:
+        copy, size = budget.run(partial(_plain_copy, value := self._values[name]))
+        self._has_copy[name] = fits = size <= budget.bytes_left
+        budget.bytes_left -= size if fits else 0
+        return copy if fits else Uncopied(value)
 
     def __contains__(self, name: object) -> bool:
         return name in self._values
@@ -80,42 +94,12 @@ class Uncopied(Deferred):
         return "#value[with no plain copy]"
 
 
-class _ReadingBudget:
-    """One budget for all the definitions of a `Memory`. To read one a second time takes nothing from it."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._whole = whole = for_reading(limits)
-        self._seconds_left, self._bytes_left = 2.0 * whole.timeout, whole.max_memory
-        self._has_copy: dict[str, bool] = {}
-
-    def copy(self, name: str, value: Any) -> Any:
-        if name in self._has_copy:
-            return _plain_copy(value, self._whole)[0] if self._has_copy[name] else Uncopied(value)
-        began = monotonic()
-        # Half of the time, so that one value with no end leaves some for the others.
-        left = Limits(timeout=max(self._seconds_left / 2, 1e-9), max_memory=max(self._bytes_left, 1))
-        copy, size = _plain_copy(value, left)
-        if size > self._bytes_left:
-            copy, size = Uncopied(value), 0
-        self._seconds_left -= monotonic() - began
-        self._bytes_left -= size
-        self._has_copy[name] = type(copy) is not Uncopied
-        return copy
-
-
-def _plain_copy(value: Any, limits: Limits) -> tuple[Any, int]:
+def _plain_copy(value: Any) -> tuple[Any, int]:
     """With its size when written out."""
-
-    def copy() -> tuple[Any, int]:
-        if _holds_a_stream(value):
-            return Uncopied(value), 0
-        plain = export(value, 0, _keeping_code)
-        return plain, require_writable(plain, "a definition")
-
-    try:
-        return metered(limits, copy)
-    except (Stop, Exit, LookupError):  # the last: a sorted map's comparator looked for a run
+    if _holds_a_stream(value):
         return Uncopied(value), 0
+    plain = export(value, 0, _keeping_code)
+    return plain, require_writable(plain, "a definition")
 
 
 def _keeping_code(part: Any) -> Any:

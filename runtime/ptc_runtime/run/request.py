@@ -98,6 +98,8 @@ class RunRequest:
     """Its part of a log that is open already, such as an agent's."""
     span_name: str | None = "run"
     """None if it is to have no span of its own, as an agent's turn has one already."""
+    spent: float = 0.0
+    """Seconds of its limits that compiling has taken."""
 
     @classmethod
     def of(

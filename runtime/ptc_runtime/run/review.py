@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Final
 
-from ptc_runtime.budget.limits import DEFAULT_LIMITS, Limits, for_reading
-from ptc_runtime.budget.meter import metered, spend
+from ptc_runtime.budget.meter import spend
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.run.columns import HISTORY, INPUTS, ITEMS, MEMORY, TOOLS, Columns, is_field
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.expectations import Expectation, Verdict, judge
@@ -81,7 +81,7 @@ class Review:
         calls: Sequence[Sequence[Any]] = (),
         tools: "Toolbox | None" = None,
         adopted: dict[Any, Any] | None = None,
-        limits: Limits = DEFAULT_LIMITS,
+        budget: ReadingBudget | None = None,
         *,
         at_a_glance: bool = False,
     ) -> list[Diagnostic]:
@@ -97,7 +97,7 @@ class Review:
         earlier = {str(turns_ago): result for turns_ago, result in enumerate(history, 1)}
         roots = {INPUTS[1:]: inputs, TOOLS[1:]: results, MEMORY[1:]: memory, HISTORY[1:]: earlier}
         columns = Columns(roots, _ITEMS_AT_A_GLANCE if at_a_glance else _MOST_ITEMS)
-        verdicts = metered(for_reading(limits), lambda: self._judge(columns, adopted))
+        verdicts = (budget or ReadingBudget()).run(lambda: self._judge(columns, adopted))
         if at_a_glance and columns.items_left < 0:
             raise Undecided
         settled = {(_code(expected), *expected.at) for expected, verdict in verdicts if verdict}

@@ -5,9 +5,10 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, Generic, Literal, TypeAlias
 
-from ptc_runtime.budget.limits import DEFAULT_LIMITS, for_reading
+from ptc_runtime.budget.limits import DEFAULT_LIMITS
+from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.effects.approvals import WAITING, PendingCall
 from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.effects.log import EffectLog
@@ -29,6 +30,9 @@ else:
 
 MaybeNone: TypeAlias = Any
 """As in typeshed: for a None that callers rule out in a way that checkers cannot follow, here by `ok`."""
+
+_NOT_PICKLED: Final = ("_exception", "_reading", "_result")
+"""`_result` serves a Session, which stays in its process."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,7 @@ class Step(Generic[Value]):
         "_limits",
         "_log",
         "_pending",
+        "_reading",
         "_result",
         "_returned",
         "_review",
@@ -108,6 +113,7 @@ class Step(Generic[Value]):
         self._log: Replay | str | dict[str, Any] = ""
         """Whence the state comes: a log, or the source of a run that needed none, or the state itself."""
         self._limits = DEFAULT_LIMITS
+        self._reading: ReadingBudget | None = None
         self._result: Any = None
         self._returned = False
         self._warnings: Sequence[Diagnostic] = ()
@@ -132,7 +138,7 @@ class Step(Generic[Value]):
         """JSON data. Given as `state=`, it has the same program go on from here, and repeat no effect."""
         if isinstance(self._log, str):
             self._log = Replay(EffectLog(self._log))
-            self._log.log.unentered.append(partial(self._log.absorb, self._calls, for_reading(self._limits)))
+            self._log.log.unentered.append(partial(self._log.absorb, self._calls, self._budget))
         return deepcopy(self._log) if isinstance(self._log, dict) else self._log.log.state()
 
     @property
@@ -154,10 +160,16 @@ class Step(Generic[Value]):
         self._settle()
         return list(self._warnings)
 
+    @property
+    def _budget(self) -> ReadingBudget:
+        """Made when first needed, unless the run has made one for its memory."""
+        self._reading = self._reading or ReadingBudget(self._limits, self._times[0] - self._times[1])
+        return self._reading
+
     def _settle(self, *, at_a_glance: bool = False) -> None:
         """Looks at the run's data now, and lets go of it."""
         if (pending := self._review) is not None:
-            found = pending[0].against(*pending[1:], at_a_glance=at_a_glance)
+            found = pending[0].against(*pending[1:], self._budget, at_a_glance=at_a_glance)
             self._warnings, self._review = list(dict.fromkeys([*found, *self._warnings])), None
 
     def _glance(self) -> None:
@@ -174,8 +186,7 @@ class Step(Generic[Value]):
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
         self._settle()
-        # `_result` serves a Session, which stays in its process.
-        kept = {name: getattr(self, name) for name in Step.__slots__} | {"_result": None, "_exception": None}
+        kept = {name: getattr(self, name) for name in Step.__slots__} | dict.fromkeys(_NOT_PICKLED)
         return None, kept | {"_log": self.state} if isinstance(self._log, Replay) else kept
 
     def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
