@@ -1,20 +1,23 @@
 """Totals, averages and extremes."""
 
 from collections.abc import Callable, Iterable
-from itertools import compress
+from itertools import compress, repeat
+from operator import is_not
 from types import NoneType
 from typing import Any
 
-from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced
+from ptc_runtime.budget.meter import ITEM, SLOT, collect, paced, paced_if_many
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.builtins.comparison import order_or_rank
 from ptc_runtime.errors import warn
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import Set, Stream, is_nil
+from ptc_runtime.values import PLAIN_SCALARS, Set, Stream, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, each, items
-from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.values.itemwise import KEY, as_key_function, keys_of, mapper
 from ptc_runtime.values.order import compare_nil_last, natively_ordered, warn_if_nan, warn_if_ranked_as_text
+
+_COLLECTIONS = (list, dict, Set, Stream)
 
 
 def _tally(values: Iterable[Any]) -> tuple[Any, int]:
@@ -65,7 +68,7 @@ def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any
     """The first of `values` whose key is the one that `choose`, which is `min` or `max`, picks."""
     if natively_ordered(keys):
         warn_if_ranked_as_text(choose, keys)
-        return values[keys.index(choose(paced(keys)))]
+        return values[keys.index(choose(paced_if_many(keys, 0)))]
     if choose is max:
         warn_if_nan(keys)
     best, direction = 0, 1 if choose is max else -1
@@ -79,12 +82,14 @@ def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any
 
 
 def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
-    is_collection = len(xs) == 1 and (is_nil(xs[0]) or shape(xs[0]) in (list, dict, Set, Stream))
+    is_collection = len(xs) == 1 and (type(xs[0]) is list or is_nil(xs[0]) or shape(xs[0]) in _COLLECTIONS)
     candidates = items(xs[0]) if is_collection else list(xs)
-    values, keys = candidates, collect(mapper(as_key_function(key))(paced(candidates, ITEM)))
-    if not {int, float, str}.issuperset(map(type, paced(keys))):
+    values, keys = candidates, keys_of(key, candidates)
+    kinds = set(map(type, paced_if_many(keys, 0)))
+    if not kinds <= PLAIN_SCALARS:
         keys = collect(map(adopt, paced(keys, ITEM)))
-        given = collect(result is not None for result in paced(keys, SLOT))
+    if not kinds <= {int, float, str}:
+        given = collect(map(is_not, paced(keys, SLOT), repeat(None)))
         values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
     return _first_extreme(choose, values, keys) if values else None
 

@@ -11,11 +11,13 @@ from ptc_runtime.budget.meter import SMALL, paced, paced_if_many, spend_on_integ
 from ptc_runtime.builtins.comparison import order_of, order_or_rank
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
+from ptc_runtime.text.substrings import SHORT
 from ptc_runtime.values import NUMBERS
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number
 from ptc_runtime.values.decimals import EXACT, BigDecimal, calculate, division_by_zero, is_finite, to_decimal
 from ptc_runtime.values.order import (
+    PRIMITIVE_NUMBERS,
     compare,
     compare_nil_last,
     equal,
@@ -186,6 +188,9 @@ def at_least(x: Any, *more: Any) -> bool:
 @builtin("compare .compareTo", "x y -> int")
 def three_way(x: Any, y: Any) -> int:
     """-1, 0 or 1, in an order that covers all values."""
+    are_short_strings = type(x) is type(y) is str and len(x) < SHORT
+    if are_short_strings or (type(x) in PRIMITIVE_NUMBERS and type(y) in PRIMITIVE_NUMBERS):
+        return -1 if x < y else 1 if x > y else 0 if x == y else compare(x, y)
     return compare(x, y)
 
 
@@ -200,10 +205,9 @@ def _extreme(
 ) -> Any:
     if values and type(values[0]) is str:
         warn_if_ranked_as_text(native, list(values))
-    if len(values) > 8 and natively_ordered(listed := list(values)):
-        return native(paced(listed[::-1]))  # of equal values the last wins, as in Clojure
-    if len(values) == 2 and type(values[0]) is type(values[1]) is int:
-        return native(values)
+    given = [value for value in reversed(values) if value is not None]
+    if given and natively_ordered(given):
+        return native(paced_if_many(given, 0))  # of equal values the last wins, as in Clojure
     best = None
     for value in map(adopt, paced_if_many(values)):
         if value is None:
@@ -216,12 +220,16 @@ def _extreme(
 @builtin("max", "x:a &more:a -> a")
 def maximum(x: Any, *more: Any) -> Any:
     """The greatest, as for `<`. Nil is skipped, and NaN wins."""
+    if len(more) == 1 and type(x) in PRIMITIVE_NUMBERS and type(y := more[0]) in PRIMITIVE_NUMBERS:
+        return x if x > y or x != x else y
     return _extreme((x, *more), max, 1)
 
 
 @builtin("min", "x:a &more:a -> a")
 def minimum(x: Any, *more: Any) -> Any:
     """The least, as for `<`. Nil is skipped, and NaN wins."""
+    if len(more) == 1 and type(x) in PRIMITIVE_NUMBERS and type(y := more[0]) in PRIMITIVE_NUMBERS:
+        return x if x < y or x != x else y
     return _extreme((x, *more), min, -1)
 
 

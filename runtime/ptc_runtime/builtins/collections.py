@@ -1,20 +1,25 @@
 """Building, reading and changing any collection."""
 
+from itertools import repeat
 from typing import Any
 
-from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, spend
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, paced, paced_if_many, spend
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
-from ptc_runtime.values import MISSING, Keyword, Set, Stream, access, change, is_nil
+from ptc_runtime.values import MISSING, NATIVE, Keyword, Set, Stream, access, change, is_nil
 from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_count, as_index, each, items, mismatch
-from ptc_runtime.values.keys import key_in, to_key
+from ptc_runtime.values.keys import OWN_KEYS, key_in, to_key
 from ptc_runtime.values.lazy_seqs import Link
 from ptc_runtime.values.order import equal, warn_if_nil_is_last
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
 from ptc_runtime.values.versions import MapVersion, VectorVersion
+
+_USUAL_KEYS = frozenset({Keyword, str, int})
+_SPELT_ONE_WAY = OWN_KEYS - {Keyword}
+"""The keys that `key_in` leaves as they are."""
 
 constant("clojure.lang.PersistentQueue/EMPTY PersistentQueue/EMPTY", Queue([]), "The empty queue.")
 
@@ -22,6 +27,8 @@ constant("clojure.lang.PersistentQueue/EMPTY PersistentQueue/EMPTY", Queue([]), 
 def shape(collection: Any) -> type:
     """The native type that a value has or stands for, found without building it."""
     kind = type(collection)
+    if kind in NATIVE:
+        return kind
     if kind is VectorVersion or kind is Queue:
         return list
     if kind is MapVersion:
@@ -46,7 +53,7 @@ def hash_map(*keyvals: Any) -> Any:
     """A map of alternating keys and values. Of a repeated key, the last value wins."""
     mapping = {}
     for key, value in pairs(keyvals):
-        mapping[to_key(key)] = value
+        mapping[key if type(key) in OWN_KEYS else to_key(key)] = value
     return mapping
 
 
@@ -71,6 +78,8 @@ def is_empty(coll: Any) -> bool:
 @builtin("seq", "coll:seq(a) -> vec(a)?")
 def seq(coll: Any) -> Any:
     """The items as a vector, or nil if there are none."""
+    if type(coll) is list:
+        return coll or None
     if access.is_empty(coll):
         return None
     coll = coll.contents if type(coll) is Queue else coll
@@ -99,6 +108,8 @@ def nth(coll: Any, index: Any, default: Any = None) -> Any:
 def last(coll: Any) -> Any:
     """The last item, or nil."""
     warn_if_nil_is_last("last", coll)
+    if type(coll) is list:
+        return coll[-1] if coll else None
     sequence = coll if type(coll) is VectorVersion else items(coll)
     return access.item_at(sequence, access.size(sequence) - 1)
 
@@ -179,8 +190,10 @@ def get(coll: Any, key: Any, default: Any = None) -> Any:
 @builtin("get-in", "coll path:seq(a) -> any", "coll path:seq(a) default -> any")
 def get_in(coll: Any, path: Any, default: Any = None) -> Any:
     """The value at the end of a path of keys, or the default if there is none."""
-    for key in each(path):
-        if (coll := access.get(coll, key, MISSING)) is MISSING:
+    for key in path if type(path) is list and len(path) <= 8 else each(path):
+        if type(coll) is dict and type(key) in _USUAL_KEYS and key in coll:
+            coll = coll[key]
+        elif (coll := access.get(coll, key, MISSING)) is MISSING:
             return default
     return coll
 
@@ -203,7 +216,7 @@ def contains(coll: Any, key: Any) -> bool:
 
 
 def has_item(sequence: Any, wanted: Any) -> bool:
-    return any(equal(item, wanted) for item in each(sequence))
+    return any(map(equal, each(sequence), repeat(wanted)))
 
 
 @builtin("assoc", "coll:map|vec? key value &keyvals -> map|vec")
@@ -247,6 +260,11 @@ def _replace_in(coll: Any, path: Any, replace: Any) -> Any:
 @builtin("dissoc", "m:map(k,v)? &keys -> map(k,v)?")
 def dissoc(m: Any, *keys: Any) -> Any:
     """A map without these keys."""
+    if type(m) is dict and len(m) + len(keys) < SMALL:
+        remaining = adopt(m).copy()
+        for key in keys:
+            remaining.pop(key_in(remaining, key), None)
+        return remaining
     return _remove(as_record(m), dict, "a map", keys)
 
 
@@ -271,6 +289,9 @@ def pour(to: Any, source: Any) -> Any:
     new = items(source)
     if not new:
         return to
+    if type(to) is list and len(to) <= SMALL:
+        spend((len(to) + len(new)) * SLOT)
+        return to + new
     if type(to) is Queue:
         return Queue(pour(to.contents, new))
     if type(to) is Sorted and to.comparator is None:
@@ -286,9 +307,13 @@ def pour(to: Any, source: Any) -> Any:
         spend((access.size(to) + len(new)) * SLOT)
         return items(to) + new
     poured: Any = Set(adopt(to)) if kind is Set else adopt(to).copy()
+    if kind is Set and _SPELT_ONE_WAY.issuperset(map(type, paced_if_many(new, 0))):
+        poured.update(paced(new, ENTRY))
+        return poured
     for item in paced(new, ENTRY):
         if kind is dict and type(item) is list and len(item) == 2:
-            poured[key_in(poured, item[0])] = item[1]
+            key, value = item
+            poured[key if type(key) in _SPELT_ONE_WAY else key_in(poured, key)] = value
         else:
             change.conj_in_place(poured, item)
     return poured

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ptc_runtime.budget.meter import ENTRY, SLOT, collect, paced, spend
+from ptc_runtime.budget.meter import ENTRY, SLOT, collect, paced, paced_if_many, spend
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, Keyword
@@ -78,7 +78,7 @@ def distinct(coll: Any = MISSING) -> Any:
     """The items without those that equal an earlier one."""
     if coll is not MISSING and shape(coll) is dict:
         raise mismatch("a sequence", coll, "a map's entries are distinct already; did you mean its `vals`?")
-    if type(coll) is list and {str, int}.issuperset(map(type, paced(coll))):
+    if type(coll) is list and {str, int}.issuperset(map(type, paced_if_many(coll, 0))):
         firsts: dict[Any, None] = {}
         firsts.update(zip(paced(coll, ENTRY), itertools.repeat(None)))
         return list(firsts)

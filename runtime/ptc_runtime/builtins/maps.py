@@ -16,10 +16,12 @@ from ptc_runtime.values.keys import OWN_KEYS, from_key, key_in, to_key, to_keys
 from ptc_runtime.values.order import compare, sorted_keys
 from ptc_runtime.values.ordered import Sorted
 
+_Combine = Callable[[Any, Any], Any] | None
+
 
 def _keys_in_order(m: Any) -> tuple[dict[Any, Any], list[Any]]:
     """A native map, and its encoded keys as they are walked."""
-    mapping = as_map(m)
+    mapping = adopt(m) if type(m) is dict else as_map(m)
     return mapping, list(mapping) if type(m) is Sorted else sorted_keys(mapping)
 
 
@@ -38,7 +40,7 @@ def _of_entries(part: Callable[[Any], Any], entries: Any) -> Any:
 @builtin("keys .keySet", "m:map(k,v)|vec(vec(k))|set(vec(k))|nil -> vec(k)?")
 def keys(m: Any) -> Any:
     """The keys of a map or of a sequence of entries, or nil if there are none."""
-    if shape(m := as_record(m)) is not dict:
+    if type(m) is not dict and shape(m := as_record(m)) is not dict:
         return _of_entries(key, m)
     _, encoded = _keys_in_order(m)
     if OWN_KEYS.issuperset(map(type, encoded)):
@@ -49,10 +51,10 @@ def keys(m: Any) -> Any:
 @builtin("vals .values", "m:map(k,v)|vec(vec(v))|set(vec(v))|nil -> vec(v)?")
 def vals(m: Any) -> Any:
     """The values of a map or of a sequence of entries, or nil if there are none."""
-    if shape(m := as_record(m)) is not dict:
+    if type(m) is not dict and shape(m := as_record(m)) is not dict:
         return _of_entries(val, m)
     mapping, encoded = _keys_in_order(m)
-    return list(map(mapping.__getitem__, paced(encoded, SLOT))) or None
+    return list(map(mapping.__getitem__, paced_if_many(encoded))) or None
 
 
 @builtin("key .getKey", "entry:vec(a) -> a")
@@ -123,9 +125,11 @@ def merge_with(f: Any, m: Any = None, *others: Any) -> Any:
     return _merge(m, others, callee(f, 2))
 
 
-def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
+def _merge(target: Any, others: Sequence[Any], combine: _Combine) -> Any:
     if type(target) is not dict:
         target = as_record(target)
+    elif len(others) == 1 and type(other := others[0]) is dict and len(target) + len(other) <= SMALL:
+        return _put_all(adopt(target).copy(), adopt(other), combine)
     if not others:
         return target
     if type(target) is Sorted and shape(target) is dict:
@@ -134,8 +138,8 @@ def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any
         raise mismatch("a map", target)
     sources, incoming = [], 0
     for other in paced_if_many(others):
-        if not is_nil(other):
-            sources.append(source := _source(other))
+        if type(other) is dict or not is_nil(other):
+            sources.append(source := adopt(other) if type(other) is dict else _source(other))
             incoming += len(source)
     if not sources:
         return target
@@ -145,14 +149,19 @@ def _merge(target: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any
         spend(size * ENTRY)
     merged = as_map(target).copy()
     for source in paced_if_many(sources, ENTRY):
-        for key, value in paced_if_many(source.items(), ENTRY):
-            if type(key) is Keyword and "-" in key:
-                key = key_in(merged, key)
-            merged[key] = value if combine is None or key not in merged else combine(merged[key], value)
+        _put_all(merged, source, combine)
     return merged
 
 
-def _merge_sorted(merged: Any, others: Sequence[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
+def _put_all(merged: dict[Any, Any], source: dict[Any, Any], combine: _Combine) -> Any:
+    for key, value in source.items() if len(source) <= SMALL else paced(source.items(), ENTRY):
+        if type(key) is Keyword and "-" in key:
+            key = key_in(merged, key)
+        merged[key] = value if combine is None or key not in merged else combine(merged[key], value)
+    return merged
+
+
+def _merge_sorted(merged: Any, others: Sequence[Any], combine: _Combine) -> Any:
     for other in paced_if_many(others):
         for key, value in each(None if is_nil(other) else _source(other), 2 * ENTRY):
             if combine is not None and (earlier := access.get(merged, key, MISSING)) is not MISSING:
@@ -170,7 +179,7 @@ def _source(other: Any) -> dict[Any, Any]:
     raise mismatch("a map", other, hint)
 
 
-def _merge_versions(merged: Any, sources: list[Any], combine: Callable[[Any, Any], Any] | None) -> Any:
+def _merge_versions(merged: Any, sources: list[Any], combine: _Combine) -> Any:
     for source in paced_if_many(sources):
         for key, value in paced_if_many(source.items(), 2 * ENTRY):
             if type(key) is Keyword:
@@ -197,7 +206,8 @@ def update_keys(m: Any, f: Any) -> Any:
     mapping, encoded = _keys_in_order(m)
     call, updated = callee(f, 1), {}
     for key in paced(encoded, ENTRY):
-        updated[to_key(call(from_key(key)))] = mapping[key]
+        new = call(key if type(key) in OWN_KEYS else from_key(key))
+        updated[new if type(new) in OWN_KEYS else to_key(new)] = mapping[key]
     return updated
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, ITEM, paced
+from ptc_runtime.budget.meter import ENTRY, ITEM, paced_if_many
 from ptc_runtime.builtins.collections import seq, shape
 from ptc_runtime.builtins.sequences import concat
 from ptc_runtime.errors import warn
@@ -79,7 +79,7 @@ def _runs_of_leaves(root: Any) -> Iterator[Any]:
         for node in pending[-1]:
             if type(node) in _USUAL_LEAVES or shape(node) not in (list, Stream):
                 yield [node]
-            elif type(node) is list and _USUAL_LEAVES.issuperset(map(type, paced(node))):
+            elif type(node) is list and _USUAL_LEAVES.issuperset(map(type, paced_if_many(node, 0))):
                 yield node
             else:
                 if type(node) is Stream:

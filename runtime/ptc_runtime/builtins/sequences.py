@@ -145,11 +145,13 @@ def mapcat(f: Any, *colls: Any) -> Any:
 @builtin("concat", "&colls:seq(a) -> vec(a)")
 def concat(*colls: Any) -> Any:
     """The items of each collection in turn."""
+    if len(colls) == 2 and type(a := colls[0]) is type(b := colls[1]) is list and len(a) + len(b) <= SMALL:
+        return a + b
     parts, sizes = [], []
     for coll in colls if len(colls) <= SMALL else paced(colls, ITEM):
         parts.append(part := as_sequence(coll))
         if type(part) is not Stream:
-            sizes.append(access.size(part))
+            sizes.append(len(part) if type(part) is list else access.size(part))
     # Adding an item to a version costs as much as copying dozens.
     if 0 < len(sizes) == len(parts) <= SMALL and (longest := max(sizes)) > SMALL * (1 + sum(sizes) - longest):
         return _grown_around(parts, sizes.index(longest))

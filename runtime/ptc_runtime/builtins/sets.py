@@ -69,7 +69,8 @@ def _only_in(few: Set, many: Any) -> Set:
 
 def _in_both(few: Set, many: Any) -> Set:
     shared = Set(filter(many.__contains__, paced_if_many(few, ENTRY)))
-    shared.update(_respellings(few, many))
+    if len(shared) < len(few):
+        shared.update(_respellings(few, many))
     return shared
 
 
@@ -103,6 +104,8 @@ def union(*sets: Any) -> Any:
 @builtin("intersection clojure.set/intersection", "s:set(a)|vec(a)|nil &sets:set(a)|vec(a)|nil -> set(a)?")
 def intersection(*sets: Any) -> Any:
     """The members that all the sets have. Nil if any is nil."""
+    if len(sets) == 2 and type(a := sets[0]) is type(b := sets[1]) is Set:
+        return _in_both(a, b) if len(a) <= len(b) else _in_both(b, a)
     shared, *larger = _by_size(sets)
     if any(is_nil(coll) for coll in sets):
         return None

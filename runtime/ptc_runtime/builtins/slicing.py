@@ -21,6 +21,8 @@ from ptc_runtime.values.versions import VectorVersion
 
 def _between(vector: Any, start: int, stop: int) -> Any:
     """A part of what `vec` gives, clamped to its bounds. Trimming one again and again stays cheap."""
+    if type(vector) is list and len(vector) <= SMALL and start >= 0 and stop >= 0:
+        return vector[start:stop]
     size = access.size(vector)
     stop = max(min(stop, size), 0)
     start = max(min(start, stop), 0)
@@ -106,7 +108,7 @@ def take_last(n: Any, coll: Any) -> Any:
     warn_if_nil_is_last("take-last", coll)
     wanted, vector = as_count(n), vec(coll)
     size = access.size(vector)
-    return items(_between(vector, size - wanted, size)) or None
+    return items(_between(vector, max(size - wanted, 0), size)) or None
 
 
 def _lagging(stream: Stream, lag: int) -> Iterable[Any]:

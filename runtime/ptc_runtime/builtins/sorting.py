@@ -5,14 +5,14 @@ from functools import partial
 from types import NoneType
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, collect, paced, spend
+from ptc_runtime.budget.meter import ENTRY, SLOT, paced, spend
 from ptc_runtime.errors import warn
 from ptc_runtime.registry import Builtin, builtin
 from ptc_runtime.values import NUMBERS, Function, Keyword, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import comparator
 from ptc_runtime.values.coerce import items, mismatch
-from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
+from ptc_runtime.values.itemwise import KEY, keys_of
 from ptc_runtime.values.order import (
     compare_nil_last,
     sort_by_keys,
@@ -73,7 +73,7 @@ def sort_by(key: Any, *arguments: Any) -> Any:
     else:
         ordering = _ordering(order)
     values = items(arguments[-1])
-    return _sorted(values, collect(mapper(as_key_function(key))(paced(values, ITEM))), ordering)
+    return _sorted(values, keys_of(key, values), ordering)
 
 
 @builtin("reverse", "coll:seq(a) -> vec(a)")

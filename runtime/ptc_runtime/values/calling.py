@@ -97,6 +97,8 @@ def comparator(value: Any) -> Callable[[Any, Any], int]:
         if next(CHECK_DUE):
             spend()
         order = call(a, b)
+        if type(order) is int:
+            return -1 if order < 0 else 1 if order else 0
         order = order if type(order) in NATIVE else adopt(order)
         if type(order) is bool or order is None:
             return -1 if order else 1 if truthy(call(b, a)) else 0

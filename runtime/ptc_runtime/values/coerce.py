@@ -74,6 +74,8 @@ def as_index(value: Any) -> int:
 
 def as_count(n: Any) -> int:
     """How many items `n` asks for. Clojure counts down while it is positive, so a fraction rounds up."""
+    if type(n) is int and 0 <= n <= sys.maxsize:
+        return n
     n = as_number(n)
     wanted: int = math.ceil(min(n, sys.maxsize)) if n > 0 else 0
     return wanted

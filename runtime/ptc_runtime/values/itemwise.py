@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import SMALL, paced
+from ptc_runtime.budget.meter import ITEM, SMALL, collect, paced, paced_if_many
 from ptc_runtime.values import Function, Keyword
 from ptc_runtime.values.access import get
 from ptc_runtime.values.adopt import adopt
@@ -20,6 +20,14 @@ def mapper(f: Any) -> Callable[[Iterable[Any]], Iterable[Any]]:
         return lambda batch: map(call, batch)
     name = str.__str__(f)
     return lambda batch: (row[name] if type(row) is dict and name in row else get(row, f) for row in batch)
+
+
+def keys_of(key: Any, values: list[Any]) -> list[Any]:
+    """The result of a `KEY` for each of `values`."""
+    if type(key) is not Keyword:
+        return collect(mapper(as_key_function(key))(paced(values, ITEM)))
+    name, rows = str.__str__(key), paced_if_many(values, ITEM)
+    return [row[name] if type(row) is dict and name in row else get(row, key) for row in rows]
 
 
 def as_key_function(key: Any) -> Any:

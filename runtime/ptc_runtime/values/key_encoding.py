@@ -105,6 +105,8 @@ def from_key(key: Any) -> Any:
     if kind is Marker:
         return key.value
     if kind is tuple:
+        if len(key) < 8 and OWN_KEYS.issuperset(map(type, key)):
+            return list(key)
         return [item if type(item) in OWN_KEYS else from_key(item) for item in paced(list(key), ITEM)]
     if kind is NamedRow:
         return named_row(key._fields, from_key(tuple(key)))

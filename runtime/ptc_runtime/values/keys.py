@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import Any
 
-from ptc_runtime.budget.meter import paced
+from ptc_runtime.budget.meter import paced, paced_if_many
 from ptc_runtime.values import Keyword
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.key_encoding import FALSE, OWN_KEYS, TRUE, encode, from_key
@@ -33,6 +33,6 @@ def key_in(container: Container[Any], value: Any) -> Any:
 
 def to_keys(values: list[Any], weight: int) -> Iterable[Any]:
     """The key of each of `values`, metered. `weight` is as for `paced`."""
-    if OWN_KEYS.issuperset(map(type, paced(values))):
+    if OWN_KEYS.issuperset(map(type, paced_if_many(values, 0))):
         return paced(values, weight)
     return map(to_key, paced(values, weight))

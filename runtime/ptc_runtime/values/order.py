@@ -4,24 +4,25 @@ numbers < false < nil < true < keywords < dates and times < other values < sets 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cmp_to_key, partial
-from itertools import compress
-from operator import not_
+from itertools import compress, repeat
+from math import inf
+from operator import attrgetter, is_not, itemgetter, not_
 from types import NoneType
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, paced, paced_if_many, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import warn
-from ptc_runtime.values import MISSING, NUMBERS, Keyword, Set, Stream, is_nil
+from ptc_runtime.values import MISSING, NUMBERS, PLAIN_SCALARS, Keyword, Set, Stream, is_nil
 from ptc_runtime.values.adopt import HostObject, adopt
 from ptc_runtime.values.decimals import BigDecimal
 from ptc_runtime.values.foreign.readers import has_equality
-from ptc_runtime.values.keys import from_key
+from ptc_runtime.values.keys import OWN_KEYS, from_key
 
 _RANKS: Final[dict[type, int]] = {
     int: 0, float: 0, BigDecimal: 0, bool: 1, type(None): 1, Keyword: 2, date: 3, datetime: 3, timedelta: 5,
@@ -29,9 +30,12 @@ _RANKS: Final[dict[type, int]] = {
 }  # fmt: skip
 _OPAQUE_RANK: Final = 6
 _ATOMS: Final = {False: 0, None: 1, True: 2}
-_PRIMITIVE_NUMBERS: Final = frozenset({int, float})
-_NUMBERS_OR_NIL: Final = _PRIMITIVE_NUMBERS | {Decimal, NoneType}
+PRIMITIVE_NUMBERS: Final = frozenset({int, float})
+_NUMBERS_OR_NIL: Final = PRIMITIVE_NUMBERS | {Decimal, NoneType}
+_NEED_NO_ADOPTING: Final = PLAIN_SCALARS | {Keyword, list}
+_NAMES: Final = frozenset({str, Keyword})
 _NUMERAL: Final = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
+_QUICK_TO_COMPARE: Final = frozenset({int, float, bool, Keyword, date})
 _LONG_TEXT: Final = 4096
 _SORT_AT_ONCE: Final = 2**16
 NIL_COMPARISONS: Final = ContextVar("ptc_nil_comparisons", default=0)
@@ -42,10 +46,13 @@ _ENDS_IN_NIL: Final = ContextVar[tuple[int, ...]]("ptc_ends_in_nil", default=())
 
 def equal(a: Any, b: Any) -> bool:
     kind = type(a)
-    if kind is type(b) and (kind is int or kind is Keyword or (kind is str and len(a) < _LONG_TEXT)):
-        return bool(a == b)
+    if kind is type(b) and (len(a) < _LONG_TEXT if kind is str else kind in _QUICK_TO_COMPARE):
+        same: bool = a == b
+        return same
     if a is None or b is None:
         return is_nil(b if a is None else a)
+    if kind in PRIMITIVE_NUMBERS and type(b) in PRIMITIVE_NUMBERS:
+        return bool(a == b)
     return _equal_adopted(adopt(a), adopt(b))
 
 
@@ -66,7 +73,10 @@ def _equal_adopted(a: Any, b: Any) -> bool:
     if kind is dict:
         if a is b or len(a) != len(b):
             return a is b
-        return all(key in b and equal(item, b[key]) for key, item in paced(list(a.items())))
+        for key, item in paced_if_many(list(a.items()), 0):
+            if key not in b or not equal(item, b[key]):
+                return False
+        return True
     if kind is Set:
         return len(a) == len(b) and all(map(b.__contains__, paced(a)))
     if kind is datetime:
@@ -155,31 +165,69 @@ def as_instant(day: date) -> datetime:
 
 def natively_ordered(values: list[Any], depth: int = 2) -> bool:
     """Whether Python's `<` orders `values` as `compare` does, and does so quickly."""
-    kinds = set(map(type, paced(values)))
-    if kinds <= _PRIMITIVE_NUMBERS:
-        return (len(values) <= SMALL and float not in kinds) or _are_ordinary(values)
-    if kinds == {str} or kinds == {Keyword}:
-        return len(values) < 2 or sum(map(len, paced(values))) < len(values) * _LONG_TEXT
-    if depth and (kinds == {list} or kinds == {tuple}) and len(widths := set(map(len, paced(values)))) == 1:
-        columns = range(widths.pop())
-        return len(columns) <= SMALL and all(natively_ordered(_column(values, n), depth - 1) for n in columns)
-    if kinds == {Decimal}:
-        return all(map(Decimal.is_finite, paced(values)))
-    return kinds == {date}
+    read = iter if len(values) <= SMALL else paced
+    kinds = set(map(type, read(values)))
+    if kinds <= PRIMITIVE_NUMBERS:
+        return (len(values) <= SMALL and float not in kinds) or _are_ordinary(read(values))
+    if len(kinds) > 1:
+        return False
+    if (kind := kinds.pop()) is str or kind is Keyword:
+        return len(values) < 2 or sum(map(len, read(values))) < len(values) * _LONG_TEXT
+    if kind is list or kind is tuple:
+        columns = _columns(values) if depth else None
+        return columns is not None and all(natively_ordered(column, depth - 1) for column in columns)
+    if kind is Decimal:
+        return all(map(Decimal.is_finite, read(values)))
+    if kind is datetime:
+        return set(map(id, map(attrgetter("tzinfo"), read(values)))) in ({id(UTC)}, {id(None)})
+    return kind is date or kind is timedelta or kind is bool
 
 
-def _column(rows: list[Any], index: int) -> list[Any]:
-    spend(len(rows) * SLOT)
-    return [row[index] for row in rows]
+def _columns(rows: list[Any]) -> Iterator[list[Any]] | None:
+    """Each column in turn, if the rows are short and of one length."""
+    widths = set(map(len, paced_if_many(rows, 0)))
+    if len(widths) > 1 or (width := widths.pop()) > SMALL:
+        return None
+    return (list(map(itemgetter(index), paced(rows, SLOT))) for index in range(width))
 
 
-def _are_ordinary(numbers: list[Any]) -> bool:
+def _are_ordinary(numbers: Iterable[Any]) -> bool:
     """Whether none is NaN, which has no place in Python's order, or so large that it is slow to compare."""
     try:
-        total = sum(paced(numbers), 0.0)
+        total = sum(numbers, 0.0)
     except OverflowError:
         return False
     return bool(total == total)
+
+
+def _ranked(keys: list[Any], nil_rank: float) -> list[Any] | None:
+    """Tuples that Python orders as `compare` does `keys`, if those are scalars or vectors of them.
+
+    A column of several kinds becomes two, the rank of each item's kind and then the item, so that only
+    items of one kind meet: `[["a" nil] ["a" 5]]` gives `("a", 1, None)` and `("a", 0, 5)`.
+    """
+    columns = _columns(keys) if set(map(type, paced(keys))) == {list} else [keys]
+    ranks = {**_RANKS, NoneType: nil_rank}
+    parts: list[list[Any]] = []
+    for column in columns or ():
+        if not natively_ordered(column, 1):
+            if not _ordered_within_ranks(column):
+                return None
+            parts.append(collect(map(ranks.__getitem__, map(type, paced(column, SLOT)))))
+        parts.append(column)
+    return collect(paced(zip(*parts), ITEM + len(parts) * SLOT)) if parts else None
+
+
+def _ordered_within_ranks(column: list[Any]) -> bool:
+    kinds = set(map(type, paced(column)))
+    if not kinds <= _RANKS.keys() or {bool, NoneType} <= kinds:  # nil lies between false and true
+        return False
+    for rank in {_RANKS[kind] for kind in kinds - {NoneType}}:
+        is_alike = {kind for kind in kinds if _RANKS[kind] == rank}.__contains__
+        alike = collect(compress(paced(column, SLOT), map(is_alike, map(type, column))))
+        if not natively_ordered(alike, 0):
+            return False
+    return True
 
 
 def sort_by_keys(
@@ -192,16 +240,22 @@ def sort_by_keys(
 ) -> list[Any]:
     """A stable sort of `values`, each by the item of `keys` at its index. Either direction is stable."""
     if comparator is None and not natively_ordered(keys):
-        keys = collect(map(_plain_key, paced(keys, ITEM)))
         kinds = set(map(type, paced(keys)))
+        if not (are_adopted := kinds <= _NEED_NO_ADOPTING):
+            keys = collect(map(_plain_key, paced(keys, ITEM)))
+            kinds = set(map(type, paced(keys)))
         # In the total order too, nil follows the numbers.
         if NoneType in kinds and (nil_last or (not descending and kinds <= _NUMBERS_OR_NIL)):
             return _sort_with_nil_last(values, keys, descending)
-        if not natively_ordered(keys):
-            if descending:
-                warn_if_nan(keys)
-            comparator = partial(compare_nil_last, descending=descending) if nil_last else compare
-            descending = descending and not nil_last
+        if are_adopted or not natively_ordered(keys):
+            nil_rank = _RANKS[NoneType] if not nil_last else -inf if descending else inf
+            if ranked := _ranked(keys, nil_rank):
+                keys = ranked
+            else:
+                if descending:
+                    warn_if_nan(keys)
+                comparator = partial(compare_nil_last, descending=descending) if nil_last else compare
+                descending = descending and not nil_last
     if comparator is not None:
         keys = collect(map(cmp_to_key(comparator), paced(keys, 2 * ITEM)))
     spend(len(values) * 2 * SLOT)
@@ -213,7 +267,7 @@ def sort_by_keys(
 
 
 def _sort_with_nil_last(values: list[Any], keys: list[Any], descending: bool) -> list[Any]:
-    given = collect(not is_nil(key) for key in paced(keys, SLOT))
+    given = collect(map(is_not, paced(keys, SLOT), repeat(None)))
     lacking = collect(compress(paced(values, SLOT), map(not_, given)))
     values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
     result = sort_by_keys(values, keys, descending=descending, nil_last=True) + lacking
@@ -276,10 +330,10 @@ def sorted_keys(container: dict[Any, Any] | Set) -> list[Any]:
     """The encoded keys of a map or set, in the order in which it is walked."""
     keys = list(container)
     kinds = set(map(type, keys))
-    if len(keys) <= SMALL and (kinds == {str} or kinds == {Keyword} or kinds == {int}):
+    if len(keys) <= SMALL and (kinds <= _NAMES or kinds == {int}):
         keys.sort()
         return keys
-    if kinds <= {str, Keyword}:
+    if kinds <= _NAMES:
         # As keys these are one kind, so a key's place does not depend on how it was spelt.
         return sort_by_keys(keys, keys if len(kinds) == 1 else collect(map(str.__str__, paced(keys, ITEM))))
     if kinds <= NUMBERS or (kinds == {tuple} and natively_ordered(keys)):
@@ -288,9 +342,14 @@ def sorted_keys(container: dict[Any, Any] | Set) -> list[Any]:
 
 
 def sorted_members(container: dict[Any, Any] | Set) -> list[Any]:
-    return collect(map(from_key, paced(sorted_keys(container), SLOT)))
+    keys = sorted_keys(container)
+    if OWN_KEYS.issuperset(map(type, paced(keys, SLOT))):
+        return keys
+    return collect(map(from_key, paced(keys)))
 
 
 def sorted_entries(mapping: dict[Any, Any]) -> list[Any]:
-    keys = paced(sorted_keys(mapping), 2 * ITEM)
-    return collect([key if type(key) is str else from_key(key), mapping[key]] for key in keys)
+    entries = []
+    for key in paced(sorted_keys(mapping), 2 * ITEM):
+        entries.append([key if type(key) in OWN_KEYS else from_key(key), mapping[key]])
+    return entries

@@ -7,7 +7,7 @@ from typing import Any, Final
 from ptc_runtime.budget.meter import ITEM, collect, paced, spend, spend_on_text
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.errors import Fault
-from ptc_runtime.values import Keyword, Set, Stream, is_nil
+from ptc_runtime.values import NATIVE, Keyword, Set, Stream, is_nil
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.decimals import BigDecimal, decimal_text
 from ptc_runtime.values.order import sorted_entries, sorted_members
@@ -33,8 +33,11 @@ def kind_name(value: Any) -> str:
 
 def text(value: Any) -> str:
     """As `str` writes it: strings bare, nil as nothing."""
-    value = adopt(value)
     kind = type(value)
+    if (kind is float and 1e-3 <= value < 1e7) or (kind is int and abs(value) < _SAFE_INT):
+        return repr(value)
+    if kind not in NATIVE:
+        kind = type(value := adopt(value))
     if kind is str:
         return str(value)
     if value is None:
@@ -74,7 +77,7 @@ def describe(value: Any) -> str:
 
 
 def int_text(number: int) -> str:
-    if -_SAFE_INT < number < _SAFE_INT:
+    if abs(number) < _SAFE_INT:
         return str(number)
     if number.bit_length() > MAX_INT_BITS:
         raise Fault("arithmetic_error", f"an integer of more than {MAX_INT_BITS:,} bits cannot be written")
