@@ -11,6 +11,7 @@ from ptc_runtime.builtins.arithmetic import add, check_int_size, maximum, minimu
 from ptc_runtime.builtins.control import AWAITS_BAD_NUMBER
 from ptc_runtime.errors import Fault, warn
 from ptc_runtime.registry import builtin, constant
+from ptc_runtime.values import MISSING
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_int, as_number, mismatch
 from ptc_runtime.values.decimals import MOST_DIGITS, BigDecimal, is_finite, to_decimal, too_long
@@ -19,6 +20,8 @@ from ptc_runtime.values.printing import describe, parse_digits, text
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _LONGEST_NUMERAL = 2048  # the exact decimal expansion of any float is shorter
+EXACT_HALVES = 2.0**51
+"""From 0.5 up to this, adding a half to a float never rounds it up to the next integer."""
 _BLANKS = "".join(map(chr, range(33)))
 _DECIMAL = re.compile(
     r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)[dDfF]?|([+-]?(?:NaN|Infinity))", re.ASCII
@@ -69,13 +72,13 @@ def _whole(x: Any, rounded: Callable[[float], int]) -> Any:
 @builtin("floor Math/floor", "x:num -> num")
 def floor(x: Any) -> Any:
     """The greatest integer that is not above x. NaN and the infinities stay as they are."""
-    return _whole(x, math.floor)
+    return math.floor(x) if type(x) is float and math.isfinite(x) else _whole(x, math.floor)
 
 
 @builtin("ceil Math/ceil", "x:num -> num")
 def ceil(x: Any) -> Any:
     """The least integer that is not below x. NaN and the infinities stay as they are."""
-    return _whole(x, math.ceil)
+    return math.ceil(x) if type(x) is float and math.isfinite(x) else _whole(x, math.ceil)
 
 
 @builtin("trunc Math/trunc", "x:num -> num")
@@ -87,12 +90,16 @@ def trunc(x: Any) -> Any:
 @builtin("round", "x:num -> num")
 def round_(x: Any) -> Any:
     """The nearest integer, with halves going away from zero. NaN and the infinities stay as they are."""
-    return _whole(x, _half_away_from_zero)
+    if type(x) is float and 0.5 <= x < EXACT_HALVES:
+        return math.floor(x + 0.5)
+    return x if type(x) is int else _whole(x, _half_away_from_zero)
 
 
 @builtin("Math/round", "x:num -> num")
 def java_round(x: Any) -> Any:
     """As `round`, though Java takes a negative half up."""
+    if type(x) is float and 0.5 <= x < EXACT_HALVES:
+        return math.floor(x + 0.5)
     if type(x := as_number(x)) is not int and x < 0 and x % 1 == 0.5:
         message = "`Math/round` takes a negative half away from zero here, where Java rounds it up"
         warn("negative_half", message, "if that is meant, use `round`; for Java's, `clojure.math/round`")
@@ -171,7 +178,8 @@ def _not_a_number(string: Any) -> Fault:
 @builtin("double float .doubleValue .floatValue unchecked-double unchecked-float", "x:num -> float")
 def double(x: Any) -> float:
     """The nearest float, always of 64 bits."""
-    x = as_number(x)
+    if type(x) is not float and type(x) is not int:
+        x = as_number(x)
     try:
         return float(x)
     except OverflowError:
@@ -203,11 +211,11 @@ def num(x: Any) -> Any:
     "s -> int?",
     "s radix:int -> int?",
 )
-def parse_long(s: Any, radix: Any = 10) -> int | None:
+def parse_long(s: Any, radix: Any = MISSING) -> int | None:
     """The 64-bit integer that the whole of a string spells, or else nil."""
-    if type(s) is str and len(s) < 19 and s.isdigit() and s.isascii() and type(radix) is int and radix == 10:
+    if radix is MISSING and type(s) is str and len(s) < 19 and s.isascii() and s.removeprefix("-").isdigit():
         return int(s)
-    radix = _radix(radix)
+    radix = 10 if radix is MISSING else _radix(radix)
     if type(s := adopt(s)) is not str or len(s) > 600:
         return None
     # Python would also take blanks, underscores and a prefix such as 0x.
@@ -227,16 +235,18 @@ def _radix(radix: Any) -> int:
 @builtin("parse-double Double/parseDouble Float/parseFloat", "s -> float?")
 def parse_double(s: Any) -> float | None:
     """The float that the whole of a string spells, blanks around it aside, or else nil."""
-    if type(s := adopt(s)) is not str or len(s) > _LONGEST_NUMERAL:
+    if (type(s) is not str and type(s := adopt(s)) is not str) or len(s) > _LONGEST_NUMERAL:
         return None
+    if s.isascii() and s.removeprefix("-").replace(".", "", 1).isdigit():
+        return float(s)
     numeral = _DECIMAL.fullmatch(s.strip(_BLANKS))
     return float(numeral[1] or numeral[2]) if numeral else None
 
 
 @builtin("Long/valueOf Integer/valueOf Long. Integer.", "x:num|str -> int?", "s:num|str radix:int -> int?")
-def long_value_of(x: Any, radix: Any = 10) -> int | None:
+def long_value_of(x: Any, radix: Any = MISSING) -> int | None:
     """`parse-long` of a string, or `long` of a number."""
-    radix = _radix(radix)
+    radix = radix if radix is MISSING else _radix(radix)
     return parse_long(x, radix) if type(adopt(x)) is str else long(x)
 
 

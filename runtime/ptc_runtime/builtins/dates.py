@@ -39,6 +39,7 @@ from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.printing import describe
 
 _UTC = Zone("Z", UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 _LONGEST_DATE = 1000
 _LIKELY_SECONDS = range(10**9, 4 * 10**9)
 """As seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970."""
@@ -132,8 +133,8 @@ def _unreadable(string: str, hint: str) -> Fault:
 @builtin("parse Instant/parse", "s:str|time -> time")
 def parse(s: Any) -> Any:
     """An instant from ISO 8601 text, in UTC if it has no offset. A date alone gives a date."""
-    parsed = _read(s)
-    return parsed if type(parsed) is date else in_zone(parsed, UTC)
+    parsed = (type(s) is str and parse_iso(s)) or _read(s)
+    return parsed if type(parsed) is date or parsed.tzinfo is UTC else in_zone(parsed, UTC)
 
 
 @builtin("LocalDate/parse", "s:str|time -> time", "s:str|time formatter -> time")
@@ -288,7 +289,7 @@ def of_epoch_day(days: Any) -> Any:
 @builtin("inst-ms .getTime .toEpochMilli", "instant:time -> int")
 def epoch_milli(instant: Any) -> int:
     """The milliseconds from the start of 1970 to an instant."""
-    return since_epoch(as_moment(instant)) // timedelta(milliseconds=1)
+    return since_epoch(as_moment(instant)) // _MILLISECOND
 
 
 @builtin(".getEpochSecond .toEpochSecond", "instant:time -> int", "local:time offset -> int")

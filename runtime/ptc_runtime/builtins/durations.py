@@ -1,7 +1,7 @@
 """Durations, and moving and comparing dates."""
 
 import re
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
@@ -27,6 +27,7 @@ from ptc_runtime.time.temporal import (
     as_unit,
     between,
     duration_of,
+    elapsed,
     expect,
     in_zone,
     length_of_month,
@@ -166,6 +167,8 @@ def truncated_to(moment: Any, unit: Any) -> Any:
 
 
 def _order(a: Any, b: Any) -> int:
+    if type(a) is type(b) is date or (type(a) is type(b) is datetime and a.tzinfo is b.tzinfo is UTC):
+        return -1 if a < b else 1 if a > b else 0
     a, b = (expect(t, "a date", date, datetime, YearMonth, LocalTime) for t in (a, b))
     if type(a) is not type(b):
         hint = "`.toLocalDate` takes the date alone, and `.atStartOfDay` gives a date a time"
@@ -196,7 +199,7 @@ def duration_between(start: Any, end: Any) -> timedelta:
     """The duration from one instant or time of day to another, negative if the second is earlier."""
     if type(start) is LocalTime:
         return LocalTime(as_time_of_day(end)).moment - start.moment
-    return -since_epoch(as_moment(start)) + since_epoch(as_moment(end))
+    return elapsed(as_moment(start), as_moment(end))
 
 
 @builtin("Duration/of", "n:num unit -> time")

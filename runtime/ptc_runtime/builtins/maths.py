@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_DOWN, ROUND_HALF_UP
 from typing import Any
 
 from ptc_runtime.builtins.arithmetic import add, dec, inc, mod, multiply, quot, subtract
-from ptc_runtime.builtins.conversions import double, fits, long, narrowed, within
+from ptc_runtime.builtins.conversions import EXACT_HALVES, double, fits, long, narrowed, within
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin, constant
 from ptc_runtime.values.coerce import as_int, as_number
@@ -27,7 +27,8 @@ def _declare_unary(names: str, compute: Callable[[float], float], doc: str, pole
     """Python raises where Java gives NaN or an infinity. `pole` is where a logarithm is minus infinity."""
 
     def unary(x: Any) -> float:
-        x = double(x)
+        if type(x) is not float:
+            x = double(x)
         try:
             return compute(x)
         except ValueError:
@@ -112,6 +113,8 @@ def power(x: Any, y: Any) -> float:
 @builtin("clojure.math/round", "x:num -> int")
 def round_half_up(x: Any) -> int:
     """The nearest 64-bit integer, with halves going up. 0 for NaN."""
+    if (type(x) is float or type(x) is int) and 0.5 <= x < EXACT_HALVES:
+        return math.floor(x + 0.5)
     if type(x := as_number(x)) is BigDecimal and abs(x) < 2**62:
         return x.to_int(ROUND_HALF_UP if x > 0 else ROUND_HALF_DOWN)
     x = double(x)

@@ -26,8 +26,10 @@ def str_(*xs: Any) -> Any:
         head = Rope([head], 1, len(head))
     if type(head) is Rope:
         return head.plus(adopt(str_("", *xs[1:])))
-    values = xs if len(xs) <= SMALL else paced(xs, ITEM)
-    return concatenate(collect(x if type(x) is str else text(x) for x in values))
+    parts: list[str] = []
+    for x in xs if len(xs) <= SMALL else paced(xs, ITEM):
+        parts.append(x if type(x) is str else text(x))
+    return concatenate(parts)
 
 
 @builtin("pr-str", "&xs -> str")

@@ -43,7 +43,7 @@ def re_matches(re: Any, s: Any) -> Any:
 @builtin("re-seq regex/re-seq", f"re:regex|str s:str -> vec({_MATCH})?")
 def re_seq(re: Any, s: Any) -> Any:
     """Every match, each as `re-find` gives it, or nil if there is none."""
-    return operations.find_all(as_regex(re), as_string(s)) or None
+    return operations.find_all(re if type(re) is Regex else as_regex(re), as_string(s)) or None
 
 
 @builtin("re-split regex/re-split", "re:regex|str s:str -> vec(str)")

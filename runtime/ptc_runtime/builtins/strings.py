@@ -10,7 +10,7 @@ from ptc_runtime.builtins.output import emit
 from ptc_runtime.builtins.sequences import map_
 from ptc_runtime.registry import builtin
 from ptc_runtime.text import substrings
-from ptc_runtime.text.formatting import formatted_parts
+from ptc_runtime.text.formatting import formatted
 from ptc_runtime.text.regexes import Regex, compile_regex, operations
 from ptc_runtime.text.regexes.operations import groups_of
 from ptc_runtime.text.substrings import SHORT, WHITESPACE, reserve_text
@@ -73,6 +73,8 @@ def lower_case(s: Any) -> str:
 @builtin("capitalize clojure.string/capitalize", f"s:{TEXT} -> str")
 def capitalize(s: Any) -> str:
     """The string with its first character in upper case and the others in lower case."""
+    if type(s) is str and len(s) < SHORT and s.isascii():
+        return s.capitalize()
     string = to_copy(as_text(s))
     return string[:1].upper() + lower(string[1:])
 
@@ -80,7 +82,9 @@ def capitalize(s: Any) -> str:
 @builtin("trim clojure.string/trim .strip", "s:str -> str")
 def trim(s: Any) -> str:
     """The string without whitespace at either end."""
-    return (s if type(s) is str and len(s) < SHORT else to_copy(as_string(s))).strip(WHITESPACE)
+    if type(s) is str and len(s) < SHORT and s.isascii():
+        return s.strip()  # within ASCII, Python's whitespace is Java's
+    return to_copy(as_string(s)).strip(WHITESPACE)
 
 
 @builtin("triml clojure.string/triml .stripLeading", "s:str -> str")
@@ -104,7 +108,7 @@ def trim_newline(s: Any) -> str:
 @builtin("blank? clojure.string/blank? .isBlank", "s:str? -> bool")
 def is_blank(s: Any) -> bool:
     """Whether s is nil, empty or all whitespace."""
-    return adopt(s) is None or not trim(s)
+    return (type(s) is not str and adopt(s) is None) or not trim(s)
 
 
 @builtin("includes? clojure.string/includes?", f"s:{TEXT} part:str -> bool")
@@ -134,9 +138,12 @@ def ends_with(s: Any, suffix: Any) -> bool:
 @builtin(
     "index-of clojure.string/index-of", f"s:{TEXT} part:str -> int?", f"s:{TEXT} part:str from:num -> int?"
 )
-def index_of(s: Any, part: Any, start: Any = 0) -> int | None:
+def index_of(s: Any, part: Any, start: Any = MISSING) -> int | None:
     """The index of the first occurrence of part, at from or after it, or nil."""
-    index = substrings.find(as_text(s), as_string(part), as_index(start))
+    if start is MISSING and type(s) is type(part) is str and len(s) < SHORT and s.isascii():
+        index = s.find(part)
+    else:
+        index = substrings.find(as_text(s), as_string(part), 0 if start is MISSING else as_index(start))
     return None if index < 0 else index
 
 
@@ -159,7 +166,8 @@ def subs(s: Any, start: Any, end: Any = sys.maxsize) -> str:
     if not 0 <= start < end:
         return ""
     if len(s) < SHORT and s.isascii():
-        return str(s[start:end])
+        part: str = s[start:end]
+        return part
     return substrings.substring(s, start, end)
 
 
@@ -213,8 +221,11 @@ def replace_all(s: Any, match: Any, replacement: Any) -> str:
 
     For a regex, the replacement can hold `$1` or `${name}`, or be a function of what `re-find` would give.
     """
-    if type(s) is type(match) is type(replacement) is str:
-        return substrings.replace_literal(s, match, replacement, once=False)
+    if type(s) is type(replacement) is str and len(s) < SHORT:
+        if type(match) is Regex:
+            return operations.replace_with_template(match, s, replacement, once=False)
+        if type(match) is str and (len(s) + 1) * len(replacement) < SHORT:
+            return s.replace(match, replacement)
     return _replace(as_text(s), match, replacement, once=False)
 
 
@@ -283,7 +294,7 @@ def reverse(s: Any) -> str:
 @builtin("format", "template:str &args -> str")
 def format_(template: Any, *args: Any) -> str:
     """Fills in Java's specifiers, such as %s, %5d, %-10s, %,.2f and %2$s. Halves round up."""
-    return concatenate(formatted_parts(as_string(template), args))
+    return formatted(template if type(template) is str else as_string(template), args)
 
 
 @builtin("printf", "template:str &args -> nil", pure=False)

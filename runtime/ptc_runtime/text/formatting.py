@@ -8,20 +8,24 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
-from math import copysign, isfinite
+from math import copysign, isfinite, nextafter
 from typing import Any, Final, NamedTuple
 
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.text.substrings import SHORT, reserve_text, substring
-from ptc_runtime.values import NUMBERS, Byte, truthy
+from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Byte, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch, whole_number
 from ptc_runtime.values.decimals import BigDecimal, decimal_text
 from ptc_runtime.values.offsets import length_of
-from ptc_runtime.values.printing import int_text, show, text
+from ptc_runtime.values.printing import concatenate, int_text, show, text
 
 _SPECIFIER: Final = r"(?s)%(?:([0-9]{1,9})\$)?([-#+ 0,(<]{0,16})([0-9]{1,18})?(?:\.([0-9]{1,18}))?([tT]?.?)"
+_TRANSLATABLE: Final = re.compile(r"%-?([1-9][0-9]?)?s|%[-+0,]*[0-9]{0,2}(d|(\.[0-9])?f)")
+_MOST_TRANSLATED: Final = 16
+_LARGE: Final = 10**13
+"""A float tells apart all decimals with this many digits and one more."""
 _LONGEST_CACHED: Final = 1024
 _DEFAULT_PRECISION: Final = 6
 _TIME_FIELDS: Final = {
@@ -40,7 +44,67 @@ class _Specifier(NamedTuple):
     convert: "Callable[[Any, _Specifier], str]"
 
 
-def formatted_parts(template: str, arguments: Sequence[Any]) -> list[str]:
+class _Translation(NamedTuple):
+    """A template for `str.format`, which agrees with Java on ordinary values."""
+
+    fill: Callable[..., str]
+    fields: tuple[tuple[str, int], ...]
+    """For each argument its conversion, and the places of a float or the width of a string."""
+
+
+def formatted(template: str, arguments: Sequence[Any]) -> str:
+    translation = _translated(template) if len(template) <= _LONGEST_CACHED else None
+    if translation is None or (values := _ordinary(arguments, translation.fields)) is None:
+        return concatenate(_parts(template, arguments))
+    spend(len(written := translation.fill(*values)))
+    return written
+
+
+@lru_cache(256)
+def _translated(template: str) -> _Translation | None:
+    written: list[str] = []
+    fields: list[tuple[str, int]] = []
+    for piece in _cached_pieces(template):
+        if isinstance(piece, str):
+            written.append(piece.replace("{", "{{").replace("}", "}}"))
+            continue
+        flags, conversion = piece.flags, piece.conversion
+        if not _TRANSLATABLE.fullmatch(piece.written) or {"0", ","} <= {*flags}:  # Python groups zeros too
+            return None
+        width, sign, comma = piece.width or "", "+" * ("+" in flags), "," * ("," in flags)
+        align = "<" if "-" in flags else "0=" if "0" in flags else ">"
+        places = _DEFAULT_PRECISION if piece.precision is None else piece.precision
+        written.append(f"{{:{align}{sign}{width}{comma}{f'.{places}f' if conversion == 'f' else ''}}}")
+        fields.append((conversion, places if conversion == "f" else piece.width))
+    return _Translation("".join(written).format, tuple(fields)) if len(fields) <= _MOST_TRANSLATED else None
+
+
+def _ordinary(arguments: Sequence[Any], fields: tuple[tuple[str, int], ...]) -> list[Any] | None:
+    """What to fill a translation with, or None if Python would write some argument differently."""
+    if len(arguments) != len(fields):
+        return None
+    values: list[Any] = []
+    for conversion, size in fields:
+        kind = type(value := arguments[len(values)])
+        if conversion == "s":
+            if kind is not str:
+                if kind not in PLAIN_SCALARS:
+                    return None
+                value = text(value)
+            if len(value) >= SHORT or (size and not value.isascii()):
+                return None
+        elif not (kind is int or (kind is float and conversion == "f")) or not abs(value) < _LARGE:
+            return None
+        elif conversion == "f":
+            if (scaled := abs(value) * 10.0**size) >= _LARGE:
+                return None
+            if 0.49 < scaled % 1 < 0.51 and round(value, size + 1) == value:
+                value = nextafter(value, 2 * value)  # it stands for a half, which Java rounds up
+        values.append(value)
+    return values
+
+
+def _parts(template: str, arguments: Sequence[Any]) -> list[str]:
     parts: list[str] = []
     for piece in (
         _cached_pieces(template) if len(template) <= _LONGEST_CACHED else paced(_pieces(template), ITEM)

@@ -67,6 +67,9 @@ def split_literal(string: str, separator: str, limit: int) -> list[str]:
 def without_empty_end(parts: list[str]) -> list[str]:
     """Shortens `parts` in place. A string that had nothing to split at is kept even if it is empty."""
     if len(parts) > 1 and not parts[-1]:
+        if parts[-2]:
+            del parts[-1]
+            return parts
         empty = next((count for count, part in enumerate(paced(reversed(parts))) if part), len(parts))
         del parts[len(parts) - empty :]
     return parts

@@ -27,8 +27,11 @@ REGION: Final = r"[A-Z][\w+-]{0,30}(?:/[A-Z][\w+-]{0,30}){0,2}"
 
 _SECOND: Final = 10**9
 _DAY: Final = 86400 * _SECOND
+_LAST_DAY: Final = date.max.toordinal()
 _CLOCK: Final = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d{1,9})?)?"
 _ISO: Final = re.compile(rf"(\d{{4}}-\d\d-\d\d([T ]{_CLOCK}(?:{OFFSET})?)?)(?:\[({REGION})\])?", re.ASCII)
+_USUAL_TIME: Final = re.compile(r"\d\d\d\d-\d\d-\d\dT(?!24)\d\d:\d\d:\d\dZ?", re.ASCII)
+"""What most data holds, and is matched in half the time."""
 
 
 class Labelled(Named):
@@ -173,33 +176,39 @@ def expect(value: Any, expected: str, *kinds: type) -> Any:
 
 def as_day(value: Any) -> Any:
     """A date, with or without a time."""
-    return expect(value, "a date", date, datetime)
+    return value if type(value) is date else expect(value, "a date", date, datetime)
 
 
 def as_month(value: Any) -> Any:
     """A date, with or without a time, or the first day of a year-month."""
+    if type(value) is date or type(value) is datetime:
+        return value
     value = expect(value, "a date", date, datetime, YearMonth)
     return value.first if type(value) is YearMonth else value
 
 
 def as_moment(value: Any) -> datetime:
-    moment: datetime = expect(value, "a date with a time", datetime)
+    moment: datetime = value if type(value) is datetime else expect(value, "a date with a time", datetime)
     return moment
 
 
 def as_time_of_day(value: Any) -> datetime:
     """A date with a time, or a time of day on its fixed date."""
+    if type(value) is datetime:
+        return value
     value = expect(value, "a time of day, or a date with a time", datetime, LocalTime)
     moment: datetime = value.moment if type(value) is LocalTime else value
     return moment
 
 
 def as_duration(value: Any) -> timedelta:
-    span: timedelta = expect(value, "a duration", timedelta)
+    span: timedelta = value if type(value) is timedelta else expect(value, "a duration", timedelta)
     return span
 
 
 def as_unit(value: Any) -> ChronoUnit:
+    if type(value) is ChronoUnit:
+        return value
     unit: ChronoUnit = expect(value, "a unit such as `ChronoUnit/DAYS`", ChronoUnit)
     return unit
 
@@ -237,9 +246,13 @@ def checked(make: Callable[..., Any], *parts: Any, **named: Any) -> Any:
 
 def parse_iso(string: str) -> Any:
     """A date or a datetime from ISO 8601 text, or None."""
-    if not (parts := _ISO.fullmatch(string)):
-        return None
     try:
+        if len(string) == 10 and string[4] == string[7] == "-":
+            return date.fromisoformat(string)
+        if _USUAL_TIME.fullmatch(string):
+            return datetime.fromisoformat(string)
+        if not (parts := _ISO.fullmatch(string)):
+            return None
         parsed = datetime.fromisoformat(parts[1]) if parts[2] else date.fromisoformat(string)
     except ValueError:
         return None
@@ -270,6 +283,13 @@ def since_epoch(moment: datetime) -> timedelta:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH
 
 
+def elapsed(start: datetime, end: datetime) -> timedelta:
+    """Within one zone Python subtracts the clocks' readings, which is wrong if they were put forward."""
+    if start.tzinfo is end.tzinfo and (end.tzinfo is UTC or end.tzinfo is None):
+        return end - start
+    return since_epoch(end) - since_epoch(start)
+
+
 def toward_zero(amount: int, divisor: int) -> int:
     return amount // divisor if (amount < 0) == (divisor < 0) else -(-amount // divisor)
 
@@ -288,7 +308,8 @@ def duration_of(amount: int, unit: ChronoUnit) -> timedelta:
 
 
 def whole_units(span: timedelta, unit: ChronoUnit) -> int:
-    return toward_zero(span // MICROSECOND * 1000, unit.nanos)
+    nanos = span.days * _DAY + span.seconds * _SECOND + span.microseconds * 1000
+    return nanos // unit.nanos if nanos >= 0 else -(-nanos // unit.nanos)
 
 
 def _unsupported(unit: ChronoUnit, what: str) -> Fault:
@@ -297,6 +318,8 @@ def _unsupported(unit: ChronoUnit, what: str) -> Fault:
 
 def shift(value: Any, amount: int, unit: ChronoUnit) -> Any:
     """A date, year-month, time of day or duration, moved by a number of units."""
+    if type(value) is date and unit.nanos == _DAY and 0 < (day := value.toordinal() + amount) <= _LAST_DAY:
+        return date.fromordinal(day)
     value = expect(value, "a date or a duration", date, datetime, timedelta, YearMonth, LocalTime)
     kind = type(value)
     if kind is LocalTime:
@@ -331,6 +354,8 @@ def _add_months(day: date, months: int) -> date:
 
 def between(start: Any, end: Any, unit: ChronoUnit) -> int:
     """The whole units from `start` to `end`, which is taken as the same kind of value."""
+    if type(start) is type(end) is date and unit.nanos == _DAY:
+        return end.toordinal() - start.toordinal()
     start = expect(start, "a date", date, datetime, YearMonth, LocalTime)
     if type(start) is LocalTime:
         if unit.is_calendar:
@@ -345,7 +370,7 @@ def between(start: Any, end: Any, unit: ChronoUnit) -> int:
             raise _unsupported(unit, "a date without a time")
         end = without_time(as_day(end))
     elif not unit.is_calendar:
-        return whole_units(since_epoch(as_moment(end)) - since_epoch(start), unit)
+        return whole_units(elapsed(start, as_moment(end)), unit)
     else:
         end = in_zone(in_zone(as_moment(end), UTC), start.tzinfo or UTC)
         start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)

@@ -16,6 +16,7 @@ from ptc_runtime.text.regexes.cost import longest_texts
 from ptc_runtime.text.regexes.dialects import WINDOW, Dialect
 from ptc_runtime.text.regexes.syntax import Parser, invalid
 from ptc_runtime.text.regexes.tree import Subpattern, literal_text, may_be_empty, required_text, walk
+from ptc_runtime.text.substrings import SHORT
 from ptc_runtime.values import Opaque
 
 Match = re.Match[str]
@@ -103,6 +104,14 @@ class Regex(Opaque):
             return self.quick.fullmatch(string)
         pattern = self._direct if len(string) < self._direct_limit else self._stepwise
         return self._attempt(pattern, "fullmatch", string, 0)
+
+    def for_all_matches(self, string: str) -> re.Pattern[str] | None:
+        """`quick`, if it may find all the matches in a short string in one step, and finds Java's."""
+        if len(string) >= self.one_step_limit or len(string) >= SHORT or self.may_be_empty:
+            return None
+        if len(string) >= self.quick_limit:
+            spend()
+        return self.quick
 
     def matches(self, string: str) -> Iterable[Match]:
         """Each match in turn, metered, with room for a small value to be kept for each."""

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import islice
 from operator import itemgetter
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ITEM, collect, paced, spend
+from ptc_runtime.budget.meter import ITEM, SMALL, collect, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.text.regexes import Match, Regex, compile_regex
 from ptc_runtime.text.substrings import SHORT, replace_literal, reserve_text, split_literal, without_empty_end
@@ -58,19 +59,21 @@ def split(regex: Regex, string: str, limit: int) -> list[str]:
 
 def replace_with_template(regex: Regex, string: str, template: str, *, once: bool) -> str:
     """In `template`, `$1` and `${name}` stand for groups, and a backslash quotes the next character."""
+    quick = regex.for_all_matches(string) if len(string) * len(template) < SHORT else None
     if "$" in template or "\\" in template:
         try:
-            parts = _template_parts(regex, template)
+            parts = (_cached_parts if len(template) <= SMALL else _template_parts)(regex, template)
         except Fault:
             if regex.search(string):  # Java reads the replacement only when it has a use for it
                 raise
             return string
+        if quick and len(string) ** 2 * len(template) < _LARGE_TEXT:  # a group can look past its match
+            return quick.sub(partial(_expanded, parts), string, once)
         return replace_each(regex, string, lambda match: _expanded(parts, match), once=once)
     if regex.literal:
         return replace_literal(string, regex.literal, template, once=once)
-    small = len(string) < regex.quick_limit and len(string) * len(template) < SHORT
-    if regex.quick and small and not regex.may_be_empty:
-        return regex.quick.sub(template, string, count=once)
+    if quick:
+        return quick.sub(template, string, once)
     return replace_each(regex, string, lambda _: template, once=once)
 
 
@@ -110,6 +113,9 @@ def _template_parts(regex: Regex, template: str) -> list[str | int]:
     return parts
 
 
+_cached_parts: Final = lru_cache(256)(_template_parts)
+
+
 def _expanded(parts: list[str | int], match: Match) -> str:
     if len(match.string) * len(parts) < SHORT:
         return concatenate([part if isinstance(part, str) else match[part] or "" for part in parts])
@@ -126,8 +132,13 @@ def group_text(match: Match, number: int) -> str | None:
 
 
 def find_all(regex: Regex, string: str) -> list[Any]:
-    if regex.quick and len(string) < regex.quick_limit and not (regex.groups or regex.may_be_empty):
-        spend(len(string) * ITEM)
-        return regex.quick.findall(string)
+    if quick := regex.for_all_matches(string):
+        if not regex.groups:
+            spend(len(string) * ITEM)
+            return quick.findall(string)
+        if len(string) * (regex.groups + 1) <= SHORT // 4:
+            found = [[match[0], *match.groups()] for match in quick.finditer(string)]
+            spend(len(found) * 2 * ITEM * (regex.groups + 1))
+            return found
     value_of = groups_of if regex.groups or len(string) > _LARGE_TEXT else itemgetter(0)
     return collect(map(value_of, regex.matches(string)))
