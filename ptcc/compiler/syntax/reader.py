@@ -3,15 +3,15 @@
 import re
 from bisect import bisect_right
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Final
 
 from parsimonious.expressions import Expression
 from parsimonious.grammar import Grammar
-from parsimonious.nodes import Node
 
 from ptc_runtime.budget.stack import recursive
+from ptc_runtime.locks import cached_property
 from ptc_runtime.text import tokens
 from ptc_runtime.text.source import LINE_BREAK
 from ptc_runtime.values import Keyword
@@ -45,6 +45,7 @@ _UNREADABLE: Final = [
     (re.compile(r"(?s)."), "this cannot start a form", "remove it"),
 ]
 
+_new_span: Final = partial(tuple.__new__, Span)  # in half the time of its constructor
 _nesting: Final = ContextVar[list[int]]("ptcc_nesting")
 
 
@@ -60,27 +61,30 @@ class _TooDeep(Exception):
 class _NestedForm(Expression):
     """The grammar's `form`: one `any_form`. Parsimonious recurses several frames for each level of nesting.
 
-    No place is tried twice, so its members skip the packrat cache, and the first character rules most out.
+    No place is tried twice, so it skips the packrat cache, and the first character rules most members out.
     """
 
     def resolve_refs(self, rule_map: Any) -> Any:
         self.choice = rule_map["any_form"]
         return self
 
+    @cached_property
+    def _members_by_start(self) -> dict[str, list[Any]]:
+        members = self.choice.members
+        return {first: [m for m in members if m.name == name] for first, name in _RULE_STARTING_WITH.items()}
+
     @recursive
-    def _uncached_match(self, text: str, pos: int, cache: Any, error: Any) -> Any:
+    def match_core(self, text: str, pos: int, cache: Any, error: Any) -> Any:
         depth = _nesting.get()
         if depth[0] > MAX_NESTING:
             raise _TooDeep(pos)
         depth[0] += 1
-        node, only = None, _RULE_STARTING_WITH.get(text[pos : pos + 1])
-        for rule in self.choice.members:
-            if (only is None or rule.name == only) and (
-                node := rule._uncached_match(text, pos, cache, error)
-            ):
+        node = None
+        for rule in self._members_by_start.get(text[pos : pos + 1], self.choice.members):
+            if (node := rule._uncached_match(text, pos, cache, error)) is not None:
                 break
         depth[0] -= 1
-        return node and Node(self, text, pos, node.end, [node])
+        return node
 
 
 @cache
@@ -115,7 +119,7 @@ class _FormReader:
     def span(self, start: int, end: int) -> Span:
         starts = self.line_starts
         line, end_line = bisect_right(starts, start), bisect_right(starts, end)
-        return Span(line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
+        return _new_span((line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1))
 
     def unreadable(self, offset: int) -> Refusal:
         at = self.span(offset, offset + 1)
@@ -136,11 +140,10 @@ class _FormReader:
     def forms(self, repeated: Any) -> list[Form]:
         forms, skip = [], 0
         for node in repeated.children:
-            node = node.children[0]
             # `#_ #_ a b` parses as one discard of a discard, and has `b` still to drop.
             # Metadata, as in `^:private x`, means nothing here and is dropped in the same way.
             while node.expr.name == "prefixed" and node.children[0].match[1] in ("#_", "^"):
-                node, skip = node.children[1].children[0], skip + 1
+                node, skip = node.children[1], skip + 1
             if skip:
                 skip -= 1
             else:
@@ -207,7 +210,7 @@ class _FormReader:
 
     def prefixed(self, node: Any) -> Form:
         prefix = node.children[0].match[1]
-        form = self.form(node.children[1].children[0])
+        form = self.form(node.children[1])
         start = self.span(node.start, node.start)
         at = Span(start.line, start.column, form.at.end_line, form.at.end_column)
         if prefix.startswith("#:"):

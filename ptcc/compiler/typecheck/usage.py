@@ -30,6 +30,7 @@ _SELECTS: Final = frozenset((
 _PASSES_ON: Final = frozenset(("map", "mapv", "pmap", "complement", "#for", "#sequential"))
 """Their results are as good as those of their first arguments."""
 _SIZES: Final = frozenset(("empty?", "seq", "not-empty", "count"))
+_BINDERS: Final = (ir.Let, ir.LetFn, ir.Loop)
 _ROUNDS: Final = 3
 """Each carries a use back through one more function's parameters."""
 
@@ -43,10 +44,11 @@ class NilUses:
         self._functions: dict[Place, ir.Fn] = {}
         self._filters: set[ir.Node] = set()
         for _ in range(_ROUNDS):
+            before = len(self._functions), self._of_places.copy()
             self._visit(program, NEEDED)
             for place, value in outside.items():
                 self._bind(place, value)
-            if not self._functions:
+            if not self._functions or before == (len(self._functions), self._of_places):
                 break
 
     def of_read(self, node: ir.Node, key: str) -> int:
@@ -58,11 +60,8 @@ class NilUses:
 
     def _of_read(self, node: ir.Node, key: str) -> int:
         """If `node` only holds a function that reads the key, the places where the key is written decide."""
-        match node:
-            case ir.Const() | ir.Call(args=[ir.Const(), *_]):
-                return self._of_nodes.get(node, NEEDED)
-            case ir.Prim() if node.builtin.name in _READS:
-                return self._of_nodes.get(node, NEEDED)
+        if type(node.args[0] if type(node) is ir.Call else node) is ir.Const or ir.prim_name(node) in _READS:
+            return self._of_nodes.get(node, NEEDED)
         return self._of_keys.get(key, NEEDED)
 
     def chooses(self, test: ir.Node) -> bool:
@@ -72,24 +71,26 @@ class NilUses:
     @recursive
     def _visit(self, node: ir.Node, use: int) -> None:
         self._of_nodes[node] = use
+        if type(node) is ir.Const:
+            if isinstance(key := node.value, str):
+                self._of_keys[key] = _both(use, self._of_keys.get(key, use))
+            return
         if (place := place_of(node)) is not None:
             self._of_places[place] = _both(use, self._of_places.get(place, use))
-        match node:
-            case ir.Let() | ir.LetFn() | ir.Loop():
-                self._visit(node.body, use)
-                for var, value in reversed(node.bindings):
-                    self._bind(var, value)
-            case ir.Const(value=str(key)):
-                self._of_keys[key] = _both(use, self._of_keys.get(key, use))
-            case ir.Def():
-                self._bind(node.name, node.value)
-            case ir.Fn():
-                if node.name in ("for", "doseq"):
-                    self._note_filters(node.body)
-                self._visit(node.body, use)
-            case _:
-                for child, its_use in zip(node.children(), self._uses(node, use)):
-                    self._visit(child, its_use)
+        if isinstance(node, _BINDERS):
+            self._visit(node.body, use)
+            for var, value in reversed(node.bindings):
+                self._bind(var, value)
+        elif type(node) is ir.Def:
+            self._bind(node.name, node.value)
+        elif type(node) is ir.Fn:
+            if node.name in ("for", "doseq"):
+                self._note_filters(node.body)
+            self._visit(node.body, use)
+        elif children := [*node.children()]:
+            uses = self._uses(node, use, len(children))
+            for index, child in enumerate(children):
+                self._visit(child, uses[index] if index < len(uses) else NEEDED)
 
     def _bind(self, place: Place | None, value: ir.Node) -> None:
         if place is not None and type(value) is ir.Fn:
@@ -109,25 +110,22 @@ class NilUses:
             else:
                 return
 
-    def _uses(self, node: ir.Node, use: int) -> list[int]:
-        """For each child."""
-        count = len(list(node.children()))
-        match node:
-            case ir.If():
-                return [_FLAG, use, use]
-            case ir.And():
-                return [_FLAG] * (count - 1) + [use]
-            case ir.Or():
-                return [DEFAULTED] * count
-            case ir.Call(args=[ir.Const(), *_]):
+    def _uses(self, node: ir.Node, use: int, count: int) -> list[int]:
+        """For the first of its `count` children. The rest are needed."""
+        if type(node) is ir.Prim:
+            return self._of_arguments(node, use)
+        if type(node) is ir.Call:
+            if type(callee := node.args[0]) is ir.Const:
                 return self._lookup(node, use, count == 3)
-            case ir.Call(args=[callee, *_]):
-                function = callee if type(callee) is ir.Fn else self._functions.get(place_of(callee) or "")
-                params = [self._of_places.get(var, NEEDED) for var in function.params] if function else []
-                return [use, *params] + [NEEDED] * count
-            case ir.Prim():
-                return self._of_arguments(node, use) + [NEEDED] * count
-        return [use] + [NEEDED] * count
+            function = callee if type(callee) is ir.Fn else self._functions.get(place_of(callee) or "")
+            return (
+                [use, *[self._of_places.get(var, NEEDED) for var in function.params]] if function else [use]
+            )
+        if type(node) is ir.If:
+            return [_FLAG, use, use]
+        if type(node) is ir.And:
+            return [_FLAG] * (count - 1) + [use]
+        return [DEFAULTED] * count if type(node) is ir.Or else [use]
 
     def _lookup(self, node: ir.Node, use: int, has_default: bool) -> list[int]:
         use = self._of_nodes[node] = DEFAULTED if has_default else use

@@ -7,9 +7,10 @@ also meters it. Compiled code has the same check written out.
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
-from functools import wraps
+from functools import cache, partial, wraps
+from inspect import CO_VARARGS, CO_VARKEYWORDS
 from itertools import cycle, islice
 from queue import SimpleQueue
 from types import CodeType, FrameType
@@ -25,6 +26,7 @@ _CALLS_PER_CHECK: Final = 31
 CHECK_DUE: Final = cycle([False] * (_CALLS_PER_CHECK - 1) + [True])
 """True once in a while, so that the common call costs one `next`."""
 
+_VARIADIC: Final = CO_VARARGS | CO_VARKEYWORDS
 _BYTES_PER_CALL: Final = 64
 _NEARLY_FULL: Final = 0.4  # in Python 3.11 a call that goes through C counts twice toward the limit
 _TOO_FULL: Final = 0.6
@@ -36,13 +38,38 @@ _uninterruptible: Final[set[CodeType]] = set()
 
 
 def recursive(function: Callable[P, T]) -> Callable[P, T]:
-    @wraps(function)
-    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+    code = function.__code__
+    if code.co_flags & _VARIADIC or code.co_kwonlyargcount or not 0 < code.co_argcount <= len(_FIXED):
+        checked: Any = _checked(function)
+    else:
+        checked = _FIXED[code.co_argcount - 1](function)
+        checked.__code__, checked.__defaults__ = _named_as(checked.__code__, code), function.__defaults__
+    return wraps(function)(checked)
+
+
+def _checked(function: Callable[..., T]) -> Callable[..., T]:
+    def checked(*arguments: Any, **keywords: Any) -> T:
         if next(CHECK_DUE) and needs_new_stack():
-            return on_new_stack(lambda: function(*arguments, **keywords))
+            return on_new_stack(partial(function, *arguments, **keywords))
         return function(*arguments, **keywords)
 
     return checked
+
+
+# The same, for one, two and three parameters. To pass on `*arguments` takes three times as long.
+_FIXED: Final[Sequence[Callable[[Any], Any]]] = (
+    lambda _f: lambda a: on_new_stack(_f, a) if next(CHECK_DUE) and needs_new_stack() else _f(a),
+    lambda _f: lambda a, b: on_new_stack(_f, a, b) if next(CHECK_DUE) and needs_new_stack() else _f(a, b),
+    lambda _f: (
+        lambda a, b, c: on_new_stack(_f, a, b, c) if next(CHECK_DUE) and needs_new_stack() else _f(a, b, c)
+    ),
+)
+
+
+@cache
+def _named_as(wrapper: CodeType, wrapped: CodeType) -> CodeType:
+    """So that keywords reach it. Python also specializes each copy for the one function that it calls."""
+    return wrapper.replace(co_name="checked", co_varnames=wrapped.co_varnames[: wrapped.co_argcount])
 
 
 def uninterruptible(function: Callable[P, T]) -> Callable[P, T]:

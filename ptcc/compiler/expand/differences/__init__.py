@@ -62,16 +62,13 @@ def find_differences(program: ir.Node, spellings: Spellings) -> list[Diagnostic]
 
 def _builtin_at(node: ir.Node, spellings: Spellings) -> str | None:
     """The builtin that `node` calls or names. What makes a symbol or a record counts as its constructor."""
-    match node:
-        case ir.Prim():
-            return spellings.get(node, node.builtin.name)
-        case ir.Ref():
-            return spellings.get(node, node.record.name)
-        case ir.Const(value=Symbol()):
-            return "symbol"
-        case ir.Def() if node.name.startswith("map->"):
-            return "defrecord"
-    return None
+    if type(node) is ir.Prim:
+        return spellings.get(node, node.builtin.name)
+    if type(node) is ir.Ref:
+        return spellings.get(node, node.record.name)
+    if type(node) is ir.Const and isinstance(node.value, Symbol):
+        return "symbol"
+    return "defrecord" if type(node) is ir.Def and node.name.startswith("map->") else None
 
 
 def _lost_distinctions(uses: dict[str, list[ir.Node]]) -> Iterator[Diagnostic]:
