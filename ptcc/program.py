@@ -10,7 +10,7 @@ from ptc_runtime import Limits, Step
 from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
-from ptc_runtime.run.execute import execute, execute_async
+from ptc_runtime.run.execute import execute, execute_async, execute_plain, is_plain
 from ptc_runtime.run.request import RunRequest, as_limits
 from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.runnable import Runnable
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Program(Runnable, Generic[Value]):
     """Made by `ptcc.compile`. It pickles as its source and options, and is compiled again on arrival."""
 
-    __slots__ = ("_request",)
+    __slots__ = ("_request", "_usual")
 
     def __init__(
         self, request: CompileRequest, runtime: Runtime | None = None, limits: Limits = DEFAULT_LIMITS
@@ -42,6 +42,9 @@ class Program(Runnable, Generic[Value]):
         super().__init__(
             request.executable(unit), tools, declared, runtime, DEFAULT_LIMITS if is_inline else limits
         )
+        usual = RunRequest(self._executable, {}, self._tools, self._limits)
+        self._usual = usual if runtime is None and is_plain(usual) else None
+        """The request of every run that gives only inputs, if one can serve them all."""
 
     @property
     def source(self) -> str:
@@ -69,14 +72,9 @@ class Program(Runnable, Generic[Value]):
         **effects: Unpack[EffectOptions],
     ) -> Step[Value]:
         """`tools` and `runtime` default to those given to `compile`."""
-        if (
-            type(context) is dict
-            and tools is None
-            and limits is None
-            and not (runtime or self._runtime or effects)
-        ):
-            # The usual call, kept short.
-            return execute(RunRequest(self._executable, context, self._tools, self._limits))
+        has_options = effects or tools is not None or limits is not None or runtime is not None
+        if self._usual is not None and type(context) is dict and not has_options:
+            return execute_plain(self._usual, context)
         return execute(self._run_request(context, tools, limits, runtime, effects))
 
     async def arun(

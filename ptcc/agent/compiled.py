@@ -40,6 +40,7 @@ class CompiledAgent(Program[Value], Agent):
         task, prelude, runtime = options.task, options.programs.prelude, options.programs.runtime
         super().__init__(static_request(source, task.contract, tools.tools, prelude, runtime), runtime)
         self._executable = dataclasses.replace(self._executable, float_precision=task.float_precision)
+        self._usual = None  # it has the earlier executable
         self._options = options
         self.metadata = metadata
         """How it was written: `compiled_at`, `llm_model`, `turns` and `tokens_used`."""

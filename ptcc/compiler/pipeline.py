@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ptc_runtime.signatures.contract import Contract
 
 AHEAD_OF_TIME: Final = Limits(timeout=60)
+_TIME_ALONE: Final = Limits(max_memory=2**62)
 _SHORTEST_COMPILE: Final = 1.0
 """Seconds that compiling may take however small the run's timeout, since the first one imports modules."""
 _MOST_OPTIMIZED_NODES: Final = 10_000
@@ -163,8 +164,8 @@ class Compilation:
     def _stage(self) -> Iterator[None]:
         """Gives a stage a meter of its own, since a tool may compile in the middle of another run."""
         source = self.request.source
-        left = max(allowance(source, self._limits) - self.seconds, 1e-9)
-        meter = Meter(Limits(timeout=left, max_memory=2**62), {})
+        meter = Meter(_TIME_ALONE, {})
+        meter.allowed = allowance(source, self._limits) - self.seconds
         token = METER.set(meter)
         try:
             yield

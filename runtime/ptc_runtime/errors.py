@@ -11,7 +11,8 @@ UNIT_GLOBAL: Final = "__unit__"
 
 Warnings = dict[tuple[str, str, str | None], tuple[Any, CodeType, int] | None]
 """For each code, message and hint: the unit, code object and instruction that first drew it."""
-WARNINGS: Final = ContextVar[Warnings | None]("ptc_warnings", default=None)
+CURRENT_BRANCH: Final = ContextVar[Any]("ptc_branch")
+"""The branch of a run that is at work. Each layer above casts it to the part that it knows."""
 _MOST_WARNINGS: Final = 20
 
 
@@ -43,8 +44,10 @@ class Exit(Exception):
 
 def warn(code: str, message: str, hint: str | None = None) -> None:
     """Adds to `step.warnings`, once for each text. Outside a run it does nothing."""
-    found = WARNINGS.get()
-    if found is None or (code, message, hint) in found or len(found) >= _MOST_WARNINGS:
+    if (branch := CURRENT_BRANCH.get(None)) is None:
+        return
+    found: Warnings = branch.drawn
+    if (code, message, hint) in found or len(found) >= _MOST_WARNINGS:
         return
     frame: FrameType | None = sys._getframe()
     while frame is not None and UNIT_GLOBAL not in frame.f_globals:

@@ -110,6 +110,7 @@ class Meter(Clock):
         "longest_chunk",
         "next_check",
         "offset_tables",
+        "printed",
         "progress",
         "room",
         "roots",
@@ -141,6 +142,8 @@ class Meter(Clock):
         self.progress: Any = None
         """For `values.progress`."""
         self.tool_calls = 0
+        self.printed = 0
+        """Bytes."""
         self._account: MemoryAccount | None = None
 
     def stop(self, why: Stop) -> None:

@@ -63,33 +63,33 @@ class _Captured(list[str]):
 @builtin("#with-out-str", "body:fn()->a -> str", hidden=True, pure=False)
 def with_out_str(body: Any) -> str:
     """`with-out-str`."""
-    output, captured = current_run().output, _Captured()
-    lines, output.lines = output.lines, captured
+    run, captured = current_run(), _Captured()
+    prints, run.prints = run.prints, captured
     try:
         callee(body, 0)()
     finally:
-        output.lines = lines
+        run.prints = prints
     return concatenate(captured)
 
 
 def emit(written: str) -> None:
     """Add a line to the run's prints, whether or not it ends with a newline."""
     run = current_run()
-    if type(run.output.lines) is _Captured:
+    if type(run.prints) is _Captured:
         spend(len(written) + ITEM)
-        run.output.lines.append(written)
+        run.prints.append(written)
         return
     line = written.removesuffix("\n")
     if len(line) > _LONGEST_PRINT:
         line = f"{line[:_LONGEST_PRINT]}... ({_LONGEST_PRINT}/{len(line)} chars)"
-    run.output.size += len(line.encode(errors="replace")) + 1
-    if run.output.size > (most := run.meter.limits.max_output):
+    run.meter.printed += len(line.encode(errors="replace")) + 1
+    if run.meter.printed > (most := run.meter.limits.max_output):
         hint = "print less, or raise Limits(max_output=...)"
         raise LimitExceeded(
             "output_limit_exceeded", f"the program printed more than {most:,} bytes", hint=hint
         )
     spend(len(line) + ITEM)
-    run.output.lines.append(line)
+    run.prints.append(line)
 
 
 @builtin("println", "&xs -> nil", pure=False)

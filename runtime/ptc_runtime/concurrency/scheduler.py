@@ -16,8 +16,7 @@ from ptc_runtime.budget.meter import METER, UNMETERED, Meter, out_of_wall_time
 from ptc_runtime.budget.stack import is_interruptible
 from ptc_runtime.concurrency.run_lock import RunLock
 from ptc_runtime.concurrency.tool_threads import Cancel, Outcome, ToolThreads, outcome_of
-from ptc_runtime.errors import Stop
-from ptc_runtime.values.sharing import CURRENT_BRANCH
+from ptc_runtime.errors import CURRENT_BRANCH, Stop
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

@@ -257,7 +257,7 @@ class _Conversation:
             case ["document", int(request), str(name)]:
                 self._reply(request, lambda: run.tools.find(name)[1]._documentation())
             case ["print", str(line)]:
-                run.output.lines.append(line)
+                run.prints.append(line)
                 spend(len(line) + ITEM)
             case ["task", str(identifier), result, stored]:
                 run.journal.put(identifier, result, stored)
@@ -281,7 +281,7 @@ class _Conversation:
                 int, order
             ) and _all_are(str, [*prints, *summaries, *summaries.values()]):
                 self._order = order
-                self._run.output.lines[:] = prints
+                self._run.prints[:] = prints
                 self._run.summaries.update(summaries)
                 self._run.warnings = list(map(_warning, warnings))
             case _:

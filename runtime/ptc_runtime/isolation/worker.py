@@ -19,7 +19,7 @@ from ptc_runtime.effects.hooks import Gateway, Invocation
 from ptc_runtime.effects.replay import Readings
 from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.effects.tools import Tool, Toolbox
-from ptc_runtime.errors import WARNINGS, Fault, Stop
+from ptc_runtime.errors import Fault, Stop
 from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.cap import MemoryCap
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY, Channel
@@ -28,7 +28,7 @@ from ptc_runtime.run import portable
 from ptc_runtime.run.execute import enter, evaluate
 from ptc_runtime.run.report import as_diagnostics, failure
 from ptc_runtime.run.stand_ins import ASK_HOST
-from ptc_runtime.run.state import Definitions, Output, Run, current_run
+from ptc_runtime.run.state import Definitions, Run, current_run
 from ptc_runtime.run.step import Failure
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.values import MISSING, Stream
@@ -107,10 +107,10 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     meter.waited, meter.started, meter.allowed = meter.started - float(started), float(started), time_left
-    gateway, definitions, output = _RemoteGateway(readings), Definitions(remembered), Output(_ReportedLines())
+    gateway, definitions = _RemoteGateway(readings), Definitions(remembered)
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,
-        inputs, definitions, history, _ReportedJournal(journal), {}, output, library, budget,
+        inputs, definitions, history, _ReportedJournal(journal), {}, _ReportedLines(), {}, library, budget,
     )  # fmt: skip
     if progress is not None:
         meter.progress = Progress(progress)
@@ -146,11 +146,11 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
 
 def _logs(run: Run, gateway: "_RemoteGateway") -> list[Any] | None:
     """The host has heard of the prints and calls as they happened, but not of their order."""
-    warnings = [[d.code, d.message, d.hint, d.line, d.column] for d in as_diagnostics(WARNINGS.get() or {})]
-    if not (run.output.lines or run.calls or run.summaries or warnings):
+    warnings = [[d.code, d.message, d.hint, d.line, d.column] for d in as_diagnostics(run.drawn)]
+    if not (run.prints or run.calls or run.summaries or warnings):
         return None
     order = [gateway.requests[id(call)] for call in run.calls if id(call) in gateway.requests]
-    return [list(run.output.lines), order, run.summaries, warnings]
+    return [list(run.prints), order, run.summaries, warnings]
 
 
 @lru_cache(maxsize=64)

@@ -16,7 +16,7 @@ from ptc_runtime.effects.approvals import REJECTED, suspends
 from ptc_runtime.effects.hooks import LoggedCall
 from ptc_runtime.effects.replay import FAILED, FINISHED, replay_of
 from ptc_runtime.errors import Fault, Stop
-from ptc_runtime.run.state import RUN, Definitions, Output, Run, current_run
+from ptc_runtime.run.state import RUN, Definitions, Run, current_run
 
 _Effects = dict[int, tuple[list[str], list[LoggedCall]]]
 """The prints and tool calls of each branch that has any."""
@@ -36,7 +36,7 @@ def in_parallel(call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     finally:
         del scheduler.groups[group]
     for index in sorted(effects):
-        run.output.lines += effects[index][0]
+        run.prints += effects[index][0]
         run.calls += effects[index][1]
     if group.errors:
         raise group.errors.pop()
@@ -107,9 +107,9 @@ class Group(Scope):
     def work(self) -> None:
         """Runs branches until none is left to begin."""
         parent, call, items, results = self._run, self._call, self._items, self._results
-        definitions, output = _BranchDefinitions(parent.definitions), _BranchOutput(parent.output)
-        branch = replace(parent, definitions=definitions, output=output, calls=[], scope=self, direct=False)
-        lines, calls = output.lines, branch.calls
+        definitions, lines = _BranchDefinitions(parent.definitions), type(parent.prints)()
+        branch = replace(parent, definitions=definitions, prints=lines, calls=[], scope=self, direct=False)
+        calls = branch.calls
         token, index = RUN.set(branch), None
         try:
             spend(len(definitions) * ENTRY)
@@ -182,19 +182,3 @@ class _BranchDefinitions(Definitions):
     def __setitem__(self, name: str, value: Any) -> None:
         self.changed = True
         super().__setitem__(name, value)
-
-
-class _BranchOutput(Output):
-    """Lines of its own, which count toward the run's size."""
-
-    def __init__(self, parent: Output) -> None:
-        self.lines = type(parent.lines)()
-        self._whole: Output = parent._whole if isinstance(parent, _BranchOutput) else parent
-
-    @property
-    def size(self) -> int:
-        return self._whole.size
-
-    @size.setter
-    def size(self, size: int) -> None:
-        self._whole.size = size

@@ -1,7 +1,7 @@
 """The one entry point: runs a request under its limits, and gives a Step."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
@@ -18,14 +18,14 @@ from ptc_runtime.concurrency.tool_threads import Outcome, no_thread, outcome_of
 from ptc_runtime.effects.hooks import Gateway, ToolCache
 from ptc_runtime.effects.replay import Replay
 from ptc_runtime.effects.tasks import Journal
-from ptc_runtime.errors import WARNINGS, Exit, LimitExceeded, Stop
+from ptc_runtime.errors import Exit, LimitExceeded, Stop
 from ptc_runtime.run.grants import unmet
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.observing import OBSERVERS, is_recording
 from ptc_runtime.run.report import as_diagnostics, failure, place_at_result
 from ptc_runtime.run.request import Executable, RunRequest
 from ptc_runtime.run.resuming import close_log, open_log, replayed
-from ptc_runtime.run.state import RUN, Definitions, Output, Run
+from ptc_runtime.run.state import RUN, Definitions, Run
 from ptc_runtime.run.step import Failure, Step
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.decimals import as_declared
@@ -47,14 +47,27 @@ def execute(request: RunRequest) -> Step:
     if is_recording() and request.span_name and OBSERVERS:
         with OBSERVERS[0](request) as concluded:
             return concluded(execute(replace(request, span_name=None)))
-    program = request.program
-    if type(program) is Executable and not (
-        program.library or request.tools.has_effects or request.effects or request.replay or request.spent
-    ):
-        return copy_context().run(_execute, request, Meter(request.limits, request.inputs), True)
+    if is_plain(request):
+        inputs = request.inputs
+        return copy_context().run(_execute, request, inputs, Meter(request.limits, inputs), True)
     if isinstance(linked := link(request), Step):
         return linked
     return _with_log(linked, lambda: Meter(linked.limits, linked.inputs))
+
+
+def is_plain(request: RunRequest) -> bool:
+    """Whether it needs no linking and no log."""
+    program = request.program
+    return type(program) is Executable and not (
+        program.library or request.tools.has_effects or request.effects or request.replay or request.spent
+    )
+
+
+def execute_plain(request: RunRequest, inputs: Mapping[str, Any]) -> Step:
+    """For a request that `is_plain`, and that serves many runs which differ only in their inputs."""
+    if is_recording():
+        return execute(replace(request, inputs=inputs))
+    return copy_context().run(_execute, request, inputs, Meter(request.limits, inputs), True)
 
 
 async def execute_async(request: RunRequest) -> Step:
@@ -148,7 +161,7 @@ def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
     def attempt() -> Step:
         meter = new_meter()
         meter.started -= request.spent
-        step = copy_context().run(_execute, request, meter)
+        step = copy_context().run(_execute, request, request.inputs, meter)
         step._glance()
         return step
 
@@ -171,7 +184,7 @@ def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
     return step
 
 
-def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
+def _execute(request: RunRequest, inputs: Mapping[str, Any], meter: Meter, may_sample: bool = False) -> Step:
     program: Executable = request.program  # type: ignore[assignment]
     limits, contract, before = request.limits, program.contract, request.session
     definitions = _inherited(before.memory, meter) if before.memory._values else Definitions()
@@ -184,7 +197,7 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
     direct = meter.scheduler is None and limits.wall_timeout is None
     run = Run(
         meter, None, gateway, request.tools, [], direct,
-        request.inputs, definitions, before.history, journal, {}, Output([]), program.library, request.budget,
+        inputs, definitions, before.history, journal, {}, [], {}, program.library, request.budget,
     )  # fmt: skip
     enter(run)
     if request.replay is not None:
@@ -199,7 +212,7 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
 
             time_left = limits.timeout - request.spent
             result, value = evaluate_in_worker(program.unit, run, before.memory._progress, time_left)
-        if type(value) not in PLAIN_SCALARS and not (is_plain and _looks_writable(value, meter)):
+        if type(value) not in PLAIN_SCALARS and not (may_sample and _looks_writable(value, meter)):
             require_writable(value, "the result")
         if meter.awaits_receiver:
             value = as_declared(value, program.result_shape if contract is None else contract.result_shape)
@@ -208,18 +221,18 @@ def _execute(request: RunRequest, meter: Meter, is_plain: bool = False) -> Step:
         if contract is not None:
             value = contract.result(value)
         memory = Memory._left_by(meter, definitions) if definitions else NO_MEMORY
-        step = Step(value, None, memory, run.output.lines)
+        step = Step(value, None, memory, run.prints)
         step._result, step._returned, step._reading = result, run.returned, memory._reading
     except Exception as error:
-        step = Step(None, fail := failure(error), before.memory, run.output.lines)
+        step = Step(None, fail := failure(error), before.memory, run.prints)
         if fail.reason == "tool_error":
             step._exception = gateway.exceptions.get(fail.details.get("tool", ""))
     finally:
         meter.leave()
     if journal:
         step.journal.update(journal)
-    step._warnings = [*run.warnings, *as_diagnostics(drawn)] if (drawn := WARNINGS.get()) else run.warnings
-    step.summaries, step._calls = run.summaries, run.calls
+    step._warnings = [*run.warnings, *as_diagnostics(run.drawn)] if run.drawn else run.warnings
+    step.summaries, step._calls = run.summaries, run.calls or ()
     step._times = (duration := monotonic() - meter.started, meter.waited)
     step._log, step._limits = program.unit.source, limits
     if gateway.replay is not None:
@@ -259,13 +272,12 @@ def _hand_over(replay: Replay, step: Step, request: RunRequest, run: Run) -> Non
 def enter(run: Run) -> None:
     """Makes `run` the run of this context, from the calling frame down. `run.meter.leave` ends it."""
     meter = run.meter
-    meter.roots = (run.definitions, run.output.lines, run.calls, run.journal, run.summaries)
+    meter.roots = (run.definitions, run.prints, run.calls, run.journal, run.summaries)
     meter.stacks[get_ident()] = sys._getframe(1)
     METER.set(meter)
     RUN.set(run)
     ADOPTED.set({})
     forget_unused()
-    WARNINGS.set({})
 
 
 def evaluate(unit: Unit) -> tuple[Any, Any]:

@@ -47,9 +47,16 @@ class Review:
         """Whether the first rows of each table show that there is nothing to warn of. Every run asks this."""
         if self._first_rows is None:
             return False
-        row_tests, text_tests = self._first_rows
+        names, row_tests, text_tests = self._first_rows
+        if type(inputs) is not dict:
+            return False
+        for name in names:
+            if name not in inputs:
+                return False
+        if not row_tests:
+            return True
         try:
-            for steps, kind, names in row_tests:
+            for steps, kind, fields in row_tests:
                 value: Any = inputs
                 for container, key in steps:
                     if type(value) is not container:
@@ -57,7 +64,7 @@ class Review:
                     value = value[key]
                 if type(value) is not kind:
                     return False
-                for name in names:
+                for name in fields:
                     if name not in value:
                         return False
             for steps, key, text in text_tests:
@@ -118,8 +125,8 @@ class Review:
 
 def _tests_of_first_rows(
     expectations: Iterable[Expectation],
-) -> tuple[list[_RowTest], list[_TextTest]] | None:
-    """None if some expectation needs more than plain inputs to settle it."""
+) -> tuple[list[str], list[_RowTest], list[_TextTest]] | None:
+    """The inputs that must be there, and their tests. None if plain inputs cannot settle everything."""
     tests: dict[tuple[_Steps, type], list[str]] = {}
     texts: dict[_TextTest, None] = {}
     for expected in expectations:
@@ -135,11 +142,8 @@ def _tests_of_first_rows(
             if path[-2:-1] != [ITEMS] or path[-1] == ITEMS:
                 return None
             texts[steps[:-2], steps[-1][1], expected.subject] = None
-    # To reach inside an input is to find that it is there.
-    entered = {steps[0][1] for steps, _ in tests if steps}
-    if others := [name for name in tests.pop(((), dict), ()) if name not in entered]:
-        tests[(), dict] = others
-    return [(*test, list(dict.fromkeys(names))) for test, names in tests.items()], list(texts)
+    inputs = list(dict.fromkeys(tests.pop(((), dict), ())))
+    return inputs, [(*test, list(dict.fromkeys(names))) for test, names in tests.items()], list(texts)
 
 
 def _usual_key(step: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Final, cast
 from ptc_runtime.concurrency.scheduler import BRANCH
 from ptc_runtime.effects.hooks import Caller
 from ptc_runtime.effects.tasks import Journal
-from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.errors import Fault, Warnings, did_you_mean
 from ptc_runtime.run.diagnostic import Diagnostic
 from ptc_runtime.run.library import Library
 
@@ -24,17 +24,9 @@ class Definitions(dict[str, Any]):
         raise Fault("unbound_var", f"`{name}` has no value yet", hint=did_you_mean(name, self), blame=False)
 
 
-class Output:
-    size = 0
-    """Bytes so far."""
-
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
-
-
 @dataclass(slots=True)
 class Run(Caller):
-    """A parallel branch has a copy, with definitions, output and calls of its own."""
+    """A parallel branch has a copy, with definitions, prints and calls of its own."""
 
     inputs: Mapping[str, Any]
     definitions: Definitions
@@ -42,7 +34,9 @@ class Run(Caller):
     """The results of earlier turns, latest first."""
     journal: Journal
     summaries: dict[str, str]
-    output: Output
+    prints: list[str]
+    drawn: Warnings
+    """What `warn` has been told."""
     library: Library | None
     budget: Mapping[str, Any] | None
     """What the agent that runs this program has left."""

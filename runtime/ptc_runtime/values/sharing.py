@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Final, Protocol
 
+from ptc_runtime.errors import CURRENT_BRANCH
+
 Origin = tuple[str, int]
 """Names such a value in the effect log: the path of the branch that made it, and its number there."""
 NO_ORIGIN: Final[Origin] = ("", 0)
@@ -25,15 +27,15 @@ class SharingBranch(Protocol):
     ) -> AbstractContextManager[bool]: ...
 
 
-CURRENT_BRANCH: Final = ContextVar[SharingBranch]("ptc_branch")
+_BRANCH: Final[ContextVar[SharingBranch]] = CURRENT_BRANCH
 
 
 def new_origin() -> Origin:
-    branch = CURRENT_BRANCH.get(None)
+    branch = _BRANCH.get(None)
     return NO_ORIGIN if branch is None else branch.new_origin()
 
 
 def branch_sharing(origin: Origin) -> SharingBranch | None:
     """The current branch, if a parallel one could be the first to fill in this value."""
-    branch = CURRENT_BRANCH.get(None)
+    branch = _BRANCH.get(None)
     return branch if branch is not None and branch.shares(origin) else None
