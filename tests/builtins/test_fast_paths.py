@@ -33,6 +33,10 @@ def number(chance):
     return chance.choice(odd if chance.random() < 0.15 else usual)
 
 
+def numbers(chance):
+    return [number(chance) for _ in range(size(chance))]
+
+
 def words(chance):
     return "".join(
         chance.choices("ab,B= 1\t\x1f\x85é"[: chance.choice([9, 11])], k=chance.choice([0, 2, 9, 150]))
@@ -125,6 +129,8 @@ CASES = [
     ("[(take y x) (take-last y x) (drop-last y x) (subvec x y 2) (seq x) (last x)]", scalars, count),
     ("[(concat x y) (into x y) (into #{} x) (distinct x) (flatten [x y])]", scalars, scalars),
     ("(apply max nil x)", scalars),
+    ("[(partition y x) (partition 3 y x) (partition-all y 2 x) (partition-all 2 y x)]", scalars, count),
+    ("[(reductions + x) (reductions + y x)]", numbers, number),
     ("[(max-by :a x) (min-by :b x)]", rows),
     ("(last (sort x))", scalars),
     *(

@@ -67,8 +67,7 @@ def avg_by(key: Any, coll: Any) -> Any:
 def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any]) -> Any:
     """The first of `values` whose key is the one that `choose`, which is `min` or `max`, picks."""
     if natively_ordered(keys):
-        warn_if_ranked_as_text(choose, keys)
-        return values[keys.index(choose(paced_if_many(keys, 0)))]
+        return _first_native(choose, values, keys)
     if choose is max:
         warn_if_nan(keys)
     best, direction = 0, 1 if choose is max else -1
@@ -81,16 +80,21 @@ def _first_extreme(choose: Callable[..., Any], values: list[Any], keys: list[Any
     return values[best]
 
 
+def _first_native(choose: Callable[..., Any], values: list[Any], keys: list[Any]) -> Any:
+    warn_if_ranked_as_text(choose, keys)
+    return values[keys.index(choose(paced_if_many(keys, 0)))]
+
+
 def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
     is_collection = len(xs) == 1 and (type(xs[0]) is list or is_nil(xs[0]) or shape(xs[0]) in _COLLECTIONS)
     candidates = items(xs[0]) if is_collection else list(xs)
     values, keys = candidates, keys_of(key, candidates)
-    kinds = set(map(type, paced_if_many(keys, 0)))
-    if not kinds <= PLAIN_SCALARS:
+    if keys and natively_ordered(keys):
+        return _first_native(choose, values, keys)
+    if not PLAIN_SCALARS.issuperset(map(type, paced(keys))):
         keys = collect(map(adopt, paced(keys, ITEM)))
-    if not kinds <= {int, float, str}:
-        given = collect(map(is_not, paced(keys, SLOT), repeat(None)))
-        values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
+    given = collect(map(is_not, paced(keys, SLOT), repeat(None)))
+    values, keys = (collect(compress(paced(column, SLOT), given)) for column in (values, keys))
     return _first_extreme(choose, values, keys) if values else None
 
 

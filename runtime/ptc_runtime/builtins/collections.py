@@ -51,6 +51,8 @@ def vector(*xs: Any) -> Any:
 @builtin("hash-map array-map", "&keyvals -> map")
 def hash_map(*keyvals: Any) -> Any:
     """A map of alternating keys and values. Of a repeated key, the last value wins."""
+    if len(keyvals) == 2:
+        return {to_key(keyvals[0]): keyvals[1]}
     mapping = {}
     for key, value in pairs(keyvals):
         mapping[key if type(key) in OWN_KEYS else to_key(key)] = value

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any
 
-from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, spend
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, SMALL, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import MISSING, access
@@ -52,6 +52,15 @@ def _windows(size: int, step: int) -> Stage:
     return Stage(feed, flush)
 
 
+def _slices(vector: list[Any], size: int, starts: range) -> list[Any]:
+    windows = []
+    for start in paced(starts, ENTRY + min(size, SMALL) * SLOT):
+        if size > SMALL:
+            spend(min(size, len(vector) - start) * SLOT)
+        windows.append(vector[start : start + size])
+    return windows
+
+
 def _full_windows(size: int, step: int, pad: Any) -> Stage:
     """With a `pad`, the first short window is kept too, and filled up from it."""
     windows = _windows(size, step)
@@ -78,6 +87,8 @@ def partition(n: Any, *more: Any) -> Any:
     coll = more[-1]
     size, step = _stride(n, coll), _stride(more[0] if len(more) > 1 else n, coll)
     pad = more[1] if len(more) == 3 else MISSING
+    if type(coll) is list and coll and pad is MISSING:
+        return _slices(coll, size, range(0, len(coll) - size + 1, step))
     return staged(lambda: _full_windows(size, step, pad), coll, weight=ENTRY)
 
 
@@ -91,6 +102,8 @@ def partition_all(n: Any, *more: Any) -> Any:
     """As `partition`, but keeps the short vectors at the end."""
     coll = more[-1] if more else MISSING
     size, step = _stride(n, coll), _stride(more[0] if len(more) > 1 else n, coll)
+    if type(coll) is list and coll:
+        return _slices(coll, size, range(0, len(coll), step))
     return staged(lambda: _windows(size, step), coll, weight=ENTRY)
 
 

@@ -1,16 +1,21 @@
 """Reducing a sequence to one value."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
-from ptc_runtime.budget.meter import ENTRY
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, collect, paced, spend
 from ptc_runtime.builtins.collections import shape
-from ptc_runtime.registry import builtin
+from ptc_runtime.registry import REGISTRY, builtin
 from ptc_runtime.values import MISSING, Reduced, Stream, is_nil, truthy
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, mismatch
 from ptc_runtime.values.itemwise import mapper
+from ptc_runtime.values.order import PRIMITIVE_NUMBERS
 from ptc_runtime.values.stages import fold, sequence_of
+
+_all_primitive = PRIMITIVE_NUMBERS.issuperset
 
 
 @builtin("reduce", "f:fn(any,a)->b coll:seq(a) -> any", "f:fn(any,a)->b init coll:seq(a) -> any")
@@ -37,6 +42,11 @@ def reduce_kv(f: Any, init: Any, coll: Any) -> Any:
 def reductions(f: Any, *arguments: Any) -> Any:
     """Each result on the way through `reduce`, such as a running total."""
     coll, init = arguments[-1], arguments[0] if len(arguments) == 2 else MISSING
+    if f is REGISTRY["+"] and type(coll) is list:
+        spend(len(coll) * SLOT)
+        if (terms := coll if init is MISSING else [init, *coll]) and _all_primitive(map(type, paced(terms))):
+            with suppress(OverflowError):  # reported below, as a failure of `+`
+                return collect(accumulate(paced(terms, ITEM)))
     return sequence_of(lambda batch: _running(f, init, batch), [coll])
 
 

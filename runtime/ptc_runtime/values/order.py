@@ -343,13 +343,13 @@ def sorted_keys(container: dict[Any, Any] | Set) -> list[Any]:
 
 def sorted_members(container: dict[Any, Any] | Set) -> list[Any]:
     keys = sorted_keys(container)
-    if OWN_KEYS.issuperset(map(type, paced(keys, SLOT))):
+    if OWN_KEYS.issuperset(map(type, paced_if_many(keys))):
         return keys
     return collect(map(from_key, paced(keys)))
 
 
 def sorted_entries(mapping: dict[Any, Any]) -> list[Any]:
     entries = []
-    for key in paced(sorted_keys(mapping), 2 * ITEM):
+    for key in paced_if_many(sorted_keys(mapping), 2 * ITEM):
         entries.append([key if type(key) in OWN_KEYS else from_key(key), mapping[key]])
     return entries
