@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
     from ptc_runtime.concurrency.tool_tasks import ToolTasks
 
-Mailbox = SimpleQueue[Any]
+if TYPE_CHECKING:
+    Mailbox = SimpleQueue[Any]
+else:
+    Mailbox = SimpleQueue  # to call a generic alias takes many times as long
 """Where one waiting thread gets its answer, or None if it is to stop waiting."""
 
 WRITE_GRACE_SECONDS: Final = 10.0

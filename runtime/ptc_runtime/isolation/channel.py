@@ -29,10 +29,12 @@ class Channel:
 
     def send(self, message: bytes, meanwhile: Callable[[], object] = bool) -> None:
         """Calls `meanwhile` whenever patience runs out."""
-        unsent = memoryview(len(message).to_bytes(_HEADER) + message)
-        while unsent:
+        unsent: bytes | memoryview = len(message).to_bytes(_HEADER) + message
+        while True:
             try:
-                unsent = unsent[self.connection.send(unsent, _QUIETLY) :]
+                if (count := self.connection.send(unsent, _QUIETLY)) == len(unsent):
+                    return
+                unsent = memoryview(unsent)[count:]
             except BlockingIOError:
                 meanwhile()
 
@@ -50,4 +52,6 @@ class Channel:
                     return message
             if not (chunk := self.connection.recv(_CHUNK)):
                 raise EOFError
+            if not received and len(chunk) == _HEADER + int.from_bytes(chunk[:_HEADER]) <= longest:
+                return chunk[_HEADER:]
             received += chunk

@@ -116,7 +116,8 @@ class _Conversation:
             worker.runs += 1
             self._sent = len(job)
             self._allow(self._time_left + len(job) * _LOADING_SECONDS_PER_BYTE)
-            heading = f"{worker.runs} {self._meter.started} {' '.join(map(str, worker.keeps.values()))}\n"
+            wanted = " ".join(map(str, worker.keeps.values())) if worker.keeps else ""
+            heading = f"{worker.runs} {self._meter.started.hex()} {wanted}\n"
             worker.main.send(heading.encode() + job, self._watch)
             while (outcome := self._handle(self._receive())) is None:
                 self._watch()
@@ -145,9 +146,10 @@ class _Conversation:
         for scope in self._in_flight.copy().values():
             scheduler_of(self._meter).cancel(scope)
         (POOL.release if self._worker_is_fit else POOL.replace)(self._worker)
-        with suppress(Stop):
-            while self._in_flight:  # the other calls have been cancelled, but a write is waited for
-                scheduler_of(self._meter).wait(self._call_ended, None)
+        if self._in_flight:
+            with suppress(Stop):
+                while self._in_flight:  # the other calls have been cancelled, but a write is waited for
+                    scheduler_of(self._meter).wait(self._call_ended, None)
         if self._logs:
             ranks = {request: rank for rank, request in enumerate(self._order)}
             for request in sorted(self._logs, key=lambda request: ranks.get(request, len(ranks))):
@@ -271,7 +273,7 @@ class _Conversation:
         return None
 
     def _has_one_shots(self) -> bool:
-        return any(map(_is_one_shot, set(map(type, self._table.values()))))
+        return bool(self._table) and any(map(_is_one_shot, set(map(type, self._table.values()))))
 
     def _wind_up(self, bloated: bool, logs: Any) -> None:
         match logs:

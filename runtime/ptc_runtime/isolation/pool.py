@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Set
 from contextlib import suppress
-from threading import Condition
+from threading import Condition, RLock
 from typing import Final
 from weakref import WeakKeyDictionary
 
@@ -71,22 +71,32 @@ class Worker:
 
 class Pool:
     def __init__(self) -> None:
-        self._changed = Condition()
+        self._lock = RLock()
+        self._changed = Condition(self._lock)
+        self._waiting = 0
+        """How many runs wait for the worker that has their streams."""
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
         """The most recently used comes last."""
 
     def acquire(self, bundles: Set[Bundle], patience: float) -> Worker:
         """The worker that has the streams of `bundles`, if it is free in time, or else a spare one."""
-        with self._changed:
+        with self._lock:
             if bundles and (home := self._worker_keeping(bundles)) is not None:
-                self._changed.wait_for(lambda: home in self._idle or home not in self._workers, patience)
+                self._wait_for(home, patience)
                 if home in self._idle and self._take(home):
                     return home
             for worker in self._idle[::-1]:
                 if not worker.keeps and self._take(worker):
                     return worker
             return self._start()
+
+    def _wait_for(self, worker: Worker, patience: float) -> None:
+        self._waiting += 1
+        try:
+            self._changed.wait_for(lambda: worker in self._idle or worker not in self._workers, patience)
+        finally:
+            self._waiting -= 1
 
     def _worker_keeping(self, bundles: Set[Bundle]) -> Worker | None:
         keepers = (worker for worker in self._workers if any(bundle in worker.keeps for bundle in bundles))
@@ -100,7 +110,7 @@ class Pool:
         return worker in self._workers
 
     def release(self, worker: Worker) -> None:
-        with self._changed:
+        with self._lock:
             self._idle.append(worker)
             if len(self._idle) > _MOST_SPARE:
                 spare = [idle for idle in self._idle if not idle.keeps]
@@ -108,11 +118,12 @@ class Pool:
                 for surplus in spare[:-_MOST_SPARE] + reserved[:-_MOST_RESERVED]:
                     self._idle.remove(surplus)
                     self._end(surplus)
-            self._changed.notify_all()
+            if self._waiting:
+                self._changed.notify_all()
 
     def replace(self, worker: Worker) -> None:
         """Kills `worker`, and has another warming up if there is none to spare."""
-        with self._changed:
+        with self._lock:
             self._end(worker)
             self._changed.notify_all()
             if all(idle.keeps for idle in self._idle):
@@ -128,7 +139,7 @@ class Pool:
         worker.kill()
 
     def end_all(self) -> None:
-        with self._changed:
+        with self._lock:
             self._idle.clear()
             for worker in self._workers:
                 worker.process.kill()
@@ -141,11 +152,11 @@ class Pool:
             for worker in self._workers:
                 worker.process.returncode = 0
                 worker.disconnect()
-            self._changed, self._workers, self._idle = Condition(), set(), []
+            Pool.__init__(self)
 
         os.register_at_fork(
-            before=lambda: self._changed.acquire(),
-            after_in_parent=lambda: self._changed.release(),
+            before=lambda: self._lock.acquire(),
+            after_in_parent=lambda: self._lock.release(),
             after_in_child=forget,
         )
 

@@ -44,7 +44,7 @@ def main(standard_library: list[str]) -> NoReturn:
     _die_with_host()
     threading.stack_size(_STACK_BYTES)
     jobs, replies = (Channel(socket.socket(fileno=int(number))) for number in sys.argv[1:3])
-    cap, kept = MemoryCap(), dict[int, portable.Table]()
+    cap, kept = MemoryCap(), dict[str, portable.Table]()
     gaps = confine(standard_library)  # while this is the only thread
     _host = _Host(jobs, replies)
     try:
@@ -73,7 +73,7 @@ def _die_with_host() -> None:
     fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
 
 
-def _answer(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
+def _answer(message: bytes, cap: MemoryCap, kept: dict[str, portable.Table]) -> bytes:
     if message == LOAD_JAVASCRIPT:
         from ptc_runtime.isolation.javascript import load_engine
 
@@ -94,11 +94,11 @@ def _failed(cap: MemoryCap, logs: Any, failed: Failure) -> bytes:
     )
 
 
-def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) -> bytes:
+def _perform(message: bytes, cap: MemoryCap, kept: dict[str, portable.Table]) -> bytes:
     """Runs one job, and gives the last message about it. `kept` has the streams of earlier runs."""
     heading, _, job = message.partition(b"\n")
-    number, started, *wanted = heading.split()
-    for unwanted in kept.keys() - map(int, wanted):
+    number, start, *wanted = heading.decode().split()
+    for unwanted in kept.keys() - wanted:
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
     unit, limits, time_left, tools, readings, *state = portable.loads(job, table)
@@ -106,7 +106,8 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
     unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
-    meter.waited, meter.started, meter.allowed = meter.started - float(started), float(started), time_left
+    started = float.fromhex(start)
+    meter.waited, meter.started, meter.allowed = meter.started - started, started, time_left
     gateway, definitions = _RemoteGateway(readings), Definitions(remembered)
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,
@@ -135,7 +136,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
                 run.returned,
                 meter.progress if meter.progress is not None and meter.progress.has_streams() else None,
             ),
-            kept.setdefault(int(number), {}),
+            kept.setdefault(number, {}),
         )
     except Exception as error:
         failed = failure(error)
@@ -146,9 +147,9 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[int, portable.Table]) ->
 
 def _logs(run: Run, gateway: "_RemoteGateway") -> list[Any] | None:
     """The host has heard of the prints and calls as they happened, but not of their order."""
-    warnings = [[d.code, d.message, d.hint, d.line, d.column] for d in as_diagnostics(run.drawn)]
-    if not (run.prints or run.calls or run.summaries or warnings):
+    if not (run.prints or run.calls or run.summaries or run.drawn):
         return None
+    warnings = [[d.code, d.message, d.hint, d.line, d.column] for d in as_diagnostics(run.drawn)]
     order = [gateway.requests[id(call)] for call in run.calls if id(call) in gateway.requests]
     return [list(run.prints), order, run.summaries, warnings]
 
