@@ -39,6 +39,7 @@ _BRACKETS: Final = re.compile(rf"{_INERT}|([(\[{{])|([)\]}}])|(\n)", re.DOTALL)
 _JSON_BRACKETS: Final = re.compile(rf"{_STRING}?|([\[{{])|([\]}}])", re.DOTALL)
 _TYPOGRAPHY: Final = re.compile(rf"{_INERT}|[“”]([^“”\"]*+)[“”\"]|([{_INVISIBLE}])|([‘’])", re.DOTALL)
 _LEADING_COMMENTS: Final = re.compile(r"(?:[\s,]*+;[^\r\n]*+)*+\s*+")
+_MOST_HINTS: Final = 50
 _NOT_OF_SYNTAX: Final = frozenset({"source_limit_exceeded", WAITING, REJECTED, "failed"})
 
 
@@ -73,9 +74,11 @@ class ModelSource(NamedTuple):
         if step.fail is not None and (found := step.fail.details.get("diagnostics")):
             lines = {habit.line for habit in habits}
             errors = [replace(habit, severity="error") for habit in habits]
+            others = [each for each in found if each.line not in lines]
             errors += [
-                with_prefix_hint(e, self.text, tools.public, inputs) for e in found if e.line not in lines
+                with_prefix_hint(each, self.text, tools.public, inputs) for each in others[:_MOST_HINTS]
             ]
+            errors += others[_MOST_HINTS:]
             step.fail = replace(as_failure(CompileError(self.text, errors)), reason=step.fail.reason)
         elif habits or self.warning:
             step._warnings = [*habits, *step.warnings, *filter(None, [self.warning])]

@@ -11,9 +11,9 @@ from typing import Final
 
 from ptc_runtime.effects.tools import canonical
 from ptc_runtime.registry import REGISTRY
-from ptc_runtime.text.source import line_at
+from ptc_runtime.text.source import LINE_BREAK, line_at
 from ptcc.compiler.diagnostics import Diagnostic, warning
-from ptcc.compiler.syntax.brackets import Token, tokens_of
+from ptcc.compiler.syntax.brackets import Token, first_tokens
 
 FOREIGN_SYNTAX: Final = "foreign_syntax"
 
@@ -36,11 +36,11 @@ def foreign_syntax(source: str) -> list[Diagnostic]:
 
 
 def _habits(source: str) -> Iterator[Diagnostic]:
-    tokens, depth = tokens_of(source), 0
+    tokens, lines, depth = first_tokens(source), LINE_BREAK.split(source), 0
     for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None]):
         found = _in_token(token, before, after)
         if depth <= 0 and token.column == token.indent and _NAME.match(token.text):
-            found = _in_line(line_at(source, token.line).strip()) or found
+            found = _in_line(lines[token.line - 1].strip()) or found
         if found is not None:
             yield warning(FOREIGN_SYNTAX, found[0], token.span, found[1])
         depth += bool(token.closer) - token.is_closer

@@ -204,3 +204,26 @@ def test_logging_results_is_the_programs_time(isolation, monkeypatch):
     monkeypatch.setattr("ptc_runtime.effects.replay.detached", slowly)
     limits = ptcc.Limits(timeout=0.3, max_tool_calls=30, isolation=isolation)
     assert ptcc.run("(loop [] (tool/read) (recur))", tools=TOOLS, limits=limits).fail.reason == "timeout"
+
+
+def test_a_slow_reading_of_the_process_size_is_not_repeated_at_once(monkeypatch):
+    """Beside busy threads, each reading waits for the GIL."""
+    readings = []
+    monkeypatch.setattr(growth, "resident_bytes", lambda: readings.append(time.sleep(0.02)) or 0)
+    assert ptcc.run("(loop [] (recur))", limits=ptcc.Limits(timeout=0.5)).fail.reason == "timeout"
+    assert len(readings) <= 4
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "[" + "[]" * 100_000 + "]",
+        "a b\n" * 50_000,
+        " ".join(f"name-{n}" for n in range(4000)) + "\n" * 200_000,
+    ],
+    ids=["brackets", "prose", "unbound"],
+)
+def test_the_hosts_look_at_a_models_program_is_short(source):
+    mode = ptcc.CodeMode(limits=ptcc.Limits(timeout=1, isolation="process"))
+    step, seconds = cpu_seconds(lambda: mode.run(source))
+    assert not step.ok and seconds < 1.5

@@ -7,7 +7,7 @@ brackets suggests one edit, and the edit that leaves the source in the best orde
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Final, NamedTuple
 
 from ptcc.compiler.diagnostics import Span
@@ -99,19 +99,22 @@ class Misplaced(NamedTuple):
     hint: str
 
 
-def tokens_of(source: str) -> list[Token]:
-    tokens: list[Token] = []
+def first_tokens(source: str) -> list[Token]:
+    """At most one more than are worth a search. No meter runs while a model's text is tidied."""
+    return list(islice(tokens_of(source), _MOST_TOKENS + 1))
+
+
+def tokens_of(source: str) -> Iterator[Token]:
     line, start, indent = 1, 0, 0
     for match in _TOKEN.finditer(source):
         text, column = match[0], match.start() - start + 1
         if not match["blank"]:
             indent = indent or column
-            tokens.append(Token(text, match.start(), line, column, indent, CLOSERS.get(match["opener"])))
+            yield Token(text, match.start(), line, column, indent, CLOSERS.get(match["opener"]))
         elif text[0] != ";":
             line, start, indent = line + 1, match.end(), 0
         if not match["blank"] and "\n" in text:
             line, start = line + text.count("\n"), match.start() + text.rindex("\n") + 1
-    return tokens
 
 
 def _survey(tokens: list[Token]) -> tuple[int, list[Edit]]:
@@ -149,7 +152,7 @@ def _continues(ended: _Collection, token: Token, stack: list[_Collection]) -> bo
 
 def misplaced_bracket(source: str) -> Misplaced | None:
     """For a source whose brackets do not match. None if nothing says more than the reader can."""
-    if len(tokens := tokens_of(source)) > _MOST_TOKENS:
+    if len(tokens := first_tokens(source)) > _MOST_TOKENS:
         return None
     # Indentation can mislead, so it must do as well as an edit at the bracket that the reader stopped at.
     found = [each for each in (_by_indentation(tokens), _at_first_mismatch(tokens)) if each]
@@ -223,8 +226,8 @@ def runaway_string(source: str) -> Misplaced | None:
 
 def surplus_closers(source: str) -> list[Token]:
     """Those at the very end that close nothing, if there is no sign that the fault lies earlier."""
-    tokens = tokens_of(source)
-    body = len(tokens)
+    if (body := len(tokens := first_tokens(source))) > _MOST_TOKENS:
+        return []
     while body and tokens[body - 1].is_closer:
         body -= 1
     wanted: list[str] = []
@@ -240,7 +243,7 @@ def surplus_closers(source: str) -> list[Token]:
             surplus.append(token)
     if wanted or not surplus or not body or any(_run_on_forms(tokens[:body])):
         return []
-    return [] if len(tokens) > _MOST_TOKENS or _by_indentation(tokens) else surplus
+    return [] if _by_indentation(tokens) else surplus
 
 
 def _run_on_forms(tokens: list[Token]) -> Iterator[Token]:

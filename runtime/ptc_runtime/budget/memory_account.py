@@ -21,7 +21,7 @@ class MemoryAccount:
 
     def process_grew(self) -> bool:
         """Whether by more than the room that there was. This catches what the estimates miss."""
-        self._has_grown = self._growth.so_far() > self._growth_mark and monotonic() > self._rests_until
+        self._has_grown = self._growth.exceeds(self._growth_mark) and monotonic() > self._rests_until
         return self._has_grown
 
     def room_after(

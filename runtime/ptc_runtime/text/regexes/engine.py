@@ -42,12 +42,13 @@ def attempt(method: Callable[..., Any], string: str, start: int, bytes_per_chara
 
     A match cannot be paused, so one that outlasts its slice of time starts again with a longer slice.
     Between slices the meter has its say, and makes room for what the next one could allocate.
+    The first slice keeps the GIL: beside a busy thread, to get it back takes longer than most matches.
     """
     spend()
     seconds = _FIRST_SLICE
     while True:
         try:
-            return method(string, start, timeout=seconds)
+            return method(string, start, timeout=seconds, concurrent=seconds > _FIRST_SLICE)
         except TimeoutError:
             seconds = min(seconds * 4, max(_seconds_left(), _FIRST_SLICE))
         spend(min((len(string) - start) * bytes_per_character, int(seconds * _BYTES_PER_SECOND)))
