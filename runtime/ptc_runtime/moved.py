@@ -40,6 +40,8 @@ _NAMES: Final = {
     "make_room": "reserve_text",
 }
 """Renamed classes and functions."""
+REWRITTEN: Final = {"memoize.<locals>.remembering": "_memoized_by_release"}
+"""Closures whose pickled code must not run, and what in their module makes a new one from the cells."""
 
 
 class _Finder:

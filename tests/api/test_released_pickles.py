@@ -95,3 +95,14 @@ def test_functions_in_memory_are_called(source, value, isolation):
 def test_a_workers_functions_run_in_a_worker():
     step = ptcc.run("(both rate)", memory=load("memory_isolated"), limits=ptcc.Limits(isolation="process"))
     assert step.unwrap() == 10
+
+
+@same_python
+def test_a_memoized_function_keeps_each_runs_results_apart():
+    memory = load("memory_memoized")
+    for shared in (memory, pickle.loads(pickle.dumps(memory))):
+        for user in ("alice", "bob"):
+            step = ptcc.run(
+                "[(who 1) (who 2) (who 2)]", tools={"user": lambda user=user: user}, memory=shared
+            )
+            assert (step.value, len(step.tool_calls)) == (["setup", user, user], 1)

@@ -1,5 +1,6 @@
 """The limits hold for what the host does with a run: handing over, logging, validating and reading."""
 
+import pickle
 import time
 from dataclasses import replace
 
@@ -28,6 +29,11 @@ TOOLS = {"read": ptcc.Tool(lambda **_: 1, effect="read"), "write": ptcc.Tool(lam
         f"(fail {WIDE})",
         f'(throw (ex-info "no" {{:a {WIDE}}}))',
         f"(tool/read {{:a {WIDE}}})",
+        f"(tool/read {{:a (conj (vec (range 16)) {WIDE})}}) 1",
+        f"(tool/read {{:a [[[[[[[{WIDE}]]]]]]]}}) 1",
+        '(tool/read {:a [[[[[[[(vec (repeat 8 (.repeat "x" 400000)))]]]]]]]}) 1',
+        '(tool/read (zipmap (map #(str "k" %) (range 20)) (repeat (.repeat "x" 400000))))',
+        "(let [n (bit-shift-left 1 200000)] (mapv #(+ n %) (range 5)))",
         f'(task "a" {WIDE}) 1',
         f"(let [s {TEXT}] (dotimes [i 1000] (task (str i) s)))",
         f"(let [s {TEXT}] (dotimes [i 1000] (step-done (str i) s)))",
@@ -40,9 +46,16 @@ def test_a_value_costs_what_it_takes_written_out(source, isolation):
     assert len(step.tool_calls) <= 11
 
 
-@pytest.mark.parametrize("source", [WIDE, '(into (vec (range 99)) (repeat 20 (.repeat "x" 200000)))'])
-def test_so_does_the_result_of_a_compiled_program(source):
-    assert ptcc.compile(source).run(limits=SMALL).fail.reason == "memory_exceeded"
+@pytest.mark.parametrize(
+    ("source", "limits"),
+    [
+        (f"(into (vec (range 99)) {WIDE})", SMALL),
+        ('(repeat 2000 (.repeat "x" 100000))', None),
+        ('(into (vec (range 99)) (repeat 2000 (.repeat "x" 200000)))', None),
+    ],
+)
+def test_so_does_the_result_of_a_compiled_program(source, limits):
+    assert ptcc.compile(source).run(limits=limits).fail.reason == "memory_exceeded"
 
 
 def test_the_callers_text_passes_through_once():
@@ -227,3 +240,38 @@ def test_the_hosts_look_at_a_models_program_is_short(source):
     mode = ptcc.CodeMode(limits=ptcc.Limits(timeout=1, isolation="process"))
     step, seconds = cpu_seconds(lambda: mode.run(source))
     assert not step.ok and seconds < 1.5
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+def test_cached_calls_count_as_memory(isolation):
+    tools = {"t": ptcc.Tool(lambda i: "x" * 100_000 + str(i), cache=True)}
+    limits = replace(SMALL, isolation=isolation)
+    assert ptcc.run("(dotimes [i 99] (tool/t {:i (mod i 5)}))", tools=tools, limits=limits).ok
+    assert (
+        ptcc.run("(dotimes [i 99] (tool/t {:i i}))", tools=tools, limits=limits).fail.reason
+        == "memory_exceeded"
+    )
+
+
+def test_a_long_string_counts_under_each_of_its_names():
+    source = "(def s data/s) (def n 1) " + " ".join(f"(def a{n} s)" for n in range(40))
+    read = dict(ptcc.run(source, {"s": (text := "x" * 20 * MIB)}, limits=SMALL).memory)
+    assert read["s"] is text and read["n"] == 1 and sum(value is text for value in read.values()) == 4
+    assert ptcc.run("(count a39)", memory=read).value == len(text)
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        '(reductions str (.repeat "x" 100000) (repeat % "ab"))',
+        "(reductions conj (vec (range 20000)) (range %))",
+    ],
+)
+def test_versions_that_share_their_parts_are_not_pickled_without_end(versions):
+    few, many = (
+        ptcc.run(f"(def v (vec {versions.replace('%', count)})) 1", limits=replace(SMALL, max_memory=4 * MIB))
+        for count in ("20", "1000")
+    )
+    assert len(pickle.loads(pickle.dumps(few)).memory["v"]) == 21
+    with pytest.raises(pickle.PicklingError, match="too many versions"):
+        pickle.dumps(many)

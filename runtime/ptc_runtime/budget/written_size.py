@@ -17,6 +17,7 @@ _SHORT: Final = 24
 """To repeat a scalar of this length costs little more than its place in a vector."""
 _SHALLOW: Final = 8
 """Deeper than this, the indentation of each item counts."""
+_LONG_INTEGER: Final = 1024
 _LENGTHS: Final[dict[type, Any]] = {str: len, bytes: len, int: int.__sizeof__, Decimal: Decimal.__sizeof__}
 _EMPTY: Final[dict[type, int]] = {int: (0).__sizeof__(), Decimal: Decimal().__sizeof__()}
 
@@ -28,6 +29,7 @@ def require_writable(value: Any, what: str) -> int:
         size += len(values) * (SLOT + _indentation(depth) - _EMPTY.get(kind, 0))
         if kind in _LENGTHS:
             size += sum(map(_LENGTHS[kind], values))
+        size += _conversions(values) if kind is int else 0
     if size > budget and _repeats_exceed(value, budget):
         raise too_large_to_write(what)
     return size
@@ -47,6 +49,7 @@ def _repeats_exceed(value: Any, budget: int) -> bool:
     seen = set[int]()
     for kind, values, depth in _parts(value):
         budget -= len(values) * _indentation(depth)
+        budget -= _conversions(values) if kind is int else 0
         if kind in _LENGTHS:
             empty = _EMPTY.get(kind, 0)
             for identity, length in zip(map(id, values), map(_LENGTHS[kind], values)):
@@ -56,6 +59,13 @@ def _repeats_exceed(value: Any, budget: int) -> bool:
         if budget < 0:
             return True
     return False
+
+
+def _conversions(integers: list[int]) -> int:
+    """To write an integer takes quadratic time. This is as much text as could be written meanwhile."""
+    if max(max(integers), -min(integers)).__sizeof__() < _LONG_INTEGER:
+        return 0
+    return sum(size * (size // _LONG_INTEGER) for size in map(int.__sizeof__, integers))
 
 
 def _indentation(depth: int) -> int:

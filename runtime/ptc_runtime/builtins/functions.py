@@ -1,6 +1,8 @@
 """Making functions from functions."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from types import CellType
 from typing import Any
 
 from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, collect, paced, paced_if_many, spend, spin
@@ -177,9 +179,19 @@ def some_fn(*fs: Any) -> Function:
 @builtin("memoize", "f:fn -> fn", pure=False)
 def memoize(f: Any) -> Function:
     """A function that calls f once for any given arguments, and remembers the result."""
-    function = _function(f)
-    remembered: RunLocal[dict[Any, Any]] = RunLocal({}, copied)
-    origin = new_origin()
+    return Function(_memoized(_function(f), {}))
+
+
+def _memoized_by_release(function: CellType, calls: CellType, **_: CellType) -> Callable[..., Any]:
+    """Its own code kept one table for all runs. In a cycle of the pickle, the cells are still empty."""
+    known = {}
+    with suppress(ValueError):
+        known = calls.cell_contents
+    return _memoized(Function(lambda *args: _spread(function.cell_contents, args)), known)
+
+
+def _memoized(function: Function, known: dict[Any, Any]) -> Callable[..., Any]:
+    remembered, origin = RunLocal(known, copied), new_origin()
 
     @recursive
     def memoized(*args: Any) -> Any:
@@ -205,7 +217,7 @@ def memoize(f: Any) -> Function:
                 return _remember(calls, (kinds, key), given, _spread(function, args))
         return memoized(*args)
 
-    return Function(memoized)
+    return memoized
 
 
 def _remember(calls: dict[Any, Any], key: Any, given: list[Any], result: Any) -> Any:

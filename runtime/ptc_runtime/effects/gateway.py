@@ -24,6 +24,7 @@ _adopted: Final = ADOPTED.get
 _NAMES: Final = frozenset({Keyword, str})
 _LOG_ENTRY_BYTES: Final = 512
 _LARGE_BYTES: Final = 2048
+_FEW_ARGUMENTS: Final = 8
 
 
 class Omitted(Opaque):
@@ -61,10 +62,12 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
         if (
             (kind := type(item := arguments[key])) not in PLAIN_SCALARS
             or type(key) not in _NAMES
-            or count > SMALL
+            or (count > _FEW_ARGUMENTS and (count > SMALL or meter.has_huge_scalars))
         ):
+            room = meter.room
             logged, keywords = for_tool(arguments, tool._received, tool.keywords)
-            if (size := estimate(logged)) > _LARGE_BYTES:
+            size, copied = estimate(logged), abs(room - meter.room)  # the second shows what a sample misses
+            if size > _LARGE_BYTES or copied > 2 * _LARGE_BYTES or meter.has_huge_scalars:
                 require_writable(logged, f"the arguments of `{name}`")
             break
         keyword, kinds = binding.as_given.get(key) or (str(key), ())
@@ -179,5 +182,7 @@ def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
             if key not in cache.used:
                 result = call_tool(name, arguments, trusted=True, cache=partial(cache.hook, key))
                 cache.results.setdefault(key, result)  # the log may have given it
-                cache.used.add(key)
+                if not cache.used:
+                    caller.meter.roots += (cache.used,)
+                cache.used[key] = cache.results[key]
     return cache.results[key]

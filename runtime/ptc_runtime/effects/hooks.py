@@ -60,7 +60,9 @@ class ToolCache:
     """The successes of tools with `cache=True`. `results` may outlast the run."""
 
     def __init__(self, results: dict[Any, Any]) -> None:
-        self.results, self.used = results, set[Any]()
+        self.results = results
+        self.used: dict[Any, Any] = {}
+        """Those that this run has asked for, which count toward its memory."""
 
     def hook(self, key: Any, _: "Invocation", proceed: Callable[[], Any]) -> Any:
         return self.results[key] if key in self.results else self.results.setdefault(key, proceed())

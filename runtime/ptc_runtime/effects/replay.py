@@ -333,7 +333,7 @@ class Replay(Readings):
         """Enters the calls of a run that kept no log as it went. Large ones give way once time is up."""
         began, before, limits = monotonic(), self.log.result_bytes, budget.share()
         for name, args, result, error, _, path, number, effect, *lost in calls:
-            if estimate([args, result]) > _LARGE_BYTES and monotonic() > began + limits.timeout:
+            if estimate([[*args], args, result]) > _LARGE_BYTES and monotonic() > began + limits.timeout:
                 args, lost = {}, ["args", "result"]
             if self.prefix + (position := f"{path}{number}") not in self.log.entries:
                 asked = "" if "args" in lost else args_digest(args, limits)

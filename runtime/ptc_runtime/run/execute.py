@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any, Final, cast
 
 from ptc_runtime.budget.census import estimate
+from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.budget.meter import METER, Meter
 from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.concurrency.scheduler import Scheduler, cancellation
@@ -253,11 +254,16 @@ def _inherited(memory: Memory, meter: Meter) -> Definitions:
 
 
 def _looks_writable(value: Any, meter: Meter) -> bool:
-    """A compiled program is run inline for its speed, so a sample of its result stands for the whole."""
+    """A compiled program is run inline for its speed, so a sample of its result stands for the whole.
+
+    Not for a caller who has lowered `max_memory`, and so counts on it.
+    """
     limits = meter.limits
     if limits.isolation != "inline" or meter.has_huge_scalars:
         return False
-    return meter.room > limits.max_memory - _TOO_FEW_TO_SAMPLE or estimate(value) < limits.max_memory
+    if meter.room > limits.max_memory - _TOO_FEW_TO_SAMPLE:
+        return True
+    return limits.max_memory >= DEFAULT_LIMITS.max_memory and estimate(value) < limits.max_memory
 
 
 def _hand_over(replay: Replay, step: Step, request: RunRequest, run: Run) -> None:

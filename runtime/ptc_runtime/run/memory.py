@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from sys import getsizeof
 from typing import Any, Final
 
 from ptc_runtime.budget.census import parts_of
@@ -13,6 +14,9 @@ from ptc_runtime.errors import Exit, Stop
 from ptc_runtime.values import PLAIN_SCALARS, Deferred, Opaque, Stream
 from ptc_runtime.values.adopt import HostObject, adopt
 from ptc_runtime.values.export import as_result, export
+
+_LONG: Final = 1024
+"""Bytes. A scalar of this size counts against the budget, under each of its names."""
 
 
 class Memory(Mapping[str, Any]):
@@ -41,7 +45,9 @@ class Memory(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         value = self._values[name]
-        if type(value) in PLAIN_SCALARS or isinstance(value, Opaque | Uncopied):
+        if isinstance(value, Opaque | Uncopied) or (
+            type(value) in PLAIN_SCALARS and getsizeof(value) < _LONG
+        ):
             return value
         budget = self._reading = self._reading or ReadingBudget()
         with suppress(Stop, Exit, LookupError):  # the last: a sorted map's comparator looked for a run
@@ -54,6 +60,8 @@ class Memory(Mapping[str, Any]):
 
     def _first_copy(self, name: str, budget: ReadingBudget) -> Any:
         copy, size = budget.run(partial(_plain_copy, value := self._values[name]))
+        if type(value) in PLAIN_SCALARS:  # one of the caller's may be larger than the whole budget
+            size = min(size, budget.whole.max_memory // 4)
         self._has_copy[name] = fits = size <= budget.bytes_left
         budget.bytes_left -= size if fits else 0
         return copy if fits else Uncopied(value)
@@ -75,7 +83,7 @@ class Memory(Mapping[str, Any]):
             return Memory, ()
         from ptc_runtime.run.portable import Parcel
 
-        return Memory, (Parcel(self._values),)
+        return Memory, (Parcel(self._values, (self._reading or ReadingBudget()).whole.max_memory),)
 
 
 NO_MEMORY: Final = Memory()
@@ -96,6 +104,8 @@ class Uncopied(Deferred):
 
 def _plain_copy(value: Any) -> tuple[Any, int]:
     """With its size when written out."""
+    if type(value) in PLAIN_SCALARS:
+        return value, getsizeof(value)
     if _holds_a_stream(value):
         return Uncopied(value), 0
     plain = export(value, 0, _keeping_code)

@@ -10,13 +10,15 @@ import io
 import marshal
 import os
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar, copy_context
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from functools import lru_cache, partial
 from importlib import import_module
+from math import inf
 from operator import getitem
+from sys import getsizeof
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, Final, NoReturn
 from weakref import WeakKeyDictionary
@@ -25,7 +27,7 @@ from zoneinfo import ZoneInfo
 from ptc_runtime.budget.census import parts_of
 from ptc_runtime.budget.meter import METER, UNMETERED
 from ptc_runtime.errors import UNIT_GLOBAL, Fault
-from ptc_runtime.moved import with_old_names
+from ptc_runtime.moved import REWRITTEN, with_old_names
 from ptc_runtime.run.stand_ins import Key, StandIn, Traits, find_in
 from ptc_runtime.run.unit import ENTRY, GRANTS, Unit
 from ptc_runtime.values import MISSING, key_encoding
@@ -95,31 +97,35 @@ class Sealed:
 
 
 class Parcel:
-    """Makes `value` fit for any pickler, and unpickles as `value`."""
+    """Makes `value` fit for any pickler, and unpickles as `value`.
 
-    def __init__(self, value: Any) -> None:
-        self._value = value
+    Versions of one collection share their parts, and each is pickled whole. They may take `room` bytes.
+    """
+
+    def __init__(self, value: Any, room: float = inf) -> None:
+        self._value, self._room = value, room
 
     def __reduce__(self) -> tuple[Any, ...]:
         table: Table = {}
-        pickled = dumps(self._value, table)
+        pickled = dumps(self._value, table, room=self._room)
         # The other pickler may know what to do with the caller's objects, but no pickler can move a stream.
         return loads, (pickled, {key: item for key, item in table.items() if not _is_a_reader(item)})
 
 
-def dumps(value: Any, table: Table, opened: set[Bundle] | None = None) -> bytes:
+def dumps(value: Any, table: Table, opened: set[Bundle] | None = None, room: float = inf) -> bytes:
     """Adds what stays behind to `table`. With `opened`, the pickle is for a worker, and opens bundles."""
-    return copy_context().run(_dumps, value, table, opened)
+    return copy_context().run(_dumps, value, table, opened, room)
 
 
-def _dumps(value: Any, table: Table, opened: set[Bundle] | None) -> bytes:
+def _dumps(value: Any, table: Table, opened: set[Bundle] | None, room: float) -> bytes:
     METER.set(UNMETERED)  # the caller's data costs the program nothing
     ADOPTED.set(None)
     try:
-        return _Pickler(table, opened).pickled(((), value))
+        return _Pickler(table, opened, room).pickled(((), value))
     except RecursionError:
         # With the innermost parts pickled first, each of the others is shallow.
-        return _Pickler(table, opened).pickled((_innermost_first(value), value))
+        parts = _innermost_first(value, _Pickler(table, opened, room).realized)
+        return _Pickler(table, opened, room).pickled((parts, value))
 
 
 def loads(pickled: bytes, table: Mapping[Key, Any]) -> Any:
@@ -130,12 +136,12 @@ def loads(pickled: bytes, table: Mapping[Key, Any]) -> Any:
         _TABLE.reset(token)
 
 
-def _innermost_first(value: Any) -> list[Any]:
+def _innermost_first(value: Any, realized: Callable[[Any], Any]) -> list[Any]:
     ordered: list[Any] = []
     seen, path = set(), [(None, iter([value]))]
     while path:
         for part in path[-1][1]:
-            part = part.realize() if type(part) in BUILT_ON_DEMAND else part
+            part = realized(part) if type(part) in BUILT_ON_DEMAND else part
             if id(part) not in seen and not _is_a_reader(part) and (parts := parts_of(part)) is not None:
                 seen.add(id(part))
                 path.append((part, iter(parts)))
@@ -159,14 +165,20 @@ def _is_lisp(function: Any) -> bool:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, table: Table, opened: set[Bundle] | None) -> None:
+    def __init__(self, table: Table, opened: set[Bundle] | None, room: float) -> None:
         self._file = io.BytesIO()
-        self._table, self._opened = table, opened
+        self._table, self._opened, self._room = table, opened, room
         super().__init__(self._file, pickle.HIGHEST_PROTOCOL)
 
     def pickled(self, value: Any) -> bytes:
         self.dump(value)
         return self._file.getvalue()
+
+    def realized(self, version: Any) -> Any:
+        self._room -= getsizeof(whole := version.realize())
+        if self._room < 0:
+            raise pickle.PicklingError("the definitions hold too many versions of large values to be pickled")
+        return whole
 
     def reducer_override(self, value: Any) -> Any:
         """Called for all but the exact builtin types. NotImplemented leaves a value to `pickle`."""
@@ -198,7 +210,7 @@ class _Pickler(pickle.Pickler):
     def _ours(self, value: Any) -> Any:
         kind = type(value)
         if kind in BUILT_ON_DEMAND:
-            return _same, (value.realize(),)
+            return _same, (self.realized(value),)
         if kind is Unit:
             return load_unit, (pack_unit(value),)
         if self._opened is not None and kind is Sealed:
@@ -321,6 +333,8 @@ def load_unit(packed: bytes) -> Unit:
 def _make_function(home: Unit | str, code: bytes, closure: Any, defaults: Any, named_defaults: Any) -> Any:
     namespace = vars(import_module(home)) if isinstance(home, str) else home.entry.__globals__
     body = marshal.loads(code)
+    if isinstance(home, str) and (rewrite := REWRITTEN.get(body.co_qualname)):
+        return namespace[rewrite](**dict(zip(body.co_freevars, closure)))
     if isinstance(home, str):  # the code may be of a release that had other names in that module
         namespace = GRANTS | with_old_names(namespace)
     function = FunctionType(body, namespace, None, defaults, closure)
