@@ -11,17 +11,23 @@ from ptc_runtime.budget.limits import DEFAULT_LIMITS
 from ptc_runtime.effects.tools import Toolbox, Tools
 from ptc_runtime.effects.upstreams import Runtime
 from ptc_runtime.run.execute import execute, execute_async, execute_plain, is_plain
-from ptc_runtime.run.request import RunRequest, as_limits
+from ptc_runtime.run.request import Executable, RunRequest, as_limits
 from ptc_runtime.run.resuming import EffectOptions
 from ptc_runtime.run.runnable import Runnable
 from ptc_runtime.run.step import Value
+from ptc_runtime.run.unit import Unit
 from ptcc.compiler.cache import unit_for
-from ptcc.compiler.diagnostics import worker_faults_as_errors
+from ptcc.compiler.diagnostics import CompileError, worker_faults_as_errors
 from ptcc.compiler.header import tools_declared_in
 from ptcc.compiler.pipeline import AHEAD_OF_TIME, Compilation, CompileRequest
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
+
+
+def _compiled(request: CompileRequest, limits: Limits) -> Unit:
+    with worker_faults_as_errors(request.source):
+        return unit_for(request, AHEAD_OF_TIME if limits.isolation == "inline" else limits)[0]
 
 
 class Program(Runnable, Generic[Value]):
@@ -35,16 +41,23 @@ class Program(Runnable, Generic[Value]):
         if not isinstance(request, CompileRequest):
             raise TypeError("a program must be made by ptcc.compile(source)")
         self._request = request
-        is_inline = limits.isolation == "inline"
-        with worker_faults_as_errors(request.source):
-            unit, _ = unit_for(request.with_runtime(runtime), AHEAD_OF_TIME if is_inline else limits)
+        unit = _compiled(request.with_runtime(runtime), limits)
         tools, declared = Toolbox.of(request.tools), tools_declared_in(request.source)
-        super().__init__(
-            request.executable(unit), tools, declared, runtime, DEFAULT_LIMITS if is_inline else limits
-        )
+        limits = DEFAULT_LIMITS if limits.isolation == "inline" else limits
+        super().__init__(request.executable(unit), tools, declared, runtime, limits)
         usual = RunRequest(self._executable, {}, self._tools, self._limits)
         self._usual = usual if runtime is None and is_plain(usual) else None
         """The request of every run that gives only inputs, if one can serve them all."""
+
+    def _executable_for(self, tools: Toolbox) -> Executable:
+        """It is compiled again for tools whose reads overlap, if its own do not."""
+        if self._request.overlaps or not tools.overlaps:
+            return self._executable
+        request = replace(self._request.with_runtime(self._runtime), overlaps=True)
+        try:
+            return replace(self._executable, unit=_compiled(request, self._limits))
+        except CompileError:  # as when an upstream server's tools have changed since
+            return self._executable
 
     @property
     def source(self) -> str:

@@ -57,9 +57,9 @@ def request_for(source: str, signature: Any, tools: Tools | Toolbox | None, **op
             contract = Contract.of(declared.signature)
         if declared.tools:
             toolbox = Toolbox(declared.tools) if toolbox is None else _typed(source, toolbox, declared.tools)
-    return CompileRequest(
-        source, contract, toolbox, None if toolbox is None else toolbox.interface, **options
-    )
+    interface = None if toolbox is None else toolbox.interface
+    overlaps = tools is None or (toolbox is not None and toolbox.overlaps)
+    return CompileRequest(source, contract, toolbox, interface, overlaps=overlaps, **options)
 
 
 def declared_in(source: str) -> Declared:

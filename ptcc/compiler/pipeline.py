@@ -17,7 +17,6 @@ from ptc_runtime.effects.tools import Toolbox, canonical
 from ptc_runtime.effects.upstreams import Runtime, with_upstreams
 from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.locks import cached_property
-from ptc_runtime.registry import Builtin
 from ptc_runtime.run.request import Executable
 from ptc_runtime.run.review import Review
 from ptc_runtime.run.unit import Unit
@@ -29,7 +28,9 @@ from ptcc.compiler.expand import expand
 from ptcc.compiler.lower import lower
 from ptcc.compiler.optimize import optimize
 from ptcc.compiler.optimize.nesting import limit_loop_nesting
+from ptcc.compiler.overlap import overlap_reads
 from ptcc.compiler.policy import compile_checked
+from ptcc.compiler.reach import tool_called
 from ptcc.compiler.syntax.forms import Form
 from ptcc.compiler.syntax.reader import read
 from ptcc.compiler.typecheck import check_types, follow_data
@@ -78,6 +79,8 @@ class CompileRequest:
     prelude_digest: bytes | None = None
     functions: FunctionSources = ()
     """Those among `remembered` that the source may call."""
+    overlaps: bool = True
+    """False if the tools are known, and none may be called ahead of the program."""
 
     def __getstate__(self) -> list[Any]:
         return list(vars(self).values())
@@ -137,16 +140,6 @@ def _private_calls(program: ir.Node, tools: Toolbox) -> Iterator[Diagnostic]:
         if (name := tool_called(node)) is not None and canonical(name) in private:
             fault = private_tool(name)
             yield error(fault.reason, fault.message, node.at, fault.details["hint"])
-
-
-def tool_called(node: ir.Node) -> str | None:
-    """The tool's name, if `node` is what `(tool/name ...)` or `tool/name` as a value expands to."""
-    match node:
-        case ir.Prim(builtin=Builtin(name="#tool"), args=[ir.Const(value=str(name)), *_]):
-            return name
-        case ir.Prim(args=[ir.Ref(record=Builtin(name="#tool")), ir.Const(value=str(name)), *_]):
-            return name
-    return None
 
 
 class Compilation:
@@ -212,15 +205,20 @@ class Compilation:
             raise CompileError(self.request.source, found)
         return program
 
+    def _outside(self) -> dict[Place, ir.Node]:
+        """The definitions that the program may use and does not make."""
+        request = self.request
+        outside = {} if request.prelude is None else request.prelude._definitions()
+        outside.update(functions_in(request.functions, request.remembered).items())
+        return outside
+
     @cached_property
     def review(self) -> Review | None:
         """Raises `CompileError` only for a source that cannot be expanded."""
         (program, found), request = self._checked, self.request
         with self._stage():
-            outside = {} if request.prelude is None else request.prelude._definitions()
-            outside.update(functions_in(request.functions, request.remembered).items())
             expected, certain = follow_data(
-                program, request.contract, request.tools, request.remembered, outside, found
+                program, request.contract, request.tools, request.remembered, self._outside(), found
             )
         said = {(each.code, each.line, each.column) for each in found}
         found = found + [each for each in certain if (each.code, each.line, each.column) not in said]
@@ -257,6 +255,8 @@ class Compilation:
         program, request, _ = self.core, self.request, self.review  # the passes change what it reads
         with self._stage():
             if self._optimizes:
+                if request.overlaps and ("tool/" in request.source or request.prelude or request.functions):
+                    program = overlap_reads(program, self._outside())
                 program = optimize(
                     program, request.remembered, request.scalar_inputs(), exporting=self.exports
                 )

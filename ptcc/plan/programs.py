@@ -11,7 +11,8 @@ from ptc_runtime.signatures.types import ANY, BOOL, STRING, Record, Type, canoni
 from ptcc import api
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import CompileError, Diagnostic
-from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size, tool_called
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
+from ptcc.compiler.reach import tool_called
 from ptcc.plan.graph import Graph
 from ptcc.plan.issues import PlanIssue
 from ptcc.plan.schema import PlanTask, is_program, result_type

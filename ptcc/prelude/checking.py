@@ -13,7 +13,7 @@ from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import IN_PRELUDE, START, Diagnostic, Span, error
 from ptcc.compiler.ir import Binding, Const, Local, Node, prim
-from ptcc.compiler.pipeline import tool_called
+from ptcc.compiler.reach import tool_called
 from ptcc.compiler.typecheck import check_types
 from ptcc.prelude.definitions import Definition, in_order
 

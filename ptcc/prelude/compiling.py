@@ -18,7 +18,8 @@ from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Stream
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
 from ptcc.compiler.ir import Const, Local, Node
-from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size, tool_called
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
+from ptcc.compiler.reach import tool_called
 from ptcc.compiler.syntax.forms import Form, write
 from ptcc.prelude.checking import check_alone, mark_foreign
 from ptcc.prelude.declarations import Namespace, read_namespaces

@@ -50,3 +50,13 @@ def no_thread_outlives_its_run(hang):
     for thread in hang.threads:
         thread.join()
     assert not [thread for thread in left if thread.name.startswith("ptc-")]
+
+
+@pytest.fixture
+def abandoned_reads_end(no_thread_outlives_its_run, hang):
+    """A sync read that was made ahead of a failure runs to its end."""
+    before = set(threading.enumerate())
+    yield
+    for thread in set(threading.enumerate()) - before - set(hang.threads):
+        if thread.name == "ptc-tool":
+            thread.join(5)

@@ -1,12 +1,14 @@
 """Overlapping tool calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from ptc_runtime.budget.meter import collect, current_meter
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.branches import in_parallel
+from ptc_runtime.run.look_ahead import Items, LookAhead, alike, may_overlap, reach
+from ptc_runtime.values import Stream
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import items
 from ptc_runtime.values.stages import all_streams, sequence_of, side_by_side
@@ -38,3 +40,42 @@ def _in_batches(call: Callable[[Any], Any], rows: Iterator[Any]) -> Iterator[Any
 def pcalls(*fs: Any) -> Any:
     """The results of calling each function with no arguments. Their tool calls overlap, as in `pmap`."""
     return in_parallel(lambda f: callee(f, 0)(), list(fs))
+
+
+@builtin("#overlaps?", "tools:str now:bool -> bool", hidden=True, pure=False)
+def overlaps(tools: str, now: bool) -> bool:
+    """Whether it may pay to look ahead in a form that calls these tools."""
+    return may_overlap(tools, now)
+
+
+@builtin("#look-over", "reach:str f:fn indexed:bool &colls -> any", hidden=True, pure=False)
+def look_over(written: str, f: Any, indexed: bool, *colls: Any) -> Any:
+    """Looks ahead in a form that calls f on the items of `colls`. To read on in a stream may have effects."""
+    if Stream in map(type, colls):
+        return None
+
+    def make_items() -> Items:
+        columns: list[Sequence[Any]] = list(map(items, colls))
+        count = min(map(len, columns))
+        columns = [range(count), *columns] if indexed else columns
+        return alike(count, lambda i: callee(f, len(columns))(*[each[i] for each in columns]), reach(written))
+
+    return LookAhead(reach(written).tools, make_items)
+
+
+@builtin("#look-along", "tools:str reaches:str &thunks:fn -> any", hidden=True, pure=False)
+def look_along(tools: str, written: str, *thunks: Any) -> Any:
+    """Looks ahead in a row of expressions. Each has two reaches in `written`, with commas between all."""
+
+    def make_items() -> Items:
+        reaches = list(map(reach, written.split(",")))
+        return Items(len(thunks), lambda i: callee(thunks[i], 0)(), list(zip(reaches[::2], reaches[1::2])))
+
+    return LookAhead(tools, make_items)
+
+
+@builtin("#next-item", "look-ahead -> nil", hidden=True, pure=False)
+def next_item(look_ahead: LookAhead | None) -> None:
+    """The form has come to its next item."""
+    if look_ahead is not None:
+        look_ahead.next_item()

@@ -85,6 +85,8 @@ class Scheduler:
         """Those that have begun and not ended, outermost first."""
         self.in_flight = 1
         """The threads that run a branch or wait for its tool."""
+        self.patience = 0.0
+        """How long a wait must last before other branches begin. The first that does ends the rule."""
         self._holders = Counter[str]()
         self._claimants: dict[Mailbox, tuple[str, tuple[str, ...]]] = {}
         """The key that each waits for, and those that it holds."""
@@ -157,15 +159,25 @@ class Scheduler:
         self._waiting[mailbox] = scope
         try:
             self.check(scope)
+            if self.patience:
+                with suppress(Empty):
+                    return self._unlocked_get(mailbox, self.patience)
+                self.patience = 0
             self.recruit()
-            self.lock.release()
-            try:
-                answer = mailbox.get(timeout=seconds)
-            except Empty:
-                answer = None
-            self.lock.acquire()
+            return self._unlocked_get(mailbox, seconds)
+        except Empty:
+            return None
         finally:
             del self._waiting[mailbox]
+
+    def _unlocked_get(self, mailbox: Mailbox, seconds: float | None) -> Any:
+        self.lock.release()
+        try:
+            answer = mailbox.get(timeout=seconds)
+        except Empty:
+            self.lock.acquire()
+            raise
+        self.lock.acquire()  # not after Ctrl-C, which must not wait for another branch
         return answer
 
     @contextmanager

@@ -12,6 +12,7 @@ from ptc_runtime.concurrency.scheduler import BRANCH, scheduler_of
 from ptc_runtime.effects.approvals import Pause, suspends
 from ptc_runtime.effects.arguments import cache_path
 from ptc_runtime.effects.hooks import Caller, Hook, Invocation, LoggedCall, ToolCache, describe_error
+from ptc_runtime.effects.read_ahead import SpeculativeGateway, claim
 from ptc_runtime.effects.replay import replay_of
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
 from ptc_runtime.values import NATIVE, PLAIN_SCALARS, Keyword, Opaque
@@ -83,7 +84,9 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
     entry = [name, logged, None, None, 0.0, caller.path, number, tool._effect]
     caller.calls.append(entry)
     began = monotonic()
-    if caller.direct and meter.caller_queue is None and not (gateway.has_hooks or tool._hooks or cache):
+    if caller.direct and not (
+        meter.caller_queue or gateway.has_hooks or tool._hooks or cache or caller.ahead
+    ):
         try:
             result, error = fn(**keywords), None
         except Exception as raised:
@@ -96,11 +99,13 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
             ended = monotonic()
     else:
         call = Invocation(caller, name, tool, logged, keywords, f"{caller.path}{number}")
-        hooks = [*gateway.log_hooks, *([cache] if cache else []), *gateway.hooks, *tool._hooks]
+        answering = [hook for hook in (cache, claim if caller.ahead else None) if hook is not None]
+        hooks = [*gateway.log_hooks, *answering, *gateway.hooks, *tool._hooks]
         if caller.scope is not None and call.target.max_parallel is not None:
             hooks.insert(0, _in_turn)
         result, error = _outcome(call, entry, began, partial(call.through, hooks, tool._unhooked or fn))
         ended = monotonic()
+        began -= 0 if call.read is None else call.read.seconds
     entry[2], entry[4] = result, ended - began
 
     # Unlike `spend`, this asks for no room to make the result, which exists already.
@@ -182,7 +187,7 @@ def _call_or_reuse(caller: Caller, name: str, arguments: dict[Any, Any]) -> Any:
             if key not in cache.used:
                 result = call_tool(name, arguments, trusted=True, cache=partial(cache.hook, key))
                 cache.results.setdefault(key, result)  # the log may have given it
-                if not cache.used:
+                if not cache.used and type(gateway) is not SpeculativeGateway:
                     caller.meter.roots += (cache.used,)
                 cache.used[key] = cache.results[key]
     return cache.results[key]

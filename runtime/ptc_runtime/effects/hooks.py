@@ -4,16 +4,19 @@ A hook runs in the host, on the thread of the branch that calls, whether the run
 It gives the result, usually that of `proceed()`. What it raises is the tool's failure, unless it is a `Stop`.
 """
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Final
 
+from ptc_runtime.budget.meter import Meter
 from ptc_runtime.budget.stack import on_first_stack
-from ptc_runtime.concurrency.scheduler import Branch, scheduler_of
+from ptc_runtime.concurrency.scheduler import Branch, Mailbox, Scope, scheduler_of
 from ptc_runtime.concurrency.tool_threads import outcome_of
 from ptc_runtime.effects.approvals import suspends
 from ptc_runtime.effects.codec import from_stored
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from random import Random
 
     from ptc_runtime.effects.log import Effect
+    from ptc_runtime.effects.read_ahead import Read
     from ptc_runtime.effects.tools import Tool, Toolbox
     from ptc_runtime.values.sharing import Origin
 
@@ -59,7 +63,7 @@ def describe_error(error: Exception) -> str:
 class ToolCache:
     """The successes of tools with `cache=True`. `results` may outlast the run."""
 
-    def __init__(self, results: dict[Any, Any]) -> None:
+    def __init__(self, results: MutableMapping[Any, Any]) -> None:
         self.results = results
         self.used: dict[Any, Any] = {}
         """Those that this run has asked for, which count toward its memory."""
@@ -79,6 +83,25 @@ class Gateway:
     """The run's `Replay`, if it has one."""
     exceptions: Mapping[str, Exception] = {}
     """The latest of each tool."""
+    patience = 0.0005
+    """The seconds that a read must take for others to be made beside it."""
+    seconds_lost, idle_items = 0.0, 0
+    """What looking ahead has cost beyond its waits, and how many items it has seen since the last wait."""
+
+    def is_live(self, is_cached: bool) -> bool:
+        """Whether the log will certainly not answer a call. A cached one has no fixed place there."""
+        if (replay := self.replay) is None:
+            return True
+        is_behind = replay.unreplayed or replay.has_deferred or replay.is_final
+        return not (is_behind or (is_cached and replay.log.loaded))
+
+    def calls_left(self, meter: Meter) -> float:
+        return inf if (most := meter.limits.max_tool_calls) is None else most - meter.tool_calls
+
+    @cached_property
+    def reads_under_way(self) -> dict[Mailbox, Scope | None]:
+        """The sync reads that are being made ahead. Each mailbox hears when its read ends."""
+        return {}
 
     @cached_property
     def evaluations(self) -> dict[str, int]:
@@ -114,6 +137,8 @@ class Caller(Branch):
     """How many lazy sequences and memoized functions it has made."""
     holds: tuple[str, ...] = ()
     """The paths that it, or a branch that it is part of, is alone in."""
+    ahead: "deque[Read] | None" = None
+    """Its next calls, if they have been made already."""
 
     def new_origin(self) -> "Origin":
         self.origins += 1
@@ -122,6 +147,9 @@ class Caller(Branch):
     def shares(self, origin: "Origin") -> bool:
         is_parallel = self.scope is not None and origin[0] != self.path
         return is_parallel and bool(self.tools.tools) and len(self.holds) < _MOST_HOLDS
+
+    def before_changing_shared(self) -> None:
+        """For state that another branch made, such as a transducer's. A speculative branch ends here."""
 
     @contextmanager
     def filling(self, origin: "Origin", is_filled: Callable[[], bool], part: str = "") -> Iterator[bool]:
@@ -174,6 +202,8 @@ class Invocation:
     key: str = ""
     approved: bool = False
     has_begun: bool = False
+    read: "Read | None" = None
+    """If it is made ahead of the program, or was."""
 
     @property
     def target(self) -> "Tool":

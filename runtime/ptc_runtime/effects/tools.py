@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from math import inf
+from time import monotonic
 from types import FunctionType
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, NamedTuple
 
 from ptc_runtime.budget.meter import current_meter
 from ptc_runtime.effects.foreign import foreign_tool, is_foreign
 from ptc_runtime.effects.log import Effect, Setback
 from ptc_runtime.errors import Fault, did_you_mean
+from ptc_runtime.locks import cached_property
 from ptc_runtime.signatures.annotations import type_seen
 from ptc_runtime.signatures.binding import binding_for
 from ptc_runtime.signatures.compatibility import breaking_changes
@@ -22,6 +25,9 @@ from ptc_runtime.values.adopt import adopt
 Tools = Mapping[str, Any] | Sequence[Any]
 """By name, or else a list of functions, `Tool`s and pairs of a name and a tool."""
 
+ANY_TOOL: Final = "*"
+_MOST_SETS: Final = 256
+_REST_SECONDS: Final = 0.02
 _NAME_THEM: Final = 'tools must be a mapping, which gives each a name, as in {"get-user": get_user}'
 
 
@@ -34,7 +40,7 @@ class Tool:
 
     `effect` says whether it only reads. A call for which `approve` is true, or gives true, waits for a
     decision. An `idempotent` write may be called again with the same `current_call().key`. A run has at most
-    `max_parallel` of its calls in flight.
+    `max_parallel` of its calls in flight. Above 1, it also lets independent reads overlap by themselves.
     """
 
     # The defaults are the class's, for the pickles of a release that had none of these.
@@ -51,6 +57,8 @@ class Tool:
     """Its own, which come after those of the run."""
     _unhooked: Callable[..., Any] | None = None
     """If it has hooks, what the gateway calls. `fn` then passes through them too."""
+    _quick_at: dict[str, float] | None = None
+    """For `ToolSet`, if it may overlap. Its copies share this, so it lasts from run to run."""
 
     _declared: Any = None
     """The signature as it was given. Equal ones share a binding, and may differ in their descriptions."""
@@ -109,6 +117,13 @@ class Tool:
         self.approve, self.idempotent, self.max_parallel = approve, idempotent, most
         self._writes = self.effect == "write"
         self._effect = "idempotent" if self._writes and idempotent else self.effect or "unknown"
+        if self.effect == "read" and approve is False and (most or 1) > 1:
+            self._quick_at = {}
+
+    @property
+    def _overlaps(self) -> bool:
+        """Whether it may be called ahead of the program. A hook of its own may ask a person."""
+        return self._quick_at is not None and self._effect == "read" and not self._hooks
 
     def _target(self, arguments: dict[str, Any]) -> "Tool":
         """The tool that a call with these arguments reaches."""
@@ -224,11 +239,35 @@ def by_name(tools: Any) -> Mapping[Any, Any]:
     raise TypeError(f"tools must be a mapping from names to functions, or a list of functions, not {kind}")
 
 
+class ToolSet(NamedTuple):
+    """The tools that some code may call."""
+
+    names: str
+    only_read: bool
+    all_overlap: bool
+    width: int
+    """How many calls of those that overlap may be in flight."""
+    quick_at: dict[str, float]
+    """By `names`, when such code was last found too quick to overlap."""
+
+    def rests_until(self) -> float:
+        """When to try overlapping such code again, or 0 for now."""
+        quick_at = self.quick_at.get(self.names, -inf)  # a pickle may bring another machine's time
+        return quick_at + _REST_SECONDS if 0 <= monotonic() - quick_at < _REST_SECONDS else 0
+
+    def rest(self) -> None:
+        if len(self.quick_at) > _MOST_SETS:
+            self.quick_at.clear()
+        self.quick_at[self.names] = monotonic()
+
+
 class Toolbox:
     """A set of tools, found by either spelling of their names."""
 
     has_effects = False
     """Whether any is known to write or may need approval, so that a run must keep its log as it goes."""
+    overlaps = False
+    """Whether any may be called ahead of the program."""
 
     def __init__(self, tools: Tools) -> None:
         self.tools: dict[str, Tool] = {}
@@ -244,6 +283,8 @@ class Toolbox:
                 )
             tool = self.tools[name] = _named(name, given)
             self.has_effects |= tool._writes or tool.approve is not False
+            if tool._quick_at is not None and tool._overlaps:
+                self.overlaps = True
             self._found[plain] = self._found[name.replace("_", "-")] = (name, tool)
         self.interface = tuple(
             sorted([(name, tool._binding.text, tool.private) for name, tool in self.tools.items()])
@@ -269,6 +310,31 @@ class Toolbox:
                 blame=False,
             )
         return found
+
+    @cached_property
+    def _selected(self) -> dict[str, ToolSet]:
+        return {}
+
+    def select(self, names: str) -> ToolSet:
+        """`names` has spaces between them. A tool that is not there cannot be called, so it is left out."""
+        if (selected := self._selected.get(names)) is None:
+            wanted = set(map(canonical, names.split()))
+            tools = [
+                tool
+                for name, tool in self.tools.items()
+                if not wanted.isdisjoint((ANY_TOOL, canonical(name)))
+            ]
+            overlapping = [tool for tool in tools if tool._overlaps]
+            if len(self._selected) > _MOST_SETS:
+                self._selected.clear()
+            selected = self._selected[names] = ToolSet(
+                names,
+                only_read=all(tool._effect == "read" for tool in tools),
+                all_overlap=len(overlapping) == len(tools),
+                width=sum(tool.max_parallel or 0 for tool in overlapping),
+                quick_at=next((tool._quick_at for tool in overlapping if tool._quick_at is not None), {}),
+            )
+        return selected
 
     def typed_by(self, declared: Mapping[str, Signature]) -> "Toolbox":
         """These tools, where each that has no annotations and no signature takes the one declared for it."""

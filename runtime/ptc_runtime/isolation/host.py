@@ -18,6 +18,7 @@ from ptc_runtime.budget.meter import ITEM, spend
 from ptc_runtime.concurrency.scheduler import Mailbox, Scope, scheduler_of
 from ptc_runtime.effects.gateway import call_tool
 from ptc_runtime.effects.hooks import LoggedCall
+from ptc_runtime.effects.read_ahead import abandon
 from ptc_runtime.effects.replay import replay_of
 from ptc_runtime.effects.tools import Toolbox
 from ptc_runtime.errors import Fault, LimitExceeded, Stop
@@ -25,6 +26,7 @@ from ptc_runtime.isolation import plain
 from ptc_runtime.isolation.channel import LOAD_JAVASCRIPT, OUT_OF_MEMORY
 from ptc_runtime.isolation.entries import SealedCode
 from ptc_runtime.isolation.pool import POOL, Worker
+from ptc_runtime.isolation.reads_ahead import ReadsAhead
 from ptc_runtime.isolation.script import Script
 from ptc_runtime.run import portable
 from ptc_runtime.run.diagnostic import Diagnostic
@@ -58,7 +60,7 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any, time_left: float) ->
     table: Table = {}
     bundles: set[Bundle] = set()
     budgets = (limits.timeout, limits.wall_timeout, limits.max_memory, limits.max_output, limits.max_parallel)
-    tools = tuple([(name, tool.private) for name, tool in run.tools.tools.items()])
+    tools = _declarations(run.tools)
     state = (
         run.inputs,
         dict(run.definitions),
@@ -72,7 +74,9 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any, time_left: float) ->
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
     if type(packed) is SealedCode:
         packed = packed.packed
-    job = portable.dumps((packed, budgets, time_left, tools, readings, *state), table, bundles)
+    job = portable.dumps(
+        (packed, budgets, time_left, limits.max_tool_calls, tools, readings, *state), table, bundles
+    )
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
     except OSError as error:
@@ -82,6 +86,16 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any, time_left: float) ->
         return conversation.hold(job, needs_javascript=type(packed) is Script)
     finally:
         conversation.end()
+
+
+def _declarations(toolbox: Toolbox) -> tuple[tuple[str, bool, int], ...]:
+    """Each tool's name, whether it is private, and how many reads may overlap: 0 if it may write."""
+    return tuple(
+        [
+            (name, tool.private, (tool.max_parallel or 1) if tool._overlaps else int(tool._effect == "read"))
+            for name, tool in toolbox.tools.items()
+        ]
+    )
 
 
 class _Conversation:
@@ -96,6 +110,9 @@ class _Conversation:
         """The call that each request led to, if any."""
         self._order: list[int] = []
         self._in_flight: dict[int, Scope] = {}
+        self._ahead: ReadsAhead | None = None
+        self._claims: dict[int, int] = {}
+        """For a call that is about to be asked for, the request under which it was made ahead."""
         self._call_ended = Mailbox()
         self._accidents: list[BaseException] = []
         """What went wrong on the threads that serve parallel branches."""
@@ -245,13 +262,24 @@ class _Conversation:
                 # The worker's clock leaves out the round trips, and it is the one that counts.
                 self._time_left = min(self._time_left, time_left)
                 self._allow(self._time_left + _GRACE)
-                (self._start_call if parallel else self._call)(request, name, arguments, (path, number))
+                call = partial(self._call, request, name, arguments, (path, number))
+                if parallel:
+                    self._start(request, call)
+                else:
+                    call(None)
+            case ["read ahead", int(request), str(name), dict(arguments), str(path), int(number)]:
+                self._allow(self._time_left + _GRACE)
+                self._start(request, partial(self._read_ahead, request, name, arguments, (path, number)))
+            case ["claim", int(request), int(made)]:
+                self._claims = {request: made}
             case ["deadline", float(time_left)]:
                 self._time_left = min(self._time_left, time_left)
                 self._allow(self._time_left)
             case ["cancel", int(request)]:
-                if request in self._in_flight:
+                if request in self._in_flight and request in self._logs:
                     scheduler_of(self._meter).cancel(self._in_flight[request])
+                elif request in self._in_flight:
+                    abandon(run, self._in_flight[request])
             case ["describe", int(request)]:
                 self._reply(request, partial(_descriptions, run.tools))
             case ["read", int(request), sequence, "items" | "fields" as part]:
@@ -290,12 +318,12 @@ class _Conversation:
                 raise _nonsense()
         self._worker_is_fit = not bloated or bool(self._worker.keeps)
 
-    def _start_call(self, request: int, name: str, arguments: dict[Any, Any], place: _Place) -> None:
+    def _start(self, request: int, call: Callable[[Scope], None]) -> None:
         scope = self._in_flight[request] = Scope(None)
 
         def serve() -> None:
             try:
-                self._call(request, name, arguments, place, scope)
+                call(scope)
             except BaseException as error:
                 self._accidents.append(error)
             finally:
@@ -307,19 +335,32 @@ class _Conversation:
             raise MemoryError
 
     def _call(
-        self, request: int, name: str, arguments: dict[Any, Any], place: _Place, scope: Scope | None = None
+        self, request: int, name: str, arguments: dict[Any, Any], place: _Place, scope: Scope | None
     ) -> None:
         calls = self._logs.setdefault(request, [])
         direct = self._run.direct and scope is None
-        token = RUN.set(
-            replace(self._run, calls=calls, scope=scope, direct=direct, path=place[0], count=place[1] - 1)
+        branch = replace(
+            self._run, calls=calls, scope=scope, direct=direct, path=place[0], count=place[1] - 1
         )
-        # The worker's gateway has already told a prelude's calls from the program's.
-        call = partial(call_tool, name, arguments, trusted=self._run.library is not None)
+        if self._ahead is not None:
+            self._ahead.before_call(branch, self._claims.get(request))
+        token = RUN.set(branch)
         try:
-            self._reply(request, call, scope)
+            self._reply(request, self._tool_call(name, arguments), scope)
         finally:
             RUN.reset(token)
+
+    def _read_ahead(
+        self, request: int, name: str, arguments: dict[Any, Any], place: _Place, scope: Scope
+    ) -> None:
+        ahead = self._ahead = self._ahead or ReadsAhead(self._run)
+        self._reply(
+            request, partial(ahead.make, request, *place, scope, self._tool_call(name, arguments)), scope
+        )
+
+    def _tool_call(self, name: str, arguments: dict[Any, Any]) -> Callable[[], Any]:
+        # The worker's gateway has already told a prelude's calls from the program's.
+        return partial(call_tool, name, arguments, trusted=self._run.library is not None)
 
     def _reply(self, request: int, answer: Callable[[], Any], scope: Scope | None = None) -> None:
         try:

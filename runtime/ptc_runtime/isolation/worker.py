@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from functools import lru_cache
 from itertools import count
+from math import inf
 from time import monotonic
 from typing import Any, Final, NoReturn, cast
 
@@ -101,14 +102,14 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[str, portable.Table]) ->
     for unwanted in kept.keys() - wanted:
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
-    unit, limits, time_left, tools, readings, *state = portable.loads(job, table)
+    unit, limits, time_left, most_calls, tools, readings, *state = portable.loads(job, table)
     inputs, remembered, history, journal, library, budget, progress = state
     unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     started = float.fromhex(start)
     meter.waited, meter.started, meter.allowed = meter.started - started, started, time_left
-    gateway, definitions = _RemoteGateway(readings), Definitions(remembered)
+    gateway, definitions = _RemoteGateway(readings, most_calls), Definitions(remembered)
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,
         inputs, definitions, history, _ReportedJournal(journal), {}, _ReportedLines(), {}, library, budget,
@@ -207,17 +208,31 @@ class _Host:
 class _RemoteGateway(Gateway):
     """Its one hook has the host make the call, through the gateway there."""
 
-    def __init__(self, readings: dict[str, int]) -> None:
-        self.hooks, self.has_hooks = (self._ask_host,), True
+    patience = 0.002  # the way to the host and back takes most of the usual time
+
+    def __init__(self, readings: dict[str, int], most_calls: int | None) -> None:
+        self.hooks, self.has_hooks, self._most_calls = (self._ask_host,), True, most_calls
         self.replay = _ReportedReadings(readings)
         self.requests: dict[int, int] = {}
         """For each entry of the log, by its id, the request under which the host knows the call."""
         self.descriptions: Any = None
 
+    def is_live(self, is_cached: bool) -> bool:
+        return True  # the host refuses a read that its log may answer
+
+    def calls_left(self, meter: Meter) -> float:
+        return inf if self._most_calls is None else self._most_calls - meter.tool_calls
+
     def _ask_host(self, call: Invocation, _: Callable[[], Any]) -> Any:
         caller = call.caller
         scheduler_of(caller.meter).check(caller.scope)
-        request = self.requests[id(caller.calls[-1])] = _host.new_request()
+        request = _host.new_request()
+        if call.read is not None and call.read.request is None:
+            call.read.request = request
+            return _host.ask(request, "read ahead", call.name, call.keywords, caller.path, caller.count)
+        if call.read is not None:
+            _host.tell("claim", request, call.read.request)
+        self.requests[id(caller.calls[-1])] = request
         time_left = caller.meter.deadline - monotonic()
         return _host.ask(
             request,
@@ -260,9 +275,20 @@ def _descriptions() -> Any:
     return gateway.descriptions
 
 
+def _toolbox(tools: tuple[tuple[str, bool, int], ...]) -> Toolbox:
+    if (toolbox := _declared(tools)).overlaps:  # these may be other tools of the same names
+        for tool in toolbox.tools.values():
+            (tool._quick_at or {}).clear()
+    return toolbox
+
+
 @lru_cache(maxsize=64)
-def _toolbox(tools: tuple[tuple[str, bool], ...]) -> Toolbox:
-    return Toolbox({name: _HostTool(lambda **_: None, private=private) for name, private in tools})
+def _declared(tools: tuple[tuple[str, bool, int], ...]) -> Toolbox:
+    declared = {name: _HostTool(lambda **_: None, private=private) for name, private, _ in tools}
+    for name, _, reads in tools:
+        if reads:
+            declared[name]._declare("read", most=reads if reads > 1 else None)
+    return Toolbox(declared)
 
 
 class _ReportedLines(list[str]):

@@ -4,6 +4,7 @@ The thread that asks for them runs them one after another. Only when a branch wa
 a helper thread take up the next, so branches that call no tool cost no thread.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from dataclasses import replace
@@ -46,7 +47,58 @@ def in_parallel(call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     return results
 
 
-class Group(Scope):
+class WorkGroup(Scope, ABC):
+    """Branches that one thread runs in turn, with helpers that the scheduler adds while it waits."""
+
+    def __init__(self, parent: Scope | None, scheduler: Scheduler) -> None:
+        super().__init__(parent)
+        self.errors: list[BaseException] = []
+        """The first failure, if there is one."""
+        self._scheduler, self._context = scheduler, copy_context()
+        self._helpers = 0
+        self._joining: Mailbox | None = None
+
+    @property
+    @abstractmethod
+    def wants_help(self) -> bool: ...
+
+    @abstractmethod
+    def work(self) -> None:
+        """Runs branches until none is left to begin."""
+
+    def add_helper(self) -> None:
+        if self._scheduler.spawn(self._help, self._context.copy()):
+            self._helpers += 1
+            self._scheduler.in_flight += 1
+
+    def join(self) -> None:
+        """Waits for the helpers. The last of them leaves this thread its place among those in flight."""
+        if self._helpers:
+            self._joining = Mailbox()
+            self._scheduler.in_flight -= 1
+            self._scheduler.sleep(self._joining, None)
+
+    def _help(self) -> None:
+        try:
+            if self.wants_help:
+                self.work()
+        except BaseException as error:  # such as SystemExit from a tool, which is for the caller's thread
+            self.errors.clear()
+            self._fail(error)
+        self._helpers -= 1
+        if self._joining is not None and not self._helpers:
+            self._joining.put(None)
+        else:
+            self._scheduler.in_flight -= 1
+            self._scheduler.recruit()
+
+    def _fail(self, error: BaseException) -> None:
+        if not self.errors:
+            self.errors.append(error)
+            self._scheduler.cancel(self)
+
+
+class Group(WorkGroup):
     def __init__(
         self,
         run: Run,
@@ -56,10 +108,8 @@ class Group(Scope):
         results: list[Any],
         effects: _Effects,
     ) -> None:
-        super().__init__(run.scope)
-        self.errors: list[BaseException] = []
-        """The first failure, if there is one."""
-        self._run, self._scheduler, self._call, self._items = run, scheduler, call, items
+        super().__init__(run.scope, scheduler)
+        self._run, self._call, self._items = run, call, items
         self._results, self._effects = results, effects
         run.count += 1
         self._path = f"{run.path}{run.count}."
@@ -69,18 +119,10 @@ class Group(Scope):
         self._failed: int | None = None
         self._finished: list[int] = []
         """The branches that called a tool and gave a result."""
-        self._context = copy_context()
-        self._helpers = 0
-        self._joining: Mailbox | None = None
 
     @property
     def wants_help(self) -> bool:
         return length_hint(self._indexes) > 0 and not is_cancelled(self)
-
-    def add_helper(self) -> None:
-        if self._scheduler.spawn(self._help, self._context.copy()):
-            self._helpers += 1
-            self._scheduler.in_flight += 1
 
     def complete(self) -> None:
         """Timing decides which branch fails first, and which finish before that. So the log holds both."""
@@ -105,7 +147,6 @@ class Group(Scope):
         return [finished, [failed], sorted(set(indexes) - {failed, *finished})]
 
     def work(self) -> None:
-        """Runs branches until none is left to begin."""
         parent, call, items, results = self._run, self._call, self._items, self._results
         definitions, lines = _BranchDefinitions(parent.definitions), type(parent.prints)()
         branch = replace(parent, definitions=definitions, prints=lines, calls=[], scope=self, direct=False)
@@ -138,32 +179,6 @@ class Group(Scope):
             self._fail(error)
         finally:
             RUN.reset(token)
-
-    def join(self) -> None:
-        """Waits for the helpers. The last of them leaves this thread its place among those in flight."""
-        if self._helpers:
-            self._joining = Mailbox()
-            self._scheduler.in_flight -= 1
-            self._scheduler.sleep(self._joining, None)
-
-    def _help(self) -> None:
-        try:
-            if self.wants_help:
-                self.work()
-        except BaseException as error:  # such as SystemExit from a tool, which is for the caller's thread
-            self.errors.clear()
-            self._fail(error)
-        self._helpers -= 1
-        if self._joining is not None and not self._helpers:
-            self._joining.put(None)
-        else:
-            self._scheduler.in_flight -= 1
-            self._scheduler.recruit()
-
-    def _fail(self, error: BaseException) -> None:
-        if not self.errors:
-            self.errors.append(error)
-            self._scheduler.cancel(self)
 
 
 class _BranchDefinitions(Definitions):

@@ -40,9 +40,12 @@ class Runnable:
     ) -> RunRequest:
         runtime = self._runtime if runtime is None else runtime
         limits = self._limits if limits is None else limits
-        return RunRequest.of(
-            self._executable, context, self._toolbox(tools), limits, runtime, effects=effects
-        )
+        toolbox = self._toolbox(tools)
+        executable = self._executable if tools is None else self._executable_for(toolbox)
+        return RunRequest.of(executable, context, toolbox, limits, runtime, effects=effects)
+
+    def _executable_for(self, tools: Toolbox) -> Executable:
+        return self._executable
 
     def _toolbox(self, tools: Tools | None) -> Toolbox:
         """Raises `ToolMismatch` for a tool that the program calls, if its types have changed too much."""

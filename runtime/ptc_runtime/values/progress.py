@@ -10,6 +10,7 @@ from weakref import ref
 
 from ptc_runtime.budget.census import Holder
 from ptc_runtime.budget.meter import ENTRY, current_meter, spend
+from ptc_runtime.errors import CURRENT_BRANCH
 
 T = TypeVar("T")
 
@@ -86,7 +87,14 @@ def run_local(make: Callable[[], T]) -> Callable[[], T]:
         return [state if (state := taken(earlier.state, earlier.author)) is not None else make()]
 
     local = RunLocal([make()], inherit)
-    return lambda: local.get()[0]
+    path = "" if (maker := CURRENT_BRANCH.get(None)) is None else maker.path
+
+    def state() -> T:
+        if (branch := CURRENT_BRANCH.get(None)) is not None and branch.path != path:
+            branch.before_changing_shared()
+        return local.get()[0]
+
+    return state
 
 
 def taken(held: list[T], author: Author) -> T | None:
