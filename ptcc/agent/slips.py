@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Final
 
-from ptc_runtime import Failure
+from ptc_runtime import Failure, Limits
 from ptc_runtime.values import Opaque
 from ptcc.agent.carried import slips_in
 from ptcc.agent.drivers import Driver
 from ptcc.agent.runner import ProgramRunner
 from ptcc.codemode.feedback import Attempt
 from ptcc.compiler.diagnostics import CompileError
-from ptcc.compiler.pipeline import Compilation, CompileRequest
+from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
 from ptcc.compiler.syntax.forms import write
 
 HELD: Final = "suspect_result"
@@ -53,7 +53,7 @@ class HeldResults:
             self._by_program[program] = _Held(attempt, turn, len(self._runner.steps))
 
     async def _normalised(self, source: str) -> str:
-        return await self._driver.compute(partial(_without_layout, source))
+        return await self._driver.compute(partial(_without_layout, source, self._runner.options.run_limits))
 
     def _is_stale(self, held: _Held, program: str) -> bool:
         words, now = set(_WORD.findall(program)), self._runner.memory._values
@@ -67,9 +67,10 @@ class HeldResults:
         return any(now.get(name) is not inherited[name] for name in read)
 
 
-def _without_layout(source: str) -> str:
+def _without_layout(source: str, limits: Limits) -> str:
     """Spacing and comments do not make another program."""
     try:
-        return " ".join(map(write, Compilation(CompileRequest(source)).forms))
+        check_size(source, limits)
+        return " ".join(map(write, Compilation(CompileRequest(source), limits).forms))
     except CompileError:
         return source

@@ -134,7 +134,7 @@ class Trap:
 
 
 def done(node):
-    return json.dumps([["done", False, None, [0], [0], None, False, None], [node]]).encode()
+    return json.dumps([["done", False, None, [0], [0], None, False, 0, None], [node]]).encode()
 
 
 @pytest.fixture

@@ -99,6 +99,26 @@ def test_what_earlier_runs_defined_counts():
     assert [step.fail and step.fail.reason for step in steps] == [None, None, "memory_exceeded"]
 
 
+BIG = '(.repeat "x" 100000)'
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+@pytest.mark.parametrize(
+    ("setup", "turn"),
+    [
+        ("(def v [])", f"(def v (conj v (str {BIG} @)))"),
+        (f"(def v (map #(str {BIG} %) (range)))", "(count (nth v @))"),
+    ],
+)
+def test_modest_turns_cannot_add_up_without_end(setup, turn, isolation):
+    session = ptcc.Session(limits=ptcc.Limits(max_memory=2**20, isolation=isolation))
+    session.eval(setup).unwrap()
+    steps = [session.eval(turn.replace("@", str(n))) for n in range(16)]
+    assert all(step.ok for step in steps[:4]) and steps[-1].fail.reason == "memory_exceeded"
+    session.eval("(def v nil)").unwrap()
+    assert all(session.eval(f"(def w (str {BIG} 1))").ok for _ in range(20))
+
+
 def size_by_definition(value, seen):
     if id(value) in seen:
         return 0

@@ -108,3 +108,29 @@ def test_a_run_is_not_charged_for_what_another_added(shared, grow, limits):
     ptcc.run(f'(let [big (.repeat "x" 8000000)] (def t {grow}))', memory=memory, limits=limits).unwrap()
     garbage = "(dotimes [_ 20] (vec (range 10000)))"
     assert ptcc.run(garbage, memory=memory, limits=replace(limits, max_memory=2**21), optimize=False).ok
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "(fn [n] (nth s n))",
+        "(partial nth s)",
+        "(comp first (juxt #(nth s %)))",
+        "(memoize (fnil #(nth s %) 0))",
+    ],
+)
+def test_making_room_drops_nothing_that_can_still_be_read(reader, limits):
+    session = ptcc.Session({"count": lambda n: n}, replace(limits, max_memory=2**20))
+    turns = [
+        f"(def fs (let [s (map #(tool/count {{:n %}}) (range))] (sorted-map :nth [{reader}])))",
+        "((first (:nth fs)) 70)",
+        "((first (:nth fs)) 140)",
+        '(def big (map #(.repeat "x" (+ 100000 %)) (range))) 1',
+        "(count (nth big 7))",
+        "(def big nil)",
+        '(def other (mapv #(.repeat "y" (+ 100000 %)) (range 7))) 1',
+        "(mapv (first (:nth fs)) [0 69 139])",
+    ]
+    steps = [session.eval(turn) for turn in turns]
+    assert [step.fail for step in steps] == [None] * len(turns)
+    assert (steps[-1].value, steps[-1].tool_calls) == ([0, 69, 139], [])

@@ -29,13 +29,13 @@ class MemoryAccount:
         size: int,
         roots: Iterable[Any],
         stacks: dict[int, FrameType],
-        give_way: Callable[[], bool] | None,
+        give_way: Callable[[], bool],
     ) -> int:
         """Takes a census. Raises unless there is room for `size` more bytes."""
         budget, held, began = self._budget, 0, monotonic()
         if size <= budget:
             held = self._census.count(roots, stacks, budget - size, self._growth.so_far())
-            if held + size > budget and give_way is not None and give_way():
+            if held + size > budget and give_way():
                 held = self._census.count(roots, stacks, budget - size)
         if held + size > budget:
             raise LimitExceeded(

@@ -180,12 +180,16 @@ class Meter(Clock):
             )
             if self.room < 0 or self._account.process_grew():
                 roots = (*self.roots, self.progress)
-                self.room = self._account.room_after(size, roots, self.stacks, self.give_way)
+                self.room = self._account.room_after(size, roots, self.stacks, self._make_room)
         if self.scheduler is not None:
             self.scheduler.pause()
         self.next_check = min(now + _CHECK_EVERY, self.deadline)
         if self.stopped is not None:  # tested after the store, since `stop` may come at any moment
             self.next_check = -inf
+
+    def _make_room(self) -> bool:
+        has_freed = self.give_way is not None and self.give_way()
+        return (self.progress is not None and self.progress.drop_unreachable()) or has_freed
 
 
 class _Unmetered(Meter):

@@ -74,9 +74,8 @@ def evaluate_in_worker(unit: Unit, run: Run, progress: Any, time_left: float) ->
     packed = unit.entry if unit.code is None else portable.pack_unit(unit)
     if type(packed) is SealedCode:
         packed = packed.packed
-    job = portable.dumps(
-        (packed, budgets, time_left, limits.max_tool_calls, tools, readings, *state), table, bundles
-    )
+    left = time_left, run.meter.room, limits.max_tool_calls
+    job = portable.dumps((packed, budgets, *left, tools, readings, *state), table, bundles)
     try:
         worker = POOL.acquire(bundles, min(limits.timeout, run.meter.wall_time_left(), _START_UP_SECONDS))
     except OSError as error:
@@ -233,6 +232,7 @@ class _Conversation:
                 value,
                 None | dict() as definitions,
                 bool(returned),
+                int(room),
                 progress,
             ]:
                 if bundle is not None:
@@ -241,7 +241,7 @@ class _Conversation:
                         self._worker.keeps[bundle] = self._worker.runs
                 self._wind_up(bloated, logs)
                 run.definitions.update(definitions or ())
-                run.returned = returned
+                run.returned, run.meter.room = returned, min(room, run.meter.limits.max_memory)
                 if progress is not None:
                     current_progress().elsewhere = progress
                 # Only this process knows whether a generator still has its items.

@@ -102,20 +102,21 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[str, portable.Table]) ->
     for unwanted in kept.keys() - wanted:
         del kept[unwanted]
     table = {key: item for earlier in kept.values() for key, item in earlier.items()}
-    unit, limits, time_left, most_calls, tools, readings, *state = portable.loads(job, table)
+    unit, limits, time_left, room, most_calls, tools, readings, *state = portable.loads(job, table)
     inputs, remembered, history, journal, library, budget, progress = state
     unit = portable.load_unit(unit) if type(unit) is bytes else Unit(unit, "", False, None)
     meter = Meter(_limits(*limits), inputs)
     # The wall time runs from the host's start, and the program's own time from now.
     started = float.fromhex(start)
     meter.waited, meter.started, meter.allowed = meter.started - started, started, time_left
+    meter.room = room
     gateway, definitions = _RemoteGateway(readings, most_calls), Definitions(remembered)
     run = Run(
         meter, None, gateway, _toolbox(tools), [], False,
         inputs, definitions, history, _ReportedJournal(journal), {}, _ReportedLines(), {}, library, budget,
     )  # fmt: skip
     if progress is not None:
-        meter.progress = Progress(progress)
+        meter.progress = Progress(progress, remembered, history, inputs, library and library.values)
     cap.impose(meter.limits)
     enter(run)
     ASK_HOST.set(lambda sequence, part: _host.ask(_host.new_request(), "read", sequence, part))
@@ -135,6 +136,7 @@ def _perform(message: bytes, cap: MemoryCap, kept: dict[str, portable.Table]) ->
                 value,
                 changed or None,
                 run.returned,
+                meter.room,
                 meter.progress if meter.progress is not None and meter.progress.has_streams() else None,
             ),
             kept.setdefault(number, {}),

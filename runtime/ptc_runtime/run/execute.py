@@ -21,6 +21,7 @@ from ptc_runtime.effects.replay import Replay
 from ptc_runtime.effects.tasks import Journal
 from ptc_runtime.errors import Exit, LimitExceeded, Stop
 from ptc_runtime.run.grants import unmet
+from ptc_runtime.run.library import Library
 from ptc_runtime.run.memory import NO_MEMORY, Memory
 from ptc_runtime.run.observing import OBSERVERS, is_recording
 from ptc_runtime.run.report import as_diagnostics, failure, place_at_result
@@ -40,6 +41,8 @@ from ptc_runtime.values.rounding import rounded
 
 _TOO_FEW_TO_SAMPLE: Final = 4096
 """Bytes that a run has spent."""
+_ROOM_TO_REDEFINE: Final = 4096
+"""Bytes that a run can spend before its inherited definitions are counted, so that it can drop some."""
 _WORTH_A_GLANCE: Final = 0.001
 """Seconds. After a run this long the cost is not felt, and the data may be too large to keep alive."""
 
@@ -188,7 +191,7 @@ def _with_log(request: RunRequest, new_meter: Callable[[], Meter]) -> Step:
 def _execute(request: RunRequest, inputs: Mapping[str, Any], meter: Meter, may_sample: bool = False) -> Step:
     program: Executable = request.program  # type: ignore[assignment]
     limits, contract, before = request.limits, program.contract, request.session
-    definitions = _inherited(before.memory, meter) if before.memory._values else Definitions()
+    definitions = _inherited(request, program.library, meter) if before.memory._values else Definitions()
     journal = Journal(before.journal) if before.journal else Journal()
     gateway = Gateway()
     if request.hooks:
@@ -247,9 +250,12 @@ def _execute(request: RunRequest, inputs: Mapping[str, Any], meter: Meter, may_s
     return step
 
 
-def _inherited(memory: Memory, meter: Meter) -> Definitions:
+def _inherited(request: RunRequest, library: Library | None, meter: Meter) -> Definitions:
+    memory = request.session.memory
     if memory._progress is not None and meter.limits.isolation == "inline":
-        meter.progress = Progress(memory._progress)
+        given = memory._values, request.session.history, request.inputs, library and library.values
+        meter.progress = Progress(memory._progress, *given)
+    meter.room = max(meter.room - memory._spent, min(meter.room, _ROOM_TO_REDEFINE))
     return Definitions(memory._values)
 
 

@@ -26,19 +26,23 @@ class Memory(Mapping[str, Any]):
     A value that has no such copy, such as an endless sequence, is opaque as a whole.
     """
 
-    __slots__ = ("_has_copy", "_progress", "_reading", "_values")
+    __slots__ = ("_has_copy", "_progress", "_reading", "_spent", "_values")
 
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
-        self._values: Mapping[str, Any] = values._values if isinstance(values, Memory) else dict(values or ())
-        self._progress: Any = values._progress if isinstance(values, Memory) else None
+        given = values if isinstance(values, Memory) else None
+        self._values: Mapping[str, Any] = dict(values or ()) if given is None else given._values
+        self._progress: Any = None if given is None else given._progress
         """What the runs so far have added to the lazy values of those before them."""
-        self._reading: ReadingBudget | None = values._reading if isinstance(values, Memory) else None
-        self._has_copy: dict[str, bool] = values._has_copy if isinstance(values, Memory) else {}
+        self._spent: int = 0 if given is None else given._spent
+        """Their estimate of what they hold. Without it, a session of modest runs would never be counted."""
+        self._reading: ReadingBudget | None = None if given is None else given._reading
+        self._has_copy: dict[str, bool] = {} if given is None else given._has_copy
         """For those that have been read. To read one again takes nothing from the budget."""
 
     @classmethod
     def _left_by(cls, meter: Meter, definitions: Mapping[str, Any]) -> "Memory":
         memory = cls(definitions)
+        memory._spent = meter.limits.max_memory - meter.room
         memory._reading = ReadingBudget(meter.limits, meter.seconds_used())
         memory._progress = None if meter.progress is None else meter.progress.handed_on()
         return memory

@@ -4,11 +4,14 @@ Only the run that made such a value writes to it. A later run writes to its own 
 on with its `step.memory`. So a run sees what the runs before it made, and nothing of those beside it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from gc import get_referents
+from types import FunctionType, MappingProxyType
 from typing import Any, Generic, TypeVar
 from weakref import ref
 
-from ptc_runtime.budget.census import Holder
+from ptc_runtime.budget.census import LEAVES, Holder, parts_of
 from ptc_runtime.budget.meter import ENTRY, current_meter, spend
 from ptc_runtime.errors import CURRENT_BRANCH
 
@@ -27,10 +30,15 @@ class Author(Holder):
 class Progress(Holder):
     """What has been added to the values of earlier runs, for as long as those values live."""
 
-    __slots__ = ("added", "author", "elsewhere")
+    __slots__ = ("_given", "added", "author", "elsewhere")
 
-    def __init__(self, earlier: Any = None) -> None:
-        """Anything but a `Progress` as `earlier` is one that stayed in another process."""
+    def __init__(self, earlier: Any = None, *given: Any) -> None:
+        """Anything but a `Progress` as `earlier` is one that stayed in another process.
+
+        `given` is all through which the run can reach the values of earlier ones.
+        """
+        # A census does not look into a `partial`.
+        self._given: Callable[[], list[Any]] | None = partial(list, given) if given else None
         self.author = Author()
         known = earlier.added if type(earlier) is Progress else {}
         self.added: dict[ref[Any], Any] = {key: state for key, state in known.items() if key() is not None}
@@ -45,8 +53,33 @@ class Progress(Holder):
     def handed_on(self) -> Any:
         return self if self.added else self.elsewhere
 
+    def drop_unreachable(self) -> bool:
+        """A value that the program has let go of lives on if the host keeps an old Step. Says if any did."""
+        if self._given is None or not self.added:
+            return False
+        unreached = {id(owner): key for key in self.added if (owner := key()) is not None}
+        pending, seen, self._given = self._given(), set(), None
+        while pending and unreached:
+            if id(value := pending.pop()) not in seen and (parts := _all_parts(value)) is not None:
+                current_meter().check_time()
+                seen.add(id(value))
+                pending += [part for part in parts if type(part) not in LEAVES]
+                if (key := unreached.pop(id(value), None)) is not None:
+                    pending.append(self.added[key])
+        for key in unreached.values():
+            del self.added[key]
+        return bool(unreached)
+
     def close(self) -> None:
-        self.author.has_ended = True
+        self.author.has_ended, self._given = True, None
+
+
+def _all_parts(value: Any) -> Iterable[Any] | None:
+    """More than a census looks at: to miss a value here could repeat its tool calls."""
+    if type(value) is FunctionType:
+        return value.__closure__, value.__defaults__, value.__kwdefaults__
+    is_ours = type(value).__module__.startswith("ptc_runtime") or type(value) in (partial, MappingProxyType)
+    return get_referents(value) if is_ours else parts_of(value)
 
 
 def current_progress() -> Progress:
