@@ -306,3 +306,25 @@ def test_a_function_is_inspected_once_and_not_kept(monkeypatch):
     del tools, held
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("call", ["(tool/order {})", "(tool/order {{{}}})"], ids=["pairs", "map"])
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (":qty 2 :unit_price 1.5", "2 1.5"),
+        (':unit-price 1.5 "qty" 2', "2 1.5"),
+        (":qty 2 :unit_price 3", "2 3.0"),
+        (":qty data/flag :unit_price 1.5", None),
+        (":qty 2 data/name 1.5", None),
+        (":unit_price 1.5 data/other 1.5", None),
+    ],
+)
+def test_as_many_arguments_as_parameters_are_still_checked(call, arguments, expected):
+    def order(qty: int, unit_price: float) -> str:
+        return f"{qty!r} {unit_price!r}"
+
+    context = {"flag": True, "name": "cost", "other": "unit-price"}
+    step = ptcc.run(call.format(arguments), context=context, tools={"order": order})
+    assert (step.value, len(step.tool_calls)) == (expected, int(expected is not None))
+    assert step.ok or step.fail.reason == "validation_error"

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import ptcc
+from ptc_runtime.budget.stack import recursive
 
 PATIENT = ptcc.Limits(timeout=60)
 DOWN = "(defn f [n] (if (zero? n) 0 (inc (f (dec n)))))"
@@ -87,3 +88,11 @@ def test_a_system_that_has_no_thread_to_give_is_named_as_the_cause(monkeypatch):
     failure = program.run().fail
     assert failure.reason == "recursion_limit"
     assert "the system refused" in failure.message
+
+
+def test_a_recursive_function_keeps_its_keywords_and_defaults():
+    @recursive
+    def descend(levels, below=0):
+        return descend(levels=levels - 1, below=below + 1) if levels else below
+
+    assert descend(3000) == 3000

@@ -59,7 +59,7 @@ def follow_data(
     nodes = list(islice(ir.walk(program), _MOST_NODES))
     if len(nodes) == _MOST_NODES or not any(_is_source(node, remembered) for node in nodes):
         return [], []
-    tracer = Tracer(program, outside)
+    tracer = _LinkedTracer(program, outside) if outside else Tracer(program, NilUses(program))
     tracer.run()
     signatures = [None if contract is None else contract.signature]
     if tools is not None:
@@ -129,34 +129,12 @@ class _Visits:
 class Tracer(Checker):
     boundary: TracedBoundary
 
-    def __init__(self, program: ir.Node, outside: Mapping[Place, ir.Node]) -> None:
+    def __init__(self, program: ir.Node, usage: NilUses) -> None:
         super().__init__(program, None, None)
-        self.boundary = TracedBoundary()
-        self._outside, self._at = outside, program.at
-        self._own = set(ir.walk(program)) if outside else None
-        earlier = {place: node for place, node in outside.items() if node.at.end_line != IN_PRELUDE}
-        self.usage = NilUses(program, earlier)
+        self.boundary, self.usage = TracedBoundary(), usage
         self._choices = 0
         self._field_reads: dict[tuple[ir.Node, str], _Visits] = {}
         self._compared: dict[tuple[ir.Node, int, str], _Visits] = {}
-
-    def evaluate(self, node: ir.Node) -> Type:
-        if self._own is None:
-            return super().evaluate(node)
-        outer, self._at = self._at, node.at if node in self._own else self._at
-        result = super().evaluate(self._defined_outside(node) or node)
-        self._at = outer
-        return result
-
-    def _defined_outside(self, node: ir.Node) -> ir.Node | None:
-        match node:
-            case ir.Local(var=var):
-                return self._outside.get(var)
-            case ir.Global(name=name) if not self.definitions.read(name) and not self.definitions.guess(name):
-                return self._outside.get(name)
-            case ir.Prim(args=[ir.Const(value=ref)]) if node.builtin.name == "#prelude":
-                return self._outside.get(ref)
-        return None
 
     def _branch(self, node: ir.Node, test: ir.Node | None = None, kinds: int = 0) -> Type:
         chooses = test is None or self.usage.chooses(test)
@@ -187,9 +165,12 @@ class Tracer(Checker):
             visits.paths |= value.paths
             visits.met_own |= not value.paths and bool(value.kinds & constant.kinds) and self.mode < UNSEEN
 
+    def _place_of(self, node: ir.Node) -> Span:
+        return node.at
+
     def _note(self, sites: dict[_Site, _Visits], site: _Site) -> _Visits:
         node = site[0]
-        visits = _Visits(node.at if self._own is None or node in self._own else self._at)
+        visits = _Visits(self._place_of(node))
         if node.at.end_line != IN_PRELUDE:  # what a prelude reads is its author's affair
             visits = sites.setdefault(site, visits)
         visits.unconditional |= not self._choices and self.mode < UNSEEN
@@ -254,6 +235,34 @@ class Tracer(Checker):
             paths = tuple(sorted(visits.paths))
             if paths and not visits.met_own and all(len(spellings[p, _meaning(text)]) == 1 for p in paths):
                 yield Expectation(_KINDS[kinds], text, paths, visits.at)
+
+
+class _LinkedTracer(Tracer):
+    """Follows data into the definitions of a prelude and the functions of earlier runs too."""
+
+    def __init__(self, program: ir.Node, outside: Mapping[Place, ir.Node]) -> None:
+        earlier = {place: node for place, node in outside.items() if node.at.end_line != IN_PRELUDE}
+        super().__init__(program, NilUses(program, earlier))
+        self._outside, self._own, self._at = outside, set(ir.walk(program)), program.at
+
+    def evaluate(self, node: ir.Node) -> Type:
+        outer, self._at = self._at, self._place_of(node)
+        result = super().evaluate(self._defined_outside(node) or node)
+        self._at = outer
+        return result
+
+    def _place_of(self, node: ir.Node) -> Span:
+        return node.at if node in self._own else self._at
+
+    def _defined_outside(self, node: ir.Node) -> ir.Node | None:
+        match node:
+            case ir.Local(var=var):
+                return self._outside.get(var)
+            case ir.Global(name=name) if not self.definitions.read(name) and not self.definitions.guess(name):
+                return self._outside.get(name)
+            case ir.Prim(args=[ir.Const(value=ref)]) if node.builtin.name == "#prelude":
+                return self._outside.get(ref)
+        return None
 
 
 def _meaning(constant: str) -> str:
