@@ -7,7 +7,7 @@ from typing import Any, Final, Literal
 
 from ptc_runtime import Limits
 from ptc_runtime.budget.census import parts_of
-from ptc_runtime.builtins.functions import memoize
+from ptc_runtime.builtins.functions import _memoized
 from ptc_runtime.effects.upstreams import CALL
 from ptc_runtime.locks import cached_property
 from ptc_runtime.run.execute import execute
@@ -27,7 +27,7 @@ from ptcc.prelude.definitions import Definition, expand_definitions, in_order
 
 _TOOL: Final = ir.record_of("#tool")
 _PRELUDE_TOOL: Final = ir.record_of("#prelude-tool")
-_MEMOIZED: Final = memoize.__code__.co_consts
+_MEMOIZED: Final = _memoized.__code__.co_consts
 
 
 @dataclass(frozen=True, eq=False)
