@@ -43,6 +43,12 @@ _SAMPLES: Final = (16, 8, 4, 2, 1, 1, 0)
 
 def estimate(value: Any, depth: int = 0) -> int:
     """Roughly the bytes in a tool's result, at a cost that does not grow with it: a sample stands for all."""
+    if type(value) is dict and (count := len(value)) <= _SAMPLES[depth]:  # the usual result
+        size = count * _PART_BYTES
+        for part in value.values():
+            if type(part) not in _FIXED_SIZE:
+                size += len(part) if type(part) is str else estimate(part, depth + 1)
+        return size
     if type(value) is str:
         return len(value)
     if isinstance(value, dict):
