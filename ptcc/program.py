@@ -33,14 +33,15 @@ def _compiled(request: CompileRequest, limits: Limits) -> Unit:
 class Program(Runnable, Generic[Value]):
     """Made by `ptcc.compile`. It pickles as its source and options, and is compiled again on arrival."""
 
-    __slots__ = ("_request", "_usual")
+    __slots__ = ("_overlapping", "_request", "_usual")
 
     def __init__(
         self, request: CompileRequest, runtime: Runtime | None = None, limits: Limits = DEFAULT_LIMITS
     ) -> None:
         if not isinstance(request, CompileRequest):
             raise TypeError("a program must be made by ptcc.compile(source)")
-        self._request = request
+        self._request = request = replace(request, overlaps=Toolbox.of(request.tools).overlaps)
+        self._overlapping: Executable | None = None
         unit = _compiled(request.with_runtime(runtime), limits)
         tools, declared = Toolbox.of(request.tools), tools_declared_in(request.source)
         limits = DEFAULT_LIMITS if limits.isolation == "inline" else limits
@@ -50,14 +51,16 @@ class Program(Runnable, Generic[Value]):
         """The request of every run that gives only inputs, if one can serve them all."""
 
     def _executable_for(self, tools: Toolbox) -> Executable:
-        """It is compiled again for tools whose reads overlap, if its own do not."""
-        if self._request.overlaps or not tools.overlaps:
+        """It is compiled once more when it first meets tools whose reads may overlap."""
+        if self._request.overlaps or not (tools.overlaps and self._request.may_call_tools):
             return self._executable
-        request = replace(self._request.with_runtime(self._runtime), overlaps=True)
-        try:
-            return replace(self._executable, unit=_compiled(request, self._limits))
-        except CompileError:  # as when an upstream server's tools have changed since
-            return self._executable
+        if self._overlapping is None:
+            request = replace(self._request.with_runtime(self._runtime), overlaps=True)
+            try:
+                self._overlapping = replace(self._executable, unit=_compiled(request, self._limits))
+            except CompileError:  # as when an upstream server's tools have changed since
+                return self._executable
+        return self._overlapping
 
     @property
     def source(self) -> str:

@@ -80,13 +80,17 @@ class CompileRequest:
     functions: FunctionSources = ()
     """Those among `remembered` that the source may call."""
     overlaps: bool = True
-    """False if the tools are known, and none may be called ahead of the program."""
+    """Whether the code is to look ahead for reads that may overlap."""
 
     def __getstate__(self) -> list[Any]:
         return list(vars(self).values())
 
     def __setstate__(self, state: list[Any]) -> None:
         CompileRequest.__init__(self, *state)  # the pickle of an earlier release lacks the later fields
+
+    @property
+    def may_call_tools(self) -> bool:
+        return "tool/" in self.source or self.prelude is not None or bool(self.functions)
 
     def scalar_inputs(self) -> dict[str, str]:
         params = self.contract.signature.params if self.contract else ()
@@ -255,7 +259,7 @@ class Compilation:
         program, request, _ = self.core, self.request, self.review  # the passes change what it reads
         with self._stage():
             if self._optimizes:
-                if request.overlaps and ("tool/" in request.source or request.prelude or request.functions):
+                if request.overlaps and request.may_call_tools:
                     program = overlap_reads(program, self._outside())
                 program = optimize(
                     program, request.remembered, request.scalar_inputs(), exporting=self.exports

@@ -153,7 +153,8 @@ def test_however_the_tools_arrive(way):
 def test_a_program_with_plain_tools_is_compiled_as_ever():
     assert "overlaps" in ptcc.compile(FOUR, tools={"get": together(4)}).python
     assert "overlaps" not in ptcc.compile(FOUR, tools={"get": lambda id: id}).python
-    assert "overlaps" not in ptcc.compile("(mapv inc (tool/get {:id 1}))").python
+    assert "overlaps" not in ptcc.compile(FOUR).python
+    assert "overlaps" not in ptcc.compile("(mapv inc (tool/get {:id 1}))", tools={"get": together(4)}).python
 
 
 @pytest.mark.parametrize(
@@ -370,3 +371,25 @@ def test_a_lazy_sequence_that_looked_ahead_outlives_its_run(isolation):
     session = ptcc.Session(Service().tools, ptcc.Limits(isolation=isolation))
     assert session.eval("(def s (mapcat #(repeat (tool/get {:id %})) [1 2])) nil").ok
     assert session.eval("(take 2 s)").value == [10, 10]
+
+
+def test_a_quick_tool_is_called_on_the_callers_thread():
+    threads = []
+    tools = {"get": read(lambda id: threads.append(threading.current_thread()))}
+    step = ptcc.run("(run! #(tool/get {:id %}) (range 5000))", tools=tools, limits=ptcc.Limits(timeout=120))
+    assert step.ok and len(threads) == 5000
+    assert threads.count(threading.current_thread()) > 2500
+
+
+def test_a_tool_that_turns_slow_overlaps_again():
+    entered, company = set(), []
+
+    def get(id):
+        if id >= 100:
+            entered.add(id)
+            time.sleep(0.02)
+            company.append(len(entered))
+            entered.remove(id)
+
+    assert ptcc.run("(run! #(tool/get {:id %}) (range 170))", tools={"get": read(get)}).ok
+    assert max(company) > 1

@@ -22,7 +22,7 @@ class Limits:
     """All that the program prints."""
     max_source: int = 256 * KIB
     max_parallel: int = 8
-    """Branches of `pmap` and `pcalls` in flight at once."""
+    """Branches of `pmap` and `pcalls`, and overlapping reads, in flight at once."""
     isolation: Literal["inline", "process", "confined"] = "inline"
     """With "confined", as with "process", but nothing runs where the system cannot confine the worker."""
 

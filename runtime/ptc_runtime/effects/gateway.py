@@ -102,7 +102,7 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
         answering = [hook for hook in (cache, claim if caller.ahead else None) if hook is not None]
         hooks = [*gateway.log_hooks, *answering, *gateway.hooks, *tool._hooks]
         if caller.scope is not None and call.target.max_parallel is not None:
-            hooks.insert(0, _in_turn)
+            hooks.insert(hooks.index(claim) + 1 if caller.ahead else 0, _in_turn)  # a claim needs no turn
         result, error = _outcome(call, entry, began, partial(call.through, hooks, tool._unhooked or fn))
         ended = monotonic()
         began -= 0 if call.read is None else call.read.seconds

@@ -86,7 +86,9 @@ class Gateway:
     patience = 0.0005
     """The seconds that a read must take for others to be made beside it."""
     seconds_lost, idle_items = 0.0, 0
-    """What looking ahead has cost beyond its waits, and how many items it has seen since the last wait."""
+    """What looking ahead has cost beyond its reads, and how many items it has seen since the last wait."""
+    has_overrun = False
+    """Whether looking ahead has ever run out of its own time."""
 
     def is_live(self, is_cached: bool) -> bool:
         """Whether the log will certainly not answer a call. A cached one has no fixed place there."""

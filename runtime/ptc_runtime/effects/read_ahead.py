@@ -5,14 +5,12 @@ claims it, so all of those are as in a run that overlaps nothing.
 """
 
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from time import monotonic
 from typing import Any, Final, NoReturn
 
 from ptc_runtime.budget.census import estimate
-from ptc_runtime.budget.meter import Meter
 from ptc_runtime.concurrency.scheduler import (
     BRANCH,
     WRITE_GRACE_SECONDS,
@@ -31,6 +29,9 @@ from ptc_runtime.values.foreign.iterators import is_one_shot
 
 BARRIER: Final = "barrier"
 """Ends a speculative branch at a call after which no read may be made yet."""
+_BYTES_PER_READ: Final = 512
+_SECONDS_PER_READ: Final = 0.005
+"""The most that a read adds to the time allowed for speculating, which pays for its threads."""
 
 
 def out_of_turn() -> Stop:
@@ -76,6 +77,8 @@ class Reader:
         self.caller = caller
         self.count = self.size = 0
         """Of the reads that have been begun, and the bytes of their results."""
+        self.seconds = self.longest = 0.0
+        """Spent in the tools: in all, and in one call."""
         self.is_refused = False
         """Whether a read could not be made yet, which says nothing of its tool's speed."""
         self._cached: dict[tuple[str, Any], Read] = {}
@@ -94,7 +97,7 @@ class Reader:
         token, began = BRANCH.set(caller), monotonic()
         try:
             read.result = replace(call, caller=caller, read=read).through(
-                caller.gateway.hooks, _watched(call, caller.gateway)
+                caller.gateway.hooks, _watched(call, caller.gateway, read)
             )
         except Exception as error:
             if isinstance(error, Stop) and error.reason == "cancelled":
@@ -103,8 +106,10 @@ class Reader:
             self.is_refused |= isinstance(error, Stop) and error.reason == WAITING  # by a worker's host
         finally:
             BRANCH.reset(token)
-        read.seconds = monotonic() - began
-        self.size += (size := estimate(read.result))
+        read.seconds = read.seconds or monotonic() - began
+        self.seconds, self.longest = self.seconds + read.seconds, max(self.longest, read.seconds)
+        caller.meter.allowed += min(read.seconds, _SECONDS_PER_READ)
+        self.size += (size := _BYTES_PER_READ + estimate(read.result))
         if self.size - size > caller.meter.limits.max_memory:
             raise out_of_turn()  # there is no room to keep it, so the program makes it again
         if call.tool.cache and read.error is None:
@@ -133,9 +138,6 @@ class SpeculativeGateway(Gateway):
         if parent.cache is not None:
             self.cache = ToolCache(ChainMap({}, parent.cache.results))
 
-    def calls_left(self, meter: Meter) -> float:
-        return self.reader.caller.gateway.calls_left(meter)
-
     def _read(self, call: Invocation, _: Callable[[], Any]) -> Any:
         if call.effect != "read":
             raise Stop(BARRIER, f"`{call.name}` may write")
@@ -150,27 +152,27 @@ class SpeculativeGateway(Gateway):
         return read.outcome()
 
 
-def _watched(call: Invocation, gateway: Gateway) -> Callable[..., Any]:
+def _watched(call: Invocation, gateway: Gateway, read: Read) -> Callable[..., Any]:
     """A sync tool goes on when its branch is cancelled, so the gateway must know when it ends."""
     from inspect import iscoroutinefunction
 
-    assert call.tool.fn is not None
-    if iscoroutinefunction(call.tool.fn):
-        return call.tool.fn
-    return partial(_under_way, call.tool.fn, gateway.reads_under_way, call.caller.scope)
+    function, under_way, scope = call.tool.fn, gateway.reads_under_way, call.caller.scope
+    assert function is not None
 
+    def watched(**keywords: Any) -> Any:
+        under_way[ended := Mailbox()] = scope
+        try:
+            if is_cancelled(scope):
+                raise cancellation()
+            began = monotonic()
+            if not isinstance(result := function(**keywords), Awaitable):
+                read.seconds = monotonic() - began  # here, since the branch also waits for its turn
+            return result
+        finally:
+            under_way.pop(ended, None)
+            ended.put(True)
 
-def _under_way(
-    function: Callable[..., Any], reads: dict[Mailbox, Scope | None], scope: Scope | None, /, **keywords: Any
-) -> Any:
-    reads[ended := Mailbox()] = scope
-    try:
-        if is_cancelled(scope):
-            raise cancellation()
-        return function(**keywords)
-    finally:
-        reads.pop(ended, None)
-        ended.put(True)
+    return function if iscoroutinefunction(function) else watched
 
 
 def abandon(caller: Caller, scope: Scope) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from math import inf
 from time import monotonic
 from types import FunctionType
 from typing import Any, Final, Literal, NamedTuple
@@ -27,7 +26,7 @@ Tools = Mapping[str, Any] | Sequence[Any]
 
 ANY_TOOL: Final = "*"
 _MOST_SETS: Final = 256
-_REST_SECONDS: Final = 0.02
+_LONGEST_REST: Final = 1.0
 _NAME_THEM: Final = 'tools must be a mapping, which gives each a name, as in {"get-user": get_user}'
 
 
@@ -57,7 +56,7 @@ class Tool:
     """Its own, which come after those of the run."""
     _unhooked: Callable[..., Any] | None = None
     """If it has hooks, what the gateway calls. `fn` then passes through them too."""
-    _quick_at: dict[str, float] | None = None
+    _rests: dict[str, float] | None = None
     """For `ToolSet`, if it may overlap. Its copies share this, so it lasts from run to run."""
 
     _declared: Any = None
@@ -118,12 +117,12 @@ class Tool:
         self._writes = self.effect == "write"
         self._effect = "idempotent" if self._writes and idempotent else self.effect or "unknown"
         if self.effect == "read" and approve is False and (most or 1) > 1:
-            self._quick_at = {}
+            self._rests = {}
 
     @property
     def _overlaps(self) -> bool:
         """Whether it may be called ahead of the program. A hook of its own may ask a person."""
-        return self._quick_at is not None and self._effect == "read" and not self._hooks
+        return self._rests is not None and self._effect == "read" and not self._hooks
 
     def _target(self, arguments: dict[str, Any]) -> "Tool":
         """The tool that a call with these arguments reaches."""
@@ -247,18 +246,18 @@ class ToolSet(NamedTuple):
     all_overlap: bool
     width: int
     """How many calls of those that overlap may be in flight."""
-    quick_at: dict[str, float]
-    """By `names`, when such code was last found too quick to overlap."""
+    rests: dict[str, float]
+    """By `names`, when to try again to overlap such code, which has been too quick to gain by it."""
 
     def rests_until(self) -> float:
-        """When to try overlapping such code again, or 0 for now."""
-        quick_at = self.quick_at.get(self.names, -inf)  # a pickle may bring another machine's time
-        return quick_at + _REST_SECONDS if 0 <= monotonic() - quick_at < _REST_SECONDS else 0
+        """0 if it does not rest."""
+        until = self.rests.get(self.names, 0)  # a pickle may bring another machine's time
+        return until if 0 < until - monotonic() <= _LONGEST_REST else 0
 
-    def rest(self) -> None:
-        if len(self.quick_at) > _MOST_SETS:
-            self.quick_at.clear()
-        self.quick_at[self.names] = monotonic()
+    def rest(self, seconds: float) -> None:
+        if len(self.rests) > _MOST_SETS:
+            self.rests.clear()
+        self.rests[self.names] = monotonic() + min(seconds, _LONGEST_REST)
 
 
 class Toolbox:
@@ -283,7 +282,7 @@ class Toolbox:
                 )
             tool = self.tools[name] = _named(name, given)
             self.has_effects |= tool._writes or tool.approve is not False
-            if tool._quick_at is not None and tool._overlaps:
+            if tool._rests is not None and tool._overlaps:
                 self.overlaps = True
             self._found[plain] = self._found[name.replace("_", "-")] = (name, tool)
         self.interface = tuple(
@@ -332,7 +331,7 @@ class Toolbox:
                 only_read=all(tool._effect == "read" for tool in tools),
                 all_overlap=len(overlapping) == len(tools),
                 width=sum(tool.max_parallel or 0 for tool in overlapping),
-                quick_at=next((tool._quick_at for tool in overlapping if tool._quick_at is not None), {}),
+                rests=next((tool._rests for tool in overlapping if tool._rests is not None), {}),
             )
         return selected
 

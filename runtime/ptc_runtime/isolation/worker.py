@@ -231,7 +231,9 @@ class _RemoteGateway(Gateway):
         request = _host.new_request()
         if call.read is not None and call.read.request is None:
             call.read.request = request
-            return _host.ask(request, "read ahead", call.name, call.keywords, caller.path, caller.count)
+            asked = call.name, call.keywords, caller.path, caller.count
+            result, call.read.seconds = _host.ask(request, "read ahead", *asked)
+            return result
         if call.read is not None:
             _host.tell("claim", request, call.read.request)
         self.requests[id(caller.calls[-1])] = request
@@ -280,7 +282,7 @@ def _descriptions() -> Any:
 def _toolbox(tools: tuple[tuple[str, bool, int], ...]) -> Toolbox:
     if (toolbox := _declared(tools)).overlaps:  # these may be other tools of the same names
         for tool in toolbox.tools.values():
-            (tool._quick_at or {}).clear()
+            (tool._rests or {}).clear()
     return toolbox
 
 

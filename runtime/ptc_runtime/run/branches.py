@@ -55,12 +55,17 @@ class WorkGroup(Scope, ABC):
         self.errors: list[BaseException] = []
         """The first failure, if there is one."""
         self._scheduler, self._context = scheduler, copy_context()
-        self._helpers = 0
+        self._helpers = self._starting = 0
+        """How many there are, and how many of them have yet to take a branch."""
         self._joining: Mailbox | None = None
 
     @property
+    def wants_help(self) -> bool:
+        return self._waiting_branches() > self._starting
+
     @abstractmethod
-    def wants_help(self) -> bool: ...
+    def _waiting_branches(self) -> float:
+        """How many more could begin now."""
 
     @abstractmethod
     def work(self) -> None:
@@ -69,6 +74,7 @@ class WorkGroup(Scope, ABC):
     def add_helper(self) -> None:
         if self._scheduler.spawn(self._help, self._context.copy()):
             self._helpers += 1
+            self._starting += 1
             self._scheduler.in_flight += 1
 
     def join(self) -> None:
@@ -79,8 +85,9 @@ class WorkGroup(Scope, ABC):
             self._scheduler.sleep(self._joining, None)
 
     def _help(self) -> None:
+        self._starting -= 1
         try:
-            if self.wants_help:
+            if self._waiting_branches():
                 self.work()
         except BaseException as error:  # such as SystemExit from a tool, which is for the caller's thread
             self.errors.clear()
@@ -120,9 +127,8 @@ class Group(WorkGroup):
         self._finished: list[int] = []
         """The branches that called a tool and gave a result."""
 
-    @property
-    def wants_help(self) -> bool:
-        return length_hint(self._indexes) > 0 and not is_cancelled(self)
+    def _waiting_branches(self) -> float:
+        return 0 if not (left := length_hint(self._indexes)) or is_cancelled(self) else left
 
     def complete(self) -> None:
         """Timing decides which branch fails first, and which finish before that. So the log holds both."""

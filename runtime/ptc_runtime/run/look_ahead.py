@@ -30,12 +30,19 @@ _ROUNDS: Final = 16
 """A batch takes no more items once it has this many reads for each branch that may be in flight."""
 _SHARE_OF_MEMORY: Final = 8
 """Nor once their results take this part of `max_memory`."""
+_TRIAL_SHARE: Final = 4
+"""A batch that is on trial stops at this part of those reads."""
 _QUICK_READS: Final = 4
 _IDLE_ITEMS: Final = 256
 """Speculating is not worth it after so many reads, or so many items, without a wait."""
+_QUICK_SECONDS: Final = 0.0001
 _SLOW_SECONDS: Final = 0.01
+"""Reads quicker than the first gain nothing by overlapping. One slower than the second needs no trial."""
+_REST_SECONDS: Final = 0.02
+_REST_PER_SECOND_LOST: Final = 10
+"""After a batch that did not pay, the program goes on by itself for the longer of these."""
 _MOST_SECONDS: Final = 0.25
-"""What speculating may cost a run beyond the time that it waits for reads."""
+"""What speculating may cost a run beyond the time that its reads take."""
 
 
 class Reach(NamedTuple):
@@ -75,9 +82,10 @@ def may_overlap(tools: str, now: bool) -> bool:
         return False
     if now and selected.rests_until():
         return False
-    if type(run) is SpeculativeRun:
-        # If it ends early, as at any other tool, its later reads are wasted. No limit may count those.
-        return selected.all_overlap and run.gateway.calls_left(run.meter) == inf
+    if isinstance(run.gateway, SpeculativeGateway):
+        # If this branch ends early, its later reads are wasted, and a limit would count them.
+        real = run.gateway.reader.caller.gateway
+        return selected.all_overlap and not real.has_overrun and real.calls_left(run.meter) == inf
     # A sibling in a `pmap` may write at any time.
     return run.scope is None and run.meter.limits.max_parallel > 1
 
@@ -130,8 +138,8 @@ class LookAhead:
             batch = _Batch(run, run.gateway.reader, self._tools, items, range(first, end), path)
             batch.complete()
         else:
-            batch = _Batch(run, Reader(run), self._tools, items, range(first, end), path)
-            with _uncharged(run), batch.on_trial(first > 0 and _has_just_waited(run)):
+            batch = _Batch(run, reader := Reader(run), self._tools, items, range(first, end), path)
+            with _uncharged(run, reader), batch.on_trial(first > 0 and _has_just_waited(run)):
                 batch.complete()
         self._made, self._end = batch.made, items.count_ if batch.stop < inf else max(batch.next, first + 1)
 
@@ -175,17 +183,18 @@ def _spare_seconds(run: Run) -> float:
 
 
 @contextmanager
-def _uncharged(run: Run) -> Iterator[None]:
+def _uncharged(run: Run, reader: Reader) -> Iterator[None]:
     """The program does this work again, so it is not charged for it. It has an allowance of its own."""
     meter, gateway = run.meter, run.gateway
-    allowed, printed, began, waited = meter.allowed, meter.printed, _own_time(meter), meter.waited
+    allowed, printed, began = meter.allowed, meter.printed, _own_time(meter)
     meter.allowed = began + _spare_seconds(run)
     try:
         yield
     finally:
         spent = _own_time(meter) - began
+        gateway.has_overrun |= monotonic() > meter.deadline
         meter.allowed, meter.printed = allowed + spent, printed
-        gateway.seconds_lost = max(gateway.seconds_lost + spent - (meter.waited - waited), 0)
+        gateway.seconds_lost = max(gateway.seconds_lost + spent - reader.seconds, 0)
     if meter.stopped is not None:
         raise meter.stopped
     if not meter.wall_time_left():  # the program gets as far as the call that was cut short, and lists it
@@ -231,27 +240,29 @@ class _Batch(WorkGroup):
         self.made: dict[int, Made] = {}
         self._running: set[int] = set()
         limits = run.meter.limits
-        self._most_reads = reader.count + _ROUNDS * limits.max_parallel
+        self._reads_left = _ROUNDS * limits.max_parallel
         self._most_bytes = limits.max_memory // _SHARE_OF_MEMORY
 
     @contextmanager
     def on_trial(self, is_slow: bool) -> Iterator[None]:
         """No second branch begins until a read has kept the first waiting."""
-        scheduler, gateway = self._scheduler, self._run.gateway
-        scheduler.patience = 0 if is_slow else gateway.patience
+        scheduler, gateway, reader, began = self._scheduler, self._run.gateway, self._reader, monotonic()
+        if not is_slow:
+            scheduler.patience, self._reads_left = gateway.patience, self._reads_left // _TRIAL_SHARE
         try:
             yield
         finally:
-            is_quick, scheduler.patience = scheduler.patience > 0, 0
-        if not is_quick or self._reader.is_refused:
+            has_waited, scheduler.patience = not scheduler.patience, 0
+        # On a busy machine, a branch may wait although its tool takes no time.
+        if reader.is_refused or (has_waited and reader.longest > _QUICK_SECONDS):
             gateway.idle_items = 0
-        elif self._reader.count or gateway.idle_items >= _IDLE_ITEMS:
+        elif reader.count or gateway.idle_items >= _IDLE_ITEMS:
             gateway.idle_items = 0
-            self._tools.rest()
+            self._tools.rest(max(_REST_SECONDS, (monotonic() - began) * _REST_PER_SECOND_LOST))
 
-    @property
-    def wants_help(self) -> bool:
-        return self._has_next() and (len(self._running) < self._tools.width or not self._reader.count)
+    def _waiting_branches(self) -> float:
+        left = min(self._end - self.next, self._tools.width - len(self._running))
+        return left if left > 0 and self._has_next() else 0
 
     def _has_next(self) -> bool:
         reader = self._reader
@@ -261,7 +272,7 @@ class _Batch(WorkGroup):
             or reader.caller.gateway.idle_items >= _IDLE_ITEMS
         ):
             return False
-        has_room = reader.count < self._most_reads and reader.size < self._most_bytes
+        has_room = self._reads_left > 0 and reader.size < self._most_bytes
         return has_room and self.next < min(self._end, self.stop) and not is_cancelled(self)
 
     def complete(self) -> None:
@@ -300,6 +311,7 @@ class _Batch(WorkGroup):
         except Exception as error:
             if not (isinstance(error, Stop) and error.reason == WAITING):
                 self.stop = min(self.stop, index)
+        self._reads_left -= len(branch.calls)
         if branch.calls and index <= self.stop:
             self.made[index] = Made(gateway.reads, len(branch.calls))
         branch.calls, gateway.hooks = [], ()  # which also ends a cycle
