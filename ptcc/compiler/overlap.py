@@ -2,7 +2,7 @@
 
     (mapv (fn [id] (tool/get {:id id})) ids)
     =>  (let [overlaps (#overlaps? "get" false)
-              ahead (if overlaps (#look-over "1 get" (fn [id] (tool/get {:id id})) false ids) nil)]
+              ahead (if overlaps (#look-over "1 get" (fn [id] (tool/get {:id id})) false (fn [] [ids])) nil)]
           (mapv (fn [id] (if overlaps (#next-item ahead) nil) (tool/get {:id id})) ids))
 
 The form stays as it was, for the optimiser to fuse. `ptc_runtime.run.look_ahead` runs the copy only to make
@@ -11,6 +11,7 @@ its reads. Bindings, definitions and operands that do not need one another are c
 
 from collections.abc import Iterator, Mapping
 from copy import copy
+from itertools import chain, islice
 from typing import Final, NamedTuple, cast
 
 from ptc_runtime.budget.stack import recursive
@@ -24,14 +25,15 @@ _INDEXING: Final = ("map-indexed", "keep-indexed")
 _FILTERS: Final = ("filter", "filterv", "remove", "keep")
 _MAPPING: Final = frozenset({"map", "mapv", "mapcat", "run!", "group-by", *_FILTERS, *_INDEXING, *_STEPPING})
 """Each calls its first operand once for every item of the others, in order."""
-_SPARE_NODES: Final = 2000
-_MOST_ROWS: Final = 256
+_MOST_COPIED_NODES: Final = 2000
+"""Beyond these, forms stay as they are, so that a long program still compiles in time."""
+_MOST_ROWS: Final = 64
 """A longer `let` or literal is taken in parts, since each row is compared with those after it."""
 
 
 def overlap_reads(program: Node, outside: Mapping[Name, Node]) -> Node:
     """`outside` is as for `Reaches`."""
-    return _Overlapper(Reaches(program, outside), sum(1 for _ in ir.walk(program))).visit(program)
+    return _Overlapper(Reaches(program, outside)).visit(program)
 
 
 class _Row(NamedTuple):
@@ -64,9 +66,9 @@ class _Cursor(NamedTuple):
 
 
 class _Overlapper:
-    def __init__(self, reaches: Reaches, size: int) -> None:
+    def __init__(self, reaches: Reaches) -> None:
         self._reaches = reaches
-        self._fuel = _SPARE_NODES + size
+        self._fuel = _MOST_COPIED_NODES
         """How many more nodes may be copied. A copy holds the copies inside it."""
 
     @recursive
@@ -93,7 +95,7 @@ class _Overlapper:
             colls = [Local(coll.at, var) for var, coll in bindings if var]
         is_indexed = node.builtin.name in _INDEXING
         given = Const(at, _written(reach)), _copy(function, {}), Const(at, is_indexed)
-        look_over = prim(at, "#look-over", *given, *[_copy(coll, {}) for coll in colls])
+        look_over = prim(at, "#look-over", *given, _thunk(prim(at, "vector", *colls)))
         if type(function) is not ir.Fn:
             params = [Variable("item") for _ in range(len(colls) + is_indexed)]
             call = ir.Call(at, [function, *[Local(at, param) for param in params]])
@@ -153,7 +155,7 @@ class _Overlapper:
                 shared: list[Binding] = [
                     (cast(Variable, rows[index].gives), values[index]) for index in group[member]
                 ]
-                thunks.append(ir.Fn(at, "fn", [], None, _copy(ir.let(shared, values[member]), {}), ""))
+                thunks.append(_thunk(ir.let(shared, values[member])))
                 between = total(row.reach for row in rows[previous + 1 : member])
                 reaches += [self._reaches.at_most(between), self._reaches.at_most(rows[member].reach)]
             tools, written = _names(total(reaches[1::2])), ",".join(map(_written, reaches))
@@ -164,9 +166,10 @@ class _Overlapper:
         return before
 
     def _has_fuel(self, nodes: list[Node]) -> bool:
-        if self._fuel > 0:
-            self._fuel -= sum(1 for node in nodes for _ in ir.walk(node))
-        return self._fuel > 0
+        size = sum(1 for _ in islice(chain.from_iterable(map(ir.walk, nodes)), self._fuel + 1))
+        if has_fuel := size <= self._fuel:
+            self._fuel -= size
+        return has_fuel
 
 
 def _groups(rows: list[_Row]) -> Iterator[dict[int, list[int]]]:
@@ -243,6 +246,10 @@ def _may_stop(node: ir.Prim) -> bool:
         return False
     stop = None if node.builtin.name == "#for" else False
     return any(type(tail) is Const and tail.value is stop for tail in _tails(step.body))
+
+
+def _thunk(node: Node) -> Node:
+    return ir.Fn(node.at, "fn", [], None, _copy(node, {}), "")
 
 
 @recursive

@@ -173,6 +173,7 @@ def test_a_program_with_plain_tools_is_compiled_as_ever():
         "(let [a (tool/get {:id 1}) _ (when (pos? a) (return 0)) b (tool/get {:id 2})] b)",
         "(def n 0) (mapv (fn [_] (def n (inc n)) (tool/get {:id n})) (range 3))",
         "(for [id (range 9) :while (< id 3) :while (< (tool/get {:id id}) 10)] id)",
+        "(doseq [id (range 1000000000)] (return (tool/get {:id id})))",
         "(take 2 (map #(tool/get {:id %}) (range)))",
         "(def s (map #(tool/put {:id %}) (range))) (mapv #(+ (tool/get {:id %}) (nth s %)) (range 3))",
         "(or (tool/get {:id 1}) (tool/get {:id 2}))",

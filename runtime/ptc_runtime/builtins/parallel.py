@@ -1,10 +1,12 @@
 """Overlapping tool calls."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from ptc_runtime.budget.meter import collect, current_meter
+from ptc_runtime.errors import LimitExceeded
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.branches import in_parallel
 from ptc_runtime.run.look_ahead import Items, LookAhead, alike, may_overlap, reach
@@ -48,14 +50,15 @@ def overlaps(tools: str, now: bool) -> bool:
     return may_overlap(tools, now)
 
 
-@builtin("#look-over", "reach:str f:fn indexed:bool &colls -> any", hidden=True, pure=False)
-def look_over(written: str, f: Any, indexed: bool, *colls: Any) -> Any:
-    """Looks ahead in a form that calls f on the items of `colls`. To read on in a stream may have effects."""
-    if Stream in map(type, colls):
-        return None
+@builtin("#look-over", "reach:str f:fn indexed:bool colls:fn -> any", hidden=True, pure=False)
+def look_over(written: str, f: Any, indexed: bool, colls: Any) -> Any:
+    """Looks ahead in a form that calls f on the items of the collections that `colls` gives."""
 
     def make_items() -> Items:
-        columns: list[Sequence[Any]] = list(map(items, colls))
+        columns: list[Sequence[Any]] = [()]
+        with suppress(LimitExceeded):  # the form itself may walk a range that is too long to make
+            if Stream not in map(type, given := items(callee(colls, 0)())):  # to read on may have effects
+                columns = list(map(items, given))
         count = min(map(len, columns))
         columns = [range(count), *columns] if indexed else columns
         return alike(count, lambda i: callee(f, len(columns))(*[each[i] for each in columns]), reach(written))
