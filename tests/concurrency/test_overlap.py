@@ -394,3 +394,19 @@ def test_a_tool_that_turns_slow_overlaps_again():
 
     assert ptcc.run("(run! #(tool/get {:id %}) (range 170))", tools={"get": read(get)}).ok
     assert max(company) > 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '(def f (memoize #(do (println "made" %) %))) (mapv #(f (tool/get {:id %})) [1 2 1])',
+        '(defn f [s] (mapv #(nth s (tool/get {:id %})) [0 0])) (f (map #(println "made" %) (range)))',
+        "(def f ((map-indexed +) (fn [_ n] n))) (mapv #(f nil (tool/get {:id %})) [1 2 3])",
+        "(mapv #(case (tool/get {:id %}) 10 :ten) [1 2])",
+    ],
+)
+def test_speculating_leaves_no_trace(run, source):
+    plain, overlapped = (run(source, Service(max_parallel).tools) for max_parallel in (1, 8))
+    assert plain.ok
+    assert (overlapped.value, overlapped.prints) == (plain.value, plain.prints)
+    assert overlapped.warnings == plain.warnings
