@@ -140,6 +140,8 @@ def _primary(node: ast.expr) -> list[Part]:
             return [_expression(node.value, _ATOM), f".{node.attr}"]
         case ast.Subscript():
             return [_expression(node.value, _ATOM), "[", _expression(node.slice), "]"]
+        case ast.Slice(lower=ast.expr() as start, upper=end, step=None):
+            return [_expression(start), ":", *([_expression(end)] if end else [])]
         case ast.Starred():
             return ["*", _expression(node.value, _ATOM)]
         case ast.List():

@@ -6,12 +6,15 @@ Operands are evaluated from left to right. No node stands in two places, so a pa
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+from ptc_runtime.budget.stack import recursive
 from ptc_runtime.registry import REGISTRY, Builtin, Constant
 from ptc_runtime.values import arity_mask
 from ptcc.compiler.diagnostics import Span
+from ptcc.compiler.kinds import ANY
 
 
 @dataclass(slots=True, eq=False)
@@ -21,9 +24,14 @@ class Variable:
     """Is assigned to, or names a collection that is changed in place."""
     escapes: bool = True
     """For a function bound by `LetFn`: may be used as a value, and not only called."""
+    kind: int = ANY
+    """Of all the values that it ever has."""
+    assigned: bool = False
+    """Whether an `Assign` sets it."""
 
 
 Rewrite = Callable[["Node"], "Node"]
+Rename = Callable[[Variable], Variable]
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +47,9 @@ class Node:
     def rewrite(self, change: Rewrite) -> "Node":
         """Replace each child, in place and in the order of evaluation."""
         return self
+
+    def rename(self, new: Rename) -> None:
+        """Replace each variable that this node itself binds or sets."""
 
 
 @dataclass(slots=True, eq=False)
@@ -111,6 +122,9 @@ class _Binder(Node):
         self.body = change(self.body)
         return self
 
+    def rename(self, new: Rename) -> None:
+        self.bindings = [(var and new(var), value) for var, value in self.bindings]
+
 
 @dataclass(slots=True, eq=False)
 class Let(_Binder):
@@ -129,6 +143,24 @@ class LetFn(_Binder):
 @dataclass(slots=True, eq=False)
 class Loop(_Binder):
     bindings: list[tuple[Variable, Node]]
+    driver: tuple[Variable, Node] | None = None
+    """A variable that each turn sets to the next item of a sequence, and after the last to `END`."""
+
+    def children(self) -> Iterable[Node]:
+        own = _Binder.children(self)
+        return own if self.driver is None else [self.driver[1], *own]
+
+    def binds(self) -> Iterable[Variable]:
+        own = _Binder.binds(self)
+        return own if self.driver is None else [*own, self.driver[0]]
+
+    def rewrite(self, change: Rewrite) -> Node:
+        self.driver = self.driver and (self.driver[0], change(self.driver[1]))
+        return _Binder.rewrite(self, change)
+
+    def rename(self, new: Rename) -> None:
+        self.driver = self.driver and (new(self.driver[0]), self.driver[1])
+        _Binder.rename(self, new)
 
 
 @dataclass(slots=True, eq=False)
@@ -170,6 +202,9 @@ class Fn(Node):
         self.body = change(self.body)
         return self
 
+    def rename(self, new: Rename) -> None:
+        self.params, self.rest = [*map(new, self.params)], self.rest and new(self.rest)
+
 
 @dataclass(slots=True, eq=False)
 class _WithArgs(Node):
@@ -208,9 +243,21 @@ class Prim(_WithArgs):
     """Calls a builtin, with a number of arguments that it takes."""
 
     builtin: Builtin
+    kind: int = ANY
+    """Of its result, where that is known to be less than the builtin can give."""
 
 
 # Only the optimiser makes the nodes below.
+
+
+@dataclass(slots=True, eq=False)
+class Pipeline(_WithValue):
+    """The vector of all that the statement `value` yields. None is left after fusion."""
+
+
+@dataclass(slots=True, eq=False)
+class Yield(_WithValue):
+    """Gives the next item of the nearest `Pipeline`, which has at most one of these. Its own value is nil."""
 
 
 @dataclass(slots=True, eq=False)
@@ -232,6 +279,9 @@ class Each(Node):
         self.source, self.body = change(self.source), change(self.body)
         return self
 
+    def rename(self, new: Rename) -> None:
+        self.items = [*map(new, self.items)]
+
 
 @dataclass(slots=True, eq=False)
 class Break(Node):
@@ -244,6 +294,9 @@ class Assign(_WithValue):
 
     var: Variable
 
+    def rename(self, new: Rename) -> None:
+        self.var = new(self.var)
+
 
 @dataclass(slots=True, eq=False)
 class Update(Node):
@@ -255,10 +308,12 @@ class Update(Node):
     old: Variable
     value: Node
     in_place: bool = False
-    contents: list[Node] | None = None
-    """If they are all known: the expressions whose values `target` can hold. They are not children."""
     drafts: Variable | None = None
-    """If `value` changes `old` in place too: the table of inner collections that the loop has copied."""
+    """If `value` changes `old` in place, and that may be shared: the table of the copies made so far."""
+    has_key: bool = False
+    """Whether `target` is a dict that certainly has `key`."""
+    kind: int = ANY
+    """Of the result."""
 
     def children(self) -> Iterable[Node]:
         return (self.target, self.key, self.default, self.value)
@@ -269,6 +324,39 @@ class Update(Node):
     def rewrite(self, change: Rewrite) -> Node:
         self.target, self.key, self.default, self.value = map(change, self.children())
         return self
+
+    def rename(self, new: Rename) -> None:
+        self.old, self.drafts = new(self.old), self.drafts and new(self.drafts)
+
+
+@dataclass(slots=True, eq=False)
+class Versions(Node):
+    """The body of a loop, twice. A turn runs `fast`, and if it leaves that, starts again in `general`.
+
+    `fast` has no effects, and leaves only before it has changed anything that outlasts the turn.
+    """
+
+    fast: Node
+    general: Node
+
+    def children(self) -> Iterable[Node]:
+        return (self.fast, self.general)
+
+    def rewrite(self, change: Rewrite) -> Node:
+        self.fast, self.general = change(self.fast), change(self.general)
+        return self
+
+
+@dataclass(slots=True, eq=False)
+class Guard(_WithValue):
+    """`value`, which is of `kind` from here on. If it is not, this leaves the nearest fast version."""
+
+    kind: int
+
+
+@dataclass(slots=True, eq=False)
+class Leave(Node):
+    """Leaves the nearest fast version."""
 
 
 def record_of(name: str) -> Builtin:
@@ -285,8 +373,28 @@ def prim_name(node: Node) -> str | None:
     return node.builtin.name if type(node) is Prim else None
 
 
+def operand(node: Node) -> Node:
+    """Its first child."""
+    return next(iter(node.children()))
+
+
 def let(bindings: list[Binding], body: Node) -> Node:
     return Let(body.at, bindings, body) if bindings else body
+
+
+def nil(at: Span) -> Node:
+    return Const(at, None)
+
+
+def do(*statements: Node) -> Node:
+    return let([(None, statement) for statement in statements[:-1]], statements[-1])
+
+
+def unwrapped(node: Node) -> Node:
+    """What gives the value of `node`, inside any bindings."""
+    while type(node) is Let:
+        node = node.body
+    return node
 
 
 def as_one_fn(function: Node, name: str) -> Fn:
@@ -304,3 +412,64 @@ def walk(root: Node) -> Iterator[Node]:
         node = pending.pop()
         yield node
         pending.extend(node.children())
+
+
+def tails(root: Node) -> Iterator[Node]:
+    """Each expression that can give the value of `root`."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if type(node) is If:
+            pending += (node.otherwise, node.then)
+        elif type(node) is Let or type(node) is LetFn:
+            pending.append(node.body)
+        else:
+            yield node
+
+
+@recursive
+def at_tails(node: Node, change: Rewrite) -> Node:
+    """Replace each of those."""
+    if type(node) is If:
+        node.then, node.otherwise = at_tails(node.then, change), at_tails(node.otherwise, change)
+    elif type(node) is Let or type(node) is LetFn:
+        node.body = at_tails(node.body, change)
+    else:
+        return change(node)
+    return node
+
+
+def recurs(root: Node) -> bool:
+    """Whether it can start the loop around it again."""
+    pending = [root]
+    while pending:
+        for node in tails(pending.pop()):
+            if type(node) is Recur:
+                return True
+            if type(node) is And or type(node) is Or:
+                pending.append(node.args[-1])
+    return False
+
+
+def clone(root: Node) -> Node:
+    """A copy that binds variables of its own."""
+    renamed: dict[Variable, Variable] = {}
+
+    def visit(node: Node) -> Node:
+        if type(node) is Local:
+            return Local(node.at, renamed.get(node.var, node.var))
+        return Const(node.at, node.value) if type(node) is Const else compound(node)
+
+    @recursive
+    def compound(node: Node) -> Node:
+        if type(node) is Prim:
+            return Prim(node.at, [visit(arg) for arg in node.args], node.builtin, node.kind)
+        if type(node) is If:
+            return If(node.at, visit(node.test), visit(node.then), visit(node.otherwise))
+        for var in node.binds():
+            renamed[var] = Variable(var.name, var.mutable, var.escapes, var.kind, var.assigned)
+        node = Let(node.at, node.bindings, node.body) if type(node) is Let else copy(node)
+        node.rename(lambda var: renamed.get(var, var))
+        return node.rewrite(visit)
+
+    return visit(root)

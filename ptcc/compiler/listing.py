@@ -9,7 +9,7 @@ from typing import Final
 
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.values.printing import show
-from ptcc.compiler import ir
+from ptcc.compiler import ir, kinds
 from ptcc.compiler.syntax import forms
 
 _WIDTH: Final = 100
@@ -98,7 +98,12 @@ class _Lister:
             case ir.Global() | ir.Def():
                 return _call(word, node.name, *parts, leading=2)
             case ir.Let() | ir.LetFn() | ir.Loop():
-                pairs = [_pair(self.var(var), value) for (var, _), value in zip(node.bindings, parts)]
+                driven = (
+                    [_pair(f"{variables[-1]} :in", parts.pop(0))] if getattr(node, "driver", None) else []
+                )
+                pairs = driven + [
+                    _pair(self.var(var), value) for (var, _), value in zip(node.bindings, parts)
+                ]
                 return _call(word, _Tree("[", pairs, "]"), parts[-1], leading=2)
             case ir.Fn():
                 params = variables if node.rest is None else [*variables[:-1], "&", variables[-1]]
@@ -108,6 +113,10 @@ class _Lister:
                 return _call(
                     word, _Tree("[", [_pair(" ".join(variables), parts[0])], "]"), parts[1], leading=2
                 )
+            case ir.Guard():
+                return _call(word, kinds.describe(node.kind), *parts, leading=3)
+            case ir.Versions():
+                return _call(word, *parts)
             case ir.Assign():
                 return _call(word, self.var(node.var), *parts, leading=2)
             case ir.Update():

@@ -15,10 +15,24 @@ from RestrictedPython.transformer import RestrictingNodeTransformer
 from ptc_runtime.abi import GRANTS
 from ptc_runtime.budget.meter import paced
 from ptcc.compiler.lower.emitter import ENTRY, GUARD_NAMES
+from ptcc.compiler.lower.loops import SHORT_LIST
 
 FILENAME: Final = "<ptc-lisp>"
 ATTRIBUTES: Final = frozenset(
-    {"add", "append", "endswith", "get", "isascii", "lower", "split", "startswith", "upper"}
+    {
+        "add",
+        "append",
+        "copy",
+        "endswith",
+        "get",
+        "isascii",
+        "isdigit",
+        "lower",
+        "split",
+        "startswith",
+        "strip",
+        "upper",
+    }
 )
 _CONSTANT_TYPES: Final = frozenset({type(None), bool, int, float, str})
 
@@ -29,8 +43,27 @@ def _is_local(target: ast.AST) -> bool:
     return type(target) is ast.Name and type(target.ctx) is ast.Store
 
 
-def _catches_type_error(handler: ast.ExceptHandler) -> bool:
-    return handler.name is None and type(handler.type) is ast.Name and handler.type.id == "TypeError"
+def _catches_a_miss(handler: ast.ExceptHandler) -> bool:
+    return (
+        handler.name is None and type(handler.type) is Name and handler.type.id in ("KeyError", "TypeError")
+    )
+
+
+def _is_short_or_not_chosen(items: ast.expr) -> bool:
+    """`verify` lets a loop take a list with no meter. This is where the test of its length is checked."""
+    if type(items) is not ast.IfExp:
+        return True
+    test = (
+        items.test.values[-1]
+        if type(items.test) is ast.BoolOp and type(items.test.op) is ast.And
+        else items.test
+    )
+    match test, items.body:
+        case ast.Compare(ast.Call(Name("len"), [Name(measured)]), [ast.LtE()], [Constant(most)]), Name(
+            walked
+        ):
+            return measured == walked and most == SHORT_LIST
+    return False
 
 
 def _is_plain(function: ast.FunctionDef) -> bool:
@@ -57,11 +90,11 @@ _CHILDREN: Final[dict[type, Callable[[Any], Iterable[ast.AST] | None]]] = {
     ast.FunctionDef: lambda n: n.body if _is_plain(n) else None,
     ast.Return: lambda n: (n.value,),
     ast.Assign: lambda n: [*n.targets, n.value],
-    ast.For: lambda n: [n.target, n.iter, *n.body, *n.orelse],
+    ast.For: lambda n: [n.target, n.iter, *n.body, *n.orelse] if _is_short_or_not_chosen(n.iter) else None,
     ast.If: lambda n: [n.test, *n.body, *n.orelse],
     # A `return` in a `finally` would swallow a spent limit.
     ast.Try: lambda n: None if n.finalbody else [*n.body, *n.handlers, *n.orelse],
-    ast.ExceptHandler: lambda n: n.body if _catches_type_error(n) else None,
+    ast.ExceptHandler: lambda n: n.body if _catches_a_miss(n) else None,
     ast.Expr: lambda n: (n.value,),
     ast.Pass: lambda n: (),
     ast.Break: lambda n: (),
@@ -75,6 +108,7 @@ _CHILDREN: Final[dict[type, Callable[[Any], Iterable[ast.AST] | None]]] = {
     ast.Call: lambda n: [n.func, *n.args, *n.keywords],
     ast.Attribute: lambda n: (n.value,) if n.attr in ATTRIBUTES and type(n.ctx) is ast.Load else None,
     ast.Subscript: lambda n: (n.value, n.slice),
+    ast.Slice: lambda n: None if n.step else filter(None, (n.lower, n.upper)),
     ast.Starred: lambda n: (n.value,),
     ast.List: lambda n: n.elts,
     ast.Tuple: lambda n: n.elts,

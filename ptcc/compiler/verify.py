@@ -2,7 +2,8 @@
 
 It proves that the code imports nothing, names only what it defines or is granted, and cannot repeat
 without passing the meter: every cycle in a function goes through a `for` over `each` or `spin`,
-and every function that can be part of a cycle of calls opens with a beat.
+and every function that can be part of a cycle of calls opens with a beat. In place of `each(items, ...)`
+a `for` may take `items` itself, straight after a test of its length.
 """
 
 from bisect import bisect_right
@@ -33,6 +34,10 @@ _CALLS: Final = opcodes("CALL.*")
 _JUMPS_IF_FALSE: Final = opcodes(".*JUMP.*IF_FALSE.*")
 _NO_FALL_THROUGH: Final = opcodes("JUMP_FORWARD", "JUMP_BACKWARD.*", "RETURN_.*", "RERAISE", "RAISE_.*")
 _LOADS: Final = opcodes("LOAD_FAST.*", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "LOAD_GLOBAL")
+_SHORT_LIST: Final = (
+    _CALLS, opcodes("LOAD_CONST", "LOAD_SMALL_INT"), opcodes("COMPARE_OP"), _JUMPS_IF_FALSE, _LOADS,
+    opcodes("JUMP_FORWARD"),
+)  # fmt: skip
 _FORBIDDEN_FLAGS: Final = CO_VARKEYWORDS | CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
 
@@ -90,12 +95,12 @@ class _Code(Instructions):
         landings = {*jumps.values(), *[target for _, _, target in handlers]}
         backward = {target for index, target in jumps.items() if target <= index}
         backward.update([target for _, last, target in handlers if target <= last])
-        metered = {index for index in backward if self._is_metered_loop(index, landings)}
+        metered = {index for index in backward if self._is_metered_loop(index, landings, jumps)}
         # Newer Pythons move handlers to the end and jump back from there, which alone makes no cycle.
         if metered != backward and self._has_cycle_avoiding(metered, landings, jumps, handlers):
             raise self.refuse("has a loop that does not pass the meter")
 
-    def _is_metered_loop(self, index: int, landings: set[int]) -> bool:
+    def _is_metered_loop(self, index: int, landings: set[int], jumps: dict[int, int]) -> bool:
         """Whether this is the head of `for _ in meter(name or constant, ...)`."""
         if self.ops[index - 2 : index + 1] != _LOOP_HEAD:
             return False
@@ -105,7 +110,19 @@ class _Code(Instructions):
             if start < 0 or self.ops[start] not in _LOADS:
                 return False
             loaded += opname[self.ops[start]].count("LOAD_")  # one instruction can load two locals
-        return landings.isdisjoint(range(start + 1, index)) and self._word_for(start) in _METERS
+        if index - 1 in landings and not self._is_short_list(start - 1, index - 1, landings, jumps):
+            return False
+        return landings.isdisjoint(range(start + 1, index - 1)) and self._word_for(start) in _METERS
+
+    def _is_short_list(self, jump: int, target: int, landings: set[int], jumps: dict[int, int]) -> bool:
+        """Whether `jump`, the only one to `target`, ends `items if ... len(items) <= constant`."""
+        first = jump + 1 - len(_SHORT_LIST)
+        return (
+            [index for index, to in jumps.items() if to == target] == [jump]
+            and first >= 0
+            and all(op in allowed for op, allowed in zip(self.ops[first : jump + 1], _SHORT_LIST))
+            and landings.isdisjoint(range(first, jump + 1))
+        )
 
     def _has_cycle_avoiding(
         self, metered: set[int], landings: set[int], jumps: dict[int, int], handlers: list[Handler]

@@ -4,9 +4,9 @@ Built modules import these, so a name that has been released keeps its meaning f
 """
 
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
-from ptc_runtime.budget.meter import spend, spin
+from ptc_runtime.budget.meter import END, spend, spin
 from ptc_runtime.budget.stack import CHECK_DUE, needs_new_stack, on_new_stack
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.run.state import Definitions, current_run
@@ -27,13 +27,14 @@ from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_number, each
 from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import OWN_KEYS, key_in, to_key
+from ptc_runtime.values.order import NIL_COMPARISONS
 from ptc_runtime.values.printing import text
 
 __all__ = [
-    "BEAT", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol",
+    "BEAT", "END", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol",
     "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field",
-    "is_nil", "key_in", "on_new_stack", "piece", "rest_of", "spend", "spin", "strained", "to_key",
-    "truthy",
+    "is_nil", "key_in", "leave", "met_nil", "on_new_stack", "piece", "rest_of", "spend", "spin", "strained",
+    "to_key", "too_many", "truthy",
 ]  # fmt: skip
 
 BEAT: Final = CHECK_DUE
@@ -45,6 +46,10 @@ export: Final = export_exact
 
 field: Final = dict.get
 """Raises TypeError for all but dicts, which makes it a guard and a lookup in one step."""
+
+
+_TURNS_PER_MISS: Final = 32
+_LONGEST_RANGE: Final = 2**30
 
 
 def builtin_value(name: str) -> Any:
@@ -72,5 +77,29 @@ def piece(value: Any) -> str:
     return written
 
 
+def met_nil() -> bool:
+    """What `<` and its kin give for nil."""
+    NIL_COMPARISONS.set(NIL_COMPARISONS.get() + 1)
+    return False
+
+
+def leave() -> NoReturn:
+    """Sends a turn of a loop from its fast version to the general one, as a missing field does."""
+    raise KeyError
+
+
+def too_many(misses: int, *walked: Any) -> bool:
+    """Whether so many turns have left the fast version that it costs more than it saves.
+
+    `walked` has the sequences of the loop and of those around it.
+    """
+    longest = 0
+    for items in walked:
+        is_sized = type(items) is list or (type(items) is range and not items[_LONGEST_RANGE:])
+        longest = max(longest, len(items) if is_sized else _TURNS_PER_MISS * 64)
+    return misses * _TURNS_PER_MISS > longest
+
+
 GRANTS.update({name: globals()[name] for name in __all__})
-GRANTS.update({kind.__name__: kind for kind in (dict, float, id, int, len, list, next, str, type, TypeError)})
+GRANTS.update({kind.__name__: kind for kind in (bool, dict, float, id, int, len, list, next, str, type)})
+GRANTS.update(KeyError=KeyError, TypeError=TypeError)

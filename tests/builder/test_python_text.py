@@ -64,7 +64,7 @@ def f(a, len=len, *b):
         a[1] = {"k": [f"{a}-{b.get(x)}"]}
     except TypeError:
         pass
-    f(*b)
+    f(*b, a[1:], a[1:2])
     return -a * (b + 1) if a and (b or x) else None"""
 
 

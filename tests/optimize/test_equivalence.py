@@ -1,13 +1,12 @@
 """The optimiser never changes a result, the prints, the tool calls, the memory or the caller's data."""
 
-import copy
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import ptcc
 from programs import Generator
+from row_programs import RowGenerator
 from support import typed
 
 TOOLS = {"echo": lambda **arguments: arguments}
@@ -26,16 +25,28 @@ def outcome(source, data, optimize):
         step.prints,
         [repr(call.args) for call in step.tool_calls],
         memory,
+        sorted({warning.code for warning in step.warnings}) if step.ok else None,
     )
+
+
+def collections_in(value):
+    """Each list and dict, once for each place where it stands."""
+    if isinstance(value, list | dict):
+        yield value
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from collections_in(part)
 
 
 def compare(source, data):
     """Returns whether the program succeeded."""
-    before = copy.deepcopy(data)
+    before = repr(data)
     plain, expected = outcome(source, data, False)
     if plain.ok or plain.fail.reason not in SPENT:
-        assert outcome(source, data, True)[1] == expected
-    assert data == before
+        optimized, found = outcome(source, data, True)
+        assert found == expected
+        made = [*map(id, collections_in(optimized.value))]
+        assert len({*made} - {*map(id, collections_in(data))}) == len(made), "the result shares a part"
+    assert repr(data) == before
     return plain.ok
 
 
@@ -43,6 +54,13 @@ def compare(source, data):
 @given(st.randoms(use_true_random=True))
 def test_generated_programs_behave_alike(random):
     generator = Generator(random.choice)
+    compare(generator.program(), generator.data())
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.randoms(use_true_random=True))
+def test_generated_queries_behave_alike_on_odd_rows(random):
+    generator = RowGenerator(random.choice)
     compare(generator.program(), generator.data())
 
 

@@ -17,6 +17,11 @@ def program(type=type, len=len):
             found[item] = f"{field(item, 'k')}"
         except TypeError:
             continue
+        for part in other if type(other) is list and len(other) <= 8 else each(other, 0):
+            try:
+                found[part] = part[1:]
+            except KeyError:
+                pass
     return inc(*found) if type(found) is dict and not len(found) < 2 else (-1 + 2 * 3 / 4 // 5 % 6, 0)
 """
 
@@ -32,7 +37,11 @@ NODES = {
     "x = [1 for y in list]": "ListComp",
     "x = (1 for y in list)": "GeneratorExp",
     "x = {1}": "Set",
-    "x = list[1:2]": "Slice",
+    "x = list[1:2:3]": "Slice",
+    "for y in list if len(list) <= 9 else each(list): pass": "For",
+    "for y in list if len(dict) <= 8 else each(list): pass": "For",
+    "for y in list if len(list) >= 8 else each(list): pass": "For",
+    "for y in list if dict or len(list) <= 8 else each(list): pass": "For",
     "x = 1; x += 1": "AugAssign",
     "x = 1; del x": "Delete",
     "with list: pass": "With",
@@ -86,7 +95,8 @@ NAMES = {
 # Each place in which a node can stand, so that no field of an allowed node goes unvisited.
 PLACES = [
     "HOLE", "x = HOLE", "x = {}; x[HOLE] = 1", "HOLE[0]", "HOLE.get", "HOLE()", "len(HOLE)",
-    "len(*HOLE)", "[HOLE]", "(1, HOLE)", "{HOLE: 1}", "{1: HOLE}", "f'{HOLE}'", "-HOLE", "HOLE + 1",
+    "len(*HOLE)", "[HOLE]", "(1, HOLE)", "list[HOLE:]", "list[1:HOLE]",
+    "{HOLE: 1}", "{1: HOLE}", "f'{HOLE}'", "-HOLE", "HOLE + 1",
     "1 + HOLE", "1 and HOLE", "HOLE < 1", "1 < HOLE", "HOLE if 1 else 2", "1 if HOLE else 2",
     "1 if 2 else HOLE", "def f(): return HOLE", "if HOLE: pass", "if 1: HOLE", "if 1: pass\nelse: HOLE",
     "for x in HOLE: pass", "for HOLE[0] in list: pass", "for x in list: HOLE",

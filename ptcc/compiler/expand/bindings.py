@@ -5,7 +5,18 @@ from ptcc.compiler.diagnostics import Refusal, Span
 from ptcc.compiler.expand.expander import Expander, Target, Use, special
 from ptcc.compiler.expand.patterns import bind, binding_pairs, parameter, plain_name
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.syntax.forms import Form, List, Map, Name, Vector, is_name, keyword_of, write
+from ptcc.compiler.syntax.forms import (
+    Collection,
+    Form,
+    List,
+    Literal,
+    Map,
+    Name,
+    Vector,
+    is_name,
+    keyword_of,
+    write,
+)
 
 _MOST_PARAMS = 255
 
@@ -19,6 +30,10 @@ def let(expander: Expander, use: Use) -> Node:
         return ir.let(bindings, expander.body(use.args[1:], use.at, use.tail))
 
 
+def _names_nothing(form: Form) -> bool:
+    return not form.items if isinstance(form, Collection) else isinstance(form, Literal)
+
+
 @special("loop", 1)
 def loop(expander: Expander, use: Use) -> Node:
     pairs = binding_pairs(use, use.args[0])
@@ -29,7 +44,7 @@ def loop(expander: Expander, use: Use) -> Node:
         for index, (pattern, value) in enumerate(pairs):
             first.append((start := Variable("start"), expander.expand(value)))
             starts.append(Local(value.at, start))
-            if index + 1 < len(pairs):
+            if not all(map(_names_nothing, [later for _, later in pairs[index + 1 :]])):
                 first += bind(expander, pattern, Local(value.at, start))
         parts: list[Binding] = []
         variables = [parameter(expander, pattern, parts) for pattern, _ in pairs]

@@ -10,36 +10,23 @@ deep nesting in Lisp is none in Python.
 """
 
 import ast
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
-from ptcc.compiler import ir
-from ptcc.compiler.lower import kinds
+from ptcc.compiler import ir, kinds
 from ptcc.compiler.lower.emitter import PyFunction, Value
-
-if TYPE_CHECKING:
-    from ptcc.compiler.lower.lowering import Lowering
+from ptcc.compiler.lower.lowering import DirectFunction, Lowering
 
 _CLOSURE_BYTES: Final = 400
 _CALL_BYTES: Final = 32
 
 
-@dataclass(slots=True)
-class DirectFunction:
-    """A function bound by `LetFn`, which is called directly."""
-
-    fn: ir.Fn
-    name: str
-    as_value: ast.expr | None = None
-
-
-def lower_fn(lowering: "Lowering", fn: ir.Fn) -> Value:
+def lower_fn(lowering: Lowering, fn: ir.Fn) -> Value:
     known = DirectFunction(fn, lowering.fresh(fn.name))
     _define(lowering, [known])
     return _wrapped(lowering, known)
 
 
-def lower_group(lowering: "Lowering", node: ir.LetFn) -> None:
+def lower_group(lowering: Lowering, node: ir.LetFn) -> None:
     group = {var: DirectFunction(fn, lowering.fresh(var.name)) for var, fn in node.bindings}
     lowering.known.update(group)
     _define(lowering, list(group.values()))
@@ -48,7 +35,7 @@ def lower_group(lowering: "Lowering", node: ir.LetFn) -> None:
             known.as_value = lowering.atom(_wrapped(lowering, known), f"{var.name}_value").expr
 
 
-def lower_known(lowering: "Lowering", node: ir.Local) -> Value:
+def lower_known(lowering: Lowering, node: ir.Local) -> Value:
     known = lowering.known[node.var]
     if known.as_value is None:
         return _wrapped(lowering, known)
@@ -56,7 +43,7 @@ def lower_known(lowering: "Lowering", node: ir.Local) -> Value:
     return Value(known.as_value, kinds.OTHER)
 
 
-def lower_call(lowering: "Lowering", node: ir.Call) -> Value:
+def lower_call(lowering: Lowering, node: ir.Call) -> Value:
     py, (function, *args) = lowering.py, node.args
     lowering.weight += _CALL_BYTES
     known = lowering.known.get(function.var) if type(function) is ir.Local else None
@@ -67,7 +54,7 @@ def lower_call(lowering: "Lowering", node: ir.Call) -> Value:
     return Value(py.call(py.call("callee", callee, py.const(len(args))), *operands))
 
 
-def _wrapped(lowering: "Lowering", known: DirectFunction) -> Value:
+def _wrapped(lowering: Lowering, known: DirectFunction) -> Value:
     py, fn = lowering.py, known.fn
     lowering.use(code := py.name(known.name))
     lowering.weight += _CLOSURE_BYTES
@@ -76,7 +63,7 @@ def _wrapped(lowering: "Lowering", known: DirectFunction) -> Value:
     )
 
 
-def _define(lowering: "Lowering", group: list[DirectFunction]) -> None:
+def _define(lowering: Lowering, group: list[DirectFunction]) -> None:
     """Make the name of each function of `group` usable from here on."""
     if not group:
         return
@@ -103,7 +90,7 @@ def _define(lowering: "Lowering", group: list[DirectFunction]) -> None:
     lowering.emit(py.assign(names, py.call(factory, *arguments)))
 
 
-def _definition(lowering: "Lowering", known: DirectFunction) -> ast.stmt:
+def _definition(lowering: Lowering, known: DirectFunction) -> ast.stmt:
     py, fn = lowering.py, known.fn
     params = [lowering.declare(param) for param in fn.params]
     rest = lowering.declare(fn.rest) if fn.rest else None

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Final, NamedTuple
 
 from ptc_runtime.abi import GRANTS
@@ -14,37 +15,23 @@ from ptc_runtime.registry import Builtin
 from ptc_runtime.run.unit import ENTRY as ENTRY
 from ptc_runtime.values import Keyword, Named
 from ptc_runtime.values.decimals import BigDecimal, decimal_text
+from ptcc.compiler import kinds
 from ptcc.compiler.ir import record_of
-from ptcc.compiler.lower import kinds
 from ptcc.compiler.lower.py import Block, Py, is_atom
 
 _OF_RESTRICTED_PYTHON: Final = ("print", "printed", "builtins", "breakpoint", "eval", "exec")
 RESERVED: Final = frozenset({*GRANTS, *keyword.kwlist, ENTRY, *_OF_RESTRICTED_PYTHON})
 
 GUARD_NAMES: Final = (
-    "type",
-    "field",
-    "len",
-    "int",
-    "float",
-    "str",
-    "list",
-    "dict",
-    "NATIVE",
-    "OWN_KEYS",
-    "PLAIN_SCALARS",
-)
+    "type", "field", "len", "int", "float", "str", "list", "dict", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS",
+)  # fmt: skip
 """The entry function may take these as parameters that default to the granted values."""
 
 _TYPE_NAMES: Final = {
-    kinds.STR: "str", kinds.INT: "int", kinds.FLOAT: "float", kinds.KEYWORD: "Keyword", kinds.LIST: "list",
-    kinds.DICT: "dict", kinds.SET: "Set",
+    kinds.STR: "str", kinds.INT: "int", kinds.FLOAT: "float", kinds.KEYWORD: "Keyword", kinds.BOOL: "bool",
+    kinds.LIST: "list", kinds.DICT: "dict", kinds.SET: "Set",
 }  # fmt: skip
-PLAIN_KEY: Final = kinds.STR | kinds.INT
-"""Keys that have no other spelling to try."""
-OWN_KEY: Final = kinds.STR | kinds.NUM | kinds.KEYWORD | kinds.NIL
-KEYED: Final = kinds.DICT | kinds.SET
-_TYPE_SETS: Final = {kinds.SCALAR: "PLAIN_SCALARS", OWN_KEY: "OWN_KEYS"}
+_TYPE_SETS: Final = {kinds.SCALAR: "PLAIN_SCALARS", kinds.OWN_KEY: "OWN_KEYS"}
 _NOT_IN_NAMES: Final = re.compile(r"[^a-zA-Z0-9]+")
 
 
@@ -55,16 +42,45 @@ class Value(NamedTuple):
     kind: int = kinds.ANY
 
 
+@cache
+def type_names(kind: int) -> list[str]:
+    """Nil and decimals aside."""
+    return [name for bits, name in _TYPE_NAMES.items() if bits & kind]
+
+
+class Known(NamedTuple):
+    """What holds at one point of a function, by the names of its locals."""
+
+    kinds: dict[str, int]
+    types: dict[str, ast.expr]
+    """A local that holds the value's type, unless the value is nil."""
+    fields: dict[Hashable, Value]
+    """The results of lookups."""
+
+
+@dataclass(slots=True)
+class OpenLoop:
+    walked: list[ast.expr]
+    """Its sequence, if it has one."""
+    variables: list[str]
+    has_inner: bool = False
+
+
 @dataclass(slots=True)
 class PyFunction:
     """One Python function."""
 
     own: set[str] = field(default_factory=set)
     captured: dict[str, None] = field(default_factory=dict)
-    facts: dict[Hashable, Value] = field(default_factory=dict)
-    """What is known at this point: a name's narrower kind, or the result of a lookup."""
+    assigned: list[str] = field(default_factory=list)
+    known: list[Known] = field(default_factory=lambda: [Known({}, {}, {})])
+    """For each block that is open."""
+    loops: list[OpenLoop] = field(default_factory=list)
+    start: Block = field(default_factory=list)
+    """Statements that come before all others."""
     definitions: str | None = None
     """The local that holds the run's definitions, if they are used."""
+    is_entry: bool = False
 
 
 class Emitter:
@@ -79,6 +95,9 @@ class Emitter:
         """Bytes that the statements so far may allocate without metering them."""
         self.unchecked = 0
         """The most operations on any path to here since the clock was read."""
+        self.has_loops = False
+        self.unnamed_fields: dict[ast.expr, tuple[Hashable, str]] = {}
+        """Lookups that are worth remembering if they get a name, each with its path and a name."""
         self._counts: dict[str, int] = {}
         self._taken = set(RESERVED)
         self._hoisted: dict[Hashable, ast.Name] = {}
@@ -114,29 +133,46 @@ class Emitter:
     def nested(self) -> Iterator[Block]:
         """Collects statements that may not run, and forgets what was learnt in them."""
         outer, self.block = self.block, []
-        facts = self.frame.facts
-        known, unchecked = len(facts), self.unchecked
+        known, unchecked = self.frame.known, self.unchecked
+        narrower, types, fields = known[-1]
+        known.append(Known(narrower.copy(), types.copy(), fields.copy()))
         yield self.block
+        known.pop()
         self.block, self.unchecked = outer, max(unchecked, self.unchecked)
-        while len(facts) > known:
-            facts.popitem()
 
-    def learn(self, key: Hashable, value: Value) -> None:
-        self.frame.facts.setdefault(key, value)
+    def narrow(self, value: Value, kind: int) -> Value:
+        """From here on the atom is known to be of `kind`."""
+        if type(value.expr) is ast.Name:
+            self.frame.known[-1].kinds[value.expr.id] = value.kind & kind
+        return Value(value.expr, value.kind & kind)
+
+    def narrowed(self, value: Value) -> Value:
+        if type(value.expr) is ast.Name and (kind := self.frame.known[-1].kinds.get(value.expr.id)):
+            return Value(value.expr, value.kind & kind or kind)
+        return value
 
     def forget(self, name: str) -> None:
-        """After an assignment. The entry stays, because `nested` counts entries."""
-        if name in self.frame.facts:
-            self.frame.facts[name] = Value(self.py.name(name))
+        """After an assignment."""
+        for known in self.frame.known:
+            known.kinds.pop(name, None)
+            known.types.pop(name, None)
+
+    def at_start(self, hint: str, value: ast.expr) -> str:
+        """A new local, which is set when the function is entered."""
+        self.frame.start.append(self.py.assign(name := self.local(hint), value))
+        return name
 
     def named(self, value: Value, hint: str = "t") -> Value:
         """`value` in a new local."""
-        name = self.local(hint)
-        self.emit(self.py.assign(name, value.expr))
-        return Value(self.py.name(name), value.kind)
+        path, hint = self.unnamed_fields.pop(value.expr, (None, hint))
+        self.emit(self.py.assign(name := self.local(hint), value.expr))
+        value = Value(self.py.name(name), value.kind)
+        if path is not None:
+            self.frame.known[-1].fields[path] = value
+        return value
 
     def atom(self, value: Value, hint: str = "t") -> Value:
-        return value if is_atom(value.expr) else self.named(value, hint)
+        return self.narrowed(value) if is_atom(value.expr) else self.named(value, hint)
 
     def assignable(self, value: Value) -> str:
         """A local of this function that holds `value`."""
@@ -180,16 +216,30 @@ class Emitter:
             )
         return Value(py.const(value), kind)
 
+    def type_of(self, atom: Value) -> ast.expr:
+        """Of an atom that is not nil."""
+        cached = self.frame.known[-1].types.get(atom.expr.id) if type(atom.expr) is ast.Name else None
+        return cached or self.py.call("type", atom.expr)
+
     def is_kind(self, value: Value, wanted: int) -> ast.expr:
         """A test of an atom's exact type, which is a constant if its kind decides it."""
+        py, possible, excluded = self.py, value.kind & wanted, value.kind & ~wanted
+        if not excluded or not possible:
+            return py.const(not excluded)
+        if not excluded & ~kinds.TESTABLE and len(type_names(excluded)) < len(type_names(possible)):
+            return py.not_(self._is_one_of(value, excluded))
+        if len(type_names(possible)) > 2 and wanted in _TYPE_SETS:  # two tests take no longer than a set's
+            return py.compare(py.call("type", value.expr), "in", py.name(_TYPE_SETS[wanted]))
+        return self._is_one_of(value, possible)
+
+    def _is_one_of(self, value: Value, kind: int) -> ast.expr:
         py = self.py
-        if kinds.within(value.kind, wanted) or not value.kind & wanted:
-            return py.const(kinds.within(value.kind, wanted))
-        possible = value.kind & wanted & ~kinds.DECIMAL
-        named = [name for kind, name in _TYPE_NAMES.items() if kind & possible]
-        if len(named) == possible.bit_count() <= 2:  # two tests of identity take no longer than one of a set
-            return py.any_(*[py.compare(py.call("type", value.expr), "is", py.name(name)) for name in named])
-        return py.compare(py.call("type", value.expr), "in", py.name(_TYPE_SETS[wanted]))
+        typed = py.any_(*[py.compare(self.type_of(value), "is", py.name(name)) for name in type_names(kind)])
+        if kind & kinds.NIL:
+            return py.any_(typed, py.compare(value.expr, "is", py.const(None)))
+        if value.kind & kinds.NIL and type(self.type_of(value)) is ast.Name:
+            return py.all_(py.compare(value.expr, "is not", py.const(None)), typed)
+        return typed
 
     def is_nil(self, value: Value) -> ast.expr:
         if value.kind == kinds.NIL or not value.kind & kinds.NIL:
@@ -197,6 +247,9 @@ class Emitter:
             return self.py.const(value.kind == kinds.NIL)
         py = self.py
         if not value.kind & kinds.OTHER:
+            match value.expr:
+                case ast.IfExp(test, ast.Name() as found, ast.Constant(None)):
+                    return py.not_(py.all_(test, py.compare(found, "is not", py.const(None))))
             return py.compare(value.expr, "is", py.const(None))
         atom = self.atom(value).expr
         stands_for_nil = py.all_(py.not_(self._is_native(atom)), py.call("is_nil", atom))
@@ -216,7 +269,7 @@ class Emitter:
         if not value.kind & kinds.BOOL:
             return py.not_(self.is_nil(value))
         atom = self.atom(value).expr
-        tests = [py.compare(atom, "is not", py.const(False)), py.compare(atom, "is not", py.const(None))]
+        tests = [py.compare(atom, "is not", py.const(None)), py.compare(atom, "is not", py.const(False))]
         if not value.kind & kinds.OTHER:
             return py.all_(*tests)
         tests.append(py.any_(self._is_native(atom), py.call("truthy", atom)))

@@ -22,6 +22,8 @@ def flatten(block: Block, emitter: Emitter, depth: int = 0) -> Block:
         if type(statement) is ast.If or type(statement) is ast.For:
             statement.body = flatten(statement.body, emitter, depth + 1)
             statement.orelse = flatten(statement.orelse, emitter, depth + 1)
+        elif type(statement) is ast.Try:
+            statement.body = flatten(statement.body, emitter, depth + 1)
     return block
 
 
@@ -37,7 +39,7 @@ def _guarded(block: Block, emitter: Emitter) -> Block:
             pending += [(py.name(off), inner) for inner in reversed(statement.orelse)]
             pending += [(py.name(on), inner) for inner in reversed(statement.body)]
             continue
-        if type(statement) is ast.For:
+        if type(statement) is ast.For or type(statement) is ast.Try:
             statement.body = _guarded(statement.body, emitter)
         flat.append(statement if type(guard) is ast.Constant else py.if_(guard, [statement]))
     return flat

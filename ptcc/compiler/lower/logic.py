@@ -1,17 +1,14 @@
 """Inline forms for truth, equality, order and type tests."""
 
 import ast
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
-from ptcc.compiler import ir
-from ptcc.compiler.lower import kinds
-from ptcc.compiler.lower.emitter import PLAIN_KEY, Value
-from ptcc.compiler.lower.kinds import BOOL, KEYWORD, NIL, NUM, STR
+from ptcc.compiler import ir, kinds
+from ptcc.compiler.kinds import BOOL, KEYWORD, NIL, NUM, STR
+from ptcc.compiler.lower.emitter import Value
+from ptcc.compiler.lower.lowering import Lowering
 from ptcc.compiler.lower.numbers import is_small_integer, literal
-from ptcc.compiler.lower.prims import guarded, inline
-
-if TYPE_CHECKING:
-    from ptcc.compiler.lower.lowering import Lowering
+from ptcc.compiler.lower.prims import call, guarded, inline
 
 _TYPE_TESTS: Final = {
     "string?": STR, "number?": NUM, "int?": kinds.INT, "keyword?": KEYWORD, "map?": kinds.DICT,
@@ -20,32 +17,32 @@ _TYPE_TESTS: Final = {
 
 
 @inline("not boolean")
-def truth(lowering: "Lowering", node: ir.Prim) -> Value:
+def truth(lowering: Lowering, node: ir.Prim) -> Value:
     test = lowering.test(node.args[0])
     return Value(lowering.py.not_(test) if node.builtin.name == "not" else test, BOOL)
 
 
 @inline("nil? some?")
-def is_nil(lowering: "Lowering", node: ir.Prim) -> Value:
+def is_nil(lowering: Lowering, node: ir.Prim) -> Value:
     test = lowering.is_nil(lowering.atoms(node.args)[0])
     return Value(test if node.builtin.name == "nil?" else lowering.py.not_(test), BOOL)
 
 
 @inline("reduced?")
-def is_reduced(lowering: "Lowering", node: ir.Prim) -> Value:
+def is_reduced(lowering: Lowering, node: ir.Prim) -> Value:
     py, (value,) = lowering.py, lowering.atoms(node.args)
     return Value(py.compare(py.call("type", value.expr), "is", py.name("Reduced")), BOOL)
 
 
 @inline(" ".join(_TYPE_TESTS))
-def has_type(lowering: "Lowering", node: ir.Prim) -> Value:
+def has_type(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
     # A value of another type may still be adopted as this one, so only a match is final.
     matches = lowering.is_kind(operands[0], _TYPE_TESTS[node.builtin.name])
     return guarded(lowering, node, operands, matches, py.const(True))
 
 
-def _both(lowering: "Lowering", operands: list[Value], kind: int) -> ast.expr:
+def _both(lowering: Lowering, operands: list[Value], kind: int) -> ast.expr:
     return lowering.py.all_(*[lowering.is_kind(operand, kind) for operand in operands])
 
 
@@ -56,7 +53,7 @@ def _evident_kind(operands: list[Value], choices: tuple[int, ...]) -> int | None
 
 
 @inline("= not=")
-def equals(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def equals(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) != 2:
         return None
     py, operands, differs = lowering.py, lowering.atoms(node.args), node.builtin.name == "not="
@@ -64,26 +61,58 @@ def equals(lowering: "Lowering", node: ir.Prim) -> Value | None:
     if a.kind == NIL or b.kind == NIL:
         test = lowering.is_nil(b if a.kind == NIL else a)
         return Value(py.not_(test) if differs else test, BOOL)
-    if (kind := _evident_kind(operands, (STR, KEYWORD, NUM))) is not None:
+    either = a.kind | b.kind
+    if kinds.within(either, kinds.SCALAR) and (
+        not either & BOOL or not either & NUM or STR in (a.kind, b.kind)
+    ):
+        guard = py.const(True)  # of scalars, Python confuses only true and false with numbers
+    elif BOOL in (a.kind, b.kind) and not either & kinds.OTHER:
+        return Value(py.compare(a.expr, "is not" if differs else "is", b.expr), BOOL)
+    elif (kind := _evident_kind(operands, (STR, KEYWORD, NUM))) is not None:
         guard = _both(lowering, operands, kind)
     else:
         same_type = py.compare(py.call("type", a.expr), "is", py.call("type", b.expr))
-        guard = py.all_(same_type, lowering.is_kind(a, kinds.SCALAR if a.kind == BOOL else PLAIN_KEY))
+        guard = py.all_(same_type, lowering.is_kind(a, kinds.SCALAR if a.kind == BOOL else STR | kinds.INT))
     return guarded(lowering, node, operands, guard, py.compare(a.expr, "!=" if differs else "==", b.expr))
 
 
 @inline("< <= > >=")
-def ordered(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def ordered(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) not in (2, 3):
         return None
     py, operands = lowering.py, lowering.atoms(node.args)
+    if any(operand.kind & kinds.OTHER or operand.kind == NIL for operand in operands):
+        return _ordered(lowering, node, operands)
+    given = [Value(operand.expr, operand.kind & ~NIL) for operand in operands]
+    if len(given) > 2 and not any(
+        all(kinds.within(value.kind, kind) for value in given) for kind in (NUM, STR)
+    ):
+        return _ordered(lowering, node, operands)  # the first pair may fail before nil is met
+    # A function may be a comparator, which has to know that it met nil.
+    on_nil = py.call("met_nil")
+    are_given = py.all_(*[lowering.is_kind(operand, ~NIL) for operand in operands])
+    holds = _ordered(lowering, node, given).expr
+    return Value(
+        py.all_(are_given, holds) if lowering.frame.is_entry else py.choose(are_given, holds, on_nil), BOOL
+    )
+
+
+def _ordered(lowering: Lowering, node: ir.Prim, operands: list[Value]) -> Value:
+    py = lowering.py
 
     def test(values: list[Value]) -> ast.expr:
         return py.compare(values[0].expr, *[part for v in values[1:] for part in (node.builtin.name, v.expr)])
 
     unknown = [operand for operand in operands if not is_small_integer(operand)]
-    if len(unknown) != 1 or not unknown[0].kind & kinds.FLOAT:
-        guard = _both(lowering, operands, _evident_kind(operands, (STR,)) or NUM)
+    if len(unknown) != 1 or not unknown[0].kind & kinds.FLOAT or not unknown[0].kind & kinds.OTHER:
+        evident = _evident_kind(operands, (STR, NUM))
+        guard = py.any_(*[_both(lowering, operands, kind) for kind in ([evident] if evident else [NUM, STR])])
+        if not evident and all(kinds.within(operand.kind, NUM | STR | NIL) for operand in operands):
+            first, *others = map(lowering.type_of, operands)
+            are_alike = py.compare(first, *[part for other in others for part in ("is", other)])
+            guard = py.any_(
+                py.all_(*[lowering.is_kind(operand, ~NIL) for operand in operands], are_alike), guard
+            )
         return guarded(lowering, node, operands, guard, test(operands))
     # CPython compares two floats or two integers in a fraction of the time that it takes for one of each.
     as_floats = [
@@ -95,17 +124,32 @@ def ordered(lowering: "Lowering", node: ir.Prim) -> Value | None:
 
 
 @inline("max min Math/max Math/min")
-def extreme(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def extreme(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) != 2:
         return None
     py, operands = lowering.py, lowering.atoms(node.args)
     a, b = (operand.expr for operand in operands)
     # Only NaN is unequal to itself. It wins, and as b it wins by failing the comparison.
-    guard = py.all_(_both(lowering, operands, NUM), py.compare(a, "==", a))
-    return guarded(
-        lowering,
-        node,
-        operands,
-        guard,
-        py.choose(py.compare(a, ">" if node.builtin.name.endswith("max") else "<", b), a, b),
-    )
+    is_ordered = py.compare(a, "==", a) if operands[0].kind & ~kinds.INT else py.const(True)
+    better = py.choose(py.compare(a, ">" if node.builtin.name.endswith("max") else "<", b), a, b)
+    slow = call(lowering, node, operands)
+    if kinds.within(operands[0].kind, NUM | NIL) and kinds.within(operands[1].kind, NUM | NIL):
+        slow = Value(py.choose(lowering.is_kind(operands[1], NIL), a, slow.expr), slow.kind)
+    return Value(py.choose(py.all_(_both(lowering, operands, NUM), is_ordered), better, slow.expr), slow.kind)
+
+
+@inline("#beaten?")
+def is_beaten(lowering: Lowering, node: ir.Prim) -> Value:
+    py, (family, key, _, best) = lowering.py, lowering.atoms(node.args)
+    loses = node.args[2]
+    assert type(loses) is ir.Const
+    is_kin = py.compare(py.call("type", key.expr), "in", family.expr)
+    return Value(py.all_(is_kin, py.compare(key.expr, loses.value, best.expr)), BOOL)
+
+
+@inline("#family")
+def family(lowering: Lowering, node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    types, key, _ = (operand.expr for operand in operands)
+    stays = py.all_(py.compare(py.call("type", key), "in", types), py.compare(key, "==", key))
+    return guarded(lowering, node, operands, stays, types)

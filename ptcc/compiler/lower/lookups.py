@@ -1,96 +1,111 @@
 """Inline forms that read from a collection."""
 
 import ast
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from ptc_runtime.values import Keyword
-from ptcc.compiler import ir
-from ptcc.compiler.lower import kinds
-from ptcc.compiler.lower.emitter import KEYED, PLAIN_KEY, Value
-from ptcc.compiler.lower.kinds import DICT, INT, LIST, NIL, SET, STR
+from ptcc.compiler import ir, kinds
+from ptcc.compiler.kinds import DICT, INT, LIST, NIL, OWN_DICT, SET, STR
+from ptcc.compiler.lower.emitter import Value
+from ptcc.compiler.lower.keys import Key, field_name, lower_key, other_spelling
+from ptcc.compiler.lower.lowering import Lowering
 from ptcc.compiler.lower.prims import call, guarded, inline
+from ptcc.compiler.lower.py import is_atom
 from ptcc.compiler.lower.text import group_found
-
-if TYPE_CHECKING:
-    from ptcc.compiler.lower.lowering import Lowering
-
-
-def _field_name(node: ir.Node) -> str | None:
-    return str(node.value) if type(node) is ir.Const and isinstance(node.value, str) else None
-
-
-def _other_spelling(node: ir.Node) -> str | None:
-    is_hyphenated = type(node) is ir.Const and type(node.value) is Keyword and "-" in node.value
-    return (_field_name(node) or "").replace("-", "_") if is_hyphenated else None
-
-
-def is_plain_key(node: ir.Node) -> bool:
-    """Whether this is a constant that is its own key, and finds no other."""
-    return _field_name(node) is not None and _other_spelling(node) is None
 
 
 @inline("get")
-def get(lowering: "Lowering", node: ir.Prim) -> Value:
-    operands = lowering.atoms(node.args)
-    target = node.args[0]
-    if (
-        _field_name(node.args[1]) is None
-        or len(operands) > 2
-        or type(target) is not ir.Local
-        or target.var.mutable
-    ):
-        return look_up(lowering, node, operands)
-    # The same field of the same value, earlier on every path to here, need not be read again.
-    fact = (operands[0].expr, _field_name(node.args[1]), _other_spelling(node.args[1]))
-    if (known := lowering.frame.facts.get(fact)) is None:
-        known = lowering.atom(look_up(lowering, node, operands), fact[1] or "field")
-        lowering.learn(fact, known)
-    return lowering.narrowed(known)
+def get(lowering: Lowering, node: ir.Prim) -> Value:
+    (target,) = lowering.atoms(node.args[:1])
+    key, default = lower_key(lowering, node.args[1]), lowering.atoms(node.args[2:])
+    if default:
+        return look_up(lowering, node, target, key, default)
+    return _once(lowering, node, target, lambda: look_up(lowering, node, target, key, default))
 
 
-def look_up(lowering: "Lowering", node: ir.Prim, operands: list[Value]) -> Value:
-    py, (target, key, *rest) = lowering.py, operands
+@inline("#field")
+def field(lowering: Lowering, node: ir.Prim) -> Value:
+    py, (target, key) = lowering.py, lowering.atoms(node.args)
+
+    def read() -> Value:
+        if not kinds.within(target.kind, DICT | LIST | NIL) or (target.kind & LIST and key.kind != INT):
+            general = ir.prim(node.at, "get", *node.args)
+            return look_up(lowering, general, target, lower_key(lowering, node.args[1]), [])
+        found = py.item(target.expr, key.expr)
+        if (other := other_spelling(node.args[1])) is not None and target.kind != OWN_DICT:
+            name = py.const(field_name(node.args[1]))
+            has_name = py.compare(name, "in", target.expr)
+            found = py.choose(has_name, py.item(target.expr, name), py.item(target.expr, py.const(other)))
+        return Value(py.choose(lowering.is_kind(target, ~NIL), found, py.const(None)))
+
+    return _once(lowering, node, target, read)
+
+
+def _once(lowering: Lowering, node: ir.Prim, target: Value, read: Callable[[], Value]) -> Value:
+    """The same field of the same value, earlier on every path to here, need not be read again."""
+    source, name, fields = node.args[0], field_name(node.args[1]), lowering.frame.known[-1].fields
+    while ir.prim_name(source) in ("get", "#field") or type(source) is ir.Guard:
+        source = ir.operand(source)
+    if name is None or type(source) is not ir.Local or source.var.mutable:
+        return read()
+    if (known := fields.get(path := (target.expr, name, other_spelling(node.args[1])))) is not None:
+        return lowering.narrowed(known)
+    if is_atom((value := read()).expr):
+        fields[path] = value
+    else:
+        lowering.unnamed_fields[value.expr] = path, name
+    return value
+
+
+def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: list[Value]) -> Value:
+    py, operands = lowering.py, [target, key.value, *rest]
     default = [value.expr for value in rest if value.kind != NIL]
-    if (name := _field_name(node.args[1])) is not None and target.kind & DICT:
+    absent = default[0] if default else py.const(None)
+    if (name := field_name(node.args[1])) is not None and target.kind & DICT:
         return _field(lowering, node, operands, name, default)
-    plain = lowering.is_kind(key, PLAIN_KEY)
-    if target.kind == DICT:
-        return guarded(lowering, node, operands, plain, py.method(target.expr, "get", key.expr, *default))
-    if target.kind == SET:
-        member = py.choose(
-            py.compare(key.expr, "in", target.expr), key.expr, (default or [py.const(None)])[0]
-        )
-        return guarded(lowering, node, operands, plain, member)
-    found = py.all_(lowering.is_kind(target, DICT), plain, py.compare(key.expr, "in", target.expr))
-    if key.kind == INT or target.kind == LIST:
-        found = py.any_(_has_index(lowering, target, key), found)
-    return guarded(lowering, node, operands, found, py.item(target.expr, key.expr))
+    if kinds.within(target.kind, OWN_DICT | NIL) and target.kind & OWN_DICT:
+        guard = py.all_(lowering.is_kind(target, DICT), key.is_direct)
+        return guarded(lowering, node, operands, guard, py.method(target.expr, "get", key.direct, *default))
+    if target.kind == SET and key.direct is key.value.expr:
+        member = py.choose(py.compare(key.direct, "in", target.expr), key.direct, absent)
+        found = guarded(lowering, node, operands, key.is_direct, member).expr
+        return Value(found, key.value.kind | (rest[0].kind if rest else NIL))
+    is_there = py.all_(
+        lowering.is_kind(target, DICT), key.is_direct, py.compare(key.direct, "in", target.expr)
+    )
+    if key.value.kind == INT or (target.kind == LIST and key.direct is key.value.expr):
+        is_there = py.any_(_has_index(lowering, target, key.value), is_there)
+    return guarded(lowering, node, operands, is_there, py.item(target.expr, key.direct))
 
 
 def _field(
-    lowering: "Lowering", node: ir.Prim, operands: list[Value], name: str, default: list[ast.expr]
+    lowering: Lowering, node: ir.Prim, operands: list[Value], name: str, default: list[ast.expr]
 ) -> Value:
     py, target = lowering.py, operands[0]
-    is_row = target.kind != DICT and type(target.expr) is ast.Name and target.expr.id in lowering.rows
+    is_row = (
+        bool(target.kind & kinds.OTHER) and type(target.expr) is ast.Name and target.expr.id in lowering.rows
+    )
 
     def read(spelling: str, *otherwise: ast.expr) -> ast.expr:
         if is_row:
             return py.call("field", target.expr, py.const(spelling), *otherwise)
         return py.method(target.expr, "get", py.const(spelling), *otherwise)
 
-    other = _other_spelling(node.args[1])
+    other = other_spelling(node.args[1])
     fast = read(name, *default) if other is None else read(name, read(other, *default))
+    if kinds.within(target.kind, DICT | NIL):
+        return Value(
+            py.choose(lowering.is_kind(target, DICT), fast, default[0] if default else py.const(None))
+        )
     if not is_row:
         return guarded(lowering, node, operands, lowering.is_kind(target, DICT), fast)
     # A row is nearly always a dict, so it is cheaper to ask forgiveness than to test its type.
     result = lowering.local(name)
-    lowering.emit(
-        py.try_(py.assign(result, fast), "TypeError", py.assign(result, call(lowering, node, operands).expr))
-    )
+    slow = py.assign(result, call(lowering, node, operands).expr)
+    lowering.emit(py.try_([py.assign(result, fast)], "TypeError", [slow]))
     return Value(py.name(result))
 
 
-def _has_index(lowering: "Lowering", vector: Value, index: Value) -> ast.expr:
+def _has_index(lowering: Lowering, vector: Value, index: Value) -> ast.expr:
     py, length = lowering.py, lowering.py.call("len", vector.expr)
     if type(index.expr) is ast.Constant and type(index.expr.value) is int and index.expr.value >= 0:
         in_range = py.compare(length, ">", index.expr)
@@ -110,7 +125,7 @@ def _position(node: ir.Prim) -> int | None:
 
 
 @inline("nth first second")
-def nth(lowering: "Lowering", node: ir.Prim) -> Value:
+def nth(lowering: Lowering, node: ir.Prim) -> Value:
     position, source = _position(node), node.args[0]
     if position is not None and (group := group_found(lowering, source, position)):
         return group
@@ -120,13 +135,15 @@ def nth(lowering: "Lowering", node: ir.Prim) -> Value:
     if position is not None and 0 <= position < lowering.widths.get(vector.expr, 0):
         return Value(py.all_(vector.expr, py.item(vector.expr, index.expr)))
     slow = call(lowering, node, operands).expr
-    if len(operands) < 3 and index.kind == INT and vector.kind & NIL:
+    if index.kind == INT and kinds.within(vector.kind, LIST | NIL):
+        slow = operands[2].expr if operands[2:] else py.const(None)
+    elif len(operands) < 3 and index.kind == INT and vector.kind & NIL:
         slow = py.choose(py.compare(vector.expr, "is", py.const(None)), py.const(None), slow)
     return Value(py.choose(_has_index(lowering, vector, index), py.item(vector.expr, index.expr), slow))
 
 
 @inline("key val")
-def entry_part(lowering: "Lowering", node: ir.Prim) -> Value:
+def entry_part(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
     (entry,) = operands
     is_pair = py.all_(
@@ -138,41 +155,54 @@ def entry_part(lowering: "Lowering", node: ir.Prim) -> Value:
 
 
 @inline("peek last")
-def last(lowering: "Lowering", node: ir.Prim) -> Value | None:
-    source = node.args[0]
-    while type(source) is ir.Let:
-        source = source.body
-    if ir.prim_name(source) in ("sort", "sort-by", "#sort-by"):
+def last(lowering: Lowering, node: ir.Prim) -> Value | None:
+    source = node.args[0].value if type(node.args[0]) is ir.Guard else node.args[0]
+    if ir.prim_name(ir.unwrapped(source)) in ("sort", "sort-by", "#sort-by"):
         return None  # the builtin warns if the sort has put nil there
     py, operands = lowering.py, lowering.atoms(node.args)
-    has_items = _has_index(lowering, operands[0], lowering.constant(0))
-    return guarded(lowering, node, operands, has_items, py.item(operands[0].expr, py.const(-1)))
+    vector = operands[0].expr
+    is_plain = lowering.is_kind(operands[0], LIST if operands[0].kind & kinds.OTHER else LIST | NIL)
+    return guarded(
+        lowering, node, operands, is_plain, py.choose(vector, py.item(vector, py.const(-1)), py.const(None))
+    )
 
 
-@inline("#sequential #items #splice #rest-at")
-def as_vector(lowering: "Lowering", node: ir.Prim) -> Value:
+@inline("#sequential #items #splice #rest-at #candidates")
+def as_vector(lowering: Lowering, node: ir.Prim) -> Value:
     value, *_ = operands = lowering.atoms(node.args)
     if node.builtin.name == "#sequential" and kinds.within(value.kind, LIST | NIL):
         return value
     result = guarded(lowering, node, operands, lowering.is_kind(value, LIST), value.expr)
-    return Value(result.expr, LIST if node.builtin.name == "#items" or value.kind == LIST else kinds.ANY)
+    is_list = node.builtin.name == "#items" or kinds.within(
+        value.kind, LIST | NIL * (node.builtin.name == "#splice")
+    )
+    return Value(result.expr, LIST if is_list else kinds.ANY)
 
 
 @inline("count empty?")
-def count(lowering: "Lowering", node: ir.Prim) -> Value:
+def count(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
     (value,) = operands
-    sized = py.const(True) if kinds.within(value.kind, LIST | KEYED) else lowering.is_kind(value, LIST)
+    sized = lowering.is_kind(value, LIST if value.kind & kinds.OTHER else LIST | DICT | SET)
     if node.builtin.name == "empty?":
-        return guarded(lowering, node, operands, sized, py.not_(value.expr))
+        is_plain = (
+            sized if value.kind & kinds.OTHER else lowering.is_kind(value, LIST | DICT | SET | STR | NIL)
+        )
+        return guarded(lowering, node, operands, is_plain, py.not_(value.expr))
     simple_text = py.all_(lowering.is_kind(value, STR), py.method(value.expr, "isascii"))
     return guarded(lowering, node, operands, py.any_(sized, simple_text), py.call("len", value.expr))
 
 
 @inline("contains?")
-def contains(lowering: "Lowering", node: ir.Prim) -> Value:
-    py, operands = lowering.py, lowering.atoms(node.args)
-    container, key = operands
-    plain = py.const(True) if is_plain_key(node.args[1]) else lowering.is_kind(key, PLAIN_KEY)
-    guard = py.all_(lowering.is_kind(container, KEYED), plain)
-    return guarded(lowering, node, operands, guard, py.compare(key.expr, "in", container.expr))
+def contains(lowering: Lowering, node: ir.Prim) -> Value:
+    py, (container,), key = lowering.py, lowering.atoms(node.args[:1]), lower_key(lowering, node.args[1])
+    guard = py.all_(lowering.is_kind(container, DICT | SET), key.is_direct)
+    return guarded(
+        lowering, node, [container, key.value], guard, py.compare(key.direct, "in", container.expr)
+    )
+
+
+@inline("#expect-map")
+def expect_map(lowering: Lowering, node: ir.Prim) -> Value:
+    operands = lowering.atoms(node.args)
+    return guarded(lowering, node, operands, lowering.is_kind(operands[0], DICT), lowering.py.const(None))

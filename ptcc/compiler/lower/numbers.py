@@ -1,16 +1,13 @@
 """Inline forms for arithmetic."""
 
 import ast
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
-from ptcc.compiler import ir
-from ptcc.compiler.lower import kinds
+from ptcc.compiler import ir, kinds
+from ptcc.compiler.kinds import FLOAT, INT, NIL, NUM
 from ptcc.compiler.lower.emitter import Value
-from ptcc.compiler.lower.kinds import INT, NUM
+from ptcc.compiler.lower.lowering import Lowering
 from ptcc.compiler.lower.prims import guarded, inline
-
-if TYPE_CHECKING:
-    from ptcc.compiler.lower.lowering import Lowering
 
 WORD: Final = 2**30 - 1
 """Multiplying or dividing by an integer below this takes time in line with the other operand."""
@@ -18,19 +15,21 @@ _MOST_TERMS: Final = 8
 _SIGN_TESTS: Final = {"zero?": "==", "pos?": ">", "neg?": "<"}
 
 
-def _numbers(lowering: "Lowering", node: ir.Prim) -> list[Value]:
+def _numbers(lowering: Lowering, node: ir.Prim) -> list[Value]:
     return [_number(lowering, lowering.narrowed(operand)) for operand in lowering.atoms(node.args)]
 
 
-def _number(lowering: "Lowering", value: Value) -> Value:
+def _number(lowering: Lowering, value: Value) -> Value:
     """Fails unless `value` is a number. From here on its variable is known to be one."""
     if kinds.within(value.kind, NUM):
         return value
     py, name = lowering.py, lowering.assignable(value)
     adopt, is_number = py.assign(name, py.call("as_number", py.name(name))), lowering.is_kind(value, NUM)
     lowering.emit(adopt if type(is_number) is ast.Constant else py.if_(py.not_(is_number), [adopt]))
-    lowering.learn(name, number := Value(py.name(name), NUM))
-    return number
+    if value.kind & ~(NUM | NIL):  # it may have been adopted
+        lowering.forget(name)
+        value = Value(value.expr)
+    return lowering.narrow(Value(py.name(name), value.kind if value.kind & NUM else NUM), NUM)
 
 
 def literal(value: Value) -> int | float | None:
@@ -44,13 +43,11 @@ def is_small_integer(value: Value) -> bool:
 
 
 def _result(node: ir.Prim, expression: ast.expr, operands: list[Value]) -> Value:
-    return Value(
-        expression, kinds.of_result(node.builtin, len(operands), [operand.kind for operand in operands])
-    )
+    return Value(expression, kinds.of_result(node.builtin, [operand.kind for operand in operands]))
 
 
 @inline("+ - inc dec")
-def add(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def add(lowering: Lowering, node: ir.Prim) -> Value | None:
     if not 0 < len(node.args) <= _MOST_TERMS:
         return None
     py, operands, name = lowering.py, _numbers(lowering, node), node.builtin.name
@@ -63,14 +60,17 @@ def add(lowering: "Lowering", node: ir.Prim) -> Value | None:
 
 
 @inline("#add-unless-nil")
-def add_unless_nil(lowering: "Lowering", node: ir.Prim) -> Value:
+def add_unless_nil(lowering: Lowering, node: ir.Prim) -> Value:
     total, term = operands = lowering.atoms(node.args)
-    return guarded(
-        lowering, node, operands, lowering.is_kind(term, NUM), lowering.py.binary(total.expr, "+", term.expr)
-    )
+    py, is_number = lowering.py, lowering.is_kind(term, NUM)
+    if kinds.within(term.kind, NUM | NIL):
+        return _result(
+            node, py.choose(is_number, py.binary(total.expr, "+", term.expr), total.expr), operands
+        )
+    return guarded(lowering, node, operands, is_number, py.binary(total.expr, "+", term.expr))
 
 
-def is_small(lowering: "Lowering", number: Value, least: int = -WORD) -> ast.expr:
+def is_small(lowering: Lowering, number: Value, least: int = -WORD) -> ast.expr:
     py = lowering.py
     if (constant := literal(number)) is not None:
         return py.const(least < constant < WORD)
@@ -81,7 +81,7 @@ def is_small(lowering: "Lowering", number: Value, least: int = -WORD) -> ast.exp
 
 
 @inline("*")
-def multiply(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def multiply(lowering: Lowering, node: ir.Prim) -> Value | None:
     if not 1 < len(node.args) <= _MOST_TERMS:
         return None
     py = lowering.py
@@ -91,12 +91,14 @@ def multiply(lowering: "Lowering", node: ir.Prim) -> Value | None:
         # Only two huge integers make a product that needs metering.
         tested = product if literal(product) is not None else factor
         cheap = py.const(True) if not product.kind & factor.kind & INT else is_small(lowering, tested)
+        if type(cheap) is not ast.Constant:
+            cheap = py.any_(*[lowering.is_kind(operand, FLOAT) for operand in operands], cheap)
         product = guarded(lowering, node, operands, cheap, py.binary(product.expr, "*", factor.expr))
     return product
 
 
 @inline("/")
-def divide(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def divide(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) != 2:
         return None
     py, operands = lowering.py, _numbers(lowering, node)
@@ -106,7 +108,7 @@ def divide(lowering: "Lowering", node: ir.Prim) -> Value | None:
 
 
 @inline("mod rem quot")
-def modulo(lowering: "Lowering", node: ir.Prim) -> Value:
+def modulo(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, _numbers(lowering, node)
     a, b = operands
     guard = is_small(lowering, b, 0)
@@ -123,22 +125,32 @@ def modulo(lowering: "Lowering", node: ir.Prim) -> Value:
 
 
 @inline("abs")
-def magnitude(lowering: "Lowering", node: ir.Prim) -> Value:
+def magnitude(lowering: Lowering, node: ir.Prim) -> Value:
     py, (number,) = lowering.py, _numbers(lowering, node)
     # Subtracting, unlike negating, makes 0.0 of both zeros.
     flipped = py.binary(py.const(0), "-", number.expr)
     return Value(py.choose(py.compare(number.expr, ">", py.const(0)), number.expr, flipped), number.kind)
 
 
+@inline("double")
+def to_float(lowering: Lowering, node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    is_exact = py.all_(lowering.is_kind(operands[0], INT), is_small(lowering, operands[0]))
+    converted = guarded(lowering, node, operands, is_exact, py.call("float", operands[0].expr))
+    return Value(
+        py.choose(lowering.is_kind(operands[0], FLOAT), operands[0].expr, converted.expr), converted.kind
+    )
+
+
 @inline("int long")
-def truncate(lowering: "Lowering", node: ir.Prim) -> Value:
+def truncate(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
     guard = py.all_(lowering.is_kind(operands[0], NUM), is_small(lowering, operands[0]))
     return guarded(lowering, node, operands, guard, py.call("int", operands[0].expr))
 
 
 @inline("zero? pos? neg? even? odd?")
-def number_test(lowering: "Lowering", node: ir.Prim) -> Value:
+def number_test(lowering: Lowering, node: ir.Prim) -> Value:
     py, name, value = lowering.py, node.builtin.name, lowering.value(node.args[0])
     operands = [value := value if kinds.within(value.kind, INT) else lowering.atom(value)]
     if name in _SIGN_TESTS:

@@ -7,18 +7,15 @@ modules, by topic. One that returns None declines, and the builtin is called.
 
 import ast
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import Builtin, Constant
-from ptcc.compiler import ir
-from ptcc.compiler.lower import kinds
+from ptcc.compiler import ir, kinds
 from ptcc.compiler.lower.emitter import Value
+from ptcc.compiler.lower.lowering import Lowering
 
-if TYPE_CHECKING:
-    from ptcc.compiler.lower.lowering import Lowering
-
-InlineForm = Callable[["Lowering", ir.Prim], Value | None]
+InlineForm = Callable[[Lowering, ir.Prim], Value | None]
 INLINE_FORMS: Final[dict[str, InlineForm]] = {}
 
 _MOST_OPERANDS: Final = 64
@@ -36,15 +33,16 @@ def inline(names: str) -> Callable[[InlineForm], InlineForm]:
     return declare
 
 
-def lower_prim(lowering: "Lowering", node: ir.Prim) -> Value:
+def lower_prim(lowering: Lowering, node: ir.Prim) -> Value:
     if not lowering.inline:
         return call(lowering, node, lowering.operands(node.args))
     if node.args and is_constant(node):
         return _hoisted(lowering, node)
-    return lower_unhoisted(lowering, node)
+    value = lower_unhoisted(lowering, node)
+    return value if kinds.within(value.kind, node.kind) else Value(value.expr, value.kind & node.kind)
 
 
-def lower_unhoisted(lowering: "Lowering", node: ir.Prim) -> Value:
+def lower_unhoisted(lowering: Lowering, node: ir.Prim) -> Value:
     """Evaluated each time, even if it is constant."""
     form = INLINE_FORMS.get(node.builtin.name) if len(node.args) <= _MOST_OPERANDS else None
     if lowering.py.size > _MOST_NODES and not (node.builtin.hidden or node.builtin.name in _LITERALS):
@@ -52,10 +50,10 @@ def lower_unhoisted(lowering: "Lowering", node: ir.Prim) -> Value:
     return (form and form(lowering, node)) or call(lowering, node, lowering.operands(node.args))
 
 
-def call(lowering: "Lowering", node: ir.Prim, operands: list[Value]) -> Value:
+def call(lowering: Lowering, node: ir.Prim, operands: list[Value]) -> Value:
     """The plain call, which is also the slow path of an inline form."""
     lowering.py.at = node.at
-    kind = kinds.of_result(node.builtin, len(operands), [operand.kind for operand in operands])
+    kind = kinds.of_result(node.builtin, [operand.kind for operand in operands])
     if not kinds.within(kind, kinds.NIL | kinds.BOOL | kinds.NUM) and node.builtin.name not in INLINE_FORMS:
         lowering.weight += _RESULT_BYTES
     return Value(
@@ -64,18 +62,16 @@ def call(lowering: "Lowering", node: ir.Prim, operands: list[Value]) -> Value:
 
 
 def guarded(
-    lowering: "Lowering", node: ir.Prim, operands: list[Value], guard: ast.expr, fast: ast.expr
+    lowering: Lowering, node: ir.Prim, operands: list[Value], guard: ast.expr, fast: ast.expr
 ) -> Value:
     """`fast if guard else builtin(operands)`, for operands that are atoms."""
     if type(guard) is ast.Constant and guard.value:
-        return Value(
-            fast, kinds.of_result(node.builtin, len(operands), [operand.kind for operand in operands])
-        )
+        return Value(fast, kinds.of_result(node.builtin, [operand.kind for operand in operands]))
     slow = call(lowering, node, operands)
     return Value(lowering.py.choose(guard, fast, slow.expr), slow.kind)
 
 
-def lower_reference(lowering: "Lowering", record: Builtin | Constant) -> Value:
+def lower_reference(lowering: Lowering, record: Builtin | Constant) -> Value:
     py = lowering.py
     if isinstance(record, Constant) and kinds.of_constant(record.value) != kinds.OTHER:
         return lowering.constant(record.value)
@@ -107,7 +103,7 @@ def _is_regex(node: ir.Prim, source: object) -> bool:
     return True
 
 
-def _hoisted(lowering: "Lowering", node: ir.Prim) -> Value:
+def _hoisted(lowering: Lowering, node: ir.Prim) -> Value:
     block, lowering.block, weight = lowering.block, lowering.constants, lowering.weight
     value = lower_unhoisted(lowering, node)
     lowering.block, lowering.weight = block, weight

@@ -60,6 +60,9 @@ class Py:
     def item(self, target: ast.expr, key: ast.expr) -> ast.expr:
         return self.placed(ast.Subscript(self._unremarked(target), key, LOAD))
 
+    def slice(self, target: ast.expr, start: ast.expr, end: ast.expr | None) -> ast.expr:
+        return self.item(target, self.placed(ast.Slice(start, end)))
+
     def _unremarked(self, operand: ast.expr) -> ast.expr:
         """Python warns of a literal that is indexed or tested with `is`, even in code that never runs."""
         if not _is_literal(operand):
@@ -74,16 +77,21 @@ class Py:
 
     def compare(self, left: ast.expr, *chain: Any) -> ast.expr:
         """`chain` is operators and operands in turn."""
+        others = list(chain[1::2])
         if chain[0] in ("is", "is not"):
             left = self._unremarked(left)
-        return self.placed(ast.Compare(left, [_OPERATORS[op] for op in chain[::2]], list(chain[1::2])))
+            if not (type(others[0]) is ast.Constant and type(others[0].value) in (bool, type(None))):
+                others[0] = self._unremarked(others[0])
+        return self.placed(ast.Compare(left, [_OPERATORS[op] for op in chain[::2]], others))
 
     def not_(self, test: ast.expr) -> ast.expr:
         if type(test) is ast.Constant:
             return self.const(not test.value)
+        if type(test) is ast.UnaryOp and type(test.op) is ast.Not and type(test.operand) is ast.BoolOp:
+            return test.operand
         if type(test) is ast.Compare and _has_opposite(test):
             return self.compare(test.left, _OPPOSITES[type(test.ops[0])], test.comparators[0])
-        if type(test) is ast.BoolOp and all(map(_has_opposite, test.values)):
+        if type(test) is ast.BoolOp and _has_opposite(test):
             return (self.all_ if type(test.op) is ast.Or else self.any_)(*map(self.not_, test.values))
         return self.placed(ast.UnaryOp(_OPERATORS["not"], test))
 
@@ -125,6 +133,9 @@ class Py:
     def assign(self, names: str | Sequence[str], value: ast.expr) -> ast.stmt:
         return self.placed(ast.Assign([self._target(names)], value))
 
+    def assigned(self, name: str, value: ast.expr) -> ast.expr:
+        return self.placed(ast.NamedExpr(self.placed(ast.Name(name, _STORE)), value))
+
     def store(self, target: ast.expr, key: ast.expr, value: ast.expr) -> ast.stmt:
         return self.placed(ast.Assign([self.placed(ast.Subscript(target, key, _STORE))], value))
 
@@ -142,9 +153,9 @@ class Py:
     def for_(self, names: str | Sequence[str], items: ast.expr, body: Block) -> ast.stmt:
         return self.placed(ast.For(self._target(names), items, self.body(body), []))
 
-    def try_(self, attempt: ast.stmt, exception: str, fallback: ast.stmt) -> ast.stmt:
-        handler = self.placed(ast.ExceptHandler(self.name(exception), None, [fallback]))
-        return self.placed(ast.Try([attempt], [handler], [], []))
+    def try_(self, attempt: Block, exception: str, fallback: Block) -> ast.stmt:
+        handler = self.placed(ast.ExceptHandler(self.name(exception), None, fallback))
+        return self.placed(ast.Try(attempt, [handler], [], []))
 
     def function(
         self, name: str, params: Sequence[str], rest: str | None, body: Block, bound: Sequence[str] = ()
@@ -166,7 +177,9 @@ def _is_literal(node: ast.expr) -> bool:
     return _is_literal(node.operand) if type(node) is ast.UnaryOp else type(node) is ast.Constant
 
 
-def _has_opposite(test: ast.expr) -> bool:
+def _has_opposite(test: ast.expr, depth: int = 2) -> bool:
+    if type(test) is ast.BoolOp:
+        return depth > 0 and all(_has_opposite(part, depth - 1) for part in test.values)
     return type(test) is ast.Compare and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES
 
 

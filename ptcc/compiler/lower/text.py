@@ -1,24 +1,22 @@
 """Inline forms for strings and regexes. They take only short strings, whose cost needs no metering."""
 
 import ast
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from ptc_runtime.text.regexes import Regex, compile_regex
 from ptc_runtime.values import printing
 from ptc_runtime.values.versions import LONG_TEXT
-from ptcc.compiler import ir
-from ptcc.compiler.lower import kinds
+from ptcc.compiler import ir, kinds
+from ptcc.compiler.kinds import INT, STR
 from ptcc.compiler.lower.emitter import Value
-from ptcc.compiler.lower.kinds import INT, STR
+from ptcc.compiler.lower.lowering import Lowering
 from ptcc.compiler.lower.numbers import is_small
 from ptcc.compiler.lower.prims import call, guarded, inline, is_constant
-
-if TYPE_CHECKING:
-    from ptcc.compiler.lower.lowering import Lowering
 
 _STRING_BYTES: Final = 80
 _MOST_PARTS: Final = 16
 _MOST_GROUPS: Final = 8
+_MOST_DIGITS: Final = 18
 _METHODS: Final = {
     "upper-case": "upper",
     "lower-case": "lower",
@@ -27,7 +25,7 @@ _METHODS: Final = {
 }
 
 
-def _is_short(lowering: "Lowering", value: Value, limit: ast.expr | None = None) -> ast.expr:
+def _is_short(lowering: Lowering, value: Value, limit: ast.expr | None = None) -> ast.expr:
     py = lowering.py
     if limit is None and type(value.expr) is ast.Constant and type(value.expr.value) is str:
         return py.const(len(value.expr.value) < LONG_TEXT)
@@ -36,7 +34,7 @@ def _is_short(lowering: "Lowering", value: Value, limit: ast.expr | None = None)
 
 
 @inline("str")
-def concatenate(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def concatenate(lowering: Lowering, node: ir.Prim) -> Value | None:
     if not 0 < len(node.args) <= _MOST_PARTS:
         return None
     py, operands = lowering.py, lowering.atoms(node.args)
@@ -50,7 +48,7 @@ def concatenate(lowering: "Lowering", node: ir.Prim) -> Value | None:
         plain = py.any_(
             _is_short(lowering, operand), py.all_(lowering.is_kind(operand, INT), is_small(lowering, operand))
         )
-        if parts or len(operands) == 1 or kinds.within(operand.kind, kinds.NUM):
+        if parts or len(operands) == 1 or type(written) is ir.Guard or kinds.within(operand.kind, kinds.NUM):
             part = lowering.atom(
                 Value(py.choose(plain, operand.expr, py.call("piece", operand.expr))), "part"
             ).expr
@@ -66,7 +64,7 @@ def concatenate(lowering: "Lowering", node: ir.Prim) -> Value | None:
 
 
 @inline("upper-case lower-case starts-with? ends-with? includes?")
-def string_method(lowering: "Lowering", node: ir.Prim) -> Value:
+def string_method(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands, name = lowering.py, lowering.atoms(node.args), node.builtin.name
     string, *parts = operands
     guard = py.all_(_is_short(lowering, string), *[lowering.is_kind(part, STR) for part in parts])
@@ -82,8 +80,42 @@ def string_method(lowering: "Lowering", node: ir.Prim) -> Value:
     )
 
 
+@inline("trim")
+def trim(lowering: Lowering, node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    lowering.weight += _STRING_BYTES
+    # Python also strips a few characters beyond ASCII that Java does not.
+    guard = py.all_(_is_short(lowering, operands[0]), py.method(operands[0].expr, "isascii"))
+    return guarded(lowering, node, operands, guard, py.method(operands[0].expr, "strip"))
+
+
+@inline("subs")
+def substring(lowering: Lowering, node: ir.Prim) -> Value | None:
+    bounds = [bound.value for bound in node.args[1:] if type(bound) is ir.Const and type(bound.value) is int]
+    if len(bounds) < len(node.args) - 1 or min(bounds) < 0:
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+    string, start, *end = (operand.expr for operand in operands)
+    lowering.weight += _STRING_BYTES
+    is_bounded = len(bounds) == 2 and bounds[1] < LONG_TEXT
+    is_text = lowering.is_kind(operands[0], STR) if is_bounded else _is_short(lowering, operands[0])
+    guard = py.all_(is_text, py.method(string, "isascii"))
+    return guarded(lowering, node, operands, guard, py.slice(string, start, end[0] if end else None))
+
+
+@inline("parse-long")
+def parse_long(lowering: Lowering, node: ir.Prim) -> Value | None:
+    if len(node.args) != 1:
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+    text = operands[0].expr
+    is_numeral = py.all_(py.method(text, "isascii"), py.method(text, "isdigit"))
+    guard = py.all_(_is_short(lowering, operands[0], py.const(_MOST_DIGITS)), is_numeral)
+    return guarded(lowering, node, operands, guard, py.call("int", text))
+
+
 @inline("split")
-def split(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def split(lowering: Lowering, node: ir.Prim) -> Value | None:
     regex = _constant_regex(node.args[1]) if len(node.args) == 2 else None
     if regex is None or not regex.literal:
         return None
@@ -103,11 +135,11 @@ def _constant_regex(node: ir.Node) -> Regex | None:
 
 
 @inline("re-find re-matches")
-def search(lowering: "Lowering", node: ir.Prim) -> Value | None:
+def search(lowering: Lowering, node: ir.Prim) -> Value | None:
     return _search(lowering, node, None)
 
 
-def _search(lowering: "Lowering", node: ir.Prim, only: int | None) -> Value | None:
+def _search(lowering: Lowering, node: ir.Prim, only: int | None) -> Value | None:
     """With `only`, gives that item of the vector of groups, and makes no vector."""
     if (compiled := _constant_regex(node.args[0])) is None or (groups := compiled.groups) > _MOST_GROUPS:
         return None
@@ -142,7 +174,7 @@ def _search(lowering: "Lowering", node: ir.Prim, only: int | None) -> Value | No
     return Value(py.name(result), kinds.NIL | (kinds.LIST if is_vector else STR))
 
 
-def group_found(lowering: "Lowering", node: ir.Node, index: int) -> Value | None:
+def group_found(lowering: Lowering, node: ir.Node, index: int) -> Value | None:
     """An item of `node`, if that is a search with a group at `index`."""
     if type(node) is not ir.Prim or node.builtin.name not in ("re-find", "re-matches"):
         return None

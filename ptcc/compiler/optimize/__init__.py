@@ -4,15 +4,23 @@ No rewrite changes a successful result, the prints or the order of tool calls, n
 into a success, except one from a spent limit. Of two faults in one pure pipeline, either may be reported.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Final
 
 from ptcc.compiler import ir
-from ptcc.compiler.optimize.exports import push_export
-from ptcc.compiler.optimize.facts import Facts
-from ptcc.compiler.optimize.inliner import Inliner
+from ptcc.compiler.optimize.fusion import fuse
+from ptcc.compiler.optimize.guards import place_guards
+from ptcc.compiler.optimize.induction import drive_loops
+from ptcc.compiler.optimize.inliner import inline
 from ptcc.compiler.optimize.ownership import change_in_place
+from ptcc.compiler.optimize.specialize import specialize
 from ptcc.compiler.optimize.splitting import split_variables
+from ptcc.compiler.optimize.survey import Survey
 from ptcc.compiler.optimize.tidy import tidy
+
+PASSES: Final[list[Callable[[ir.Node, Survey], ir.Node]]] = [
+    inline, fuse, tidy, drive_loops, split_variables, change_in_place, specialize, place_guards,
+]  # fmt: skip
 
 
 def optimize(
@@ -22,10 +30,7 @@ def optimize(
 
     With `exporting`, the result is plain Python that shares nothing with the program.
     """
-    inliner = Inliner(facts := Facts(program, remembered, keeps_result=not exporting), validated)
-    program, has_split = inliner.program(program), False
-    if not facts.hides_effects:  # these two move reads, or drop them
-        program, has_split = split_variables(tidy(program))
-    if inliner.has_accumulators or has_split:
-        program = change_in_place(program)
-    return push_export(program, inliner.appends, facts) if exporting else program
+    survey = Survey(program, remembered, validated, exporting=exporting)
+    for rewrite in PASSES:
+        program = rewrite(program, survey)
+    return program

@@ -4,34 +4,26 @@
 """
 
 from collections.abc import Callable
-from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final
 
 from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.optimize.facts import is_pure_builtin
-
-if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Env, Inliner
+from ptcc.compiler.optimize.records import is_constant
+from ptcc.compiler.optimize.rewriter import Env, Known, Rewriter
+from ptcc.compiler.optimize.survey import is_pure_builtin
 
 _MOST_PARTS: Final = 8
-
-
-class Known(NamedTuple):
-    apply: Callable[[list[Node], Span], Node]
-    """Takes arguments that are already rewritten, and evaluates each once, in order."""
-    is_pure: Callable[[], bool]
 
 
 def _pure() -> bool:
     return True
 
 
-def known_function(inliner: "Inliner", node: Node, scope: "Env", depth: int = 0) -> Known | None:
+def known_function(inliner: Rewriter, node: Node, scope: Env, depth: int = 0) -> Known | None:
     """For a node that is not yet rewritten. Evaluating such a node does nothing, so it can be left out."""
     if type(node) is ir.Fn:
         return inliner.literal_function(node, scope)
@@ -54,7 +46,7 @@ def known_function(inliner: "Inliner", node: Node, scope: "Env", depth: int = 0)
     return constant_function(inliner, node)
 
 
-def constant_function(inliner: "Inliner", node: Node) -> Known | None:
+def constant_function(inliner: Rewriter, node: Node) -> Known | None:
     if type(node) is Const and type(node.value) is Keyword:
 
         def look_up(args: list[Node], at: Span) -> Node:
@@ -84,6 +76,13 @@ def lookup_in(collection: Callable[[], Node]) -> Known:
     return Known(look_up, _pure)
 
 
+def copy_atom(atom: Node) -> Node:
+    if type(atom) is Local:
+        return Local(atom.at, atom.var)
+    assert type(atom) is Const
+    return Const(atom.at, atom.value)
+
+
 def shared(nodes: list[Node], bindings: list[Binding]) -> list[Callable[[], Node]]:
     """For each node, what gives a new node for its value. Those that are no atoms are added to `bindings`."""
     makers: list[Callable[[], Node]] = []
@@ -91,23 +90,23 @@ def shared(nodes: list[Node], bindings: list[Binding]) -> list[Callable[[], Node
         if type(node) is not Local and type(node) is not Const:
             bindings.append((var := Variable("x"), node))
             node = Local(node.at, var)
-        makers.append(partial(copy, node))
+        makers.append(partial(copy_atom, node))
     return makers
 
 
-def _is_inert(node: Node) -> bool:
-    """Can be evaluated later, or many times, with no difference."""
-    if type(node) is ir.Prim:
-        return node.builtin.name in ("vector", "hash-map", "hash-set") and not node.args
-    return type(node) in (Const, Local, ir.Ref)
+def named(node: Node, body: Callable[[Callable[[], Node]], Node]) -> Node:
+    """Evaluates `node`, and then `body`, which is made from what gives a new node for that value."""
+    bindings: list[Binding] = []
+    (value,) = shared([node], bindings)
+    return ir.let(bindings, body(value))
 
 
-def _combined(inliner: "Inliner", node: ir.Prim, scope: "Env", depth: int) -> Known | None:
+def _combined(inliner: Rewriter, node: ir.Prim, scope: Env, depth: int) -> Known | None:
     combine, count = _COMBINATORS[node.builtin.name]
     data = node.args[count:] if count else []
     parts = [known_function(inliner, part, scope, depth) for part in node.args[:count]]
     functions = [part for part in parts if part is not None]
-    if len(functions) < len(parts) or not all(map(_is_inert, data)):
+    if len(functions) < len(parts) or not all(type(value) is Local or is_constant(value) for value in data):
         return None
     return Known(
         lambda args, at: combine(functions, [inliner.visit(value, scope) for value in data], args, at),
@@ -137,12 +136,12 @@ def _complement(functions: list[Known], data: list[Node], args: list[Node], at: 
 
 
 def _fnil(functions: list[Known], data: list[Node], args: list[Node], at: Span) -> Node:
-    patched = []
-    for arg, default in zip(args, data):
-        bindings: list[Binding] = []
-        (given,) = shared([arg], bindings)
-        patched.append(ir.let(bindings, ir.If(at, prim(at, "nil?", given()), default, given())))
-    return functions[0].apply([*patched, *args[len(data) :]], at)
+    return functions[0].apply([*map(unless_nil, args, data), *args[len(data) :]], at)
+
+
+def unless_nil(value: Node, default: Node) -> Node:
+    at = value.at
+    return named(value, lambda given: ir.If(at, prim(at, "nil?", given()), default, given()))
 
 
 # How each is applied, and how many of its first operands are functions; None for all.

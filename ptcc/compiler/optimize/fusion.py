@@ -1,345 +1,264 @@
-"""Turns a sequence function and the stages before it into one loop, with no vector in between.
+"""Joins each `Pipeline` to what reads it, so that no vector stands between them.
 
-    (count (filter p xs))   =>   (let [n 0] (Each x xs (if (p x) (Assign n (inc n)))) n)
+    (Each y (Pipeline (Each x xs (Yield (f x)))) body)   =>   (Each x xs (let [y (f x)] body))
 
-Each function here is a *sink*: it says what the loop starts with, what it does with an item, and
-what it gives. One that returns None declines, and the builtin is called.
+A pipeline is eager: it is done with every item before its reader starts. Interleaving the two is invisible
+if both are pure and the reader takes every item, or if one of them can neither fail nor have an effect.
+A pipeline that `let` names moves to its only use first. One that is not fused fills a vector.
 """
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from collections import Counter
+from typing import Final, NamedTuple
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
-from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.optimize.facts import declared_result
-from ptcc.compiler.optimize.functions import Known, known_function, shared
-from ptcc.compiler.optimize.stages import (
-    DEEPEST_FUSED_LOOP,
-    STAGE_NAMES,
-    Consume,
-    feed,
-    may_be_endless,
-    nothing,
-    stage_function,
+from ptcc.compiler.optimize.collectors import COLLECTORS, Consume, Feed, collect, count_in
+from ptcc.compiler.optimize.ranking import only_the_first
+from ptcc.compiler.optimize.survey import STREAM, Survey, is_finite
+
+_DEEPEST_LOOP: Final = 10
+_LARGEST_PIPELINE: Final = 600
+_FARTHEST_MOVE: Final = 400
+_WIDEST_WINDOW: Final = 16
+_KEEP_A_VECTOR: Final = frozenset({"vec", "doall", "#splice", "#candidates", "#items"})
+_WORTH_MOVING: Final = frozenset(
+    {"#sort-by", "vec", "doall", "into", "distinct", "range", "partition", "split"}
 )
-
-if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Env, Inliner
-
-Tail = Callable[[Node, "Env"], Node]
-Sink = Callable[["Inliner", ir.Prim, "Env"], Node | None]
-SINKS: Final[dict[str, Sink]] = {}
-
-_ANY_NUMBER: Final = 100
-_IDENTITY: Final = Known(lambda args, at: args[0], lambda: True)
+_TOTAL_BUILTINS: Final = frozenset({"=", "not=", "nil?", "some?", "not", "vector", "identity"})
+_TOTAL_NODES: Final = frozenset({Local, Const, ir.Let, ir.If, ir.And, ir.Or, ir.Yield})
 
 
-def sink(*names: str) -> Callable[[Sink], Sink]:
-    def declare(fuse: Sink) -> Sink:
-        def unless_too_deep(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-            return fuse(inliner, node, scope) if inliner.loop_depth < DEEPEST_FUSED_LOOP else None
+class _Shape(NamedTuple):
+    """Of a statement."""
 
-        SINKS.update(dict.fromkeys(names, unless_too_deep))
-        return fuse
-
-    return declare
-
-
-@recursive
-def at_tails(node: Node, change: Callable[[Node], Node]) -> Node:
-    """Apply `change` to each expression that can give the value of `node`."""
-    if type(node) is ir.If:
-        node.then, node.otherwise = at_tails(node.then, change), at_tails(node.otherwise, change)
-    elif type(node) is ir.Let or type(node) is ir.LetFn:
-        node.body = at_tails(node.body, change)
-    else:
-        return change(node)
-    return node
+    height: int
+    """How deep its loops nest."""
+    yield_depth: int
+    """How many of them are around its `Yield`."""
+    breaks: bool
+    """Whether it can leave the loop around it."""
+    is_total: bool
+    """Whether it can neither fail nor have an effect."""
+    size: int
 
 
-def _then(*statements: Node) -> Node:
-    return ir.let([(None, statement) for statement in statements[:-1]], statements[-1])
+def _shape_of(statement: Node) -> _Shape:
+    height = yield_depth = size = 0
+    breaks, is_total, pending = False, True, [(statement, 0)]
+    while pending:
+        node, depth = pending.pop()
+        size, kind = size + 1, type(node)
+        if kind is Local or kind is Const:
+            continue
+        is_total = is_total and (kind in _TOTAL_NODES or _is_total_call(node))
+        if kind is ir.Yield:
+            yield_depth = depth
+        elif kind is ir.Break:
+            breaks |= not depth
+        elif kind is ir.Each or kind is ir.Loop:
+            height = max(height, depth := depth + 1)
+        elif kind is ir.Fn:
+            continue
+        pending += [(child, depth) for child in node.children()]
+    return _Shape(height, yield_depth, breaks, is_total, size)
 
 
-def _room(function: Known) -> int:
-    return _ANY_NUMBER if function.is_pure() else 0
-
-
-def _filling(at: Span, literal: Node, name: str, loop: Callable[[Variable], Node]) -> Node:
-    """A new collection, as a loop leaves it."""
-    var = Variable(name, mutable=True)
-    return ir.Let(at, [(var, prim(at, "#fresh", literal)), (None, loop(var))], Local(at, var))
-
-
-def collected(inliner: "Inliner", at: Span, loop: Callable[[Consume], Node]) -> Node:
-    def appending(results: Variable) -> Node:
-        def append(item: Node) -> Node:
-            inliner.appends[results] = step = prim(at, "#conj!", Local(at, results), item)
-            return step
-
-        each = statement = loop(append)
-        while type(each) is ir.Let:
-            each = each.body
-        if not inliner.facts.is_silent(each.body if type(each) is ir.Each else each):
-            inliner.appends.pop(results, None)
-        return statement
-
-    return _filling(at, prim(at, "vector"), "results", appending)
-
-
-@sink(*STAGE_NAMES, "vec", "doall")
-def _collect(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    source = node if node.builtin.name in STAGE_NAMES else node.args[0] if len(node.args) == 1 else None
-    if source is None or not stage_function(inliner, source, scope):
-        return None
-    if node.builtin.name != "vec" and may_be_endless(inliner, source):
-        return None
-    return collected(inliner, node.at, lambda add: feed(inliner, source, scope, add, _ANY_NUMBER, alone=True))
-
-
-@sink("into")
-def _into(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    if len(node.args) != 2 or not stage_function(inliner, node.args[1], scope):
-        return None
-    (to, source), at = node.args, node.at
-    if (kind := ir.prim_name(to)) not in ("vector", "hash-map", "hash-set") or to.children():
-        return None
-    if kind == "vector":
-        return _collect(inliner, prim(at, "vec", source), scope)
-
-    def fill(target: Variable) -> Node:
-        def add(item: Node) -> Node:
-            if (
-                kind == "hash-map"
-                and type(item) is ir.Prim
-                and item.builtin.name == "vector"
-                and len(item.args) == 2
-            ):
-                return prim(at, "#assoc!", Local(at, target), *item.args)
-            if kind == "hash-map" and type(item) is Const and item.value is None:
-                return item
-            return prim(at, "#conj!", Local(at, target), item)
-
-        return feed(inliner, source, scope, lambda item: at_tails(item, add), _ANY_NUMBER)
-
-    inliner.keyed.add(filled := _filling(at, prim(at, kind), "target", fill))
-    return filled
-
-
-@sink("set", "frequencies")
-def _keys(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    if not stage_function(inliner, source := node.args[0], scope):
-        return None
-    at = node.at
-    literal, step, name = (
-        ("hash-set", "#add!", "members") if node.builtin.name == "set" else ("hash-map", "#tally!", "counts")
+def _is_total_call(node: Node) -> bool:
+    if type(node) is not ir.Prim:
+        return False
+    return node.builtin.name in _TOTAL_BUILTINS or (
+        node.builtin.name == "get" and type(node.args[1]) is Const
     )
 
-    def fill(target: Variable) -> Node:
-        def add(item: Node) -> Node:
-            steps.append(
-                prim(at, step, Local(at, target), item, *([Const(at, 1)] if step == "#tally!" else []))
-            )
-            return steps[0]
 
-        steps: list[ir.Prim] = []
-        loop = feed(inliner, source, scope, add, _ANY_NUMBER)
-        if type(loop) is ir.Each and steps and loop.body is not steps[0] and _walks_words(loop):
-            # Words repeat, and the stages are pure, so each distinct one need go through them only once.
-            loop.source = prim(at, "#tallied", loop.source)
-            loop.items.append(times := Variable("times"))
-            steps[0].args[2:] = [Local(at, times)] if step == "#tally!" else []
-        return loop
-
-    inliner.keyed.add(filled := _filling(at, prim(at, literal), name, fill))
-    return filled
+def fuse(program: Node, survey: Survey) -> Node:
+    return _Fuser(program, survey).visit(program) if survey.has_loops else program
 
 
-def _walks_words(loop: ir.Each) -> bool:
-    """To the end, so that their order does not matter."""
-    is_words = ir.prim_name(loop.source) in ("split", "re-split", "re-seq")
-    return is_words and not any(type(node) is ir.Break for node in ir.walk(loop.body))
+class _Fuser:
+    def __init__(self, program: Node, survey: Survey) -> None:
+        self._survey = survey
+        self._uses = Counter(node.var for node in ir.walk(program) if type(node) is Local)
+        self._moved: dict[Variable, Node] = {}
+        self._depth = 0
+        """Of loops, in the current function."""
+        self._order_shows = survey.order_shows(in_function=False)
 
+    def visit(self, node: Node) -> Node:
+        """Leaves no pipeline."""
+        if type(node) is Const or (type(node) is Local and node.var not in self._moved):
+            return node
+        return _materialized(self._lazily(node))
 
-@sink("group-by")
-def _group_by(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    if (key := known_function(inliner, node.args[0], scope)) is None:
-        return None
-    if may_be_endless(inliner, node.args[1]) and (inliner.facts.hides_effects or not key.is_pure()):
-        return None  # the builtin reads a stream to its end before it takes any key
-    at = node.at
+    @recursive
+    def _lazily(self, node: Node) -> Node:
+        """Leaves a pipeline only where it gives the value of `node`."""
+        node = self._resolved(node)
+        if type(node) is ir.Prim:
+            return self._call(node)
+        if type(node) is ir.Let:
+            return self._let(node)
+        if type(node) is ir.Each:
+            return self._each(node)
+        outer = self._depth, self._order_shows
+        if type(node) is ir.Fn:
+            self._depth, self._order_shows = 0, self._survey.order_shows(in_function=True)
+        self._depth += type(node) is ir.Loop
+        node = node.rewrite(self.visit)
+        self._depth, self._order_shows = outer
+        return node
 
-    def fill(groups: Variable) -> Node:
-        def add(item: Node) -> Node:
-            bindings: list[Binding] = []
-            (value,) = shared([item], bindings)
-            return ir.let(bindings, prim(at, "#group!", Local(at, groups), key.apply([value()], at), value()))
+    def _resolved(self, node: Node) -> Node:
+        return self._moved.pop(node.var, node) if type(node) is Local else node
 
-        return feed(inliner, node.args[1], scope, add, _room(key))
-
-    inliner.keyed.add(filled := _filling(at, prim(at, "hash-map"), "groups", fill))
-    return filled
-
-
-def _increment(var: Variable, at: Span) -> Node:
-    return ir.Assign(at, prim(at, "inc", Local(at, var)), var)
-
-
-@sink("count")
-def _count(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    if not stage_function(inliner, source := node.args[0], scope):
-        return None
-    at, count = node.at, Variable("count", mutable=True)
-    loop = feed(
-        inliner, source, scope, lambda item: _then(item, _increment(count, at)), _ANY_NUMBER, alone=True
-    )
-    return ir.Let(at, [(count, Const(at, 0)), (None, loop)], Local(at, count))
-
-
-@sink("sum", "sum-by", "avg", "avg-by")
-def _sum(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    key = known_function(inliner, node.args[0], scope) if len(node.args) == 2 else _IDENTITY
-    if key is None:
-        return None
-    at, total, count = node.at, Variable("total", mutable=True), Variable("count", mutable=True)
-    averages = node.builtin.name.startswith("avg")
-
-    def add(item: Node) -> Node:
+    def _let(self, node: ir.Let) -> Node:
         bindings: list[Binding] = []
-        (value,) = shared([key.apply([item], at)], bindings)
-        step = ir.Assign(at, prim(at, "#add-unless-nil", Local(at, total), value()), total)
-        counted = ir.If(at, prim(at, "some?", value()), _increment(count, at), nothing(at))
-        return ir.let(bindings, _then(step, counted) if averages else step)
+        for index, (var, value) in enumerate(node.bindings):
+            if var is not None and self._can_move(var, value):
+                later = [other for _, other in node.bindings[index + 1 : index + _FARTHEST_MOVE]]
+                if len(later) < _FARTHEST_MOVE - 1 and self._is_next_use(var, [*later, node.body]):
+                    self._moved[var] = value
+                    continue
+            bindings.append((var, self.visit(value)))
+        return ir.let(bindings, self._lazily(node.body))
 
-    loop = feed(inliner, node.args[-1], scope, add, _room(key))
-    if not averages:
-        return ir.Let(at, [(total, Const(at, 0)), (None, loop)], Local(at, total))
-    mean = ir.If(
-        at,
-        prim(at, "zero?", Local(at, count)),
-        nothing(at),
-        prim(at, "/", Local(at, total), Local(at, count)),
-    )
-    return ir.Let(at, [(total, Const(at, 0)), (count, Const(at, 0)), (None, loop)], mean)
+    def _can_move(self, var: Variable, value: Node) -> bool:
+        tail = ir.unwrapped(value)
+        if type(tail) is not ir.Pipeline and ir.prim_name(tail) not in _WORTH_MOVING:
+            return False
+        is_free = self._uses[var] == 1 and not var.mutable and not self._order_shows
+        return is_free and self._survey.is_silent(value)
 
+    def _is_next_use(self, var: Variable, code: list[Node]) -> bool:
+        """Whether `code` certainly reads `var` exactly once, and has no effect before that."""
+        pending = [(node, False) for node in reversed(code)]
+        for _ in range(_FARTHEST_MOVE):
+            if not pending:
+                break
+            node, is_done = pending.pop()
+            if type(node) is Local and node.var is var:
+                return True
+            certain, others = _operands(node)
+            if not is_done:
+                pending += [(node, True), *[(child, False) for child in reversed(certain)]]
+            elif self._survey.acts(node) or not all(map(self._survey.is_silent, others)):
+                break
+        return False
 
-@sink("some", "every?", "not-any?", "not-every?")
-def _search(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    if (predicate := known_function(inliner, node.args[0], scope)) is None:
-        return None
-    at, name, answer = node.at, node.builtin.name, Variable("answer", mutable=True)
-    at_first = {"some": None, "not-every?": False}.get(name, True)
+    def _each(self, node: ir.Each) -> Node:
+        source = self._lazily(node.source)
+        self._depth += 1
+        node.body = self.visit(node.body)
+        self._depth -= 1
+        if type(ir.unwrapped(source)) is ir.Pipeline:
+            reader = _shape_of(node.body)
+            if feed := self._feed(source, reader, is_silent=self._survey.is_silent(node.body)):
+                return feed(lambda item: ir.Let(node.at, [(node.items[0], item)], node.body))
+        node.source = _materialized(source)
+        return _without_a_vector(node)
 
-    def ask(item: Node) -> Node:
-        bindings: list[Binding] = []
-        (result,) = shared([predicate.apply([item], at)], bindings)
-        stop = _then(
-            ir.Assign(at, result() if name == "some" else Const(at, not at_first), answer), ir.Break(at)
-        )
-        branches = (nothing(at), stop) if name.endswith("every?") else (stop, nothing(at))
-        return ir.let(bindings, ir.If(at, result(), *branches))
+    def _feed(self, source: Node, reader: _Shape, *, is_silent: bool) -> Feed | None:
+        """For a pipeline inside any bindings. None if it cannot be fused with this reader."""
+        pipeline = ir.unwrapped(source)
+        assert type(pipeline) is ir.Pipeline
+        loop = ir.unwrapped(pipeline.value)
+        writer = _shape_of(loop.body if type(loop) is ir.Each else loop)
+        depth = self._depth + (type(loop) is ir.Each) + writer.yield_depth + reader.height
+        if depth > _DEEPEST_LOOP or writer.size > _LARGEST_PIPELINE:
+            return None
+        # Reading a stream can fail too.
+        is_total = type(loop) is ir.Each and writer.is_total and not self._survey.hazards & STREAM
+        if reader.breaks or reader.is_total or is_total:
+            is_safe = (is_total or not reader.breaks) and not self._survey.hides_effects
+        else:
+            is_safe = is_silent and not self._order_shows and self._survey.is_silent(pipeline)
+        return (lambda consume: _in_place_of(source, _fed(pipeline.value, consume))) if is_safe else None
 
-    loop = feed(inliner, node.args[1], scope, ask, 0)
-    return ir.Let(at, [(answer, Const(at, at_first)), (None, loop)], Local(at, answer))
+    def _call(self, node: ir.Prim) -> Node:
+        name, others = node.builtin.name, node.args[:-1]
+        if most := 1 if name == "first" else name == "take" and count_in(others):
+            whole = self._resolved(node.args[-1])
+            node.args[-1] = _in_place_of(whole, self._only_the_first(most, ir.unwrapped(whole)))
+        collector = COLLECTORS.get(name)
+        keeps = (name in _KEEP_A_VECTOR and not others) or (name == "into" and _is_empty_vector(others))
+        if not node.args or not (keeps or (collector and collector.takes(others))):
+            return node.rewrite(self.visit)
+        source = self._lazily(node.args[-1])
+        if type(ir.unwrapped(source)) is ir.Pipeline:
+            if keeps:
+                return source
+            assert collector is not None
+            reader = _Shape(0, 0, collector.stops_early, collector.is_total, 0)
+            if feed := self._feed(source, reader, is_silent=True):
+                return collector.write(node, feed)
+        node.args[-1] = _materialized(source)
+        return node
 
-
-@sink("#doseq")
-def _doseq(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    (step, source), at = node.args, node.at
-    assert type(step) is ir.Fn
-
-    def run(item: Node) -> Node:
-        body = inliner.literal_function(step, scope).apply([item], at)
-        return at_tails(
-            body, lambda tail: ir.Break(at) if type(tail) is Const and tail.value is False else tail
-        )
-
-    return feed(inliner, source, scope, run, 0)
-
-
-@sink("reduce")
-def _reduce(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
-    at, seeded = node.at, len(node.args) == 3
-    written = node.args[0]
-    # With no seed it is also applied to no arguments, and inlining a body twice would double at each level.
-    inlined_twice = type(written) is ir.Prim or (type(written) is ir.Fn and written.arities & 1)
-    if (inlined_twice and not seeded) or (function := known_function(inliner, written, scope)) is None:
-        return None
-    if not seeded and type(written) is ir.Ref and written.record.name in ("+", "*"):
-        return _reduce_numbers(inliner, node, function, scope)
-    result, unset = Variable("acc", mutable=True), Variable("empty", mutable=True)
-    start = inliner.visit(node.args[1], scope) if seeded else Const(at, 0)
-    stops = inliner.may_meet_reduced and not _never_reduced(written)
-
-    def assign(value: Node) -> Node:
-        if type(value) is Local and value.var is result and seeded and not (stops and _may_be_reduced(start)):
-            return nothing(at)
-        if not (stops and _may_be_reduced(value)):
-            return ir.Assign(at, value, result)
-        if type(value) is ir.Prim and value.builtin.name == "reduced":
-            return _then(ir.Assign(at, value.args[0], result), ir.Break(at))
-        stop = _then(ir.Assign(at, prim(at, "unreduced", Local(at, result)), result), ir.Break(at))
-        return _then(
-            ir.Assign(at, value, result),
-            ir.If(at, prim(at, "reduced?", Local(at, result)), stop, nothing(at)),
-        )
-
-    def step(item: Node) -> Node:
-        bindings: list[Binding] = []
-        (value,) = shared([item], bindings)
-        combine = at_tails(function.apply([Local(at, result), value()], at), assign)
-        if not seeded:
-            first = _then(ir.Assign(at, value(), result), ir.Assign(at, Const(at, False), unset))
-            combine = ir.If(at, Local(at, unset), first, combine)
-        return ir.let(bindings, combine)
-
-    loop = feed(inliner, node.args[-1], scope, step, 0 if stops else _room(function))
-    if seeded:
-        return ir.Let(at, [(result, start), (None, loop)], Local(at, result))
-    final = ir.If(at, Local(at, unset), function.apply([], at), Local(at, result))
-    return ir.Let(at, [(result, start), (unset, Const(at, True)), (None, loop)], final)
+    def _only_the_first(self, most: int, sorting: Node) -> Node:
+        if type(sorting) is not ir.Prim or sorting.builtin.name != "#sort-by":
+            return sorting
+        is_pure = not self._order_shows and self._survey.is_silent(sorting)
+        return only_the_first(most, sorting, may_repeat_keys=is_pure)
 
 
-def _reduce_numbers(inliner: "Inliner", node: ir.Prim, function: Known, scope: "Env") -> Node:
-    """With no seed, a lone item is the result whatever it is. Kept apart, it leaves the total a number."""
-    at = node.at
-    total, first, seen = (Variable(name, mutable=True) for name in ("total", "first", "seen"))
-
-    def by_count(none: Node, one: Node, more: Node) -> Node:
-        fewer = ir.If(at, prim(at, "zero?", Local(at, seen)), none, one)
-        return ir.If(at, prim(at, "=", Local(at, seen), Const(at, 2)), more, fewer)
-
-    def step(item: Node) -> Node:
-        bindings: list[Binding] = []
-        (value,) = shared([item], bindings)
-        keep = _then(ir.Assign(at, value(), first), _increment(seen, at))
-        begin, add = (
-            ir.Assign(at, function.apply([Local(at, var), value()], at), total) for var in (first, total)
-        )
-        return ir.let(bindings, by_count(keep, _then(begin, _increment(seen, at)), add))
-
-    loop = feed(inliner, node.args[-1], scope, step, _ANY_NUMBER)
-    starts: list[Binding] = [
-        (total, Const(at, 0)),
-        (first, Const(at, None)),
-        (seen, Const(at, 0)),
-        (None, loop),
-    ]
-    return ir.Let(at, starts, by_count(function.apply([], at), Local(at, first), Local(at, total)))
+def _operands(node: Node) -> tuple[list[Node], list[Node]]:
+    """The children that are evaluated exactly once, and then the others."""
+    children = [*node.children()]
+    if type(node) in (ir.If, ir.And, ir.Or, ir.Each, ir.Update):
+        return children[:1], children[1:]
+    if type(node) is ir.Loop:
+        return children[:-1], children[-1:]
+    if type(node) is ir.LetFn:
+        return children[-1:], []
+    return ([], []) if type(node) in (ir.Fn, ir.Global) else (children, [])
 
 
-def _may_be_reduced(node: Node) -> bool:
-    if type(node) is ir.Prim:
-        return not declared_result(node).startswith(
-            ("num", "int", "float", "decimal", "str", "bool", "vec", "map", "set")
-        )
-    return type(node) is not Const and type(node) is not ir.Update
+def _is_empty_vector(operands: list[Node]) -> bool:
+    return len(operands) == 1 and ir.prim_name(operands[0]) == "vector" and not operands[0].children()
 
 
-def _never_reduced(function: Node) -> bool:
-    """For a node of the old tree."""
-    if type(function) is ir.Ref:
-        return function.record.name in ("+", "-", "*", "str", "conj", "into", "merge", "concat")
-    return type(function) is ir.Fn and type(function.body) is ir.Prim and not _may_be_reduced(function.body)
+def _in_place_of(wrapped: Node, tail: Node) -> Node:
+    """`tail`, inside the bindings of `wrapped`."""
+    if type(wrapped) is not ir.Let:
+        return tail
+    innermost = wrapped
+    while type(innermost.body) is ir.Let:
+        innermost = innermost.body
+    innermost.body = tail
+    return wrapped
+
+
+def _fed(statement: Node, consume: Consume) -> Node:
+    @recursive
+    def visit(node: Node) -> Node:
+        if type(node) is ir.Yield:
+            return consume(node.value)
+        return node if type(node) in (Local, Const, ir.Prim, ir.Fn) else node.rewrite(visit)
+
+    return visit(statement)
+
+
+def _materialized(node: Node) -> Node:
+    if type(pipeline := ir.unwrapped(node)) is not ir.Pipeline:
+        return node
+    return _in_place_of(node, collect(pipeline.at, lambda consume: _fed(pipeline.value, consume)))
+
+
+def _without_a_vector(loop: ir.Each) -> Node:
+    """A range, or the windows of a `partition`, need not be built to be walked."""
+    source, at = loop.source, loop.source.at
+    name, operands = ir.prim_name(source), [*source.children()]
+    if name == "range" and is_finite(source):
+        loop.source = prim(at, "#span", *operands)
+    elif name == "partition" and 1 < len(operands) < 4 and (sizes := _window_sizes(operands[:-1])):
+        window, loop.items = loop.items[0], [Variable("item") for _ in range(sizes[0])]
+        loop.source = prim(at, "#windows", Const(at, sizes[0]), Const(at, sizes[-1]), operands[-1])
+        whole = prim(at, "vector", *[Local(at, item) for item in loop.items])
+        loop.body = ir.Let(at, [(window, whole)], loop.body)
+    return loop
+
+
+def _window_sizes(operands: list[Node]) -> list[int] | None:
+    sizes = [count_in([size]) or 0 for size in operands]
+    return sizes if 1 < sizes[0] <= _WIDEST_WINDOW and 0 < sizes[-1] <= _WIDEST_WINDOW else None

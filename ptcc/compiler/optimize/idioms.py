@@ -1,61 +1,96 @@
-"""Other ways to say what `fusion` knows how to fuse. Each is put in those words and looked at again.
+"""Other ways to say what `loops` knows how to write. Each is put in those words and looked at again.
 
 (apply + (map f xs))                   =>   (+ (reduce + (map f xs)))
 (into [] (comp (filter p) (map f)) xs) =>   (into [] (map f (filter p xs)))
 """
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Node, prim
 from ptcc.compiler.optimize.functions import known_function
-from ptcc.compiler.optimize.stages import STAGE_NAMES
-
-if TYPE_CHECKING:
-    from ptcc.compiler.optimize.inliner import Env, Inliner
+from ptcc.compiler.optimize.rewriter import Env, Rewriter, Rule
+from ptcc.compiler.optimize.survey import REDUCED
+from ptcc.compiler.optimize.updates import is_entries
 
 _MOST_TRANSDUCERS: Final = 12
+_STAGES: Final = frozenset({"map", "map-indexed", "filter", "remove", "keep", "keep-indexed", "mapcat"})
 
 
-def _name(function: Node) -> str | None:
-    return function.record.name if type(function) is ir.Ref else None
+def _name(function: Node) -> str:
+    return function.record.name if type(function) is ir.Ref else ""
 
 
-def _apply(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
+def _apply(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     name, is_seeded = _name(node.args[0]), len(node.args) == 3
+    if name == "merge-with" and is_seeded:
+        return _merge_all(inliner, node, scope)
     if len(node.args) > 3 or inliner.order_shows:
         return None
     reduction = prim(node.at, "reduce", *node.args)
     # With no seed, `max` and `min` are quicker than a loop.
-    if name in ("+", "*") or (
-        name in ("max", "min", "Math/max", "Math/min") and is_seeded and not inliner.may_meet_reduced
-    ):
+    chooses = name in ("max", "min", "Math/max", "Math/min") and is_seeded
+    if name in ("+", "*") or (chooses and not inliner.hazards_of(node, scope) & REDUCED):
         return inliner.visit(prim(node.at, name, reduction), scope)  # `reduce` makes no call on a lone item
     return None
 
 
-def _staged(inliner: "Inliner", transducer: Node, source: Node, scope: "Env") -> Node | None:
+def _merge_all(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
+    at, (_, combine, maps) = node.at, node.args
+    match maps:
+        case ir.Prim(args=[ir.Fn(params=[item], rest=None, body=body), source]) if (
+            maps.builtin.name in ("map", "mapv")
+            and type(combine) is ir.Ref
+            and is_entries(ir.unwrapped(body))
+        ):
+            if inliner.order_shows or inliner.hazards_of(node, scope) or not inliner.is_pure(maps, scope):
+                return None
+            total, bindings = ir.Variable("merged"), list[ir.Binding]()
+            while type(body) is ir.Let:
+                bindings, body = bindings + body.bindings, body.body
+            step = ir.let(bindings, prim(at, "merge-with", combine, ir.Local(at, total), body))
+            merged = prim(
+                at, "reduce", ir.Fn(at, "fn", [total, item], None, step, ""), prim(at, "hash-map"), source
+            )
+            return inliner.visit(prim(at, "not-empty", merged), scope)
+    return None
+
+
+def _sort(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
+    """`#(compare %2 %1)` becomes a builtin, which a sort need not call."""
+    match node.args[-2:-1] if len(node.args) == 2 + (node.builtin.name == "sort-by") else None:
+        case [
+            ir.Fn(params=[a, b], rest=None, body=ir.Prim(args=[ir.Local(var=x), ir.Local(var=y)]) as body)
+        ] if body.builtin.name == "compare" and (x, y) == (b, a):
+            order = ir.Ref(body.at, ir.record_of("#compare-reversed"))
+            return inliner.visit(
+                ir.Prim(node.at, [*node.args[:-2], order, node.args[-1]], node.builtin), scope
+            )
+    return None
+
+
+def _staged(inliner: Rewriter, transducer: Node, source: Node, scope: Env) -> Node | None:
     """A transducer takes each item through all its stages, which is invisible if they are pure."""
     stages = list(transducer.children()) if ir.prim_name(transducer) == "comp" else [transducer]
-    if inliner.order_shows or inliner.may_meet_reduced or len(stages) > _MOST_TRANSDUCERS:
+    if inliner.order_shows or len(stages) > _MOST_TRANSDUCERS:
         return None
     for stage in stages:
-        if type(stage) is not ir.Prim or stage.builtin.name not in STAGE_NAMES or len(stage.args) != 1:
+        if type(stage) is not ir.Prim or stage.builtin.name not in _STAGES or len(stage.args) != 1:
             return None
         if (function := known_function(inliner, stage.args[0], scope)) is None or not function.is_pure():
             return None
         source = ir.Prim(stage.at, [stage.args[0], source], stage.builtin)
-    return source
+    return None if inliner.hazards_of(source, scope) & REDUCED else source
 
 
-def _into(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
+def _into(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     if len(node.args) != 3 or ir.prim_name(to := node.args[0]) not in ("vector", "hash-map", "hash-set"):
         return None
     staged = _staged(inliner, node.args[1], node.args[2], scope)
     return staged and inliner.visit(prim(node.at, "into", to, staged), scope)
 
 
-def _transduce(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
+def _transduce(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     transducer, function, *seed, source = node.args
     if _name(function) != "+" or (staged := _staged(inliner, transducer, source, scope)) is None:
         return None
@@ -63,4 +98,10 @@ def _transduce(inliner: "Inliner", node: ir.Prim, scope: "Env") -> Node | None:
     return inliner.visit(prim(node.at, "+", total), scope)
 
 
-REWRITES: Final = {"apply": _apply, "into": _into, "transduce": _transduce}
+RULES: Final[dict[str, Rule]] = {
+    "apply": _apply,
+    "sort": _sort,
+    "sort-by": _sort,
+    "into": _into,
+    "transduce": _transduce,
+}

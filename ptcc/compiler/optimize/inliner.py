@@ -5,90 +5,70 @@
 
 A function's body is left alone until it is known where it will run: in place of a call, or as a
 function still. That matters because code is *closed* when it can run only in this run. Closed code
-reads a definition from a local, and knows that no stream or `reduced` comes from outside. A function
-that may be stored and called by a later run can assume neither.
+reads an input or a definition from a local, and knows where a stream or a `reduced` can come from.
+A function that may be stored and called by a later run can assume neither.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
 from typing import Final
 
 from ptc_runtime import values
 from ptc_runtime.budget.stack import recursive
-from ptc_runtime.registry import REGISTRY
+from ptc_runtime.registry import REGISTRY, Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.optimize import fusion, idioms, sorting, updates  # noqa: F401 (sorting declares sinks)
-from ptcc.compiler.optimize.facts import CUSTOM_ORDERS, Facts, called_operands, declared_result, is_pure
-from ptcc.compiler.optimize.functions import Known, constant_function, known_function, lookup_in
+from ptcc.compiler.optimize import idioms, loops, updates
+from ptcc.compiler.optimize.collectors import DRAINING
+from ptcc.compiler.optimize.functions import constant_function, known_function, lookup_in
+from ptcc.compiler.optimize.rewriter import Delayed, Env, Known
+from ptcc.compiler.optimize.survey import (
+    ALL_HAZARDS,
+    CUSTOM_ORDERS,
+    STREAM,
+    Survey,
+    called_operands,
+    declared_result,
+    hazards_made,
+    is_pure,
+)
 
 _SMALL_FUNCTION: Final = 80
 _LARGEST_TWIN: Final = 400
 _DEEPEST_INLINING: Final = 12
 _SPARE_FUEL: Final = 2000
 _LONGEST_COPIED_TEXT: Final = 200
+_DEEPEST_LOOP: Final = 6
+_MOST_SEARCHED: Final = 500
+_TABLES: Final = frozenset({"hash-map", "hash-set", "set", "frequencies", "group-by", "#grouped", "zipmap"})
 
 
-class Env(dict[Variable, "Node | Delayed"]):
-    """What each variable of the old tree stands for. Each inlining of a function has one of its own."""
-
-    __slots__ = ("outer",)
-
-    def __init__(self, outer: "Env | None" = None) -> None:
-        self.outer = outer
-
-    def meaning(self, var: Variable) -> "Node | Delayed | None":
-        scope: Env | None = self
-        while scope is not None and var not in scope:
-            scope = scope.outer
-        return None if scope is None else scope[var]
+def inline(program: Node, survey: Survey) -> Node:
+    return _Inliner(survey).program(program)
 
 
-@dataclass(slots=True, eq=False)
-class Delayed:
-    """A named function, which is made only if some use of it is not inlined."""
-
-    fn: ir.Fn
-    scope: Env
-    var: Variable
-    uses: int
-    recursive: bool = False
-    needed: bool = False
-    pure: bool | None = None
-    settled: int = 0
-    """How many definitions were settled when it was bound."""
-    twin: Variable | None = None
-    """A closed copy, for this run's own calls to a function that a later run may call too."""
-
-
-class Inliner:
-    def __init__(self, facts: Facts, validated: Mapping[str, str]) -> None:
-        self.facts = facts
-        self._validated = validated
-        self.closed = not facts.meets_earlier_code
-        self.order_shows = facts.hides_effects
-        """Whether even pure code must run in order here: a `catch` can tell one fault from another."""
-        self.loop_depth = 0
-        self.has_accumulators = False
-        self.keyed: set[Variable | Node] = set()
-        """Variables and nodes of the new tree whose values are certainly maps or sets."""
-        self.appends: dict[Variable, ir.Prim] = {}
-        """For the vector that a fused loop with no effects collects, the one place that adds to it."""
+class _Inliner:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.order_shows = survey.order_shows(in_function=False)
+        self.drained: set[Node] = set()
+        self._closed = True
+        self._loop_depth = 0
+        self._hazards = self._all_hazards = ALL_HAZARDS if survey.meets_earlier_code else survey.hazards
+        """The first is for the expression at hand, and the second for all closed code."""
+        self._hazards_in: dict[Variable, int] = {}
+        self._tables: set[Variable] = set()
+        """Variables of the new tree that certainly hold maps or sets, and so are pure as functions."""
         self._settled: dict[str, Node | Delayed] = {}
         """Definitions that have been set, and are never set again."""
         self._inputs: dict[str, tuple[Variable, Node]] = {}
-        self._fuel = _SPARE_FUEL + 2 * facts.size
+        self._fuel = _SPARE_FUEL + 2 * survey.size
         self._inlining = 0
 
-    @property
-    def may_meet_reduced(self) -> bool:
-        return self.facts.makes_reduced or not self.closed
-
     def program(self, root: Node) -> Node:
-        body = self.let(_flattened(root), Env(), self.visit, top=True)
+        body = self._let(_flattened(root), Env(), top=True)
         return ir.let([*self._inputs.values()], body)
 
     @recursive
@@ -104,9 +84,9 @@ class Inliner:
             case ir.Call():
                 return self._call(node, scope)
             case ir.Let():
-                return self.let(node, scope, self.visit)
+                return self._let(node, scope)
             case ir.If():
-                return self.if_(node, scope, self.visit)
+                return self._if(node, scope)
             case ir.And() | ir.Or():
                 return type(node)(at, [self.visit(arg, scope) for arg in node.args])
             case ir.Recur():
@@ -128,7 +108,7 @@ class Inliner:
     def _meaning(self, node: Node, scope: Env) -> Node | Delayed | None:
         if type(node) is Local:
             return scope.meaning(node.var)
-        return self._settled.get(node.name) if type(node) is ir.Global and self.closed else None
+        return self._settled.get(node.name) if type(node) is ir.Global and self._closed else None
 
     def _value(self, meaning: Node | Delayed | None, at: Span) -> Node:
         if type(meaning) is Delayed:
@@ -139,16 +119,22 @@ class Inliner:
 
     def _prim(self, node: ir.Prim, scope: Env) -> Node:
         name = node.builtin.name
-        if name == "#input" and self.closed and type(key := node.args[0]) is Const:
-            if (typed := f"#input:{self._validated.get(key.value)}") in REGISTRY:
+        if name == "#input" and self._closed and type(key := node.args[0]) is Const:
+            if (typed := f"#input:{self.survey.validated.get(key.value)}") in REGISTRY:
                 node = prim(node.at, typed, key)
             var, _ = self._inputs.setdefault(key.value, (Variable(key.value), node))
             return Local(node.at, var)
-        for table in (idioms.REWRITES, fusion.SINKS, updates.REWRITES):
-            if name in table and (rewritten := table[name](self, node, scope)) is not None:
-                return rewritten
+        for rules in (idioms.RULES, updates.RULES, loops.RULES):
+            if name in rules and (rules is not loops.RULES or self._loop_depth < _DEEPEST_LOOP):
+                outer, self._hazards = self._hazards, self.hazards_of(node, scope)
+                rewritten = rules[name](self, node, scope)
+                self._hazards = outer
+                if rewritten is not None:
+                    return rewritten
+        if self._hazards and DRAINING.get(name) == len(node.args) and not self.order_shows:
+            self.drained.add(node.args[-1])
         # A builtin is done with a function when it returns, unless its result holds on to it.
-        keeps = self.facts.makes_streams or "fn" in declared_result(node) or name in CUSTOM_ORDERS
+        keeps = bool(self._hazards & STREAM) or "fn" in declared_result(node) or name in CUSTOM_ORDERS
         args = [
             self._function(arg, scope, escapes=keeps or index not in called_operands(node))
             if type(arg) is ir.Fn
@@ -158,15 +144,16 @@ class Inliner:
         return self.simplified(ir.Prim(node.at, args, node.builtin))
 
     def simplified(self, node: ir.Prim) -> Node:
-        """For a call whose operands are already rewritten."""
         name = node.builtin.name
         if name == "identity":
             return node.args[0]
-        if name == "get-in" and len(node.args) == 2 and (path := updates.literal_path(node.args[1])):
-            for key in path:
-                node = prim(node.at, "get", node if key is not path[0] else node.args[0], key)
-        elif name in ("hash-map", "hash-set", "set", "frequencies", "group-by", "zipmap"):
-            self.keyed.add(node)
+        if name == "get-in" and (path := updates.literal_path(node.args[1])):
+            # What has no keys has none of the next, so the default is needed only at the end.
+            default = node.args[2:]
+            if all(type(atom) in (Const, Local) for atom in default):
+                for key in path:
+                    node = prim(node.at, "get", node if key is not path[0] else node.args[0], key)
+                node.args += default
         return updates.as_update(self, node)
 
     def _call(self, node: ir.Call, scope: Env) -> Node:
@@ -179,37 +166,35 @@ class Inliner:
             return known.apply([self.visit(arg, scope) for arg in args], node.at)
         return ir.Call(node.at, [self.visit(arg, scope) for arg in node.args])
 
-    def test(self, node: Node, scope: Env) -> Node:
+    def _test(self, node: Node, scope: Env) -> Node:
         """For a node of which only the truth matters."""
         if type(node) is ir.Prim and node.builtin.name == "seq":
             return prim(node.at, "not", prim(node.at, "empty?", self.visit(node.args[0], scope)))
         return self.visit(node, scope)
 
-    def if_(self, node: ir.If, scope: Env, tail: "fusion.Tail") -> Node:
-        test = self.test(node.test, scope)
+    def _if(self, node: ir.If, scope: Env) -> Node:
+        test = self._test(node.test, scope)
         if type(test) is Const:
-            return tail(node.then if values.truthy(test.value) else node.otherwise, scope)
-        return ir.If(node.at, test, tail(node.then, scope), tail(node.otherwise, scope))
+            return self.visit(node.then if values.truthy(test.value) else node.otherwise, scope)
+        return ir.If(node.at, test, self.visit(node.then, scope), self.visit(node.otherwise, scope))
 
-    def let(self, node: ir.Let, scope: Env, tail: "fusion.Tail", *, top: bool = False) -> Node:
+    def _let(self, node: ir.Let, scope: Env, *, top: bool = False) -> Node:
         pending: list[Binding | list[Delayed]] = []
         for var, value in node.bindings:
             if var is not None:
                 self._bind(var, value, scope, scope, pending)
-            elif top and type(value) is ir.Def and self.closed and self.facts.definitions[value.name] == 1:
-                self._bind(
-                    var := Variable(value.name),
-                    value.value,
-                    scope,
-                    scope,
-                    pending,
-                    self.facts.uses[value.name],
-                )
+            elif top and type(value) is ir.Def and self._settles(value.name):
+                var = Variable(value.name)
+                self._bind(var, value.value, scope, scope, pending, self.survey.uses[value.name])
                 pending.append((None, ir.Def(value.at, self._value(scope[var], value.at), value.name)))
                 self._settled[value.name] = scope[var]
             elif type(effect := self.visit(value, scope)) not in (Const, Local):
                 pending.append((None, effect))
-        return self._wrap(pending, tail(node.body, scope))
+        return self._wrap(pending, self.visit(node.body, scope))
+
+    def _settles(self, name: str) -> bool:
+        """A function from an earlier run could define any name again."""
+        return self.survey.definitions[name] == 1 and not self.survey.meets_earlier_code
 
     def _bind(
         self,
@@ -222,7 +207,7 @@ class Inliner:
     ) -> None:
         """Give `var`, in `target`, the meaning of `value`, a node of the old tree that is in `source`."""
         if type(value) is ir.Fn:
-            uses = self.facts.uses[var] if uses is None else uses
+            uses = self.survey.uses[var] if uses is None else uses
             named = target[var] = Delayed(value, source, Variable(var.name, escapes=False), uses)
             named.settled = len(self._settled)
             pending.append([named])
@@ -232,9 +217,12 @@ class Inliner:
         elif type(alias := self._meaning(value, source)) is Delayed:
             target[var] = alias
         else:
-            pending += self.bind_value(var, self.visit(value, source), target)
+            for renamed, new in self._bind_value(var, self.visit(value, source), target):
+                pending.append((renamed, new))
+                if self._hazards and renamed:
+                    self._hazards_in[renamed] = self.hazards_of(value, source)
 
-    def bind_value(self, var: Variable, value: Node, scope: Env) -> list[Binding]:
+    def _bind_value(self, var: Variable, value: Node, scope: Env) -> list[Binding]:
         """The same for a node of the new tree."""
         is_long = (
             type(value) is Const and isinstance(value.value, str) and len(value.value) > _LONGEST_COPIED_TEXT
@@ -243,8 +231,8 @@ class Inliner:
             scope[var] = value
             return []
         scope[var] = Local(value.at, renamed := Variable(var.name))
-        if value in self.keyed:
-            self.keyed.add(renamed)
+        if _is_table(value):
+            self._tables.add(renamed)
         return [(renamed, value)]
 
     def _bind_group(self, node: ir.LetFn, scope: Env) -> list[Delayed]:
@@ -272,45 +260,51 @@ class Inliner:
         while named := next((each for each in group if each.twin and each.twin not in made), None):
             # It is made where it was bound, so it must not see what was defined after that.
             settled, self._settled = self._settled, dict(islice(self._settled.items(), named.settled))
+            hazards, self._hazards = self._hazards, self._all_hazards if self._closed else ALL_HAZARDS
             made[named.twin or named.var] = self._function(named.fn, named.scope, escapes=False)
-            self._settled = settled
+            self._settled, self._hazards = settled, hazards
         if any(named.needed for named in group) or not made:
             made |= {named.var: self._function(named.fn, named.scope, escapes=True) for named in group}
         return ir.LetFn(body.at, [*made.items()], body)
 
     def _callable(self, named: Delayed) -> Variable:
         if (
-            self.closed
-            and self.facts.functions_escape
+            self._closed
+            and self.survey.functions_escape
             and (named.twin or self._has_fuel(named, _LARGEST_TWIN))
         ):
-            named.twin = named.twin or Variable(named.var.name, escapes=False)
-            return named.twin
-        named.needed = True
-        return named.var
+            var = named.twin = named.twin or Variable(named.var.name, escapes=False)
+        else:
+            var, named.needed = named.var, True
+        if not self.survey.is_pure and self._is_pure_function(named):
+            self.survey.pure_functions.add(var)
+        return var
 
     @contextmanager
     def looping(self) -> Iterator[None]:
-        self.loop_depth += 1
+        self._loop_depth += 1
+        self.survey.has_loops = True
         yield
-        self.loop_depth -= 1
+        self._loop_depth -= 1
 
     def _loop(self, node: ir.Loop, scope: Env) -> Node:
         bindings = [(Variable(var.name), self.visit(start, scope)) for var, start in node.bindings]
         scope.update((old, Local(node.at, new)) for old, (new, _) in zip(node.binds(), bindings))
+        self.survey.has_recur = True
         with self.looping():
             return ir.Loop(node.at, bindings, self.visit(node.body, scope))
 
     def _function(self, fn: ir.Fn, outer: Env, *, escapes: bool) -> ir.Fn:
-        saved = self.closed, self.order_shows, self.loop_depth
+        saved = self._closed, self.order_shows, self._loop_depth, self._hazards
         if escapes:
-            self.closed &= not self.facts.functions_escape
-        self.order_shows, self.loop_depth = self.facts.catches or self.facts.hides_effects, 0
+            self._closed &= not self.survey.functions_escape
+            self._hazards = self._all_hazards if self._closed else ALL_HAZARDS
+        self.order_shows, self._loop_depth = self.survey.order_shows(in_function=True), 0
         scope = Env(outer)
         params = [Variable(param.name) for param in fn.binds()]
         scope.update((old, Local(fn.at, new)) for old, new in zip(fn.binds(), params))
         body = self.visit(fn.body, scope)
-        self.closed, self.order_shows, self.loop_depth = saved
+        self._closed, self.order_shows, self._loop_depth, self._hazards = saved
         rest = params.pop() if fn.rest else None
         return ir.Fn(fn.at, fn.name, params, rest, body, fn.written)
 
@@ -338,7 +332,7 @@ class Inliner:
             args = [*args[: len(fn.params)], prim(at, "vector", *more) if more else Const(at, None)]
         for param, arg in zip(fn.binds(), args):
             if source is None:
-                pending += self.bind_value(param, arg, scope)
+                pending += self._bind_value(param, arg, scope)
             else:
                 self._bind(param, arg, source, scope, pending)
         self._inlining += 1
@@ -353,7 +347,7 @@ class Inliner:
 
     def named_function(self, node: Local | ir.Global, scope: Env) -> Known | None:
         meaning = self._meaning(node, scope)
-        if type(meaning) is Local and meaning.var in self.keyed:
+        if type(meaning) is Local and meaning.var in self._tables:
             return lookup_in(lambda: _moved(meaning, node.at))
         if type(meaning) is not Delayed:
             return constant_function(self, _moved(meaning, node.at)) if isinstance(meaning, Node) else None
@@ -366,14 +360,41 @@ class Inliner:
         return Known(apply, lambda: self._is_pure_function(meaning))
 
     def is_pure(self, node: Node, scope: Env) -> bool:
-        """For a node of the old tree."""
-
         def is_pure_name(name: Node) -> bool:
             assert isinstance(name, Local | ir.Global)
             known = self.named_function(name, scope)
             return known is not None and known.is_pure()
 
         return is_pure(node, is_pure_name)
+
+    @recursive
+    def hazards_of(self, node: Node, scope: Env) -> int:
+        found, possible = 0, self._hazards
+        for count, part in enumerate(ir.walk(node) if possible else ()):
+            if type(part) is ir.Prim:
+                found |= hazards_made(part.builtin, part)
+            elif type(part) is ir.Ref and isinstance(part.record, Builtin):
+                found |= hazards_made(part.record, part)
+            elif type(part) is Local or type(part) is ir.Global:
+                found |= self._hazards_named(part, scope)
+            if count > _MOST_SEARCHED or found & possible == possible:
+                return possible
+        return found & possible
+
+    def _hazards_named(self, name: Node, scope: Env) -> int:
+        meaning = self._meaning(name, scope)
+        if type(meaning) is Local:
+            return self._hazards_in.get(meaning.var, ALL_HAZARDS)
+        if type(meaning) is ir.Ref:
+            return self.hazards_of(meaning, scope)
+        if type(meaning) is not Delayed:  # a variable with no meaning yet is bound inside what is searched
+            return ALL_HAZARDS if type(name) is ir.Global and meaning is None else 0
+        if meaning.recursive or not self._closed:
+            return ALL_HAZARDS
+        if meaning.hazards is None:
+            outer, self._hazards, meaning.hazards = self._hazards, self._all_hazards, ALL_HAZARDS
+            meaning.hazards, self._hazards = self.hazards_of(meaning.fn, meaning.scope), outer
+        return meaning.hazards
 
     @recursive
     def _is_pure_function(self, named: Delayed) -> bool:
@@ -388,6 +409,13 @@ class Inliner:
                 ),
             )
         return named.pure
+
+
+def _is_table(value: Node) -> bool:
+    value = ir.unwrapped(value)
+    if type(value) is ir.Prim and value.builtin.name == "into" and value.args:
+        value = value.args[0]
+    return ir.prim_name(value) in _TABLES
 
 
 def _moved(atom: Node, at: Span) -> Node:

@@ -162,4 +162,6 @@ def layout_for(start: Node) -> Layout | None:
         return Fields(start)
     if type(start) is Const:
         return Pieces() if type(start.value) is str else None
-    return None if ir.prim_name(start) in ("#fresh", "vector", "hash-map", "hash-set") else Cursor()
+    return (
+        None if ir.prim_name(start) in ("#fresh", "#groups", "vector", "hash-map", "hash-set") else Cursor()
+    )

@@ -8,8 +8,8 @@ it is dead. Any other use, and any use of a dead one, means that the value is sh
 is left as it was; `ptc_runtime.values.versions` then keeps it from being quadratic.
 
 A collection inside the accumulator, changed through an `Update`, is followed in the same way. It
-becomes a *draft*: copied the first time, and changed in place from then on. That is safe unless
-some other expression in the loop takes a value out at its path, or at a path above it.
+becomes a *draft*, which is changed in place. That is safe unless some other expression in the loop
+takes a value out at its path, or at a path above it. If the loop may not have made it, it is copied first.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,17 +19,25 @@ from typing import Final
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Const, Local, Node, Variable, prim
+from ptcc.compiler.optimize.collectors import fresh
+from ptcc.compiler.optimize.functions import unless_nil
+from ptcc.compiler.optimize.records import is_record
+from ptcc.compiler.optimize.survey import Survey
 from ptcc.compiler.optimize.updates import IN_PLACE, is_change
 
 Path = tuple[object, ...]
 """Keys from the accumulator inward. None stands for any key."""
 
 _LITERALS: Final = frozenset({"vector", "hash-map", "hash-set"})
-_MEASURES: Final = frozenset({"count", "empty?", "contains?", "nil?", "some?", "not", "reduced?"})
+_MEASURES: Final = frozenset(
+    {"count", "empty?", "contains?", "nil?", "some?", "not", "reduced?", "#expect-map"}
+)
 _TAKE_AN_ITEM: Final = frozenset({"get", "nth", "peek", "last", "first", "second"})
 _NUMERIC: Final = frozenset(
     {"+", "-", "*", "/", "inc", "dec", "<", "<=", ">", ">=", "=", "not=", "zero?", "pos?"}
 )
+_ON_NIL: Final = {None: "hash-map", "assoc": "hash-map", "conj": "vector"}
+"""What each change takes nil for. None is `Update`."""
 _MOST_CANDIDATES: Final = 64  # each costs a walk over its loop
 
 
@@ -47,8 +55,8 @@ class _Edits:
     drafts: list[tuple[Path, ir.Update, "_Edits"]] = field(default_factory=list)
 
 
-def change_in_place(program: Node) -> Node:
-    return _Pass().visit(program, once=True)
+def change_in_place(program: Node, survey: Survey) -> Node:
+    return _Pass().visit(program, once=True) if survey.has_changes else program
 
 
 class _Pass:
@@ -57,6 +65,7 @@ class _Pass:
         """With whether each is evaluated only once in a run."""
         self.owned: set[Variable] = set()
         self.candidates = 0
+        self._new_maps: set[Node] = set()
 
     @recursive
     def visit(self, node: Node, once: bool) -> Node:
@@ -67,18 +76,28 @@ class _Pass:
                     tables += self._try(node, index, once)
         inner = once and type(node) not in (ir.Loop, ir.Each, ir.Fn)
         result = ir.let(tables, node.rewrite(lambda child: self.visit(child, inner)))
+        if is_change(node) and _sets_a_key(node) and self._is_new_map(ir.unwrapped(ir.operand(node))):
+            self._new_maps.add(node)
+            _make_in_place(node)
         if node not in self.starts:
             return result
         if ir.prim_name(node) in _LITERALS:
             return prim(node.at, "#fresh", result)
         return prim(node.at, "#own", result, Const(node.at, self.starts[node]))
 
+    def _is_new_map(self, node: Node) -> bool:
+        """Whether it is a map that was made just now, or else a value that no change in place touches."""
+        is_copy = not node.in_place if type(node) is ir.Update else ir.prim_name(node) == "assoc"
+        return (
+            (is_copy and _sets_a_key(node)) or node in self._new_maps or ir.prim_name(node) == "select-keys"
+        )
+
     def _try(self, node: ir.Loop | ir.Let, index: int, once: bool) -> list[ir.Binding]:
         """Returns the binding of the table of drafts, if one is needed."""
         var, start = node.bindings[index]
         assert var is not None
         is_number = type(start) is Const and start.value is not None
-        if is_number or ir.prim_name(start) == "#fresh" or self.candidates > _MOST_CANDIDATES:
+        if is_number or ir.prim_name(start) in ("#fresh", "#groups") or self.candidates > _MOST_CANDIDATES:
             return []
         self.candidates += 1
         flow = _Flow(var, ())
@@ -92,39 +111,88 @@ class _Pass:
             return []
         if not flow.changes_itself:
             return []
+        flow.edits.starts.append(start)
+        drafts = _safe_drafts(flow.edits, flow.edits.leaks)
+        literals: list[Node] = []
+        foreign = _foreign_parts(flow.edits, (), drafts, literals)
+        self.starts |= dict.fromkeys(literals if drafts else (), False)
+        self._apply(flow.edits)
         self.starts[start] = once
-        _note_contents([start, *flow.edits.starts], flow.edits.changes)
         table = Variable("drafts", mutable=True)
-        has_drafts = self._apply(flow.edits, flow.edits.leaks, table)
-        return [(table, prim(node.at, "#fresh", prim(node.at, "hash-map")))] if has_drafts else []
+        for update, (path, inner) in drafts.items():
+            self._apply(inner, update.old)
+            if any(_reaches(part, path) for part in foreign):
+                update.drafts = table
+        needs_table = any(update.drafts for update in drafts)
+        return [(table, prim(node.at, "#fresh", prim(node.at, "hash-map")))] if needs_table else []
 
-    def _apply(self, edits: _Edits, leaks: list[Path], table: Variable) -> bool:
+    def _apply(self, edits: _Edits, old: Variable | None = None) -> None:
         self.owned |= edits.variables
         self.starts.update(dict.fromkeys(edits.starts, False))
         for var in edits.variables:
             var.mutable = True
         for change in edits.changes:
-            if type(change) is ir.Update:
-                change.in_place = True
-            elif type(change) is ir.Prim:
-                change.builtin = ir.record_of(IN_PLACE[change.builtin.name, len(change.args)])
-        safe = [draft for draft in edits.drafts if not any(_reaches(leak, draft[0]) for leak in leaks)]
-        for _, update, inner in safe:
-            update.drafts = table
-            self._apply(inner, leaks, table)
-        return bool(safe)
+            target, *_ = change.children()
+            if type(target) is Local and target.var is old and (name := ir.prim_name(change)) in _ON_NIL:
+                patched = unless_nil(target, fresh(target.at, _ON_NIL[name]))
+                change.rewrite(lambda operand: patched if operand is target else operand)  # noqa: B023
+            _make_in_place(change)
 
 
-def _note_contents(starts: list[Node], changes: list[Node]) -> None:
-    updates = [change for change in changes if type(change) is ir.Update]
-    literals = [start for start in starts if type(start) is ir.Prim and start.builtin.name == "hash-map"]
-    if len(updates) == len(changes) and len(literals) == len(starts):
-        contents = [
-            *[value for literal in literals for value in literal.args[1::2]],
-            *[u.value for u in updates],
-        ]
-        for update in updates:
-            update.contents = contents
+def _make_in_place(change: Node) -> None:
+    if type(change) is ir.Update:
+        change.in_place = True
+    elif type(change) is ir.Prim:
+        change.builtin = ir.record_of(IN_PLACE[change.builtin.name, len(change.args)])
+
+
+def _sets_a_key(node: Node) -> bool:
+    return type(node) is ir.Update or (
+        ir.prim_name(node) in ("assoc", "#assoc!") and len([*node.children()]) == 3
+    )
+
+
+_Drafts = dict[ir.Update, tuple[Path, _Edits]]
+
+
+def _safe_drafts(edits: _Edits, leaks: list[Path]) -> _Drafts:
+    safe: _Drafts = {}
+    for path, update, inner in edits.drafts:
+        if not any(_reaches(leak, path) for leak in leaks):
+            safe |= {update: (path, inner), **_safe_drafts(inner, leaks)}
+    return safe
+
+
+def _foreign_parts(edits: _Edits, path: Path, drafts: _Drafts, literals: list[Node]) -> list[Path]:
+    """Where, inside the collection at `path`, there can be a value that the loop did not make.
+
+    Gathers the literals that count as made by it, and so must be built each time.
+    """
+
+    @recursive
+    def inside(value: Node, path: Path) -> list[Path]:
+        if type(value) is Const:
+            return []
+        if type(value) is not ir.Prim or value.builtin.name not in _LITERALS:
+            return [path]
+        literals.append(value)
+        keys = [*map(_step, value.args[::2])] if is_record(value) and value.builtin.name == "hash-map" else []
+        parts = zip(keys, value.args[1::2]) if keys else [(None, part) for part in value.args]
+        return [found for key, part in parts for found in inside(part, (*path, key))]
+
+    # A start that is no literal is copied, but only one level deep.
+    foreign = [
+        (*path, None) if found == path else found for start in edits.starts for found in inside(start, path)
+    ]
+    for change in edits.changes:
+        _, *operands = change.children()
+        if type(change) is ir.Update and change in drafts:
+            foreign += _foreign_parts(drafts[change][1], drafts[change][0], drafts, literals)
+        elif _sets_a_key(change):
+            foreign += inside(operands[-1], (*path, _step(operands[0])))
+        elif ir.prim_name(change) in ("conj", "into"):
+            foreign.append((*path, None))
+    return foreign
 
 
 def _reaches(leak: Path, draft: Path) -> bool:
@@ -227,7 +295,7 @@ class _Flow:
             if self._is_owned(node):
                 return True
             if is_change(node) or type(node) is ir.Or:
-                pending.append(next(iter(node.children())))
+                pending.append(ir.operand(node))
             elif type(node) is ir.If:
                 pending += (node.then, node.otherwise)
             elif type(node) is ir.Let or type(node) is ir.Loop:
@@ -299,7 +367,7 @@ class _Flow:
 
     def _move_into(self, loop: ir.Loop, index: int) -> None:
         """An inner loop takes the collection over, and gives it back."""
-        for _, start in (*loop.bindings[:index], *loop.bindings[index + 1 :]):
+        for _, start in (*filter(None, [loop.driver]), *loop.bindings[:index], *loop.bindings[index + 1 :]):
             self.observe(start)
         var, start = loop.bindings[index]
         self._read(start)
@@ -315,7 +383,7 @@ class _Flow:
                 return self._restart(node.args[index], node.args)
             for position, arg in enumerate(node.args):
                 (self.produce if position == index else self.observe)(arg)
-        elif not recurs(node):
+        elif not ir.recurs(node):
             (self.produce if moves else self.leave)(node)
         elif type(node) is ir.If:
             self._branch(node, lambda branch: self.loop_tail(branch, index, moves=moves))
@@ -325,16 +393,3 @@ class _Flow:
         else:
             raise _Shared
         return None
-
-
-def recurs(root: Node) -> bool:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        if type(node) is ir.Recur:
-            return True
-        if type(node) is ir.If:
-            pending += (node.otherwise, node.then)
-        elif type(node) in (ir.Let, ir.LetFn, ir.And, ir.Or):
-            pending.append([*node.children()][-1])
-    return False

@@ -20,6 +20,44 @@ def is_record(node: Node) -> TypeGuard[ir.Prim]:
     return node.builtin.name == "vector"
 
 
+def is_constant(node: Node, depth: int = 2) -> bool:
+    """An atom that is no variable, or a small literal of such. It can be evaluated any number of times."""
+    if is_record(node):
+        return depth > 0 and all(is_constant(part, depth - 1) for part in node.args)
+    return is_empty_literal(node) or type(node) is Const or type(node) is ir.Ref
+
+
+def is_empty_literal(node: Node) -> bool:
+    return type(node) is ir.Prim and not node.args and node.builtin.name in ("vector", "hash-map", "hash-set")
+
+
+def is_selection(node: Node) -> TypeGuard[ir.Prim]:
+    """A `select-keys` of constant names that have no other spelling."""
+    if type(node) is not ir.Prim or node.builtin.name != "select-keys" or not is_record(keys := node.args[1]):
+        return False
+    return keys.builtin.name == "vector" and all(
+        type(key) is Const and isinstance(key.value, str) and "-" not in key.value for key in keys.args
+    )
+
+
+def keys_set_by(node: Node) -> list[Node]:
+    if type(node) is not ir.Prim:
+        return [node.key] if type(node) is ir.Update else []
+    if node.builtin.name == "hash-map":
+        return node.args[::2]
+    if is_selection(node):
+        return [*node.args[1].children()]
+    return node.args[1:2] if node.builtin.name in ("assoc", "#assoc!", "#tally!", "#group!") else []
+
+
+def position_read(read: ir.Prim) -> object:
+    """The constant key or position at which it reads, with no default that could have an effect; or None."""
+    if read.builtin.name in ("get", "nth"):
+        key = read.args[1]
+        return key.value if type(key) is Const and all(map(is_constant, read.args[2:])) else None
+    return {"first": 0, "second": 1}.get(read.builtin.name)
+
+
 def names_of(literal: ir.Prim) -> list[str]:
     """Those keys of a map literal that are keywords or strings."""
     return [key.value for key in literal.args[::2] if type(key) is Const and isinstance(key.value, str)]

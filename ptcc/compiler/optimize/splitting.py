@@ -15,7 +15,7 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable
 from ptcc.compiler.optimize.layouts import Layout, Parts, layout_for
-from ptcc.compiler.optimize.ownership import recurs
+from ptcc.compiler.optimize.survey import Survey
 
 _MOST_CANDIDATES: Final = 32  # each costs a copy of its loop
 
@@ -24,8 +24,9 @@ class _NeededWhole(Exception):
     pass
 
 
-def split_variables(program: Node) -> tuple[Node, bool]:
-    """Also returns whether any was split."""
+def split_variables(program: Node, survey: Survey) -> Node:
+    if not survey.has_loops or survey.hides_effects:  # it moves reads, or drops them
+        return program
     outcomes: list[bool] = []
 
     @recursive
@@ -39,9 +40,11 @@ def split_variables(program: Node) -> tuple[Node, bool]:
                     with suppress(_NeededWhole):
                         node = _Splitter(layout, node, index).split()
                     outcomes.append(node is not before)
-        return node.rewrite(visit)
+        return node.rewrite(lambda child: child if type(child) in (Local, Const) else visit(child))
 
-    return visit(program), any(outcomes)
+    program = visit(program)
+    survey.has_changes |= any(outcomes)
+    return program
 
 
 class _Splitter:
@@ -84,7 +87,7 @@ class _Splitter:
                 is_mine = position == self._index
                 args += self._next(arg, bindings) if is_mine else self._named([self._code(arg)], bindings)
             return ir.let(bindings, ir.Recur(node.at, args))
-        if not recurs(node):
+        if not ir.recurs(node):
             return self._exit(node)
         if type(node) is ir.If:
             return ir.If(node.at, self._test(node.test), self._tail(node.then), self._tail(node.otherwise))
@@ -178,14 +181,14 @@ class _Splitter:
 
     def _is_version(self, node: Node) -> bool:
         while self._layout.steps(node):
-            node = next(iter(node.children()))
+            node = ir.operand(node)
         return type(node) is Local and node.var in self._parts
 
     def _version(self, node: Node, bindings: list[Binding]) -> Parts:
         steps = []
         while type(node) is not Local:
             steps.append(node)
-            node = next(iter(node.children()))
+            node = ir.operand(node)
         parts = [*map(copy, self._parts[node.var])]
         for step in reversed(steps):
             parts = self._named(self._layout.stepped(step, parts, self._code), bindings)

@@ -8,21 +8,30 @@ dropped if nothing uses it, or moved into the only branch that does.
 """
 
 from collections import defaultdict
-from copy import copy
+from typing import Final
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable
 from ptcc.compiler.optimize import records
-from ptcc.compiler.optimize.functions import shared
+from ptcc.compiler.optimize.functions import copy_atom, shared
+from ptcc.compiler.optimize.survey import Survey
+
+_KEY_OPERANDS: Final = {
+    **dict.fromkeys(["contains?", "assoc", "conj", "#assoc!", "#conj!", "#add!", "#tally!", "#group!"], 1),
+    "#first?": 2,
+}
+"""A vector literal there may become a key with no vector in between."""
 
 
-def tidy(program: Node) -> Node:
-    return _Tidier().visit(program)
+def tidy(program: Node, survey: Survey) -> Node:
+    return program if survey.hides_effects else _Tidier().visit(program)  # it moves reads, or drops them
 
 
 def _is_total(node: Node) -> bool:
     """Whether it gives the same value at any later time, with no effect and no failure."""
+    if records.is_empty_literal(node):
+        return True
     if type(node) is not ir.Prim or not (node.builtin.name == "get" or records.is_record(node)):
         return False
     if node.builtin.name == "get" and type(node.args[1]) is not Const:  # making a key can fail
@@ -63,10 +72,32 @@ class _Tidier:
             node.builtin.name in records.READS or node.builtin.name == "#sequential"
         ):
             return self._read(node)
+        if (
+            type(node) is ir.Prim
+            and (index := _KEY_OPERANDS.get(node.builtin.name, 0)) < len(node.args)
+            and index
+        ):
+            node.args[index] = self._literal(node.args[index], "vector")
+        elif type(node) is ir.Update:
+            node.key = self._literal(node.key, "vector")
+        elif type(node) is ir.Loop:
+            node.bindings = [(var, self._literal(start)) for var, start in node.bindings]
         return node.rewrite(self.visit)
 
+    def _literal(self, node: Node, only: str | None = None) -> Node:
+        """A copy of the literal that a variable names, where a later pass gains from seeing it."""
+        named = self._aliases.get(node.var, node) if type(node) is Local else None
+        literal = self._records.get(named.var) if type(named) is Local else None
+        if literal is None or only not in (None, literal.builtin.name):
+            return node
+        return (
+            ir.clone(literal)
+            if not any(type(part) is Local and part.var.mutable for part in literal.args)
+            else node
+        )
+
     def _use(self, atom: Node) -> Node:
-        atom = copy(atom)
+        atom = copy_atom(atom)
         if type(atom) is Local:
             self._uses[atom.var][atom] = self._clock
         return atom
@@ -95,6 +126,8 @@ class _Tidier:
                 return self._use(target)
             if (index := records.part_read(record, node)) is not None:
                 return self._use(records.parts_of(record)[index])
+        if node.builtin.name == "get":
+            node.args[1] = self._literal(node.args[1], "vector")
         return node.rewrite(self.visit)
 
     def _let(self, node: ir.Let) -> Node:
@@ -105,7 +138,7 @@ class _Tidier:
         while pending:
             var, value = pending.pop()
             if var is None or var.mutable:
-                bindings.append((var, self.visit(value)))
+                bindings.append((var, self.visit(self._literal(value) if var else value)))
                 continue
             inner, tail = _unwrapped(value)
             if records.is_record(tail):
@@ -114,6 +147,8 @@ class _Tidier:
                     pending += [(var, tail), *inner[::-1]]
                     continue
                 self._records[var] = value = tail
+            elif type(value) is ir.Prim and records.is_empty_literal(value):
+                self._records[var] = value
             if type(value := self.visit(value)) is Local:
                 self._aliases[var] = value
                 del self._uses[value.var][value]

@@ -35,6 +35,8 @@ ENTRY: Final = 96
 SMALL: Final = 64
 """Work on this many items or fewer needs no metering of its own."""
 
+END: Final = object()
+
 _CHECK_EVERY: Final = 0.01
 _FIRST_CHUNK: Final = 64
 _LARGEST_CHUNK: Final = 2048
@@ -271,9 +273,10 @@ def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
     return values if len(values) <= SMALL else paced(values, weight)
 
 
-def spin(weight: int = 0) -> Iterable[None]:
-    """Drives a loop that has no sequence to walk."""
-    return chain.from_iterable(repeat(None, size) for size in _chunk_sizes(weight))
+def spin(weight: int = 0, first: list[Any] | range | None = None) -> Iterable[Any]:
+    """Drives a loop that ends itself. With `first` it gives those items, and then `END` for ever."""
+    ends = (repeat(None if first is None else END, size) for size in _chunk_sizes(weight))
+    return chain.from_iterable(chain(_slices(first, weight), ends) if first else ends)
 
 
 def collect(items: Iterable[Any]) -> list[Any]:

@@ -85,10 +85,17 @@ def _first_native(choose: Callable[..., Any], values: list[Any], keys: list[Any]
     return values[keys.index(choose(paced_if_many(keys, 0)))]
 
 
-def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
+def candidates_in(*xs: Any) -> list[Any]:
+    """What `max-by` chooses among: its arguments, or the items of a lone collection."""
     is_collection = len(xs) == 1 and (type(xs[0]) is list or is_nil(xs[0]) or shape(xs[0]) in _COLLECTIONS)
-    candidates = items(xs[0]) if is_collection else list(xs)
-    values, keys = candidates, keys_of(key, candidates)
+    return items(xs[0]) if is_collection else list(xs)
+
+
+def _extreme_by(choose: Callable[..., Any], key: Any, xs: tuple[Any, ...]) -> Any:
+    return best_by_keys(choose, candidates := candidates_in(*xs), keys_of(key, candidates))
+
+
+def best_by_keys(choose: Callable[..., Any], values: list[Any], keys: list[Any]) -> Any:
     if keys and natively_ordered(keys):
         return _first_native(choose, values, keys)
     if not PLAIN_SCALARS.issuperset(map(type, paced(keys))):

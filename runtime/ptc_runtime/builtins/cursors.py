@@ -5,7 +5,7 @@ Only an index into a list moves. Any other sequence is itself replaced at each s
 
 from typing import Any
 
-from ptc_runtime.budget.meter import SLOT, spend
+from ptc_runtime.budget.meter import END, SLOT, spend
 from ptc_runtime.registry import builtin
 from ptc_runtime.values import Stream, access
 from ptc_runtime.values.coerce import items
@@ -61,3 +61,15 @@ def remaining(sequence: Any, index: int) -> int:
 def from_index(sequence: Any, index: int) -> Any:
     """What the two stand for."""
     return access.after(sequence, index) if index and type(sequence) is list else sequence
+
+
+@builtin("#end?", "item -> bool", hidden=True)
+def is_end(item: Any) -> bool:
+    """For a loop that `for` drives: `empty?`, given what `spin` gave."""
+    return item is END
+
+
+@builtin("#current", "item -> any", hidden=True)
+def current(item: Any) -> Any:
+    """Its `first`."""
+    return None if item is END else item

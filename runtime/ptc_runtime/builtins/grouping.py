@@ -3,12 +3,13 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from types import NoneType
+from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, SLOT, collect, paced, paced_if_many, spend
+from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, collect, paced, paced_if_many, spend
 from ptc_runtime.builtins.collections import shape
 from ptc_runtime.registry import builtin
-from ptc_runtime.values import MISSING, Keyword
+from ptc_runtime.values import MISSING
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import as_index, items, mismatch
@@ -17,6 +18,8 @@ from ptc_runtime.values.itemwise import KEY, as_key_function, mapper
 from ptc_runtime.values.keys import OWN_KEYS, to_key, to_keys
 from ptc_runtime.values.order import equal
 from ptc_runtime.values.stages import Stage, staged
+
+_EXACT_KEYS: Final = frozenset({str, int, float, BigDecimal, NoneType})
 
 
 @builtin("group-by", f"{KEY} coll:seq(a) -> map(any,vec(a))")
@@ -43,31 +46,39 @@ def frequencies(coll: Any) -> Any:
     return dict(counts)
 
 
+def is_first_sight(seen: set[Any], others: dict[Any, list[Any]], value: Any) -> bool:
+    """Whether no equal value was given before. `seen` has those for which Python's equality is Lisp's."""
+    if type(value) not in _EXACT_KEYS:
+        value = adopt(value)
+    parts = [*map(adopt, value)] if type(value) is list and len(value) < SMALL else None
+    if type(value) in _EXACT_KEYS or (parts is not None and _EXACT_KEYS.issuperset(map(type, parts))):
+        if any(part != part for part in parts) if parts else value != value:
+            return True
+        size = len(seen)
+        seen.add(value if parts is None else tuple(parts))
+        return len(seen) > size
+    alike = others.setdefault(to_key(value), [])
+    for other in alike:
+        if equal(value, other):
+            return False
+    alike.append(value)
+    return True
+
+
 def _first_sights(key: Any = MISSING) -> Stage:
     """Keeps each item unless an earlier one was equal, or with `key`, gave an equal result."""
     call = None if key is MISSING else callee(key, 1)
-    scalars: set[Any] = set()
-    # For these types Python's equality is Lisp's, once keywords are kept apart from strings.
-    seen_by_type = {str: scalars, int: scalars, float: scalars, BigDecimal: scalars, Keyword: set()}
-    seen_by_key: dict[Any, list[Any]] = {}
-
-    def is_new(value: Any) -> bool:
-        alike = seen_by_key.setdefault(to_key(value), [])
-        for other in alike:
-            if equal(value, other):
-                return False
-        alike.append(value)
-        return True
+    seen: set[Any] = set()
+    others: dict[Any, list[Any]] = {}
 
     def feed(batch: Iterable[Any]) -> Iterator[Any]:
         for item in batch:
             value = item if call is None else call(item)
-            seen = seen_by_type.get(type(value))
-            if seen is None and (seen := seen_by_type.get(type(value := adopt(value)))) is None:
-                if is_new(value):
+            if type(value) is str or type(value) is int:
+                if value not in seen:
+                    seen.add(value)
                     yield item
-            elif value not in seen or value != value:
-                seen.add(value)
+            elif is_first_sight(seen, others, value):
                 yield item
 
     return Stage(feed)

@@ -5,31 +5,42 @@ The optimiser has proved that nothing else holds it.
 """
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import compress, islice, repeat
 from math import isqrt
-from operator import ge, le
+from operator import ge, gt, le, lt
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.builtins import collections
+from ptc_runtime.builtins.aggregates import best_by_keys, candidates_in
+from ptc_runtime.builtins.grouping import is_first_sight
 from ptc_runtime.builtins.partitions import partition
 from ptc_runtime.builtins.sequences import splice
 from ptc_runtime.builtins.streams import range_
 from ptc_runtime.builtins.strings import join
 from ptc_runtime.registry import builtin
 from ptc_runtime.run.report import calling_form
+from ptc_runtime.run.state import current_run
 from ptc_runtime.text.regexes import Regex
-from ptc_runtime.values import Set, Stream, change, is_nil
-from ptc_runtime.values.adopt import adopt
-from ptc_runtime.values.coerce import as_number, items
+from ptc_runtime.values import PLAIN_SCALARS, Set, Stream, access, change, is_nil
+from ptc_runtime.values.adopt import adopt, as_record
+from ptc_runtime.values.coerce import as_number, items, mismatch
 from ptc_runtime.values.export import export_exact
-from ptc_runtime.values.keys import key_in, to_key
-from ptc_runtime.values.order import natively_ordered, sort_by_keys, warn_if_ranked_as_text
+from ptc_runtime.values.keys import OWN_KEYS, from_key, key_in, to_key
+from ptc_runtime.values.order import (
+    is_numeral,
+    natively_ordered,
+    sort_by_keys,
+    sorted_keys,
+    warn_if_ranked_as_text,
+)
 
 _OWNABLE: Final = frozenset({list, dict, Set})
 _ASCENDING: Final = frozenset({"<", "<=", ":asc", "clojure.core/<", "clojure.core/<="})
 _MOST_DRAFTS: Final = 2**16
+_COMPARISONS: Final = {"<": lt, "<=": le, ">": gt, ">=": ge}
+_NUMBERS, _TEXT = frozenset({int, float}), frozenset({str})
 
 
 @builtin("#fresh", "literal:a -> a", hidden=True)
@@ -147,6 +158,59 @@ def in_step(*colls: Any) -> Any:
     return Stream(lambda: zip(*[coll.start() if type(coll) is Stream else items(coll) for coll in colls]))
 
 
+@builtin("#groups", "-> map", hidden=True)
+def new_groups() -> Any:
+    """The start of `group-by`. No Lisp value until `#grouped` has it."""
+    return defaultdict(list)
+
+
+@builtin("#grouped", "groups:map -> map", hidden=True)
+def grouped(groups: Any) -> Any:
+    """The end of `group-by`."""
+    spend(len(groups) * ENTRY // 2)
+    return dict(groups)
+
+
+@builtin("#first?", "seen:set others:map x -> bool", hidden=True)
+def is_first(seen: Set, others: dict[Any, Any], x: Any) -> bool:
+    """One step of `distinct`."""
+    return is_first_sight(seen, others, x)
+
+
+@builtin("#candidates", "x -> vec", hidden=True)
+def candidates(x: Any) -> Any:
+    """What `max-by` chooses among, given one argument."""
+    return candidates_in(x)
+
+
+@builtin("#beaten?", "family key loses:str best -> bool", hidden=True)
+def is_beaten(family: Any, key: Any, loses: str, best: Any) -> bool:
+    """Whether a key is of one of the types in `family`, and compares with the best so far as `loses`."""
+    return type(key) in family and bool(_COMPARISONS[loses](key, best))
+
+
+@builtin("#family", "family key best -> any", hidden=True)
+def family_after(family: Any, key: Any, best: Any) -> Any:
+    """The types of all the keys so far, if Python orders those as we do, and with no warning to give."""
+    if best is not None:
+        return family if type(key) in family and key == key else ()
+    if type(key) is str:
+        return () if is_numeral(key) else _TEXT
+    return _NUMBERS if type(key) in _NUMBERS and key == key else ()
+
+
+@builtin("#best", "values:vec(a) keys:vec greatest:bool -> a?", hidden=True)
+def best_of(values: list[Any], keys: list[Any], greatest: bool) -> Any:
+    """`max-by` or `min-by` with its keys at hand."""
+    return best_by_keys(max if greatest else min, values, keys)
+
+
+@builtin("#field", "whole key -> any", hidden=True)
+def field_of(whole: Any, key: Any) -> Any:
+    """`get`, where the key is expected. Its inline form raises KeyError if not."""
+    return access.get(whole, key)
+
+
 @builtin("#group!", "groups:map label x -> nil", hidden=True)
 def add_to_group(groups: dict[Any, list[Any]], label: Any, x: Any) -> None:
     """One step of `group-by`."""
@@ -204,9 +268,46 @@ def released_sort(values: list[Any], keys: list[Any], descending: bool, most: in
     return sort_with_keys(values, keys, descending if is_directed else None, most)
 
 
+@builtin("#sample", "values:vec(a) most:int -> vec(a)", hidden=True)
+def sample(values: list[Any], most: int) -> Any:
+    """For `#cutoff`. None of them, if it is quicker to sort them all."""
+    if len(values) < most * 16:
+        return []
+    spend(len(values))
+    return values[:: isqrt(len(values) // (most * 2))]
+
+
+@builtin("#cutoff", "keys:vec descending:bool? most:int -> vec", hidden=True)
+def cutoff(keys: list[Any], descending: bool | None, most: int) -> Any:
+    """The family and the bound for `#beaten?`, which `most` of the keys reach; and whether nil is beaten."""
+    for family in (_NUMBERS, _TEXT):
+        alike = [key for key in paced(keys, SLOT) if type(key) in family and key == key]
+        if len(alike) >= most:
+            bound = sort_by_keys(alike, alike, descending=bool(descending))[most - 1]
+            if not is_numeral(bound):  # for which the sort may have a warning
+                return [family, bound, descending is not None or family is _NUMBERS]
+    return [(), None, False]
+
+
+@builtin("#pairs", "m:map -> vec", hidden=True)
+def pairs(m: dict[Any, Any]) -> Any:
+    """The entries of a dict, as tuples."""
+    keys = sorted_keys(m)
+    spend(len(keys) * 2 * ITEM)
+    is_own = OWN_KEYS.issuperset(map(type, keys))
+    return list(zip(keys if is_own else map(from_key, paced(keys)), map(m.__getitem__, keys)))
+
+
+@builtin("#expect-map", "m -> nil", hidden=True)
+def expect_map(m: Any) -> None:
+    """Fails as `merge` does for what is neither a map nor nil."""
+    if not is_nil(m) and collections.shape(as_record(m)) is not dict:
+        raise mismatch("a map", m)
+
+
 @builtin("#contenders", "values:vec(a) leading:vec descending:bool? most:int -> vec(a)", hidden=True)
 def contenders(values: list[Any], leading: list[Any], descending: bool | None, most: int) -> Any:
-    """Those that may be among the first `most`, to judge by the leading parts of their keys."""
+    """As 0.1 compiled it: those that may be among the first `most`, to judge by their leading keys."""
     chosen = _in_contention(leading, descending, most)
     return collect(compress(paced(values, SLOT), chosen)) if chosen else values
 
@@ -221,10 +322,38 @@ def _in_contention(keys: list[Any], descending: bool | None, most: int) -> list[
     return collect(map(ge if descending else le, paced(keys, SLOT), repeat(last)))
 
 
+@builtin("#returning", "-> nil", hidden=True, pure=False)
+def returning() -> None:
+    """What is left of a `return` that ends the program anyway."""
+    current_run().returned = True
+
+
 @builtin("#export", "value -> any", hidden=True)
 def exported(value: Any) -> Any:
     """A part of the program's result, as the caller gets it."""
     return export_exact(value)
+
+
+@builtin("#note", "types:set x:a -> a", hidden=True)
+@builtin("#note-key", "types:set x:a -> a", hidden=True)
+def note(types: Set, x: Any) -> Any:
+    """Adds the type of a leaf or a key of the result to `types`."""
+    types.add(type(x))
+    return x
+
+
+@builtin("#note-values", "types:set m:a -> a", hidden=True)
+def note_values(types: Set, m: dict[Any, Any]) -> Any:
+    """The same for each value of a small map."""
+    types.update(map(type, m.values()))
+    return m
+
+
+@builtin("#export-noted", "tree types:set key-types:set -> any", hidden=True)
+def exported_unless_plain(tree: Any, types: Set, key_types: Set) -> Any:
+    """`#export` for a tree of lists and dicts that nothing else holds, given the types in it."""
+    is_plain = types | key_types <= PLAIN_SCALARS and bool not in key_types
+    return tree if is_plain else export_exact(tree)
 
 
 @builtin("#matcher", "regex:regex whole:bool -> any", hidden=True)

@@ -14,6 +14,7 @@ from ptc_runtime.values.calling import comparator
 from ptc_runtime.values.coerce import items, mismatch
 from ptc_runtime.values.itemwise import KEY, keys_of
 from ptc_runtime.values.order import (
+    compare,
     compare_nil_last,
     sort_by_keys,
     warn_if_nil_is_last,
@@ -37,16 +38,27 @@ def _ordering(order: Any) -> dict[str, Any]:
         return {}
     if type(order) is Builtin and order.name in DESCENDS:
         return {"descending": DESCENDS[order.name], "nil_last": True}
+    if type(order) is Builtin and order.call is compare_reversed:
+        return {"comparator": compare_reversed}
     if not isinstance(order, Function):
         hint = "the comparator comes before the collection; `>` gives descending order"
         raise mismatch("a function as the comparator", order, hint)
     return {"comparator": comparator(order)}
 
 
+@builtin("#compare-reversed", "x y -> int", hidden=True)
+def compare_reversed(x: Any, y: Any) -> int:
+    """What the optimiser makes of `#(compare %2 %1)`."""
+    return compare(y, x)
+
+
 def _sorted(values: list[Any], keys: list[Any], ordering: dict[str, Any]) -> list[Any]:
     if ordering.get("descending"):
         warn_if_ranked_as_text(max, keys)
-    result = sort_by_keys(values, keys, **ordering)
+    if ordering.get("comparator") is compare_reversed:
+        result = sort_by_keys(values[::-1], keys[::-1])[::-1]  # which keeps equal items in their order
+    else:
+        result = sort_by_keys(values, keys, **ordering)
     if "comparator" in ordering and NoneType in set(map(type, paced(keys))):
         key_of = dict(zip(map(id, paced(values, ENTRY)), keys))
         first, last = key_of[id(result[0])], key_of[id(result[-1])]

@@ -125,9 +125,11 @@ def items(collection: Any) -> list[Any]:
 def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     """The items of anything seqable, metered as they are read. A stream is not read ahead."""
     if type(collection) is list:
-        if len(collection) > _FEW:
+        if len(collection) > SMALL:
             return paced(collection, weight)
-        if len(collection) and next(_TURN):  # short loops share a meter reading
+        if len(collection) > _FEW:
+            spend(len(collection) * weight)
+        elif len(collection) and next(_TURN):  # short loops share a meter reading
             spend(_FEW * _FEW * weight)
         return collection
     if (kind := type(collection)) is range:

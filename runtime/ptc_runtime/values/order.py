@@ -296,14 +296,14 @@ def warn_if_nan(keys: list[Any]) -> None:
 
 def warn_if_ranked_as_text(choose: Callable[..., Any], keys: list[Any]) -> None:
     """If `choose`, which is `min` or `max`, would pick another of `keys` were they read as numbers."""
-    if not keys or not _is_numeral(keys[0]) or not all(map(_is_numeral, paced(keys, SLOT))):
+    if not keys or not is_numeral(keys[0]) or not all(map(is_numeral, paced(keys, SLOT))):
         return
     if float(choose(paced(keys))) != choose(map(float, paced(keys, SLOT))):
         message = 'numbers were ranked as the text that spells them, in which "9" is above "10"'
         warn("number_as_text", message, "convert them with `parse-long` or `parse-double`")
 
 
-def _is_numeral(value: Any) -> bool:
+def is_numeral(value: Any) -> bool:
     return type(value) is str and _NUMERAL.fullmatch(value) is not None
 
 

@@ -1,0 +1,184 @@
+"""Loops, their two versions, and the guards of the fast one.
+
+Every loop is a `for` over an iterator of the meter's, or over a list so short that the loop around it
+can answer for it. Leaving the fast version is a `KeyError`, which is also what a missing field raises:
+
+    for row in each(rows, 0):
+        if type(row) is row_type:           # `dict`, until too many rows have left
+            try:
+                n = row["n"]
+                if type(n) is not n_type and n is not None:
+                    n_type = number_types[type(n)]
+                ...
+                continue
+            except KeyError:
+                ...
+        ...                                 # the general version
+"""
+
+import ast
+from typing import Final
+
+from ptcc.compiler import ir, kinds
+from ptcc.compiler.lower import prims
+from ptcc.compiler.lower.emitter import OpenLoop, Value, type_names
+from ptcc.compiler.lower.lowering import DISCARD, Destination, LastGuard, Lowering
+from ptcc.compiler.lower.py import Block, ends_in_jump
+
+SHORT_LIST: Final = 8
+
+
+def lower_loop(lowering: Lowering, node: ir.Loop, destination: Destination) -> int:
+    py, names = lowering.py, []
+    walked = [lowering.atom(_source(lowering, node.driver[1]), "items").expr] if node.driver else []
+    for var, start in node.bindings:
+        names.append(lowering.declare(var))
+        lowering.into(start, Destination(names[-1]))
+    turn = lowering.declare(node.driver[0]) if node.driver else lowering.local("turn")
+    inner = destination._replace(breaks=not destination.returns)
+    body, weight, kind = _body(lowering, OpenLoop(walked, names), node.body, inner)
+    if type(body[-1]) is ast.Continue:
+        body.pop()
+    py.at = node.at
+    lowering.emit(py.for_(turn, py.call("spin", py.const(weight), *walked), body))
+    if kind == kinds.NEVER:  # the loop has no end, but its result must still have a name
+        lowering.deliver(lowering.constant(None), destination)
+    elif destination.breaks:
+        lowering.emit(py.placed(ast.Break()))
+    return kind
+
+
+def lower_recur(lowering: Lowering, node: ir.Recur) -> int:
+    py = lowering.py
+    changed = [
+        (name, value.expr)
+        for name, value in zip(lowering.frame.loops[-1].variables, lowering.operands(node.args))
+        if value.expr is not py.name(name)
+    ]
+    if changed:
+        lowering.emit(py.assign([name for name, _ in changed], py.tuple([value for _, value in changed])))
+    lowering.emit(py.placed(ast.Continue()))
+    return kinds.NEVER
+
+
+def lower_each(lowering: Lowering, node: ir.Each) -> None:
+    py, source = lowering.py, lowering.atom(_source(lowering, node.source), "items")
+    items = [lowering.declare(item) for item in node.items]
+    lowering.rows.update(items)
+    body, weight, _ = _body(lowering, loop := OpenLoop([source.expr], []), node.body, DISCARD)
+    py.at = node.at
+    metered, is_list = py.call("each", source.expr, py.const(weight)), lowering.is_kind(source, kinds.LIST)
+    is_within_a_meter = lowering.frame.loops or not lowering.frame.is_entry  # a call is metered too
+    if is_within_a_meter and not loop.has_inner and source.kind & kinds.LIST:
+        is_short = py.compare(py.call("len", source.expr), "<=", py.const(SHORT_LIST))
+        lowering.weight += weight * SHORT_LIST
+        lowering.emit(py.for_(items, py.choose(py.all_(is_list, is_short), source.expr, metered), body))
+    else:
+        lowering.emit(py.for_(items, metered, body))
+
+
+def _source(lowering: Lowering, node: ir.Node) -> Value:
+    if type(node) is ir.Prim and node.builtin.name == "#span":  # which is no list, whatever it declares
+        return Value(prims.call(lowering, node, lowering.operands(node.args)).expr, kinds.OTHER)
+    return lowering.value(node)
+
+
+def _body(lowering: Lowering, loop: OpenLoop, node: ir.Node, to: Destination) -> tuple[Block, int, int]:
+    """Also gives the bytes that a turn may allocate, and the kind of the result."""
+    loops, before = lowering.frame.loops, lowering.weight
+    if loops:
+        loops[-1].has_inner = True
+    lowering.has_loops = True
+    for name in lowering.frame.assigned:  # a later turn may see another value
+        lowering.forget(name)
+    loops.append(loop)
+    with lowering.nested() as body:
+        lowering.unchecked = 0
+        kind = lowering.into(node, to)
+    loops.pop()
+    weight, lowering.weight = lowering.weight - before, before
+    return body, weight, kind
+
+
+def lower_versions(lowering: Lowering, node: ir.Versions, destination: Destination) -> int:
+    py, fast, before = lowering.py, node.fast, lowering.weight
+    with lowering.nested() as attempt:
+        match fast:
+            case ir.Let(bindings=[(None, ir.Guard(value=ir.Local() as item, kind=kinds.DICT))]):
+                # The test of the row is the switch too.
+                row, fast = lowering.value(item), fast.body
+                switch = lowering.at_start("row_type", py.name("dict"))
+                is_on = py.compare(py.call("type", row.expr), "is", py.name(switch))
+                lowering.narrow(row, kinds.DICT)
+            case _:
+                is_on = py.name(switch := lowering.at_start("fast", py.const(True)))
+        kind = lowering.into(fast, destination)
+        if not ends_in_jump(attempt):
+            attempt.append(py.placed(ast.Continue()))
+    py.at, misses = node.at, lowering.at_start("misses", py.const(0))
+    walked = [items for loop in lowering.frame.loops for items in loop.walked]
+    count = [
+        py.assign(misses, py.binary(py.name(misses), "+", py.const(1))),
+        py.if_(py.call("too_many", py.name(misses), *walked), [py.assign(switch, py.const(None))]),
+    ]
+    lowering.emit(py.if_(is_on, [py.try_(attempt, "KeyError", count)]))
+    weight, lowering.weight, lowering.unchecked = lowering.weight, before, 0
+    kind |= lowering.into(node.general, destination)
+    lowering.weight = max(weight, lowering.weight)
+    return kind
+
+
+def lower_guard(lowering: Lowering, node: ir.Guard) -> Value:
+    py, value = lowering.py, lowering.value(node.value)
+    admitted = value.kind & node.kind & kinds.TESTABLE
+    if not kinds.within(value.kind, node.kind) and admitted & ~kinds.NIL:
+        value, py.at, names = lowering.atom(value), node.at, type_names(admitted)
+        if len(names) == 1 or not value.kind & (kinds.OTHER | kinds.DECIMAL):
+            lowering.emit(py.if_(py.not_(lowering.is_kind(value, admitted)), [leave(lowering)]))
+            if value.kind & kinds.OTHER:
+                _note_guard(lowering, value, lowering.is_kind(value, admitted & ~kinds.NIL), py.call("leave"))
+        else:
+            _test_against_the_last(lowering, value, admitted, names)
+        value = lowering.narrow(value, admitted)
+    if type(value.expr) is ast.Name:
+        lowering.guarded[node] = value
+    return value
+
+
+def _test_against_the_last(lowering: Lowering, value: Value, admitted: int, names: list[str]) -> None:
+    """A column has mostly one type, so one comparison does, whichever that is."""
+    py = lowering.py
+    assert type(value.expr) is ast.Name
+    last = lowering.at_start(f"{value.expr.id}_type", py.name(names[0]))
+    types: list[ast.expr] = [*map(py.name, names)]
+    table = lowering.hoist(
+        ("types", *names), "_".join(names[:2]) + "_types", lambda: py.placed(ast.Dict([*types], types))
+    )
+    differs = py.compare(py.call("type", value.expr), "is not", py.name(last))
+    if admitted & kinds.NIL:
+        differs = py.all_(differs, py.compare(value.expr, "is not", py.const(None)))
+    lowering.emit(py.if_(differs, [py.assign(last, py.item(table, py.call("type", value.expr)))]))
+    same = py.compare(py.call("type", value.expr), "is", py.name(last))
+    _note_guard(lowering, value, same, py.assigned(last, py.item(table, py.call("type", value.expr))))
+    lowering.frame.known[-1].types[value.expr.id] = py.name(last)
+
+
+def _note_guard(lowering: Lowering, value: Value, passes: ast.expr, otherwise: ast.expr) -> None:
+    lowering.last_guard = LastGuard(lowering.block[-1], value.expr, passes, otherwise)
+
+
+def with_last_guard(lowering: Lowering, test: ast.expr) -> ast.expr:
+    """If `test` opens with `x is not None`, straight after the guard of `x`, the guard can be that test."""
+    py, guard = lowering.py, lowering.last_guard
+    if guard is None or not lowering.block or lowering.block[-1] is not guard.statement:
+        return test
+    first, *rest = test.values if type(test) is ast.BoolOp and type(test.op) is ast.And else [test]
+    match first:
+        case ast.Compare(left, [ast.IsNot()], [ast.Constant(None)]) if left is guard.value:
+            lowering.block.pop()
+            return py.all_(py.any_(guard.passes, py.all_(first, guard.otherwise)), *rest)
+    return test
+
+
+def leave(lowering: Lowering) -> ast.stmt:
+    return lowering.py.do(lowering.py.call("leave"))

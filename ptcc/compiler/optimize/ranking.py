@@ -1,0 +1,77 @@
+"""Sorts only the items that can come first, where no others are read.
+
+    (take 3 (sort-by f xs))
+
+A sample of the keys gives a cutoff that at least three items reach. One loop drops those that certainly
+do not, and the rest are sorted. If the key is a vector, its first part decides.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from ptcc.compiler import ir
+from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, nil, prim
+from ptcc.compiler.optimize.functions import named
+from ptcc.compiler.optimize.records import is_record
+
+_CHEAP: Final = frozenset({"get", "first", "second", "nth", "key", "val", "count", "-", "+", "*", "/", "abs"})
+_LARGEST_KEY: Final = 80
+
+
+def only_the_first(most: int, sorting: ir.Prim, *, may_repeat_keys: bool) -> Node:
+    """For a `#sort-by` that fusion has not yet seen."""
+    at, (_, keys, direction, _) = sorting.at, sorting.args
+    sorting.args[3] = Const(at, most)
+    loop = keys.value if type(keys) is ir.Pipeline else None
+    if not may_repeat_keys or type(loop) is not ir.Each or not _is_worth_repeating(loop.body):
+        return sorting
+    cutoff, family, bound, drops_nil, contenders = map(
+        Variable, ["cutoff", "family", "bound", "drops-nil", "contenders"]
+    )
+    sample, choice = _leading_keys(loop), _leading_keys(loop)
+    sample.source = prim(at, "#sample", sample.source, Const(at, most))
+    assert type(direction) is Const and type(choice.body) is ir.Yield
+    loses = Const(at, "<" if direction.value else ">")
+
+    def contend(key: Callable[[], Node]) -> Node:
+        is_beaten = prim(at, "#beaten?", Local(at, family), key(), loses, Local(at, bound))
+        is_last = ir.And(at, [prim(at, "nil?", key()), Local(at, drops_nil)])
+        return ir.If(
+            at, is_beaten, nil(at), ir.If(at, is_last, nil(at), ir.Yield(at, Local(at, choice.items[0])))
+        )
+
+    choice.body = named(choice.body.value, contend)
+    bindings: list[Binding] = [
+        (cutoff, prim(at, "#cutoff", ir.Pipeline(at, sample), Const(at, direction.value), Const(at, most))),
+        *[
+            (var, prim(at, "nth", Local(at, cutoff), Const(at, n)))
+            for n, var in enumerate([family, bound, drops_nil])
+        ],
+        (contenders, ir.Pipeline(at, choice)),
+    ]
+    sorting.args[0], loop.source = Local(at, contenders), Local(at, contenders)
+    return ir.Let(at, bindings, sorting)
+
+
+def _is_vector(key: Node) -> bool:
+    return is_record(key := ir.unwrapped(key)) and key.builtin.name == "vector"
+
+
+def _is_worth_repeating(step: Node) -> bool:
+    """With no cutoff a key is worked out twice, so it must be cheap, or else a vector."""
+    nodes = [*ir.walk(step)]
+    if type(step) is not ir.Yield or len(nodes) > _LARGEST_KEY:
+        return False
+    if any(type(node) in (ir.Each, ir.Loop, ir.Fn, ir.Call) for node in nodes):
+        return False
+    return _is_vector(step.value) or all(
+        ir.prim_name(node) in (None, "#sequential", *_CHEAP) for node in nodes
+    )
+
+
+def _leading_keys(loop: ir.Each) -> ir.Each:
+    copy = ir.clone(loop)
+    assert type(copy) is ir.Each and type(copy.body) is ir.Yield
+    if _is_vector(key := copy.body.value):
+        copy.body.value = prim(key.at, "first", key)
+    return copy
