@@ -109,6 +109,7 @@ class Meter(Clock):
         "awaits_receiver",
         "caller_queue",
         "give_way",
+        "has_huge_scalars",
         "longest_chunk",
         "next_check",
         "offset_tables",
@@ -125,7 +126,7 @@ class Meter(Clock):
         self.limits, self._inputs = limits, inputs
         self.started = self.next_check = monotonic()
         self.allowed, self.waited, self.stopped = limits.timeout, 0.0, None
-        self.longest_chunk = _LARGEST_CHUNK
+        self.longest_chunk, self.has_huge_scalars = _LARGEST_CHUNK, False
         self.awaits_receiver = False
         """Whether the run has met a decimal or a named tuple. If not, what leaves it needs no search."""
         self.room = limits.max_memory
@@ -165,13 +166,10 @@ class Meter(Clock):
         self.stacks.clear()
         self.offset_tables = self._account = None
 
-    @property
-    def has_huge_scalars(self) -> bool:
-        return self.longest_chunk < _LARGEST_CHUNK
-
     def shorten_chunks(self, most: int) -> None:
         """Compiled code compares strings and adds integers unmetered, so huge ones call for short chunks."""
         self.longest_chunk = max(min(self.longest_chunk, most), 1)
+        self.has_huge_scalars = True
 
     def check(self, size: int) -> None:
         """The slow half of `spend`. `size` bytes are about to be allocated."""

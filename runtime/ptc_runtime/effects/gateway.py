@@ -25,6 +25,7 @@ _adopted: Final = ADOPTED.get
 _NAMES: Final = frozenset({Keyword, str})
 _LOG_ENTRY_BYTES: Final = 512
 _LARGE_BYTES: Final = 2048
+_LARGE_COPIES: Final = 2 * _LARGE_BYTES
 _FEW_ARGUMENTS: Final = 8
 
 
@@ -67,8 +68,9 @@ def call_tool(name: str, arguments: dict[Any, Any], trusted: bool = False, cache
         ):
             room = meter.room
             logged, keywords = for_tool(arguments, tool._received, tool.keywords)
-            size, copied = estimate(logged), abs(room - meter.room)  # the second shows what a sample misses
-            if size > _LARGE_BYTES or copied > 2 * _LARGE_BYTES or meter.has_huge_scalars:
+            size = estimate(logged)
+            # What the copies spent shows a large part that the sample missed. A census may have added room.
+            if size > _LARGE_BYTES or meter.has_huge_scalars or not 0 <= room - meter.room <= _LARGE_COPIES:
                 require_writable(logged, f"the arguments of `{name}`")
             break
         keyword, kinds = binding.as_given.get(key) or (str(key), ())
