@@ -236,7 +236,8 @@ def test_a_failure_does_not_wait_for_a_later_read(run, hang):
     assert hang.threads[0].is_alive()
 
 
-def test_a_write_waits_for_reads_that_a_failure_left_behind(run):
+@pytest.mark.parametrize(("handler", "writes"), [("(tool/put)", 1), ("(pcalls tool/put tool/put)", 2)])
+def test_a_write_waits_for_reads_that_a_failure_left_behind(run, handler, writes):
     events, entered = [], threading.Event()
 
     def get(id):
@@ -248,8 +249,8 @@ def test_a_write_waits_for_reads_that_a_failure_left_behind(run):
         events.append("read")
 
     tools = {"get": read(get), "put": ptcc.Tool(lambda: events.append("write"), effect="write")}
-    assert run("(try (mapv #(tool/get {:id %}) [0 1]) (catch Exception e (tool/put)))", tools).ok
-    assert events == ["read", "write"]
+    assert run(f"(try (mapv #(tool/get {{:id %}}) [0 1]) (catch Exception e {handler}))", tools).ok
+    assert events == ["read", *["write"] * writes]
 
 
 @pytest.mark.parametrize(("of_tool", "of_run", "most"), [(3, 8, 3), (8, 2, 2), (1, 8, 1), (8, 1, 1)])

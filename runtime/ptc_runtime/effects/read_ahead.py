@@ -187,11 +187,11 @@ def _after_abandoned(call: Invocation, proceed: Callable[[], Any]) -> Any:
     caller, end = call.caller, monotonic() + WRITE_GRACE_SECONDS
     under_way = caller.gateway.reads_under_way
     if under_way and (call.effect != "read" or call.target.max_parallel is not None):
-        for ended, scope in under_way.copy().items():
-            if is_cancelled(scope):
+        scheduler = scheduler_of(caller.meter)
+        with scheduler.claim("abandoned reads", caller.scope):  # a mailbox is for one branch at a time
+            for ended in [ended for ended, scope in under_way.copy().items() if is_cancelled(scope)]:
                 seconds = min(max(end - monotonic(), 0), caller.meter.wall_time_left())
-                scheduler_of(caller.meter).sleep(ended, caller.scope, seconds)
-                scheduler_of(caller.meter).check(caller.scope)
+                scheduler.sleep(ended, caller.scope, seconds)
+                scheduler.check(caller.scope)
                 under_way.pop(ended, None)
-                ended.put(True)  # for any other branch that waits
     return proceed()
