@@ -23,6 +23,7 @@ TEMPLATES = {
     "R": [
         "(filter (fn [{o:O}] T) R)", "(remove (fn [{o:O}] T) R)", "(filter :opt R)", "(mapcat :lines R)",
         "(for [{o:O} R {p:O} (:lines {o}) :when T] {p})", "(map (fn [{o:O}] (assoc {o} :n N)) R)", "(keep :in R)",
+        "(map (fn [{o:O}] (assoc {o} :user-id N :opt M)) R)",
         "(map (fn [{o:O}] (merge {o} {{:s S :m N}})) R)", "(sort-by (fn [{o:O}] K) R)", "(take 4 (sort-by (fn [{o:O}] [M K]) > R))",
         "(sort-by (fn [{o:O}] (:s {o})) #(compare %2 %1) R)", "(take 1 (sort-by :n > R))", "(take 2 (sort-by :s R))", "(take 2 (sort-by (juxt :n :id) R))",
         "(distinct-by (fn [{o:O}] K) R)", "(take-while (fn [{o:O}] T) R)", '(take 2 (filter (fn [{o:O}] (= "a" (:s {o}))) R))',
@@ -52,7 +53,9 @@ TEMPLATES = {
         "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
         "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
     ],
-    "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)", "(sort V)"],
+    "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)",
+          "(for [[{x:N} {y:N}] (partition 2 1 V)] N)", "(mapcat identity (partition 3 1 V))", "(map #(%) (for [[{x:N} y] (partition 2 1 V)] (fn [] N)))",
+          "(for [{{:keys [n s user-id] {{m :n}} :in}} R :when (and s T) l (:lines O)] (+ (or n 0) (or m 0) (or user-id 0)))", "(sort V)"],
     "D": [
         "(frequencies (map (fn [{o:O}] K) R))", "(into {{}} (map (fn [{o:O}] [K A]) R))", "(into {{}} (keep (fn [{o:O}] (when T [K E])) R))",
         "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)",

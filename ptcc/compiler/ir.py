@@ -49,7 +49,7 @@ class Node:
         return self
 
     def rename(self, new: Rename) -> None:
-        """Replace each variable that this node itself binds or sets."""
+        """Replace each variable that this node itself binds."""
 
 
 @dataclass(slots=True, eq=False)
@@ -294,9 +294,6 @@ class Assign(_WithValue):
 
     var: Variable
 
-    def rename(self, new: Rename) -> None:
-        self.var = new(self.var)
-
 
 @dataclass(slots=True, eq=False)
 class Update(Node):
@@ -453,23 +450,28 @@ def recurs(root: Node) -> bool:
 
 def clone(root: Node) -> Node:
     """A copy that binds variables of its own."""
-    renamed: dict[Variable, Variable] = {}
+    return _Cloner().visit(root)
 
-    def visit(node: Node) -> Node:
+
+class _Cloner(dict[Variable, Variable]):
+    def __missing__(self, var: Variable) -> Variable:
+        return var
+
+    def visit(self, node: Node) -> Node:
         if type(node) is Local:
-            return Local(node.at, renamed.get(node.var, node.var))
-        return Const(node.at, node.value) if type(node) is Const else compound(node)
+            return Local(node.at, self.get(node.var, node.var))
+        return Const(node.at, node.value) if type(node) is Const else self._compound(node)
 
     @recursive
-    def compound(node: Node) -> Node:
+    def _compound(self, node: Node) -> Node:
         if type(node) is Prim:
-            return Prim(node.at, [visit(arg) for arg in node.args], node.builtin, node.kind)
+            return Prim(node.at, [self.visit(arg) for arg in node.args], node.builtin, node.kind)
         if type(node) is If:
-            return If(node.at, visit(node.test), visit(node.then), visit(node.otherwise))
+            return If(node.at, self.visit(node.test), self.visit(node.then), self.visit(node.otherwise))
+        if type(node) is Assign:
+            return Assign(node.at, self.visit(node.value), self[node.var])
         for var in node.binds():
-            renamed[var] = Variable(var.name, var.mutable, var.escapes, var.kind, var.assigned)
+            self[var] = Variable(var.name, var.mutable, var.escapes, var.kind, var.assigned)
         node = Let(node.at, node.bindings, node.body) if type(node) is Let else copy(node)
-        node.rename(lambda var: renamed.get(var, var))
-        return node.rewrite(visit)
-
-    return visit(root)
+        node.rename(self.__getitem__)
+        return node.rewrite(self.visit)

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from math import inf
 from time import monotonic
 from types import CodeType
@@ -247,8 +246,12 @@ class Compilation:
         return frozenset(given.get(canonical(name), name) for name in names)
 
     @cached_property
+    def _core_nodes(self) -> list[type]:
+        return [*map(type, ir.walk(self.core))]
+
+    @property
     def _optimizes(self) -> bool:
-        return self.request.optimize and not any(islice(ir.walk(self.core), _MOST_OPTIMIZED_NODES, None))
+        return self.request.optimize and len(self._core_nodes) <= _MOST_OPTIMIZED_NODES
 
     @property
     def exports(self) -> bool:
@@ -264,7 +267,7 @@ class Compilation:
                 program = optimize(
                     program, request.remembered, request.scalar_inputs(), exporting=self.exports
                 )
-            return limit_loop_nesting(program)
+            return limit_loop_nesting(program) if ir.Loop in self._core_nodes else program
 
     @cached_property
     def module(self) -> ast.Module:

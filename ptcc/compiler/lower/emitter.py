@@ -219,7 +219,7 @@ class Emitter:
     def type_of(self, atom: Value) -> ast.expr:
         """Of an atom that is not nil."""
         cached = self.frame.known[-1].types.get(atom.expr.id) if type(atom.expr) is ast.Name else None
-        return cached or self.py.call("type", atom.expr)
+        return cached or self.py.type_of(atom.expr)
 
     def is_kind(self, value: Value, wanted: int) -> ast.expr:
         """A test of an atom's exact type, which is a constant if its kind decides it."""
@@ -229,7 +229,7 @@ class Emitter:
         if not excluded & ~kinds.TESTABLE and len(type_names(excluded)) < len(type_names(possible)):
             return py.not_(self._is_one_of(value, excluded))
         if len(type_names(possible)) > 2 and wanted in _TYPE_SETS:  # two tests take no longer than a set's
-            return py.compare(py.call("type", value.expr), "in", py.name(_TYPE_SETS[wanted]))
+            return py.compare(py.type_of(value.expr), "in", py.name(_TYPE_SETS[wanted]))
         return self._is_one_of(value, possible)
 
     def _is_one_of(self, value: Value, kind: int) -> ast.expr:
@@ -257,7 +257,7 @@ class Emitter:
 
     def _is_native(self, atom: ast.expr) -> ast.expr:
         """If not, it may be the caller's own nil or false, such as `pandas.NA`."""
-        return self.py.compare(self.py.call("type", atom), "in", self.py.name("NATIVE"))
+        return self.py.compare(self.py.type_of(atom), "in", self.py.name("NATIVE"))
 
     def is_true(self, value: Value) -> ast.expr:
         """A Python boolean for Lisp's truth."""

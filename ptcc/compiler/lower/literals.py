@@ -71,7 +71,7 @@ def note(lowering: Lowering, node: ir.Prim) -> Value:
     if not kinds.within(value.kind, plain):
         last = lowering.at_start("noted", py.name("str"))
         record = [
-            py.assign(last, py.call("type", value.expr)),
+            py.assign(last, py.type_of(value.expr)),
             py.do(py.method(types.expr, "add", py.name(last))),
         ]
         is_new = py.compare(lowering.type_of(value), "is not", py.name(last))

@@ -31,7 +31,7 @@ def is_nil(lowering: Lowering, node: ir.Prim) -> Value:
 @inline("reduced?")
 def is_reduced(lowering: Lowering, node: ir.Prim) -> Value:
     py, (value,) = lowering.py, lowering.atoms(node.args)
-    return Value(py.compare(py.call("type", value.expr), "is", py.name("Reduced")), BOOL)
+    return Value(py.compare(py.type_of(value.expr), "is", py.name("Reduced")), BOOL)
 
 
 @inline(" ".join(_TYPE_TESTS))
@@ -71,7 +71,7 @@ def equals(lowering: Lowering, node: ir.Prim) -> Value | None:
     elif (kind := _evident_kind(operands, (STR, KEYWORD, NUM))) is not None:
         guard = _both(lowering, operands, kind)
     else:
-        same_type = py.compare(py.call("type", a.expr), "is", py.call("type", b.expr))
+        same_type = py.compare(py.type_of(a.expr), "is", py.type_of(b.expr))
         guard = py.all_(same_type, lowering.is_kind(a, kinds.SCALAR if a.kind == BOOL else STR | kinds.INT))
     return guarded(lowering, node, operands, guard, py.compare(a.expr, "!=" if differs else "==", b.expr))
 
@@ -101,15 +101,14 @@ def _ordered(lowering: Lowering, node: ir.Prim, operands: list[Value]) -> Value:
     py = lowering.py
 
     def test(values: list[Value]) -> ast.expr:
-        return py.compare(values[0].expr, *[part for v in values[1:] for part in (node.builtin.name, v.expr)])
+        return py.chained(node.builtin.name, [value.expr for value in values])
 
     unknown = [operand for operand in operands if not is_small_integer(operand)]
     if len(unknown) != 1 or not unknown[0].kind & kinds.FLOAT or not unknown[0].kind & kinds.OTHER:
         evident = _evident_kind(operands, (STR, NUM))
         guard = py.any_(*[_both(lowering, operands, kind) for kind in ([evident] if evident else [NUM, STR])])
         if not evident and all(kinds.within(operand.kind, NUM | STR | NIL) for operand in operands):
-            first, *others = map(lowering.type_of, operands)
-            are_alike = py.compare(first, *[part for other in others for part in ("is", other)])
+            are_alike = py.chained("is", [*map(lowering.type_of, operands)])
             guard = py.any_(
                 py.all_(*[lowering.is_kind(operand, ~NIL) for operand in operands], are_alike), guard
             )
@@ -143,7 +142,7 @@ def is_beaten(lowering: Lowering, node: ir.Prim) -> Value:
     py, (family, key, _, best) = lowering.py, lowering.atoms(node.args)
     loses = node.args[2]
     assert type(loses) is ir.Const
-    is_kin = py.compare(py.call("type", key.expr), "in", family.expr)
+    is_kin = py.compare(py.type_of(key.expr), "in", family.expr)
     return Value(py.all_(is_kin, py.compare(key.expr, loses.value, best.expr)), BOOL)
 
 
@@ -151,5 +150,5 @@ def is_beaten(lowering: Lowering, node: ir.Prim) -> Value:
 def family(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
     types, key, _ = (operand.expr for operand in operands)
-    stays = py.all_(py.compare(py.call("type", key), "in", types), py.compare(key, "==", key))
+    stays = py.all_(py.compare(py.type_of(key), "in", types), py.compare(key, "==", key))
     return guarded(lowering, node, operands, stays, types)

@@ -23,6 +23,7 @@ from ptcc.compiler import ir, kinds
 from ptcc.compiler.lower import prims
 from ptcc.compiler.lower.emitter import OpenLoop, Value, type_names
 from ptcc.compiler.lower.lowering import DISCARD, Destination, LastGuard, Lowering
+from ptcc.compiler.lower.numbers import WORD
 from ptcc.compiler.lower.py import Block, ends_in_jump
 
 SHORT_LIST: Final = 8
@@ -35,6 +36,8 @@ def lower_loop(lowering: Lowering, node: ir.Loop, destination: Destination) -> i
         names.append(lowering.declare(var))
         lowering.into(start, Destination(names[-1]))
     turn = lowering.declare(node.driver[0]) if node.driver else lowering.local("turn")
+    if node.driver and _counts_from_a_constant(node.driver[1]):
+        lowering.small.add(py.name(turn))
     inner = destination._replace(breaks=not destination.returns)
     body, weight, kind = _body(lowering, OpenLoop(walked, names), node.body, inner)
     if type(body[-1]) is ast.Continue:
@@ -65,6 +68,8 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
     py, source = lowering.py, lowering.atom(_source(lowering, node.source), "items")
     items = [lowering.declare(item) for item in node.items]
     lowering.rows.update(items)
+    if _counts_from_a_constant(node.source):
+        lowering.small.add(py.name(items[0]))
     body, weight, _ = _body(lowering, loop := OpenLoop([source.expr], []), node.body, DISCARD)
     py.at = node.at
     metered, is_list = py.call("each", source.expr, py.const(weight)), lowering.is_kind(source, kinds.LIST)
@@ -72,9 +77,20 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
     if is_within_a_meter and not loop.has_inner and source.kind & kinds.LIST:
         is_short = py.compare(py.call("len", source.expr), "<=", py.const(SHORT_LIST))
         lowering.weight += weight * SHORT_LIST
-        lowering.emit(py.for_(items, py.choose(py.all_(is_list, is_short), source.expr, metered), body))
+        statement = py.for_(items, py.choose(py.all_(is_list, is_short), source.expr, metered), body)
+        if not lowering.frame.loops:  # in a tree, most nodes have no children
+            statement = py.if_(py.any_(py.not_(is_list), source.expr), [statement])
+        lowering.emit(statement)
     else:
         lowering.emit(py.for_(items, metered, body))
+
+
+def _counts_from_a_constant(source: ir.Node) -> bool:
+    """No run is long enough to count from there to an integer that is slow to multiply by."""
+    if type(source) is not ir.Prim or source.builtin.name != "#span" or len(source.args) > 2:
+        return False
+    start = source.args[0].value if type(source.args[0]) is ir.Const else None
+    return len(source.args) == 1 or (type(start) is int and abs(start) < WORD)
 
 
 def _source(lowering: Lowering, node: ir.Node) -> Value:
@@ -108,7 +124,7 @@ def lower_versions(lowering: Lowering, node: ir.Versions, destination: Destinati
                 # The test of the row is the switch too.
                 row, fast = lowering.value(item), fast.body
                 switch = lowering.at_start("row_type", py.name("dict"))
-                is_on = py.compare(py.call("type", row.expr), "is", py.name(switch))
+                is_on = py.compare(py.type_of(row.expr), "is", py.name(switch))
                 lowering.narrow(row, kinds.DICT)
             case _:
                 is_on = py.name(switch := lowering.at_start("fast", py.const(True)))
@@ -154,12 +170,12 @@ def _test_against_the_last(lowering: Lowering, value: Value, admitted: int, name
     table = lowering.hoist(
         ("types", *names), "_".join(names[:2]) + "_types", lambda: py.placed(ast.Dict([*types], types))
     )
-    differs = py.compare(py.call("type", value.expr), "is not", py.name(last))
+    differs = py.compare(py.type_of(value.expr), "is not", py.name(last))
     if admitted & kinds.NIL:
         differs = py.all_(differs, py.compare(value.expr, "is not", py.const(None)))
-    lowering.emit(py.if_(differs, [py.assign(last, py.item(table, py.call("type", value.expr)))]))
-    same = py.compare(py.call("type", value.expr), "is", py.name(last))
-    _note_guard(lowering, value, same, py.assigned(last, py.item(table, py.call("type", value.expr))))
+    lowering.emit(py.if_(differs, [py.assign(last, py.item(table, py.type_of(value.expr)))]))
+    same = py.compare(py.type_of(value.expr), "is", py.name(last))
+    _note_guard(lowering, value, same, py.assigned(last, py.item(table, py.type_of(value.expr))))
     lowering.frame.known[-1].types[value.expr.id] = py.name(last)
 
 

@@ -56,6 +56,8 @@ class Lowering(Emitter, ABC):
         """Locals that hold an item of a sequence or a parameter, and so are likely to be maps."""
         self.widths: dict[ast.expr, int] = {}
         """Locals that hold either nil or a vector of so many items."""
+        self.small: set[ast.expr] = set()
+        """Locals that hold a counter."""
         self.guarded: dict[Node, Value] = {}
         self.last_guard: LastGuard | None = None
 

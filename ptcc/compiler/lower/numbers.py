@@ -90,7 +90,12 @@ def multiply(lowering: Lowering, node: ir.Prim) -> Value | None:
         operands = [product := lowering.atom(product), factor]
         # Only two huge integers make a product that needs metering.
         tested = product if literal(product) is not None else factor
-        cheap = py.const(True) if not product.kind & factor.kind & INT else is_small(lowering, tested)
+        has_counter = not lowering.small.isdisjoint([product.expr, factor.expr])
+        cheap = (
+            py.const(True)
+            if has_counter or not product.kind & factor.kind & INT
+            else is_small(lowering, tested)
+        )
         if type(cheap) is not ast.Constant:
             cheap = py.any_(*[lowering.is_kind(operand, FLOAT) for operand in operands], cheap)
         product = guarded(lowering, node, operands, cheap, py.binary(product.expr, "*", factor.expr))

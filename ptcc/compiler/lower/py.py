@@ -18,6 +18,7 @@ _OPERATORS: Final[dict[str, Any]] = {
     "and": ast.And(), "or": ast.Or(), "not": ast.Not(), "negate": ast.USub(),
 }  # fmt: skip
 _OPPOSITES: Final = {ast.Is: "is not", ast.IsNot: "is", ast.In: "not in", ast.NotIn: "in"}
+_FOLDED: Final = frozenset({ast.Constant, ast.BinOp, ast.UnaryOp})
 _FUNCTION_EXTRAS: Final[dict[str, Any]] = (
     {"type_params": []} if "type_params" in ast.FunctionDef._fields else {}
 )
@@ -28,17 +29,20 @@ class Py:
         self.size = 0
         """How many nodes have been made."""
         self.at: Span = START
+        # What cannot fail needs no position of its own, so one node serves for all its uses.
         self._names: dict[str, ast.Name] = {}
+        self._types: dict[ast.expr, ast.expr] = {}
+        self._true, self._false, self._none = (
+            self.placed(ast.Constant(value)) for value in (True, False, None)
+        )
 
     def placed(self, node: N) -> N:
         self.size += 1
         located: Any = node
-        located.lineno = located.end_lineno = self.at.line
-        located.col_offset = located.end_col_offset = self.at.column - 1
+        located.lineno, located.col_offset = self.at.line, self.at.column - 1  # it ends where it starts
         return node
 
     def name(self, identifier: str) -> ast.Name:
-        # Reading a name cannot fail, so one node serves for all its uses.
         if (node := self._names.get(identifier)) is None:
             node = self._names[identifier] = self.placed(ast.Name(identifier, LOAD))
         return node
@@ -47,7 +51,14 @@ class Py:
         return identifier in self._names
 
     def const(self, value: Any) -> ast.expr:
+        if value is None or type(value) is bool:
+            return self._none if value is None else self._true if value else self._false
         return self.placed(ast.Constant(value))
+
+    def type_of(self, atom: ast.expr) -> ast.expr:
+        if (node := self._types.get(atom)) is None:
+            node = self._types[atom] = self.call("type", atom)
+        return node
 
     def call(self, function: str | ast.expr, *args: ast.expr) -> ast.expr:
         return self.placed(
@@ -65,7 +76,7 @@ class Py:
 
     def _unremarked(self, operand: ast.expr) -> ast.expr:
         """Python warns of a literal that is indexed or tested with `is`, even in code that never runs."""
-        if not _is_literal(operand):
+        if type(operand) not in _FOLDED or not _is_literal(operand):
             return operand
         return self.placed(ast.IfExp(self.const(True), operand, self.const(None)))
 
@@ -75,14 +86,19 @@ class Py:
     def negated(self, operand: ast.expr) -> ast.expr:
         return self.placed(ast.UnaryOp(_OPERATORS["negate"], operand))
 
-    def compare(self, left: ast.expr, *chain: Any) -> ast.expr:
-        """`chain` is operators and operands in turn."""
-        others = list(chain[1::2])
-        if chain[0] in ("is", "is not"):
+    def compare(self, left: ast.expr, operator: str, right: ast.expr, *more: Any) -> ast.expr:
+        """`more` is further operators and operands in turn."""
+        if operator == "is" or operator == "is not":
             left = self._unremarked(left)
-            if not (type(others[0]) is ast.Constant and type(others[0].value) in (bool, type(None))):
-                others[0] = self._unremarked(others[0])
-        return self.placed(ast.Compare(left, [_OPERATORS[op] for op in chain[::2]], others))
+            right = right if right in (self._none, self._true, self._false) else self._unremarked(right)
+        node = ast.Compare(left, [_OPERATORS[operator]], [right])
+        if more:
+            node.ops += map(_OPERATORS.__getitem__, more[::2])
+            node.comparators += more[1::2]
+        return self.placed(node)
+
+    def chained(self, operator: str, operands: list[ast.expr]) -> ast.expr:
+        return self.placed(ast.Compare(operands[0], [_OPERATORS[operator]] * (len(operands) - 1), operands[1:]))
 
     def not_(self, test: ast.expr) -> ast.expr:
         if type(test) is ast.Constant:

@@ -67,7 +67,13 @@ def concatenate(lowering: Lowering, node: ir.Prim) -> Value | None:
 def string_method(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands, name = lowering.py, lowering.atoms(node.args), node.builtin.name
     string, *parts = operands
-    guard = py.all_(_is_short(lowering, string), *[lowering.is_kind(part, STR) for part in parts])
+    # To test one end takes no longer than the part is.
+    is_cheap = (
+        lowering.is_kind(string, STR)
+        if "-with" in name and type(parts[0].expr) is ast.Constant
+        else _is_short(lowering, string)
+    )
+    guard = py.all_(is_cheap, *[lowering.is_kind(part, STR) for part in parts])
     if name == "includes?":
         return guarded(lowering, node, operands, guard, py.compare(parts[0].expr, "in", string.expr))
     lowering.weight += 0 if parts else _STRING_BYTES

@@ -18,9 +18,10 @@ from ptc_runtime.values import Keyword
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.collectors import fresh
-from ptcc.compiler.optimize.facts import FOREIGN, Facts, Site
+from ptcc.compiler.optimize.facts import Facts
 from ptcc.compiler.optimize.functions import shared
 from ptcc.compiler.optimize.records import is_record, is_selection, keys_set_by
+from ptcc.compiler.optimize.sites import FOREIGN, Site
 
 _LITERALS: Final = frozenset({"vector", "hash-map"})
 _FROM_FIRST_OPERAND: Final = frozenset(

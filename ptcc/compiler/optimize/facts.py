@@ -1,24 +1,32 @@
 """The one analysis of values: for each, its kind, and which of the program's own collections it can be.
 
-A `Site` stands for all the collections that one place in the program builds. It has facts for what they
-hold, and says whether code that is not followed here can get at them. The caller's data, and whatever
-a builtin makes, is `FOREIGN`. The analysis ignores the order of events, and runs until nothing grows.
+It ignores the order of events, and goes over the program until no fact grows. `sites` has the facts.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Final, NamedTuple
+from typing import Final
 
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Const, Local, Node, Variable
-from ptcc.compiler.kinds import ANY, INT, LIST, NEVER, NIL, NUM, OTHER, OWN_DICT, SET, STR
+from ptcc.compiler.kinds import ANY, INT, LIST, NIL, NUM, OTHER, OWN_DICT, SET, STR
 from ptcc.compiler.optimize.records import is_selection
+from ptcc.compiler.optimize.sites import (
+    FOREIGN,
+    NOTHING,
+    UNKNOWN,
+    Cell,
+    Fact,
+    Site,
+    cell_name,
+    constant_key,
+    has_key,
+    of_kind,
+    reached_from,
+)
 from ptcc.compiler.optimize.survey import declared_result
 
 _MOST_ROUNDS: Final = 10
 _MOST_NAMES: Final = 32
-_HOLDS_PARTS: Final = ANY & ~(kinds.SCALAR | kinds.KEYWORD)
 _LOOK_ONLY: Final = frozenset(
     {"count", "empty?", "nil?", "some?", "not", "boolean", "reduced?", "#end?", "#expect-map"}
 )
@@ -30,75 +38,6 @@ _SUBSETS: Final = {
 }
 """Builtins that give some of the items of one operand, and look into none."""
 _REMOVALS: Final = frozenset({"#dissoc!", "#disj!", "#pop!"})
-
-
-class Fact(NamedTuple):
-    kind: int
-    sites: frozenset["Site"] = frozenset()
-
-    def __or__(self, other: "Fact") -> "Fact":
-        return Fact(self.kind | other.kind, self.sites | other.sites)
-
-    def without(self, kind: int) -> "Fact":
-        return Fact(self.kind & ~kind, self.sites)
-
-
-NOTHING: Final = Fact(NEVER)
-
-
-class Cell:
-    """A fact that only grows."""
-
-    __slots__ = ("fact", "read_in")
-
-    def __init__(self) -> None:
-        self.fact = NOTHING
-        self.read_in = 0
-        """The latest round that read it."""
-
-
-@dataclass(slots=True, eq=False)
-class Site:
-    kind: int
-    """`LIST`, `OWN_DICT` or `SET`; or `ANY` for a changed copy of a foreign value."""
-    always: set[object] = field(default_factory=set)
-    """The constant keys or positions that are certainly there."""
-    named: dict[object, Cell] = field(default_factory=dict)
-    """What is stored under each constant key. Spellings that can find one another share a cell."""
-    unnamed: Cell = field(default_factory=Cell)
-    parts: Cell = field(default_factory=Cell)
-    """Both together."""
-    keys: Cell = field(default_factory=Cell)
-    spellings: set[str] = field(default_factory=set)
-    stores: dict[Node, int] = field(default_factory=dict)
-    """The nodes that put something into it, each with its depth of loops."""
-    readers: set[Node] = field(default_factory=set)
-    """Those that take something out."""
-    is_returned: bool = False
-    escapes: bool = False
-    """Is given to a builtin, a function or a definition, which may keep it or look at all of it."""
-    shows_keys: bool = False
-    has_other_parts: bool = False
-    """Holds more than its `stores` show."""
-
-
-FOREIGN: Final = Site(ANY)
-UNKNOWN: Final = Fact(ANY, frozenset({FOREIGN}))
-_PLAIN: Final = {kind: Fact(kind) for kind in (NIL, kinds.BOOL, INT, kinds.FLOAT, NUM, STR, kinds.KEYWORD)}
-
-
-def _of_kind(kind: int) -> Fact:
-    return _PLAIN.get(kind) or (Fact(kind, UNKNOWN.sites) if kind & _HOLDS_PARTS else Fact(kind))
-
-
-def _name_of(key: Node | None) -> object:
-    """A constant key, or None."""
-    is_name = type(key) is Const and (isinstance(key.value, str) or type(key.value) is int)
-    return key.value if type(key) is Const and is_name else None
-
-
-def _cell_name(name: object) -> object:
-    return name.replace("-", "_") if isinstance(name, str) else name
 
 
 class Facts:
@@ -129,17 +68,17 @@ class Facts:
             self._give_up()
         for var, cell in self._cells.items():
             var.kind = cell.fact.kind
-        for site in _reached_from(result.sites):
+        for site in reached_from(result.sites):
             site.is_returned = True
         kept = [site for site in self._sites.values() if site.escapes or (site.is_returned and not exporting)]
-        for site in _reached_from(kept):
+        for site in reached_from(kept):
             site.escapes = True
 
     def of_value(self, node: Node) -> Fact:
         """Anything, but for an atom and the nodes in `of`."""
         if type(node) is Local:
             return self._cells[node.var].fact
-        return _of_kind(kinds.of_constant(node.value)) if type(node) is Const else self.of.get(node, UNKNOWN)
+        return of_kind(kinds.of_constant(node.value)) if type(node) is Const else self.of.get(node, UNKNOWN)
 
     def name(self, var: Variable, value: Node) -> None:
         """For a variable that a later pass binds, outside all loops."""
@@ -185,7 +124,7 @@ class Facts:
             cell = self._cells[node.var]
             cell.read_in = self._round
             return cell.fact if self._owners[node.var] is self._function else self._escape(cell.fact)
-        return _of_kind(kinds.of_constant(node.value)) if type(node) is Const else self._compound(node)
+        return of_kind(kinds.of_constant(node.value)) if type(node) is Const else self._compound(node)
 
     @recursive
     def _compound(self, node: Node) -> Fact:
@@ -205,10 +144,10 @@ class Facts:
             case ir.Assign():
                 node.var.assigned = True
                 self._set(node.var, self.visit(node.value), node.value)
-                return _PLAIN[NIL]
+                return of_kind(NIL)
             case ir.Each():
                 self._each(node)
-                return _PLAIN[NIL]
+                return of_kind(NIL)
             case ir.Update():
                 fact = self.of[node] = self._update(node)
                 node.kind = fact.kind
@@ -261,7 +200,7 @@ class Facts:
         for var in node.items:
             self._set(var, item, node)
         if ir.prim_name(node.source) == "#tallied":
-            self._cells[node.items[1]].fact = _PLAIN[INT]
+            self._cells[node.items[1]].fact = of_kind(INT)
         self.visit(node.body)
         self._depth -= 1
 
@@ -283,9 +222,9 @@ class Facts:
         if type(source) is ir.Prim and source.builtin.name == "#span":
             start = self.of_value(source.args[0]).kind if len(source.args) > 1 else INT
             step = self.of_value(source.args[2]).kind if len(source.args) > 2 else INT
-            return _PLAIN[INT if kinds.within(start | step, INT) else NUM]
+            return of_kind(INT if kinds.within(start | step, INT) else NUM)
         if type(source) is ir.Prim and declared_result(source) == "vec(str)":
-            return _PLAIN[STR]
+            return of_kind(STR)
         return self._items(loop, sequence)
 
     # Collections
@@ -296,7 +235,7 @@ class Facts:
         return Fact(kind, frozenset({site}))
 
     def _items(self, reader: Node, sequence: Fact) -> Fact:
-        result = _PLAIN[STR] if sequence.kind & STR else NOTHING
+        result = of_kind(STR) if sequence.kind & STR else NOTHING
         for site in sequence.sites:
             if site is not FOREIGN:
                 site.readers.add(reader)
@@ -319,7 +258,7 @@ class Facts:
 
     def _part(self, node: Node, whole: Fact, name: object, default: Fact) -> Fact:
         self.targets[node] = whole
-        result = _PLAIN[STR] if whole.kind & STR else NOTHING
+        result = of_kind(STR) if whole.kind & STR else NOTHING
         for site in whole.sites:
             if site is not FOREIGN:
                 site.readers.add(node)
@@ -328,7 +267,7 @@ class Facts:
             elif name is None:
                 result |= self._read(site.parts)
             else:
-                cell = site.named.get(key := _cell_name(name)) or site.named.setdefault(key, Cell())
+                cell = site.named.get(key := cell_name(name)) or site.named.setdefault(key, Cell())
                 result |= self._read(cell) | self._read(site.unnamed)
         return result if has_key(whole, name) else result | default
 
@@ -337,11 +276,11 @@ class Facts:
         if name is None or len(site.spellings) > _MOST_NAMES:
             self._add(site.unnamed, value)
         else:
-            self._add(site.named.get(key := _cell_name(name)) or site.named.setdefault(key, Cell()), value)
+            self._add(site.named.get(key := cell_name(name)) or site.named.setdefault(key, Cell()), value)
 
     def _store(self, node: Node, target: Fact, key: Node | None, label: Fact, value: Fact) -> None:
         """`label` is the fact for `key`."""
-        self.targets[node], name = target, _name_of(key)
+        self.targets[node], name = target, constant_key(key)
         self._escape(label)
         for site in target.sites:
             if site.kind & SET:
@@ -363,7 +302,7 @@ class Facts:
         """The collection that a change goes into, and which it gives."""
         if in_place and kinds.within(target.kind, kinds.BUILT):
             return target
-        is_record = kinds.within(target.kind, OWN_DICT) and isinstance(_name_of(key), str)
+        is_record = kinds.within(target.kind, OWN_DICT) and isinstance(constant_key(key), str)
         if is_record and all(
             site is not FOREIGN and not self._read(site.unnamed).kind for site in target.sites
         ):
@@ -377,7 +316,7 @@ class Facts:
 
     def _update(self, node: ir.Update) -> Fact:
         target, label, default = map(self.visit, (node.target, node.key, node.default))
-        old = self._part(node, target, _name_of(node.key), default)
+        old = self._part(node, target, constant_key(node.key), default)
         self._set(node.old, old if node.drafts is None else self._escape(old) | UNKNOWN, node)
         value = self.visit(node.value)
         result = self._changed(node, target, in_place=node.in_place, key=node.key)
@@ -391,9 +330,11 @@ class Facts:
         operands = [self.visit(arg) for arg in args]
         if name == "get" or (name == "nth" and self.are_vectors(operands[0])):
             self._escape(operands[1])
-            return self._part(node, operands[0], _name_of(args[1]), operands[2] if args[2:] else _PLAIN[NIL])
+            return self._part(
+                node, operands[0], constant_key(args[1]), operands[2] if args[2:] else of_kind(NIL)
+            )
         if name in _POSITIONS and self.are_vectors(operands[0]):
-            return self._part(node, operands[0], _POSITIONS[name], _PLAIN[NIL])
+            return self._part(node, operands[0], _POSITIONS[name], of_kind(NIL))
         if name in _BUILDERS and (built := _BUILDERS[name](self, node, operands)) is not None:
             return built
         followed = 0 if name in _LOOK_ONLY or name == "contains?" else None
@@ -406,7 +347,7 @@ class Facts:
         return (
             self._subset(node, operands[followed], kind)
             if name in _SUBSETS and followed is not None
-            else _of_kind(kind)
+            else of_kind(kind)
         )
 
     @staticmethod
@@ -427,7 +368,9 @@ class Facts:
     def _selection(self, node: ir.Prim) -> Fact:
         whole, result = self.visit(node.args[0]), self._new(node, OWN_DICT)
         for key in node.args[1].children():
-            self._store(node, result, key, self.visit(key), self._part(node, whole, _name_of(key), NOTHING))
+            self._store(
+                node, result, key, self.visit(key), self._part(node, whole, constant_key(key), NOTHING)
+            )
         return result
 
     def _vector(self, node: ir.Prim, operands: list[Fact]) -> Fact:
@@ -447,8 +390,8 @@ class Facts:
         (site,) = (result := self._new(node, OWN_DICT)).sites
         for key, label, value in zip(node.args[::2], operands[::2], operands[1::2]):
             self._store(node, result, key, label, value)
-        if is_new and None not in (names := {*map(_name_of, node.args[::2])}):
-            site.always.update(names if len({*map(_cell_name, names)}) == len(names) else ())
+        if is_new and None not in (names := {*map(constant_key, node.args[::2])}):
+            site.always.update(names if len({*map(cell_name, names)}) == len(names) else ())
         return result
 
     def _set_literal(self, node: ir.Prim, operands: list[Fact]) -> Fact:
@@ -495,8 +438,8 @@ class Facts:
         return target if node.builtin.name != "#pop!" and kinds.within(target.kind, kinds.BUILT) else None
 
     def _tally(self, node: ir.Prim, operands: list[Fact]) -> Fact:
-        self._store(node, operands[0], node.args[1], operands[1], _PLAIN[INT])
-        return _PLAIN[NIL]
+        self._store(node, operands[0], node.args[1], operands[1], of_kind(INT))
+        return of_kind(NIL)
 
     def _group(self, node: ir.Prim, operands: list[Fact]) -> Fact:
         (site,) = (group := self._new(node, LIST)).sites
@@ -504,22 +447,7 @@ class Facts:
         self.groups[node] = site
         self._put(site, None, operands[2])
         self._store(node, operands[0], node.args[1], operands[1], group)
-        return _PLAIN[NIL]
-
-
-def _reached_from(sites: Iterable[Site]) -> set[Site]:
-    pending, reached = [*sites], set[Site]()
-    while pending:
-        if (site := pending.pop()) is not FOREIGN and site not in reached:
-            reached.add(site)
-            pending += site.parts.fact.sites
-    return reached
-
-
-def has_key(whole: Fact, name: object) -> bool:
-    """Whether it is certainly a dict or a list that has this constant key or position."""
-    is_native = kinds.within(whole.kind, LIST) or kinds.within(whole.kind, OWN_DICT)
-    return name is not None and is_native and all(name in site.always for site in whole.sites)
+        return of_kind(NIL)
 
 
 _BUILDERS: Final = {

@@ -229,14 +229,13 @@ def _in_place_of(wrapped: Node, tail: Node) -> Node:
     return wrapped
 
 
+@recursive
 def _fed(statement: Node, consume: Consume) -> Node:
-    @recursive
-    def visit(node: Node) -> Node:
-        if type(node) is ir.Yield:
-            return consume(node.value)
-        return node if type(node) in (Local, Const, ir.Prim, ir.Fn) else node.rewrite(visit)
-
-    return visit(statement)
+    if type(statement) is ir.Yield:
+        return consume(statement.value)
+    if type(statement) in (Local, Const, ir.Prim, ir.Fn):
+        return statement
+    return statement.rewrite(lambda part: _fed(part, consume))
 
 
 def _materialized(node: Node) -> Node:

@@ -17,38 +17,18 @@ from typing import Final
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.kinds import ANY, DICT, LIST, NIL, NUM, OTHER, OWN_KEY, SCALAR, STR, TESTABLE
-from ptcc.compiler.optimize.records import is_selection
+from ptcc.compiler.kinds import ANY, DICT, NIL, OTHER, OWN_KEY, TESTABLE
+from ptcc.compiler.optimize.collectors import count_in
+from ptcc.compiler.optimize.expectations import expected_kinds
+from ptcc.compiler.optimize.records import is_selection, name_in
 from ptcc.compiler.optimize.survey import Survey, called_operands
 
 _LARGEST_BODY: Final = 500
 _LARGEST_EXIT: Final = 12
+_FEWEST_TURNS: Final = 100
 _MOST_COPIED: Final = 2000
 _DEEPEST_LOOP: Final = 6
 
-_NUMBER: Final = NUM | NIL
-_TEXT: Final = STR | NIL
-_VECTOR: Final = LIST | NIL
-_ORDERED: Final = NUM | STR | NIL
-_EXPECTED: Final = {
-    name: expected
-    for names, expected in {
-        "+ - * / inc dec mod rem quot abs int long double zero? pos? neg? even? odd?": [NUM],
-        "#add-unless-nil": [_NUMBER],
-        "upper-case lower-case trim starts-with? ends-with? includes?": [STR],
-        "subs split": [STR, ANY],
-        "parse-long": [_TEXT, ANY],
-        "first second nth last peek key val #sequential #splice": [_VECTOR, ANY],
-        "#item-at #next-at #exhausted?": [_VECTOR, ANY],
-        "count empty?": [LIST | STR | DICT | kinds.SET | NIL],
-        "not boolean nil? some?": [TESTABLE],
-        "get contains? #assoc! #add! #tally! #group!": [ANY, OWN_KEY, ANY],
-        "#first?": [ANY, ANY, OWN_KEY],
-    }.items()
-    for name in names.split()
-}
-"""For each operand, the kinds that the builtin's inline form takes. The last stands for any further ones."""
-_COMPARISONS: Final = frozenset({"<", "<=", ">", ">=", "max", "min"})
 _NIL_TESTS: Final = frozenset({"not", "boolean", "nil?", "some?"})
 _NEW_COLLECTIONS: Final = frozenset({"#fresh", "#own", "#groups", "select-keys", "assoc"})
 
@@ -58,34 +38,32 @@ class _Unsuited(Exception):
 
 
 def place_guards(program: Node, survey: Survey) -> Node:
-    if not survey.has_loops or survey.hides_effects:
-        return program
-    room = _MOST_COPIED
+    return _Pass(survey).visit(program, 0) if survey.has_loops and not survey.hides_effects else program
+
+
+class _Pass:
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._room = survey, _MOST_COPIED
 
     @recursive
-    def visit(node: Node, depth: int) -> Node:
-        nonlocal room
+    def visit(self, node: Node, depth: int) -> Node:
+        general = None
         if type(node) is ir.Each or type(node) is ir.Loop:
-            depth += 1
-            if (body := _Body(node, room)).is_worth_copying(depth) and (
-                fast := _Speculator(body, survey).fast()
-            ):
-                room -= body.size
+            body, depth = _Body(node, self._room), depth + 1
+            if body.is_worth_copying(depth) and (fast := _Speculator(body, self._survey).fast()):
+                self._room -= body.size
                 general, node.body = node.body, fast
-                node.rewrite(lambda child: visit(child, depth))
-                node.body = ir.Versions(node.at, node.body, general)
-                return node
         elif type(node) is ir.Fn:
             depth = 0
-        return node.rewrite(lambda child: child if type(child) in (Local, Const) else visit(child, depth))
-
-    return visit(program, 0)
+        node.rewrite(lambda child: child if type(child) in (Local, Const) else self.visit(child, depth))
+        if general is not None:
+            assert isinstance(node, ir.Each | ir.Loop)
+            node.body = ir.Versions(node.at, node.body, general)
+        return node
 
 
 def _field_name(node: Node) -> str | None:
-    if type(node) is ir.Prim and node.builtin.name == "get" and type(key := node.args[1]) is Const:
-        return key.value if isinstance(key.value, str) else None
-    return None
+    return name_in(node.args[1]) if type(node) is ir.Prim and node.builtin.name == "get" else None
 
 
 class _Body:
@@ -120,7 +98,7 @@ class _Body:
     def is_worth_copying(self, depth: int) -> bool:
         """The loops in a general version have no fast one, so a loop around long ones is left as it is."""
         fits = self.size <= self._room and depth + self._loops <= _DEEPEST_LOOP
-        return fits and (self.has_rows or not self._loops)
+        return fits and not _is_short(self.loop) and (self.has_rows or not self._loops)
 
     def optional_fields(self) -> set[str | None]:
         """Those that the program tests for nil, and so expects some rows to lack."""
@@ -134,6 +112,14 @@ class _Body:
                 else:
                     names.add(_field_name(node))
         return names
+
+
+def _is_short(loop: ir.Each | ir.Loop) -> bool:
+    source = ir.unwrapped(loop.source) if type(loop) is ir.Each else None
+    if type(source) is not ir.Prim:
+        return False
+    count = count_in(source.args[:1]) if source.builtin.name == "take" else None
+    return source.builtin.name == "#sample" or (count is not None and count < _FEWEST_TURNS)
 
 
 def _is_current(node: Node, item: Variable | None) -> bool:
@@ -355,23 +341,13 @@ class _Speculator:
         return node
 
     def _expected(self, node: ir.Prim, wanted: int) -> list[int]:
-        name, known = node.builtin.name, [self._kind(arg) for arg in node.args]
-        has_text, has_number = (any(kinds.within(kind, among) for kind in known) for among in (STR, NUM))
-        if name in _COMPARISONS:
-            return [_TEXT if has_text else _NUMBER if has_number else _ORDERED]
-        if name == "=" or name == "not=":
-            if has_text or kinds.BOOL in known:
-                return [SCALAR]
-            return [ANY if kinds.KEYWORD in known else TESTABLE if NIL in known else _ORDERED]
-        if name == "#conj!" and known[0] == kinds.SET:
-            return [ANY, OWN_KEY]
-        if name in ("#note", "#note-key"):
-            return [ANY, wanted]
-        if name == "str" and node.args and _identity_of(self._source_of(node.args[0]))[0] in self._rows:
-            return [STR | kinds.INT | NIL, ANY]  # a part of the row is no long accumulator
-        if name == "vector" and wanted == OWN_KEY:
-            return [OWN_KEY]
-        return _EXPECTED.get(name, [ANY])
+        if (
+            node.builtin.name == "str"
+            and node.args
+            and _identity_of(self._source_of(node.args[0]))[0] in self._rows
+        ):
+            return [kinds.STR | kinds.INT | NIL, ANY]  # a part of the row is no long accumulator
+        return expected_kinds(node.builtin.name, [self._kind(arg) for arg in node.args], wanted)
 
     def _field(self, node: ir.Prim, name: str) -> Node:
         is_foreign = self._kind(node.args[0]) & kinds.HOST_DICT

@@ -19,6 +19,7 @@ from ptcc.compiler.optimize.rewriter import Env, Known, Rewriter, Rule
 from ptcc.compiler.optimize.survey import REDUCED, STREAM, declared_result, is_finite
 
 _MOST_IN_STEP: Final = 8
+_WIDEST_WINDOW: Final = 4
 _IDENTITY: Final = Known(lambda args, at: args[0], lambda: True)
 _DIRECTIONS: Final = {**DESCENDS, "compare": None, ":asc": False, ":desc": True}
 """For each plain comparator, whether it sorts downward. None is the total order."""
@@ -196,6 +197,32 @@ def _distinct_by(call: _Call) -> Node:
             lambda item: ir.If(at, is_first(call.apply(Local(at, item))), _yield(Local(at, item)), nil(at))
         ),
     )
+
+
+def _windows(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
+    """`(partition n 1 xs)` keeps the items before this one in variables."""
+    *sizes, sequence = node.args
+    at, width = node.at, collectors.count_in(sizes[:1]) or 0
+    if (
+        collectors.count_in(sizes[1:]) != 1
+        or not 1 < width <= _WIDEST_WINDOW
+        or _may_be_endless(inliner, sequence, scope)
+    ):
+        return None
+    lacking, *earlier = (Variable(name, mutable=True) for name in ["lacking", *["earlier"] * (width - 1)])
+
+    def slide(item: Variable) -> Node:
+        window = [*earlier, item]
+        fill = ir.Assign(at, prim(at, "dec", Local(at, lacking)), lacking)
+        give = _yield(prim(at, "vector", *[Local(at, var) for var in window]))
+        shifts = [ir.Assign(at, Local(at, later), var) for var, later in zip(earlier, window[1:])]
+        return do(ir.If(at, prim(at, "zero?", Local(at, lacking)), give, fill), *shifts)
+
+    starts: list[Binding] = [(lacking, Const(at, width - 1)), *[(var, nil(at)) for var in earlier]]
+    return ir.Pipeline(at, ir.Let(at, starts, _Call(inliner, node, scope, _IDENTITY).each(slide)))
+
+
+RULES["partition"] = _windows
 
 
 # The others give one value.

@@ -9,7 +9,8 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Const, Local, Node, Variable, nil, prim
 from ptcc.compiler.kinds import STR
-from ptcc.compiler.optimize.facts import UNKNOWN, Facts, Site
+from ptcc.compiler.optimize.facts import Facts
+from ptcc.compiler.optimize.sites import UNKNOWN, Site
 
 
 def project_groups(facts: Facts) -> None:

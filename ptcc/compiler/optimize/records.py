@@ -58,6 +58,11 @@ def position_read(read: ir.Prim) -> object:
     return {"first": 0, "second": 1}.get(read.builtin.name)
 
 
+def name_in(key: Node) -> str | None:
+    """The keyword or string that it is, if it is a constant."""
+    return key.value if type(key) is Const and isinstance(key.value, str) else None
+
+
 def names_of(literal: ir.Prim) -> list[str]:
     """Those keys of a map literal that are keywords or strings."""
     return [key.value for key in literal.args[::2] if type(key) is Const and isinstance(key.value, str)]

@@ -9,9 +9,10 @@ from ptc_runtime.values import Keyword
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Const, Node
 from ptcc.compiler.optimize.exports import export_result
-from ptcc.compiler.optimize.facts import FOREIGN, Fact, Facts, Site, has_key
+from ptcc.compiler.optimize.facts import Facts
 from ptcc.compiler.optimize.projection import project_groups
 from ptcc.compiler.optimize.records import keys_set_by, position_read
+from ptcc.compiler.optimize.sites import FOREIGN, Fact, Site, has_key
 from ptcc.compiler.optimize.survey import Survey
 
 
@@ -19,13 +20,11 @@ def specialize(program: Node, survey: Survey) -> Node:
     if survey.exporting:
         program = ir.at_tails(program, _without_a_return)
     facts = Facts(program, exporting=survey.exporting)
-    # A foreign value may be sorted by a function, or be no map and so draw a message that quotes the key.
-    may_show = survey.orders or survey.meets_earlier_code or survey.catches
     with_keywords: set[Site] = set()
     for node, target in facts.targets.items():
         for key in keys_set_by(node):
             if type(key) is Const and type(key.value) is Keyword:
-                if all(_hides(site, key.value, may_show) for site in target.sites):
+                if all(_hides(site, key.value, survey.may_show_keys) for site in target.sites):
                     key.value = str(key.value)
                 else:
                     with_keywords |= target.sites

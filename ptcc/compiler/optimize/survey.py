@@ -41,7 +41,7 @@ class Survey:
         """Reads a value from an earlier run, which could be any function or stream."""
         self.hazards = 0
         """Those that the program makes itself."""
-        self.catches = self.orders = self._has_effects = False
+        self.catches = self._orders = self._has_effects = False
         self.pure_functions: set[Variable] = set()
         """Those of the rewritten program, as the inliner finds them."""
         self.has_loops = self.has_recur = self.has_changes = False
@@ -61,8 +61,10 @@ class Survey:
                 self.definitions[node.name] += 1
         self.functions_escape = bool(self.definitions) or not exporting
         """A function of this program may be called by a later one."""
+        self.may_show_keys = self._orders or self.meets_earlier_code or self.catches
+        """A key that is set in a foreign value may reach a comparator, or a message that is caught."""
         self.is_pure = not (self._has_effects or self.definitions or self.meets_earlier_code)
-        self.hides_effects = bool(self.hazards & STREAM or self.orders) and _has_effectful_function(program)
+        self.hides_effects = bool(self.hazards & STREAM or self._orders) and _has_effectful_function(program)
         """Merely reading a stream or a sorted collection may print, or call a tool."""
 
     def _note(self, builtin: Builtin, node: Node) -> None:
@@ -71,7 +73,7 @@ class Survey:
             self.meets_earlier_code = True
         else:
             self.hazards |= hazards_made(builtin, node)
-        self.orders |= name in CUSTOM_ORDERS
+        self._orders |= name in CUSTOM_ORDERS
         self._has_effects |= _is_effect(builtin)
         self.catches |= name == "#catch"
 

@@ -314,7 +314,7 @@ def contenders(values: list[Any], leading: list[Any], descending: bool | None, m
 
 def _in_contention(keys: list[Any], descending: bool | None, most: int) -> list[bool] | None:
     """For each key, whether it may be among the first `most`. None if it is quicker to sort them all."""
-    if most > SMALL * SMALL or most * 16 >= len(keys) or not natively_ordered(keys, depth=0):
+    if most > SMALL * SMALL or most * 16 >= len(keys) or not natively_ordered(keys):
         return None
     # A sample gives a looser bound, which costs a few more contenders and saves most of a pass.
     sample = keys[:: isqrt(len(keys) // (most * 32)) or 1]
