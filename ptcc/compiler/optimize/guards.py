@@ -184,7 +184,8 @@ class _Speculator:
     def _visit(self, node: Node, wanted: int, *, is_turn: bool = False) -> Node:
         if type(node) is Const or (type(node) is Local and wanted == ANY):
             return node
-        if self._has_changed and wanted != ANY and self._is_within_reach(node):
+        is_wanted = wanted != ANY or self._conditions == self._place.conditions
+        if self._has_changed and is_wanted and self._is_within_reach(node):
             return self._ahead(node, wanted)
         if type(node) is not Local:
             node = self._compound(node, wanted, is_turn)
