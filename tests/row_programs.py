@@ -22,7 +22,7 @@ class Order:
 TEMPLATES = {
     "R": [
         "(filter (fn [{o:O}] T) R)", "(remove (fn [{o:O}] T) R)", "(filter :opt R)", "(mapcat :lines R)",
-        "(for [{o:O} R {p:O} (:lines {o}) :when T] {p})", "(map (fn [{o:O}] (assoc {o} :n N)) R)", "(keep :in R)",
+        "(for [{o:O} R {p:O} (:lines {o}) :when T] {p})", "(map (fn [{o:O}] (assoc {o} :n N)) R)", "(keep :in R)", "(map last (partition-by (fn [{o:O}] K) R))",
         "(map (fn [{o:O}] (assoc {o} :user-id N :opt M)) R)",
         "(map (fn [{o:O}] (merge {o} {{:s S :m N}})) R)", "(sort-by (fn [{o:O}] K) R)", "(take 4 (sort-by (fn [{o:O}] [M K]) > R))",
         "(sort-by (fn [{o:O}] (:s {o})) #(compare %2 %1) R)", "(take 1 (sort-by :n > R))", "(take 2 (sort-by :s R))", "(take 2 (sort-by (juxt :n :id) R))",
@@ -32,7 +32,7 @@ TEMPLATES = {
     ],
     "O": ["(:in O)", "(first R)", "(last (:lines O))", "(max-by (fn [{o:O}] M) R)", "(min-by :s R)", "(get (zipmap (map :id R) R) K)"],
     "N": [
-        "(or M 0)", "(or M 0)", "(+ N N)", "(* N N)", "(- N 1)", "(/ N 4)", "(double N)", "(count (:lines O))", "(count R)",
+        "(or M 0)", "(or M 0)", "(+ N N)", "(* N N)", "(- N 1)", "(/ N 4)", "(double N)", "(Math/floor (/ N -3))", "(int N)", "(count (:lines O))", "(count R)",
         "(sum-by :n R)", "(reduce + (keep :n R))", "(reduce + 0 V)", "(sum (map (fn [{o:O}] M) R))", "(count (distinct (map (fn [{o:O}] K) R)))",
         "(count D)", "(count S)", "(get O :opt 1)", "(let [{{:keys [n] :or {{n 2}}}} O] (if n (inc n) 0))", "(max N N)", "(if (nil? M) 0 1)",
         "(loop [[{o:O} & more] R {a:N} 0] (if (nil? {o}) {a} (recur more (+ {a} N))))",
@@ -44,9 +44,9 @@ TEMPLATES = {
     ],
     "M": [
         "(:n O)", "(:n O)", "(:n O)", "(:opt O)", "(:user-id O)", "(get-in O [:in :n])", "(get-in O [:in :opt] 3)", "N", "(max M M)",
-        "(avg-by :n R)", "(apply max (map (fn [{o:O}] M) (cons nil R)))", "(apply min (map :n R))", "(first V)", "(parse-long S)",
+        "(avg-by :n R)", "(apply max (map (fn [{o:O}] M) (cons nil R)))", "(apply min (map :n R))", "(first V)", "(get O (if T :n :user-id))", "(apply max V)", "(parse-long S)",
     ],
-    "S": ['(or (:s O) "-")', '(or (:s O) "-")', "(str S K)", "(subs S 0 1)", "(subs S 1)", "(trim S)", "(upper-case S)"],
+    "S": ['(or (:s O) "-")', '(or (:s O) "-")', "(str S K)", "(subs S 0 1)", "(subs S 1)", "(trim S)", '(str/replace S "a" "bb")', "(upper-case S)"],
     "K": ["(:s O)", "(:s O)", "(:id O)", "M", "S", "T", "[K K]", "(if T :low :very-high)", "(or (:s O) :none)", "(:any O)"],
     "T": [
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
@@ -58,7 +58,8 @@ TEMPLATES = {
           "(for [{{:keys [n s user-id] {{m :n}} :in}} R :when (and s T) l (:lines O)] (+ (or n 0) (or m 0) (or user-id 0)))", "(sort V)"],
     "D": [
         "(frequencies (map (fn [{o:O}] K) R))", "(into {{}} (map (fn [{o:O}] [K A]) R))", "(into {{}} (keep (fn [{o:O}] (when T [K E])) R))",
-        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)",
+        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
+        "(reduce-kv (fn [m i {o:O}] (assoc m i M)) {{}} R)", "(into {{}} (map (fn [e] [(key e) (val e)]) D))",
         "(update-vals (group-by (fn [{o:O}] K) R) #(avg-by :n %))", "(update-vals (group-by :s R) (fn [{r:R}] [(count {r}) (map :opt {r}) N]))",
         "(apply merge-with + (map (fn [{o:O}] {{K N}}) R))", "(reduce (fn [m {o:O}] (merge-with + m {{:n N :of-it N}})) {{}} R)",
         "(reduce (fn [m {o:O}] (merge-with into m {{K [N]}})) {{}} R)",
@@ -77,7 +78,7 @@ TEMPLATES = {
     "L": ["(map (fn [{o:O}] E) R)", "(sort-by :n L)", "(filter #(> (:n %) 1) L)", "(for [{o:O} R :when T] E)", "(let [e E] (mapv (fn [o] e) R))", "(vec (take 3 L))"],
     "A": [
         "N", "M", "S", "K", "T", "V", "D", "D", "E", "L", "L", "R", "(:any O)", "[A A]", "{{:a A :b A}}", "(let [l L] [l (count l) l])", "(keys E)",
-        "(let [l L] (def kept l) l)", "(sort-by key D)", "(vals D)", "(pr-str D)", "(set (map (fn [{o:O}] K) R))", "(task 1 A)",
+        "(let [l L] (def kept l) l)", "(sort-by key D)", "(vals D)", "(partition-by :s L)", "(apply min (map :s R))", "(pr-str D)", "(set (map (fn [{o:O}] K) R))", "(task 1 A)",
     ],
 }  # fmt: skip
 LEAVES = {

@@ -45,6 +45,7 @@ _EXACT: Final = {
     **dict.fromkeys(["zipmap", "select-keys", "update-vals"], OWN_DICT),
     "hash-set": SET,
     **dict.fromkeys(["re-find", "re-matches"], NIL | STR | LIST),
+    "#splice": LIST | NIL | OTHER,
     "set": SET | OTHER,
     "str": STR | OTHER,
 }
@@ -68,6 +69,7 @@ def describe(kind: int) -> str:
         "vec": LIST,
         "map": DICT,
         **dict.fromkeys(["re-find", "re-matches"], NIL | STR | LIST),
+        "#splice": LIST | NIL | OTHER,
         "set": SET,
     }
     return "native" if kind == TESTABLE else "|".join(name for name, bits in names.items() if kind & bits)
@@ -81,7 +83,10 @@ def of_constant(value: Any) -> int:
 def of_result(builtin: Builtin, operands: Sequence[int]) -> int:
     name = builtin.name
     if name in _KEEP_INTEGERS:
-        return INT if within(reduce(or_, operands, NEVER), INT | NIL) else NUM
+        among = reduce(or_, operands, NEVER)
+        return INT if within(among, INT | NIL) else INT | FLOAT if within(among, INT | FLOAT | NIL) else NUM
+    if name == "/" and within(reduce(or_, operands), INT | FLOAT):
+        return FLOAT
     if name in _KEEP_COLLECTION:
         return of_changed(operands[0])
     if name in _CHOOSE_ONE and within(among := reduce(or_, operands), NUM | NIL):

@@ -28,6 +28,7 @@ ATTRIBUTES: Final = frozenset(
         "isascii",
         "isdigit",
         "lower",
+        "replace",
         "split",
         "startswith",
         "strip",

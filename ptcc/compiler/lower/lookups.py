@@ -69,9 +69,14 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
         member = py.choose(py.compare(key.direct, "in", target.expr), key.direct, absent)
         found = guarded(lowering, node, operands, key.is_direct, member).expr
         return Value(found, key.value.kind | (rest[0].kind if rest else NIL))
-    is_there = py.all_(
-        lowering.is_kind(target, DICT), key.is_direct, py.compare(key.direct, "in", target.expr)
-    )
+    if key.value.kind == kinds.KEYWORD:  # which reads as a constant name would
+        guard = py.all_(lowering.is_kind(target, DICT), py.compare(py.const("-"), "not in", key.direct))
+        return guarded(lowering, node, operands, guard, py.method(target.expr, "get", key.direct, *default))
+    # The spelling as given comes first, so a keyword that is found needs no other test.
+    is_own = key.is_direct
+    if key.direct is key.value.expr:
+        is_own = py.any_(is_own, lowering.is_kind(key.value, kinds.KEYWORD))
+    is_there = py.all_(lowering.is_kind(target, DICT), is_own, py.compare(key.direct, "in", target.expr))
     if key.value.kind == INT or (target.kind == LIST and key.direct is key.value.expr):
         is_there = py.any_(_has_index(lowering, target, key.value), is_there)
     return guarded(lowering, node, operands, is_there, py.item(target.expr, key.direct))
@@ -170,13 +175,10 @@ def last(lowering: Lowering, node: ir.Prim) -> Value | None:
 @inline("#sequential #items #splice #rest-at #candidates")
 def as_vector(lowering: Lowering, node: ir.Prim) -> Value:
     value, *_ = operands = lowering.atoms(node.args)
-    if node.builtin.name == "#sequential" and kinds.within(value.kind, LIST | NIL):
+    if node.builtin.name in ("#sequential", "#splice") and kinds.within(value.kind, LIST | NIL):
         return value
     result = guarded(lowering, node, operands, lowering.is_kind(value, LIST), value.expr)
-    is_list = node.builtin.name == "#items" or kinds.within(
-        value.kind, LIST | NIL * (node.builtin.name == "#splice")
-    )
-    return Value(result.expr, LIST if is_list else kinds.ANY)
+    return Value(result.expr, LIST if node.builtin.name == "#items" or value.kind == LIST else kinds.ANY)
 
 
 @inline("count empty?")

@@ -77,8 +77,10 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
     if is_within_a_meter and not loop.has_inner and source.kind & kinds.LIST:
         is_short = py.compare(py.call("len", source.expr), "<=", py.const(SHORT_LIST))
         lowering.weight += weight * SHORT_LIST
+        if source.kind == kinds.LIST | kinds.NIL:
+            is_list = py.const(True)  # once it is known to have items
         statement = py.for_(items, py.choose(py.all_(is_list, is_short), source.expr, metered), body)
-        if not lowering.frame.loops:  # in a tree, most nodes have no children
+        if source.kind == kinds.LIST | kinds.NIL or not lowering.frame.loops:  # many parts have no items
             statement = py.if_(py.any_(py.not_(is_list), source.expr), [statement])
         lowering.emit(statement)
     else:

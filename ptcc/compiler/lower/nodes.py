@@ -118,6 +118,8 @@ class _Walk(Lowering):
         self._descend()
         result = self.test(node.args[0])
         for before, operand in zip(node.args, node.args[1:]):
+            if type(result) is ast.Constant and result.value is not is_and:
+                break
             with self.nested() as block:
                 self.rule_out_nil(before, holds=is_and)
                 test = self.test(operand)
@@ -210,7 +212,11 @@ class _Walk(Lowering):
             elif type(node) is ir.Local and node.var.mutable:  # a copy, which outlasts an assignment
                 self.variables[var] = self.named(self.value(node), var.name)
             else:
-                self.variables[var] = self.atom(self.value(node), var.name)
+                value = self.variables[var] = self.atom(self.value(node), var.name)
+                if value.kind == kinds.SET and ir.prim_name(node) == "#fresh":
+                    # CPython is slow to call a method on a subclass of `set`, and quick if it is bound.
+                    add = self.adders[value.expr] = self.local("add")
+                    self.emit(self.py.assign(add, self.py.attribute(value.expr, "add")))
 
     def _if(self, node: ir.If, destination: Destination) -> int:
         py, condition = self.py, node.test

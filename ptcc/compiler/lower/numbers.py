@@ -74,6 +74,8 @@ def is_small(lowering: Lowering, number: Value, least: int = -WORD) -> ast.expr:
     py = lowering.py
     if (constant := literal(number)) is not None:
         return py.const(least < constant < WORD)
+    if number.kind == FLOAT:  # which is slow to compare with an integer
+        return py.compare(py.const(float(least)), "<", number.expr, "<", py.const(float(WORD)))
     # A chain of comparisons would take longer.
     return py.all_(
         py.compare(number.expr, ">", py.const(least)), py.compare(number.expr, "<", py.const(WORD))
@@ -147,11 +149,14 @@ def to_float(lowering: Lowering, node: ir.Prim) -> Value:
     )
 
 
-@inline("int long")
+@inline("int long floor")
 def truncate(lowering: Lowering, node: ir.Prim) -> Value:
     py, operands = lowering.py, lowering.atoms(node.args)
-    guard = py.all_(lowering.is_kind(operands[0], NUM), is_small(lowering, operands[0]))
-    return guarded(lowering, node, operands, guard, py.call("int", operands[0].expr))
+    guard = py.all_(lowering.is_kind(operands[0], INT | FLOAT), is_small(lowering, operands[0]))
+    whole = (
+        py.binary(operands[0].expr, "//", py.const(1.0)) if node.builtin.name == "floor" else operands[0].expr
+    )
+    return guarded(lowering, node, operands, guard, py.call("int", whole))
 
 
 @inline("zero? pos? neg? even? odd?")

@@ -66,7 +66,10 @@ class Py:
         )
 
     def method(self, target: ast.expr, name: str, *args: ast.expr) -> ast.expr:
-        return self.call(self.placed(ast.Attribute(target, name, LOAD)), *args)
+        return self.call(self.attribute(target, name), *args)
+
+    def attribute(self, target: ast.expr, name: str) -> ast.expr:
+        return self.placed(ast.Attribute(target, name, LOAD))
 
     def item(self, target: ast.expr, key: ast.expr) -> ast.expr:
         return self.placed(ast.Subscript(self._unremarked(target), key, LOAD))
@@ -98,7 +101,9 @@ class Py:
         return self.placed(node)
 
     def chained(self, operator: str, operands: list[ast.expr]) -> ast.expr:
-        return self.placed(ast.Compare(operands[0], [_OPERATORS[operator]] * (len(operands) - 1), operands[1:]))
+        return self.placed(
+            ast.Compare(operands[0], [_OPERATORS[operator]] * (len(operands) - 1), operands[1:])
+        )
 
     def not_(self, test: ast.expr) -> ast.expr:
         if type(test) is ast.Constant:

@@ -109,6 +109,17 @@ def substring(lowering: Lowering, node: ir.Prim) -> Value | None:
     return guarded(lowering, node, operands, guard, py.slice(string, start, end[0] if end else None))
 
 
+@inline("clojure.string/replace")
+def replace(lowering: Lowering, node: ir.Prim) -> Value | None:
+    old, new = texts = [arg.value if type(arg) is ir.Const else None for arg in node.args[1:]]
+    if type(old) is not str or type(new) is not str or not len(new) <= 2 * len(old) > 0:
+        return None
+    py, operands = lowering.py, lowering.atoms(node.args)
+    lowering.weight += _STRING_BYTES
+    replaced = py.method(operands[0].expr, "replace", *map(py.const, texts))
+    return guarded(lowering, node, operands, _is_short(lowering, operands[0]), replaced)
+
+
 @inline("parse-long")
 def parse_long(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) != 1:

@@ -33,13 +33,20 @@ def _either(
     return Value(py.name(name), kinds.of_changed(target.kind))
 
 
+def _add(lowering: Lowering, members: ast.expr, key: ast.expr) -> ast.expr:
+    add = lowering.adders.get(members, "")
+    return (
+        lowering.py.call(add, key) if add in lowering.frame.own else lowering.py.method(members, "add", key)
+    )
+
+
 @inline("#conj!")
 def conj(lowering: Lowering, node: ir.Prim) -> Value:
     py, target = lowering.py, lowering.atom(lowering.value(node.args[0]))
     lowering.weight += _ITEM_BYTES if target.kind == LIST else _ENTRY_BYTES
     if target.kind == SET:
         lowering.emit(
-            py.do(py.method(target.expr, "add", encoded(lowering, lower_key(lowering, node.args[1]), target)))
+            py.do(_add(lowering, target.expr, encoded(lowering, lower_key(lowering, node.args[1]), target)))
         )
         return target
     item = lowering.value(node.args[1])
@@ -105,7 +112,7 @@ def gather(lowering: Lowering, node: ir.Prim) -> Value:
     key = encoded(lowering, label)
     lowering.weight += _ENTRY_BYTES
     if node.builtin.name == "#add!":
-        lowering.emit(py.do(py.method(table, "add", key)))
+        lowering.emit(py.do(_add(lowering, table, key)))
     elif node.builtin.name == "#group!":
         lowering.emit(py.do(py.method(py.item(table, key), "append", items[0].expr)))
     else:
@@ -125,7 +132,7 @@ def is_first_sight(lowering: Lowering, node: ir.Prim) -> Value:
     )
     lowering.weight += _ENTRY_BYTES
     is_new = py.all_(
-        py.compare(key.direct, "not in", seen.expr), py.not_(py.method(seen.expr, "add", key.direct))
+        py.compare(key.direct, "not in", seen.expr), py.not_(_add(lowering, seen.expr, key.direct))
     )
     return guarded(lowering, node, [seen, others, key.value], key.is_direct, is_new)
 

@@ -37,14 +37,14 @@ def increment(var: Variable, at: Span) -> Node:
     return ir.Assign(at, prim(at, "inc", Local(at, var)), var)
 
 
-def _filled(at: Span, literal: str, name: str, loop: Callable[[Variable], Node]) -> Node:
+def filled(at: Span, literal: str, name: str, loop: Callable[[Variable], Node]) -> Node:
     """A new collection, as a loop leaves it."""
     var = Variable(name, mutable=True)
     return ir.Let(at, [(var, fresh(at, literal)), (None, loop(var))], Local(at, var))
 
 
 def collect(at: Span, feed: Feed) -> Node:
-    return _filled(at, "vector", "results", lambda to: feed(lambda x: prim(at, "#conj!", Local(at, to), x)))
+    return filled(at, "vector", "results", lambda to: feed(lambda x: prim(at, "#conj!", Local(at, to), x)))
 
 
 def _count(node: ir.Prim, feed: Feed) -> Node:
@@ -66,7 +66,7 @@ def _take(node: ir.Prim, feed: Feed) -> Node:
         is_full = prim(at, ">=", prim(at, "count", Local(at, results)), node.args[0])
         return do(prim(at, "#conj!", Local(at, results), item), ir.If(at, is_full, ir.Break(at), nil(at)))
 
-    return _filled(at, "vector", "results", lambda results: feed(lambda item: add(results, item)))
+    return filled(at, "vector", "results", lambda results: feed(lambda item: add(results, item)))
 
 
 def count_in(operands: list[Node]) -> int | None:
@@ -85,7 +85,7 @@ def _into(node: ir.Prim, feed: Feed) -> Node:
             return item
         return prim(at, "#conj!", Local(at, target), item)
 
-    return _filled(
+    return filled(
         at, literal, "target", lambda to: feed(lambda x: ir.at_tails(x, lambda tail: add(to, tail)))
     )
 
@@ -115,7 +115,7 @@ def _set_or_frequencies(node: ir.Prim, feed: Feed) -> Node:
             step.args[2:] = [Local(at, times)] if counts else []
         return loop
 
-    return _filled(at, *(("hash-map", "counts") if counts else ("hash-set", "members")), fill)
+    return filled(at, *(("hash-map", "counts") if counts else ("hash-set", "members")), fill)
 
 
 def _walks_words(loop: ir.Each) -> bool:
@@ -142,47 +142,6 @@ def _distinct(node: ir.Prim, feed: Feed) -> Node:
     return ir.Pipeline(at, with_first_sights(at, loop))
 
 
-Contend = Callable[[Node, Node], Node]
-"""Makes the statement that takes a key, given a statement to run as well if that is kept."""
-
-
-def contenders(at: Span, loses: str, loop: Callable[[Contend], Node]) -> Node:
-    """The vector of those keys that may be the greatest or least, for a builtin to choose among.
-
-    A key is dropped if it compares as `loses` with the best so far, while all are of one family of types.
-    """
-    family, best = Variable("family", mutable=True), Variable("best", mutable=True)
-
-    def contend(keys: Variable, key: Callable[[], Node], also: Node) -> Node:
-        keep = do(
-            also,
-            prim(at, "#conj!", Local(at, keys), key()),
-            ir.Assign(at, prim(at, "#family", Local(at, family), key(), Local(at, best)), family),
-            ir.Assign(at, key(), best),
-        )
-        is_needless = ir.And(at, [prim(at, "nil?", key()), prim(at, "some?", Local(at, best))])
-        is_beaten = prim(at, "#beaten?", Local(at, family), key(), Const(at, loses), Local(at, best))
-        return ir.If(at, is_beaten, nil(at), ir.If(at, is_needless, nil(at), keep))
-
-    def fill(keys: Variable) -> Node:
-        statement = loop(lambda key, also: named(key, lambda given: contend(keys, given, also)))
-        return ir.Let(at, [(family, prim(at, "vector")), (best, nil(at))], statement)
-
-    return _filled(at, "vector", "keys", fill)
-
-
-def _apply(node: ir.Prim, feed: Feed) -> Node:
-    at, function = node.at, node.args[0]
-    loses = (
-        "<" if type(function) is ir.Ref and function.record.name == "max" else ">"
-    )  # the last of equals wins
-    return prim(at, "apply", function, contenders(at, loses, lambda add: feed(lambda x: add(x, nil(at)))))
-
-
-def _is_max_or_min(operands: list[Node]) -> bool:
-    return len(operands) == 1 and type(only := operands[0]) is ir.Ref and only.record.name in ("max", "min")
-
-
 COLLECTORS: Final = {
     "count": Collector(_count, is_total=True),
     "first": Collector(_first, is_total=True, stops_early=True),
@@ -191,7 +150,6 @@ COLLECTORS: Final = {
     "set": Collector(_set_or_frequencies),
     "frequencies": Collector(_set_or_frequencies),
     "distinct": Collector(_distinct),
-    "apply": Collector(_apply, _is_max_or_min),
 }
-DRAINING: Final = {"count": 1, "set": 1, "frequencies": 1, "vec": 1, "sort": 1, "into": 2, "apply": 2}
+DRAINING: Final = {"count": 1, "set": 1, "frequencies": 1, "vec": 1, "sort": 1, "into": 2}
 """Builtins that read all of their last operand first, each with its number of operands."""

@@ -12,10 +12,10 @@ _ORDERED: Final = NUM | STR | NIL
 _EXPECTED: Final = {
     name: expected
     for names, expected in {
-        "+ - * / inc dec mod rem quot abs int long double zero? pos? neg? even? odd?": [NUM],
+        "+ - * / inc dec mod rem quot abs int long double floor zero? pos? neg? even? odd?": [NUM],
         "#add-unless-nil": [_NUMBER],
         "upper-case lower-case trim starts-with? ends-with? includes?": [STR],
-        "subs split": [STR, ANY],
+        "subs split clojure.string/replace": [STR, ANY],
         "parse-long": [_TEXT, ANY],
         "first second nth last peek key val #sequential #splice": [_VECTOR, ANY],
         "#item-at #next-at #exhausted?": [_VECTOR, ANY],

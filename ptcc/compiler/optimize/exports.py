@@ -17,7 +17,6 @@ from ptc_runtime.budget.stack import recursive
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.optimize.collectors import fresh
 from ptcc.compiler.optimize.facts import Facts
 from ptcc.compiler.optimize.functions import shared
 from ptcc.compiler.optimize.records import is_record, is_selection, keys_set_by
@@ -38,7 +37,7 @@ def export_result(program: Node, facts: Facts) -> Node:
     program = exporter.exported(program)
     if exporter.edits:
         program = ir.let(
-            [(var, fresh(program.at, "hash-set")) for var in exporter.notes], exporter.edited(program)
+            [(var, prim(program.at, "hash-set")) for var in exporter.notes], exporter.edited(program)
         )
     return program
 

@@ -32,7 +32,7 @@ _LOOK_ONLY: Final = frozenset(
 )
 _POSITIONS: Final = {"first": 0, "second": 1, "key": 0, "val": 1, "last": None, "peek": None}
 _SUBSETS: Final = {
-    **dict.fromkeys(["#sort-by", "#sample", "#items", "reverse", "vals", "entries"], 0),
+    **dict.fromkeys(["#sort-by", "#sample", "#items", "reverse", "vals", "entries", "#keyed"], 0),
     "take": 1,
     "drop": 1,
 }
@@ -251,7 +251,7 @@ class Facts:
     def _entries(self, mapping: Site) -> Fact:
         mapping.shows_keys = True
         (entry,) = (entries := self._new(mapping, LIST)).sites
-        entry.always, entry.has_other_parts = {0, 1}, True
+        entry.always, entry.has_other_parts, entry.is_entry = {0, 1}, True, True
         self._put(entry, 0, self._read(mapping.keys))
         self._put(entry, 1, self._read(mapping.parts))
         return entries
@@ -355,12 +355,11 @@ class Facts:
         return all(site.kind == LIST for site in fact.sites)
 
     def _subset(self, node: ir.Prim, whole: Fact, kind: int) -> Fact:
-        if node.builtin.name != "vals":
-            items = self._items(node, whole)
-        elif all(site.kind == OWN_DICT for site in whole.sites):
-            items = self._part(node, whole, None, NOTHING)
-        else:
+        name = node.builtin.name
+        if name in ("vals", "#keyed") and any(site.kind != OWN_DICT for site in whole.sites):
             items = self._escape(whole) | UNKNOWN
+        else:
+            items = self._part(node, whole, None, NOTHING) if name == "vals" else self._items(node, whole)
         (site,) = (subset := self._new(node, LIST)).sites
         self._put(site, None, items)
         return subset if kind == LIST else Fact(LIST | OTHER | kind & NIL, subset.sites)

@@ -17,7 +17,7 @@ from typing import Final
 from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.kinds import ANY, DICT, NIL, OTHER, OWN_KEY, TESTABLE
+from ptcc.compiler.kinds import ANY, DICT, LIST, NIL, OTHER, OWN_KEY, TESTABLE
 from ptcc.compiler.optimize.collectors import count_in
 from ptcc.compiler.optimize.expectations import expected_kinds
 from ptcc.compiler.optimize.records import is_selection, name_in
@@ -94,6 +94,10 @@ class _Body:
                 self._tested += node.args[:-1]
             elif type(node) is ir.Each or type(node) is ir.Loop:
                 self._loops += 1
+                if type(node) is ir.Each:  # a list with no items is often left out
+                    self._tested.append(
+                        ir.operand(node.source) if ir.prim_name(node.source) == "#splice" else node.source
+                    )
 
     def is_worth_copying(self, depth: int) -> bool:
         """The loops in a general version have no fast one, so a loop around long ones is left as it is."""
@@ -265,7 +269,9 @@ class _Speculator:
         if not self._survey.is_silent(node):
             return self._leave(node)
         if type(node) is ir.Each:
-            node.source = self._visit(node.source, ANY)
+            node.source = self._visit(
+                node.source, LIST | NIL if _is_field(self._source_of(node.source)) else ANY
+            )
         for part in ir.walk(node) if type(node) is not ir.Fn else ():
             for var, value in part.bindings if type(part) is ir.Let or type(part) is ir.Loop else ():
                 self._bind(var, value)

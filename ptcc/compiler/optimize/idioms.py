@@ -56,6 +56,18 @@ def _merge_all(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     return None
 
 
+def _reduce_kv(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
+    at, (function, start, source) = node.at, node.args
+    if type(function) is not ir.Fn or len(function.params) != 3 or function.rest:
+        return None
+    (result, *parts), entry = function.params, ir.Variable("entry")
+    bindings: list[ir.Binding] = [
+        (var, prim(at, "nth", ir.Local(at, entry), ir.Const(at, n))) for n, var in enumerate(parts)
+    ]
+    step = ir.Fn(at, "fn", [result, entry], None, ir.Let(at, bindings, function.body), "")
+    return inliner.visit(prim(at, "reduce", step, start, prim(at, "#keyed", source)), scope)
+
+
 def _sort(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     """`#(compare %2 %1)` becomes a builtin, which a sort need not call."""
     match node.args[-2:-1] if len(node.args) == 2 + (node.builtin.name == "sort-by") else None:
@@ -100,6 +112,7 @@ def _transduce(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
 
 RULES: Final[dict[str, Rule]] = {
     "apply": _apply,
+    "reduce-kv": _reduce_kv,
     "sort": _sort,
     "sort-by": _sort,
     "into": _into,

@@ -30,17 +30,19 @@ def drive_loops(program: Node, survey: Survey) -> Node:
         return program
     # `for` takes an item of a stream at another moment than the loop would.
     may_walk = not (survey.hazards & STREAM or survey.meets_earlier_code or survey.hides_effects)
-    tried = 0
+    tried, seqs = 0, set[Variable | None]()
 
     @recursive
     def visit(node: Node) -> Node:
         nonlocal tried
+        if type(node) is ir.Let:
+            seqs.update(var for var, value in node.bindings if ir.prim_name(value) == "seq")
         node = node.rewrite(visit)
         if type(node) is not ir.Loop or (tried := tried + 1) > _MOST_LOOPS:
             return node
         if may_walk:
             with suppress(_Unsuited):
-                return _Walk(node).driven()
+                return _Walk(node).driven(seqs)
         return _counted(node)
 
     return visit(program)
@@ -130,14 +132,20 @@ class _Walk:
         """Other names for the item."""
         self._needs_nil, self._keeps_nil, self._depth = False, True, 0
 
-    def driven(self) -> Node:
+    def driven(self, seqs: set[Variable | None]) -> Node:
+        """`seqs` are the variables that hold a result of `seq`."""
         loop, reader = ir.clone(self._loop), self._reader
         assert type(loop) is ir.Loop
         var, source = loop.bindings.pop(self._index)
         if any(type(part) is Local and part.var in loop.binds() for part in ir.walk(source)):
             raise _Unsuited
-        self._places[var] = _Place(0, ir.prim_name(source) == "seq")
-        self._is_sequential = ir.prim_name(source) == "seq" or ir.prim_name(reader) == "#sequential"
+        is_seq = (
+            source.var in seqs and not source.var.mutable
+            if type(source) is Local
+            else ir.prim_name(source) == "seq"
+        )
+        self._places[var] = _Place(0, is_seq)
+        self._is_sequential = is_seq or ir.prim_name(reader) == "#sequential"
         if type(reader) is ir.Prim and reader.builtin.name == "#sequential":
             source = prim(reader.at, "#sequential", source, *map(ir.clone, reader.args[1:]))
         body, at = self._code(loop.body), loop.at

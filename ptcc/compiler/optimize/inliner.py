@@ -20,7 +20,7 @@ from ptc_runtime.registry import REGISTRY, Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
-from ptcc.compiler.optimize import idioms, loops, updates
+from ptcc.compiler.optimize import extremes, idioms, loops, reductions, stages, updates  # noqa: F401 (rules)
 from ptcc.compiler.optimize.collectors import DRAINING
 from ptcc.compiler.optimize.functions import constant_function, known_function, lookup_in
 from ptcc.compiler.optimize.rewriter import Delayed, Env, Known

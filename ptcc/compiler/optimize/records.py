@@ -50,14 +50,6 @@ def keys_set_by(node: Node) -> list[Node]:
     return node.args[1:2] if node.builtin.name in ("assoc", "#assoc!", "#tally!", "#group!") else []
 
 
-def position_read(read: ir.Prim) -> object:
-    """The constant key or position at which it reads, with no default that could have an effect; or None."""
-    if read.builtin.name in ("get", "nth"):
-        key = read.args[1]
-        return key.value if type(key) is Const and all(map(is_constant, read.args[2:])) else None
-    return {"first": 0, "second": 1}.get(read.builtin.name)
-
-
 def name_in(key: Node) -> str | None:
     """The keyword or string that it is, if it is a constant."""
     return key.value if type(key) is Const and isinstance(key.value, str) else None

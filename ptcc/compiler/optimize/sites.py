@@ -61,6 +61,7 @@ class Site:
     escapes: bool = False
     """Is given to a builtin, a function or a definition, which may keep it or look at all of it."""
     shows_keys: bool = False
+    is_entry: bool = False
     has_other_parts: bool = False
     """Holds more than its `stores` show."""
 

@@ -11,7 +11,7 @@ from ptcc.compiler.ir import Const, Node
 from ptcc.compiler.optimize.exports import export_result
 from ptcc.compiler.optimize.facts import Facts
 from ptcc.compiler.optimize.projection import project_groups
-from ptcc.compiler.optimize.records import keys_set_by, position_read
+from ptcc.compiler.optimize.records import is_constant, keys_set_by
 from ptcc.compiler.optimize.sites import FOREIGN, Fact, Site, has_key
 from ptcc.compiler.optimize.survey import Survey
 
@@ -34,7 +34,7 @@ def specialize(program: Node, survey: Survey) -> Node:
         if type(node) is ir.Update:
             name = node.key.value if type(node.key) is Const else None
             node.has_key = isinstance(name, str) and _is_there(name, target)
-        elif type(node) is ir.Prim and target.sites and _is_there(place := position_read(node), target):
+        elif type(node) is ir.Prim and target.sites and _is_there(place := _place_read(node, target), target):
             is_spelt_plainly = isinstance(place, str) and with_keywords.isdisjoint(target.sites)
             node.builtin = ir.record_of("#field")
             node.args[1:] = [Const(node.at, str(place) if is_spelt_plainly else place)]
@@ -47,16 +47,18 @@ def specialize(program: Node, survey: Survey) -> Node:
 
 def _walk_pairs(loop: ir.Each, facts: Facts) -> None:
     """Entries that are only taken apart can be tuples, which are made in C."""
-    mapping = (
-        loop.source.args[0]
-        if type(loop.source) is ir.Prim and loop.source.builtin.name == "entries"
-        else loop.source
-    )
+    mapping = ir.operand(loop.source) if ir.prim_name(loop.source) in ("entries", "#keyed") else loop.source
     if facts.of_value(ir.unwrapped(mapping)).kind != kinds.OWN_DICT or len(loop.items) > 1:
         return
-    nodes = [*ir.walk(loop.body)]
-    reads = {node.args[0] for node in nodes if type(node) is ir.Prim and node.builtin.name == "#field"}
-    if all(node in reads for node in nodes if type(node) is ir.Local and node.var is loop.items[0]):
+    names, nodes = {*loop.items}, [*ir.walk(loop.body)]
+    reads = {ir.operand(node) for node in nodes if ir.prim_name(node) == "#field"}
+    for node in nodes:
+        for var, value in node.bindings if type(node) is ir.Let else ():
+            whole = ir.operand(value) if ir.prim_name(value) == "#sequential" else None
+            if var is not None and not var.mutable and type(whole) is ir.Local and whole.var in names:
+                names.add(var)
+                reads.add(whole)
+    if all(node in reads for node in nodes if type(node) is ir.Local and node.var in names):
         loop.source = ir.prim(mapping.at, "#pairs", mapping)
 
 
@@ -66,6 +68,18 @@ def _without_a_return(tail: Node) -> Node:
         return tail
     at, result = tail.at, ir.Variable("result")
     return ir.Let(at, [(result, tail.args[0]), (None, ir.prim(at, "#returning"))], ir.Local(at, result))
+
+
+def _place_read(read: ir.Prim, whole: Fact) -> object:
+    """The constant key or position, if there is no default that could have an effect."""
+    if (name := read.builtin.name) in ("get", "nth"):
+        return (
+            read.args[1].value
+            if type(read.args[1]) is Const and all(map(is_constant, read.args[2:]))
+            else None
+        )
+    is_pair = all(site.is_entry for site in whole.sites)
+    return {"first": 0, "second": 1, **({"key": 0, "val": 1} if is_pair else {})}.get(name)
 
 
 def _is_there(key: object, whole: Fact) -> bool:

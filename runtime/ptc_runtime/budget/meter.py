@@ -34,11 +34,12 @@ ENTRY: Final = 96
 """Bytes for one more entry in a map or set."""
 SMALL: Final = 64
 """Work on this many items or fewer needs no metering of its own."""
+AT_ONCE: Final = 256
+"""A list this long is metered once, since cutting it into chunks would cost as much as its items."""
 
 END: Final = object()
 
 _CHECK_EVERY: Final = 0.01
-_FIRST_CHUNK: Final = 64
 _LARGEST_CHUNK: Final = 2048
 _QUICK_CHUNK: Final = 0.002
 _TEXT_PER_CHUNK: Final = 2**28
@@ -259,7 +260,7 @@ def paced(items: Iterable[Any], weight: int = 0) -> Iterable[Any]:
     Safe to hand to a C-level consumer such as `set`, `sum` or `Counter`.
     """
     if type(items) is list or type(items) is range:
-        if items[_FIRST_CHUNK : _FIRST_CHUNK + 1]:  # `len` overflows on a huge range
+        if items[AT_ONCE : AT_ONCE + 1]:  # `len` overflows on a huge range
             return chain.from_iterable(_slices(items, weight))
         spend(len(items) * weight)
         return items

@@ -11,7 +11,7 @@ from math import isqrt
 from operator import ge, gt, le, lt
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import ENTRY, ITEM, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.budget.meter import AT_ONCE, ENTRY, ITEM, SLOT, SMALL, collect, paced, spend
 from ptc_runtime.builtins import collections
 from ptc_runtime.builtins.aggregates import best_by_keys, candidates_in
 from ptc_runtime.builtins.grouping import is_first_sight
@@ -25,7 +25,7 @@ from ptc_runtime.run.state import current_run
 from ptc_runtime.text.regexes import Regex
 from ptc_runtime.values import PLAIN_SCALARS, Set, Stream, access, change, is_nil
 from ptc_runtime.values.adopt import adopt, as_record
-from ptc_runtime.values.coerce import as_number, items, mismatch
+from ptc_runtime.values.coerce import as_number, each, items, mismatch
 from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import OWN_KEYS, from_key, key_in, to_key
 from ptc_runtime.values.order import (
@@ -155,6 +155,8 @@ def joined(pieces: list[Any]) -> Any:
 @builtin("#in-step", "&colls:seq(a) -> vec", hidden=True)
 def in_step(*colls: Any) -> Any:
     """Tuples of an item from each, as `map` reads them."""
+    if all(type(coll) is list for coll in colls) and min(map(len, colls)) <= AT_ONCE:
+        return list(zip(*colls))
     return Stream(lambda: zip(*[coll.start() if type(coll) is Stream else items(coll) for coll in colls]))
 
 
@@ -296,6 +298,16 @@ def pairs(m: dict[Any, Any]) -> Any:
     spend(len(keys) * 2 * ITEM)
     is_own = OWN_KEYS.issuperset(map(type, keys))
     return list(zip(keys if is_own else map(from_key, paced(keys)), map(m.__getitem__, keys)))
+
+
+@builtin("#keyed", "coll -> vec", hidden=True)
+def keyed(coll: Any) -> Any:
+    """The keys and values that `reduce-kv` takes, as pairs."""
+    if (kind := collections.shape(coll)) is dict or is_nil(coll):
+        return items(coll)
+    if kind not in (list, Stream):
+        raise mismatch("a map or a vector", coll)
+    return Stream(lambda: map(list, enumerate(each(coll))))
 
 
 @builtin("#expect-map", "m -> nil", hidden=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
-from ptc_runtime.budget.meter import ITEM, SLOT, SMALL, collect, current_meter, paced, spend
+from ptc_runtime.budget.meter import AT_ONCE, ITEM, SLOT, SMALL, collect, current_meter, paced, spend
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import NUMBERS, Set, Stream
 from ptc_runtime.values.adopt import HostObject, adopt, as_record, peek
@@ -125,13 +125,15 @@ def items(collection: Any) -> list[Any]:
 def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     """The items of anything seqable, metered as they are read. A stream is not read ahead."""
     if type(collection) is list:
-        if len(collection) > SMALL:
+        if len(collection) > AT_ONCE:
             return paced(collection, weight)
         if len(collection) > _FEW:
             spend(len(collection) * weight)
         elif len(collection) and next(_TURN):  # short loops share a meter reading
             spend(_FEW * _FEW * weight)
         return collection
+    if collection is None:
+        return ()
     if (kind := type(collection)) is range:
         return paced(collection, weight)
     return paced(collection.start() if kind is Stream else items(collection), weight)
