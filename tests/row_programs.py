@@ -51,14 +51,14 @@ TEMPLATES = {
     "T": [
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
         "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
-        "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
+        "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(neg? (compare K K))", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
     ],
     "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)",
           "(for [[{x:N} {y:N}] (partition 2 1 V)] N)", "(mapcat identity (partition 3 1 V))", "(map #(%) (for [[{x:N} y] (partition 2 1 V)] (fn [] N)))",
           "(for [{{:keys [n s user-id] {{m :n}} :in}} R :when (and s T) l (:lines O)] (+ (or n 0) (or m 0) (or user-id 0)))", "(sort V)"],
     "D": [
         "(frequencies (map (fn [{o:O}] K) R))", "(into {{}} (map (fn [{o:O}] [K A]) R))", "(into {{}} (keep (fn [{o:O}] (when T [K E])) R))",
-        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
+        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(update-vals (group-by :s R) (fn [os] [(sum-by :n os) (map :user-id os)]))", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
         "(reduce-kv (fn [m i {o:O}] (assoc m i M)) {{}} R)", "(into {{}} (map (fn [e] [(key e) (val e)]) D))",
         "(update-vals (group-by (fn [{o:O}] K) R) #(avg-by :n %))", "(update-vals (group-by :s R) (fn [{r:R}] [(count {r}) (map :opt {r}) N]))",
         "(apply merge-with + (map (fn [{o:O}] {{K N}}) R))", "(reduce (fn [m {o:O}] (merge-with + m {{:n N :of-it N}})) {{}} R)",
@@ -78,7 +78,8 @@ TEMPLATES = {
     "L": ["(map (fn [{o:O}] E) R)", "(sort-by :n L)", "(filter #(> (:n %) 1) L)", "(for [{o:O} R :when T] E)", "(let [e E] (mapv (fn [o] e) R))", "(vec (take 3 L))"],
     "A": [
         "N", "M", "S", "K", "T", "V", "D", "D", "E", "L", "L", "R", "(:any O)", "[A A]", "{{:a A :b A}}", "(let [l L] [l (count l) l])", "(keys E)",
-        "(let [l L] (def kept l) l)", "(sort-by key D)", "(vals D)", "(partition-by :s L)", "(apply min (map :s R))", "(pr-str D)", "(set (map (fn [{o:O}] K) R))", "(task 1 A)",
+        "(let [l L] (def kept l) l)", "(sort-by key D)", "(vals D)", "(take 1 (sort-by (comp - count str val) D))", "(take 1 (sort-by val > (frequencies (map (fn [{o:O}] [(:id {o}) K K]) R))))",
+          "(take 2 (sort-by val (zipmap (map (fn [{o:O} i] (if T i (str i))) R (range)) (map :n R))))", "(partition-by :s L)", "(apply min (map :s R))", "(pr-str D)", "(set (map (fn [{o:O}] K) R))", "(task 1 A)",
     ],
 }  # fmt: skip
 LEAVES = {

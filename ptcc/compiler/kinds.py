@@ -37,17 +37,28 @@ _OF_NAME: Final = {
     "never": NEVER, "nil": NIL, "bool": BOOL, "int": INT, "float": FLOAT, "decimal": DECIMAL, "num": NUM,
     "str": STR,
 }  # fmt: skip
+_NAMES: Final = {
+    "nil": NIL,
+    "bool": BOOL,
+    "num": NUM,
+    "str": STR,
+    "kw": KEYWORD,
+    "vec": LIST,
+    "map": DICT,
+    "set": SET,
+}
 _EXACT: Final = {
-    **dict.fromkeys(
-        ["vector", "split", "#items", "#sort-by", "#sample", "#cutoff", "#pairs", "entries"], LIST
-    ),
-    **dict.fromkeys(["hash-map", "#groups", "#grouped", "frequencies", "group-by"], OWN_DICT),
-    **dict.fromkeys(["zipmap", "select-keys", "update-vals"], OWN_DICT),
-    "hash-set": SET,
-    **dict.fromkeys(["re-find", "re-matches"], NIL | STR | LIST),
-    "#splice": LIST | NIL | OTHER,
-    "set": SET | OTHER,
-    "str": STR | OTHER,
+    name: kind
+    for names, kind in {
+        "vector split entries #items #sort-by #sample #any-order #in-order #cutoff #pairs": LIST,
+        "hash-map frequencies group-by zipmap select-keys update-vals #groups #grouped": OWN_DICT,
+        "hash-set": SET,
+        "set": SET | OTHER,
+        "str": STR | OTHER,
+        "re-find re-matches": NIL | STR | LIST,
+        "#splice": LIST | NIL | OTHER,
+    }.items()
+    for name in names.split()
 }
 """Results of which more is known than their declarations say."""
 _KEEP_INTEGERS: Final = frozenset({"+", "-", "*", "inc", "dec", "mod", "rem", "quot", "#add-unless-nil"})
@@ -60,19 +71,7 @@ def within(kind: int, allowed: int) -> bool:
 
 
 def describe(kind: int) -> str:
-    names = {
-        "nil": NIL,
-        "bool": BOOL,
-        "num": NUM,
-        "str": STR,
-        "kw": KEYWORD,
-        "vec": LIST,
-        "map": DICT,
-        **dict.fromkeys(["re-find", "re-matches"], NIL | STR | LIST),
-        "#splice": LIST | NIL | OTHER,
-        "set": SET,
-    }
-    return "native" if kind == TESTABLE else "|".join(name for name, bits in names.items() if kind & bits)
+    return "native" if kind == TESTABLE else "|".join(name for name, bits in _NAMES.items() if kind & bits)
 
 
 def of_constant(value: Any) -> int:

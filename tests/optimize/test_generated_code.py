@@ -11,6 +11,7 @@ import ptcc
 from ptcc.cli import main
 
 DATA = {"xs": [3, 1, 2] * 100, "rows": [{"n": n % 7, "id": n} for n in range(300)], "text": "a b A " * 100}
+DATA["sparse"] = [[{"n": None}, {"n": 3, "tags": ["a"]}, {"n": 2.5, "tags": None}][n % 3] for n in range(900)]
 
 LOOPS = [
     "(reduce + (map :n (filter #(> (:n %) 2) data/rows)))",
@@ -30,16 +31,32 @@ LOOPS = [
     "(loop [xs data/xs n 0] (if (empty? xs) n (recur (rest xs) (+ n (first xs)))))",
     "(loop [[x & more] data/xs n 0] (if x (recur more (+ n x)) n))",
     '(count (reduce (fn [s x] (str s x ",")) "" data/xs))',
+    "(let [big (filter #(> (:n %) 2) data/rows) ns (map :n big)] (println 1) (reduce + ns))",
+    '(task "note" 1) (defn big? [r] (> (:n r) 2)) (count (map :id (filter big? data/rows)))',
+    "(def ids (take 2 (range))) (map :id (filter #(> (:n %) 2) data/rows))",
+    "(return (map #(assoc (select-keys % [:id]) :big (> (:n %) 2)) data/rows))",
+    "(into {} (map (fn [r] [(:id r) {:n (:n r) :pair [1 (:n r)]}]) data/rows))",
+    "(count (frequencies (map (juxt :n :id) data/rows)))",
+    "(update-vals (group-by :n data/rows) #(avg-by :id %))",
+    "(:id (max-by :score (map #(assoc % :score (- (:n %))) data/rows)))",
+    "(apply max (map :n data/rows))",
+    "(distinct (map :n data/rows))",
+    "(count (partition-by :n data/rows))",
+    "(apply merge-with + (map (fn [r] {(:n r) (:id r)}) data/rows))",
+    "(count (for [field [:n :id] r data/rows :when (nil? (get r field))] r))",
+    "(count (filter #(> (:n %) 2) data/sparse))",
+    "(sum-by :n data/sparse)",
+    "(count (for [r data/sparse tag (:tags r)] tag))",
     "(map :id (take 2 (sort-by (juxt (comp - :n) :id) data/rows)))",
 ]
 
 
-def run_counting_calls(source, optimize):
+def run_counting_calls(source, optimize, data=DATA):
     program, calls = ptcc.compile(source, optimize=optimize), []
-    program.run(DATA)
+    program.run(data)
     sys.setprofile(lambda frame, event, argument: event == "call" and calls.append(frame.f_code))
     try:
-        return program.run(DATA).unwrap(), len(calls)
+        return program.run(data).unwrap(), len(calls)
     finally:
         sys.setprofile(None)
 
@@ -49,6 +66,64 @@ def test_a_loop_makes_no_call_for_each_item(source):
     (expected, plain_calls), (value, calls) = (run_counting_calls(source, on) for on in (False, True))
     assert value == expected
     assert calls < len(DATA["xs"]) <= plain_calls
+
+
+def test_one_odd_row_leaves_the_rest_as_they_were():
+    source, rows = "(sum-by #(* 2 (:n %)) data/rows)", [{"n": 1}] * 1000
+    _, clean = run_counting_calls(source, True, {"rows": rows})
+    value, calls = run_counting_calls(source, True, {"rows": [{"n": HTTPStatus.OK}, *rows]})
+    assert value == 2400 and calls < clean + 100
+
+
+@pytest.mark.parametrize("odd", [{"id": 0}, {"id": 0, "n": Decimal(5)}, None, {"id": 0, "n": None}])
+@pytest.mark.parametrize("period", [1, 2, 100])
+def test_a_turn_that_starts_again_changes_nothing_twice(odd, period):
+    rows = [{"id": n, "n": 1} if n % period else odd for n in range(300)]
+    source = """(reduce (fn [m r]
+                          (-> m (update :rows inc) (update :ids conj (:id r)) (update :n + (or (:n r) 0))))
+                        {:rows 0 :ids [] :n 0} data/rows)"""
+    assert ptcc.run(source, {"rows": rows}).unwrap() == {
+        "rows": 300,
+        "ids": [row and row["id"] for row in rows],
+        "n": sum((row or {}).get("n") or 0 for row in rows),
+    }
+
+
+def test_a_key_error_of_the_hosts_repeats_no_call():
+    calls = []
+
+    def pay(id):
+        calls.append(id)
+        raise KeyError(id)
+
+    step = ptcc.run("(doseq [r data/rows] (when (= 3 (:n r)) (tool/pay {:id (:id r)})))", DATA, {"pay": pay})
+    assert not step.ok and calls == [3]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "(map (fn [r] {:id (:id r) :tags [1 2]}) data/rows)",
+        "(let [shared {:a [1]}] (mapv (fn [r] shared) data/rows))",
+        "(reduce (fn [m r] (update m (:n r) (fnil conj [0]) (:id r))) {:a [1]} data/rows)",
+        "(let [v (mapv :id data/rows)] [v v])",
+    ],
+)
+def test_changing_one_part_of_a_result_changes_no_other_and_no_later_result(source):
+    program, expected = ptcc.compile(source), ptcc.run(source, DATA, optimize=False).value
+    pending = [program.run(DATA).value]
+    while pending:
+        if isinstance(part := pending.pop(), list | dict):
+            assert part, "it was emptied with another"
+            pending += part.values() if isinstance(part, dict) else part
+            part.clear()
+    assert program.run(DATA).value == expected
+
+
+def test_a_result_that_is_also_a_definition_is_a_copy():
+    step = ptcc.run("(def rows (map (fn [x] {:x x}) [1 2])) rows")
+    step.value[0].clear()
+    assert ptcc.run("(map keys rows)", memory=step.memory).value == [["x"], ["x"]]
 
 
 def test_a_recursive_definition_reads_later_definitions_in_a_later_run():

@@ -122,6 +122,22 @@ def _ordered(lowering: Lowering, node: ir.Prim, operands: list[Value]) -> Value:
     return Value(py.choose(lowering.is_kind(unknown[0], kinds.INT), test(operands), otherwise), BOOL)
 
 
+@inline("compare")
+def three_way(lowering: Lowering, node: ir.Prim) -> Value:
+    py, operands = lowering.py, lowering.atoms(node.args)
+    a, b = (operand.expr for operand in operands)
+    order = py.choose(
+        py.compare(a, "<", b), py.const(-1), py.choose(py.compare(a, ">", b), py.const(1), py.const(0))
+    )
+    return guarded(
+        lowering,
+        node,
+        operands,
+        _both(lowering, operands, _evident_kind(operands, (kinds.INT,)) or STR),
+        order,
+    )
+
+
 @inline("max min Math/max Math/min")
 def extreme(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) != 2:

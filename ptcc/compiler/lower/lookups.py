@@ -35,7 +35,7 @@ def field(lowering: Lowering, node: ir.Prim) -> Value:
             name = py.const(field_name(node.args[1]))
             has_name = py.compare(name, "in", target.expr)
             found = py.choose(has_name, py.item(target.expr, name), py.item(target.expr, py.const(other)))
-        return Value(py.choose(lowering.is_kind(target, ~NIL), found, py.const(None)))
+        return Value(lowering.unless_nil(target, found, py.const(None)))
 
     return _once(lowering, node, target, read)
 

@@ -185,18 +185,5 @@ def _note_guard(lowering: Lowering, value: Value, passes: ast.expr, otherwise: a
     lowering.last_guard = LastGuard(lowering.block[-1], value.expr, passes, otherwise)
 
 
-def with_last_guard(lowering: Lowering, test: ast.expr) -> ast.expr:
-    """If `test` opens with `x is not None`, straight after the guard of `x`, the guard can be that test."""
-    py, guard = lowering.py, lowering.last_guard
-    if guard is None or not lowering.block or lowering.block[-1] is not guard.statement:
-        return test
-    first, *rest = test.values if type(test) is ast.BoolOp and type(test.op) is ast.And else [test]
-    match first:
-        case ast.Compare(left, [ast.IsNot()], [ast.Constant(None)]) if left is guard.value:
-            lowering.block.pop()
-            return py.all_(py.any_(guard.passes, py.all_(first, guard.otherwise)), *rest)
-    return test
-
-
 def leave(lowering: Lowering) -> ast.stmt:
     return lowering.py.do(lowering.py.call("leave"))

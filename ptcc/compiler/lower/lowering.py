@@ -122,6 +122,24 @@ class Lowering(Emitter, ABC):
             self.emit(py.placed(ast.Break()))
         return value.kind
 
+    def with_last_guard(self, test: ast.expr) -> ast.expr:
+        """If `test` opens with `x is not None`, just after the guard of `x`, that can be the test."""
+        py, guard = self.py, self.last_guard
+        if guard is None or not self.block or self.block[-1] is not guard.statement:
+            return test
+        first, *rest = test.values if type(test) is ast.BoolOp and type(test.op) is ast.And else [test]
+        match first:
+            case ast.Compare(left, [ast.IsNot()], [ast.Constant(None)]) if left is guard.value:
+                self.block.pop()
+                return py.all_(py.any_(guard.passes, py.all_(first, guard.otherwise)), *rest)
+        return test
+
+    def unless_nil(self, atom: Value, given: ast.expr, otherwise: ast.expr) -> ast.expr:
+        """For an atom that may be nil, but not the caller's stand-in for it."""
+        statements = len(self.block)
+        chosen = self.py.choose(self.with_last_guard(self.is_kind(atom, ~kinds.NIL)), given, otherwise)
+        return chosen if len(self.block) == statements else self.named(Value(chosen)).expr
+
     def rule_out_nil(self, test: Node, *, holds: bool) -> None:
         """In the branch where `test` holds or does not, what it tested may be known not to be nil."""
         pending = [(test, holds)]

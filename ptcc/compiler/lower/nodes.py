@@ -232,7 +232,7 @@ class _Walk(Lowering):
         test = self.test(condition)
         if type(test) is ast.Constant:
             return self.into(node.then if test.value else node.otherwise, destination)
-        test = loops.with_last_guard(self, test)
+        test = self.with_last_guard(test)
         with self.nested() as then:
             self.rule_out_nil(condition, holds=True)
             kind = self.into(node.then, destination)

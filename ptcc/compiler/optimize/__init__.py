@@ -13,14 +13,23 @@ from ptcc.compiler.optimize.guards import place_guards
 from ptcc.compiler.optimize.induction import drive_loops
 from ptcc.compiler.optimize.inliner import inline
 from ptcc.compiler.optimize.ownership import change_in_place
+from ptcc.compiler.optimize.projection import project_groups
 from ptcc.compiler.optimize.specialize import specialize
 from ptcc.compiler.optimize.splitting import split_variables
 from ptcc.compiler.optimize.survey import Survey
 from ptcc.compiler.optimize.tidy import tidy
 
 PASSES: Final[list[Callable[[ir.Node, Survey], ir.Node]]] = [
-    inline, fuse, tidy, drive_loops, split_variables, change_in_place, specialize, place_guards,
-]  # fmt: skip
+    inline,
+    fuse,
+    tidy,
+    project_groups,
+    drive_loops,
+    split_variables,
+    change_in_place,
+    specialize,
+    place_guards,
+]
 
 
 def optimize(

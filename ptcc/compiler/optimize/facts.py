@@ -32,7 +32,10 @@ _LOOK_ONLY: Final = frozenset(
 )
 _POSITIONS: Final = {"first": 0, "second": 1, "key": 0, "val": 1, "last": None, "peek": None}
 _SUBSETS: Final = {
-    **dict.fromkeys(["#sort-by", "#sample", "#items", "reverse", "vals", "entries", "#keyed"], 0),
+    **dict.fromkeys(
+        ["#sort-by", "#sample", "#any-order", "#in-order", "#items", "reverse", "vals", "entries", "#keyed"],
+        0,
+    ),
     "take": 1,
     "drop": 1,
 }
@@ -342,7 +345,7 @@ class Facts:
         if name in _SUBSETS and len(args) > _SUBSETS[name] and FOREIGN not in operands[_SUBSETS[name]].sites:
             followed = _SUBSETS[name]
         for index, operand in enumerate(operands):
-            if operand.sites and index != followed:
+            if operand.sites and index != followed and (name, index) != ("#in-order", 1):
                 self._escape(operand)
         return (
             self._subset(node, operands[followed], kind)
@@ -459,7 +462,9 @@ _BUILDERS: Final = {
     "#conj!": Facts._conj,
     "#tally!": Facts._tally,
     "#group!": Facts._group,
-    **dict.fromkeys(["#fresh", "#grouped", "#items", "#splice", "#sequential", "vec"], Facts._same),
+    **dict.fromkeys(
+        ["#fresh", "#grouped", "#items", "#any-order", "#splice", "#sequential", "vec"], Facts._same
+    ),
     **dict.fromkeys(["split", "re-find", "re-matches"], Facts._texts),
     **dict.fromkeys(["#into!", *_REMOVALS], Facts._change_blindly),
 }

@@ -14,7 +14,7 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.collectors import COLLECTORS, Consume, Feed, collect, count_in
-from ptcc.compiler.optimize.ranking import only_the_first
+from ptcc.compiler.optimize.ranking import sort_only
 from ptcc.compiler.optimize.survey import STREAM, Survey, is_finite
 
 _DEEPEST_LOOP: Final = 10
@@ -178,8 +178,8 @@ class _Fuser:
     def _call(self, node: ir.Prim) -> Node:
         name, others = node.builtin.name, node.args[:-1]
         if most := 1 if name == "first" else name == "take" and count_in(others):
-            whole = self._resolved(node.args[-1])
-            node.args[-1] = _in_place_of(whole, self._only_the_first(most, ir.unwrapped(whole)))
+            node.args[-1] = self._resolved(node.args[-1])
+            sort_only(most, node.args[-1], self._may_repeat)
         collector = COLLECTORS.get(name)
         keeps = (name in _KEEP_A_VECTOR and not others) or (name == "into" and _is_empty_vector(others))
         if not node.args or not (keeps or (collector and collector.takes(others))):
@@ -195,11 +195,8 @@ class _Fuser:
         node.args[-1] = _materialized(source)
         return node
 
-    def _only_the_first(self, most: int, sorting: Node) -> Node:
-        if type(sorting) is not ir.Prim or sorting.builtin.name != "#sort-by":
-            return sorting
-        is_pure = not self._order_shows and self._survey.is_silent(sorting)
-        return only_the_first(most, sorting, may_repeat_keys=is_pure)
+    def _may_repeat(self, node: Node) -> bool:
+        return not self._order_shows and self._survey.is_silent(node)
 
 
 def _operands(node: Node) -> tuple[list[Node], list[Node]]:

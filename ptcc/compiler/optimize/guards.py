@@ -348,11 +348,8 @@ class _Speculator:
         return node
 
     def _expected(self, node: ir.Prim, wanted: int) -> list[int]:
-        if (
-            node.builtin.name == "str"
-            and node.args
-            and _identity_of(self._source_of(node.args[0]))[0] in self._rows
-        ):
+        is_text = node.builtin.name == "str" and node.args
+        if is_text and _identity_of(self._source_of(node.args[0]))[0] in self._rows:
             return [kinds.STR | kinds.INT | NIL, ANY]  # a part of the row is no long accumulator
         return expected_kinds(node.builtin.name, [self._kind(arg) for arg in node.args], wanted)
 

@@ -3,7 +3,8 @@
     (take 3 (sort-by f xs))
 
 A sample of the keys gives a cutoff that at least three items reach. One loop drops those that certainly
-do not, and the rest are sorted. If the key is a vector, its first part decides.
+do not, and the rest are sorted. If the key is a vector, its first part decides. Of a map, only the entries
+that are left are put in the order of their keys.
 """
 
 from collections.abc import Callable
@@ -18,13 +19,22 @@ _CHEAP: Final = frozenset({"get", "first", "second", "nth", "key", "val", "count
 _LARGEST_KEY: Final = 80
 
 
-def only_the_first(most: int, sorting: ir.Prim, *, may_repeat_keys: bool) -> Node:
-    """For a `#sort-by` that fusion has not yet seen."""
-    at, (_, keys, direction, _) = sorting.at, sorting.args
-    sorting.args[3] = Const(at, most)
-    loop = keys.value if type(keys) is ir.Pipeline else None
-    if not may_repeat_keys or type(loop) is not ir.Each or not _is_worth_repeating(loop.body):
-        return sorting
+def sort_only(most: int, sequence: Node, may_repeat: Callable[[Node], bool]) -> None:
+    """Does nothing unless `sequence` ends in a `sort-by`, as `reductions` wrote it."""
+    while type(sequence) is ir.Let and type(sequence.body) is ir.Let:
+        sequence = sequence.body
+    match sequence:
+        case ir.Let(body=ir.Prim(args=[_, ir.Pipeline(value=ir.Each() as loop), _, _]) as sorting) if (
+            sorting.builtin.name == "#sort-by"
+        ):
+            sorting.args[3] = Const(sorting.at, most)
+            if _is_worth_repeating(loop.body) and may_repeat(loop.body):
+                _drop_the_beaten(most, sequence.bindings, sorting, loop)
+
+
+def _drop_the_beaten(most: int, bindings: list[Binding], sorting: ir.Prim, loop: ir.Each) -> None:
+    at, direction, (values, items) = sorting.at, sorting.args[2], bindings.pop()
+    whole = Variable("whole")
     cutoff, family, bound, drops_nil, contenders = map(
         Variable, ["cutoff", "family", "bound", "drops-nil", "contenders"]
     )
@@ -41,16 +51,17 @@ def only_the_first(most: int, sorting: ir.Prim, *, may_repeat_keys: bool) -> Nod
         )
 
     choice.body = named(choice.body.value, contend)
-    bindings: list[Binding] = [
+    bindings += [
+        (whole, ir.operand(items)),
+        (values, prim(at, "#any-order", Local(at, whole))),
         (cutoff, prim(at, "#cutoff", ir.Pipeline(at, sample), Const(at, direction.value), Const(at, most))),
         *[
             (var, prim(at, "nth", Local(at, cutoff), Const(at, n)))
             for n, var in enumerate([family, bound, drops_nil])
         ],
-        (contenders, ir.Pipeline(at, choice)),
+        (contenders, prim(at, "#in-order", ir.Pipeline(at, choice), Local(at, whole))),
     ]
     sorting.args[0], loop.source = Local(at, contenders), Local(at, contenders)
-    return ir.Let(at, bindings, sorting)
 
 
 def _is_vector(key: Node) -> bool:

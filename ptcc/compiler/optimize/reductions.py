@@ -22,6 +22,7 @@ def _group_by(call: Call) -> Node | None:
     is_ordered = call.inliner.survey.hides_effects or not call.function.is_pure()
     if is_ordered and may_be_endless(call.inliner, call.node.args[1], call.scope):
         return None  # the builtin reads a stream to its end before it takes any key
+    call.inliner.survey.has_groups = True
     at, groups = call.at, Variable("groups", mutable=True)
     loop = call.each(
         lambda item: prim(at, "#group!", Local(at, groups), call.apply(Local(at, item)), Local(at, item))

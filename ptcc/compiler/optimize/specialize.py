@@ -10,7 +10,6 @@ from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Const, Node
 from ptcc.compiler.optimize.exports import export_result
 from ptcc.compiler.optimize.facts import Facts
-from ptcc.compiler.optimize.projection import project_groups
 from ptcc.compiler.optimize.records import is_constant, keys_set_by
 from ptcc.compiler.optimize.sites import FOREIGN, Fact, Site, has_key
 from ptcc.compiler.optimize.survey import Survey
@@ -38,7 +37,6 @@ def specialize(program: Node, survey: Survey) -> Node:
             is_spelt_plainly = isinstance(place, str) and with_keywords.isdisjoint(target.sites)
             node.builtin = ir.record_of("#field")
             node.args[1:] = [Const(node.at, str(place) if is_spelt_plainly else place)]
-    project_groups(facts)
     for node in facts.targets:
         if type(node) is ir.Each:
             _walk_pairs(node, facts)

@@ -39,7 +39,7 @@ from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.printing import describe
 
 _UTC = Zone("Z", UTC)
-_MILLISECOND = timedelta(milliseconds=1)
+_MILLISECOND, _SECOND = timedelta(milliseconds=1), timedelta(seconds=1)
 _LONGEST_DATE = 1000
 _LIKELY_SECONDS = range(10**9, 4 * 10**9)
 """As seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970."""
@@ -295,7 +295,10 @@ def epoch_milli(instant: Any) -> int:
 @builtin(".getEpochSecond .toEpochSecond", "instant:time -> int", "local:time offset -> int")
 def epoch_second(instant: Any, offset: Any = _UTC) -> int:
     """The seconds from the start of 1970 to an instant."""
-    return since_epoch(to_instant(as_moment(instant), offset)) // timedelta(seconds=1)
+    if type(instant) is not datetime or instant.tzinfo is not UTC or offset is not _UTC:
+        instant = to_instant(as_moment(instant), offset)
+    seconds: int = (instant - EPOCH) // _SECOND
+    return seconds
 
 
 @builtin(".toEpochDay", "day:time -> int")
@@ -335,7 +338,11 @@ def to_year_month(day: Any) -> YearMonth:
 )
 def to_instant(moment: Any, offset: Any = _UTC) -> datetime:
     """The instant in UTC. A time with no zone is taken to be at this offset, or in UTC."""
-    return in_zone(at_zone(moment, offset), UTC)
+    return (
+        moment
+        if type(moment) is datetime and moment.tzinfo is UTC and offset is _UTC
+        else in_zone(at_zone(moment, offset), UTC)
+    )
 
 
 @builtin(

@@ -23,7 +23,7 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.run.report import calling_form
 from ptc_runtime.run.state import current_run
 from ptc_runtime.text.regexes import Regex
-from ptc_runtime.values import PLAIN_SCALARS, Set, Stream, access, change, is_nil
+from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access, change, is_nil
 from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.coerce import as_number, each, items, mismatch
 from ptc_runtime.values.export import export_exact
@@ -268,6 +268,31 @@ def released_sort(values: list[Any], keys: list[Any], descending: bool, most: in
     """`#sort-by` as 0.1 compiled it: the same for `<` as for no comparator, so the source must tell."""
     is_directed = descending or (not natively_ordered(keys) and _ASCENDING & {*calling_form()[2:]})
     return sort_with_keys(values, keys, descending if is_directed else None, most)
+
+
+def _has_one_order(coll: Any) -> bool:
+    """Whether it is a dict, any of whose keys stand in the same order among themselves as among all."""
+    if type(coll) is not dict or adopt(coll) is not coll:
+        return False
+    return not {str, Keyword} < set(map(type, paced(coll)))
+
+
+@builtin("#any-order", "coll:seq(a) -> vec(a)", hidden=True)
+def any_order(coll: Any) -> Any:
+    """The items, but those of a map unsorted."""
+    if not _has_one_order(coll):
+        return items(coll)
+    keys = coll if OWN_KEYS.issuperset(map(type, coll)) else map(from_key, coll)
+    return collect(map(list, paced(zip(keys, coll.values()), 2 * ITEM)))
+
+
+@builtin("#in-order", "some:vec(a) coll:seq(a) -> vec(a)", hidden=True)
+def in_order(some: list[Any], coll: Any) -> Any:
+    """Some of what `#any-order` gave, as the collection has them."""
+    if not _has_one_order(coll):
+        return some
+    by_key = {to_key(entry[0]): entry for entry in paced(some, ENTRY)}
+    return [by_key[key] for key in sorted_keys(by_key)]
 
 
 @builtin("#sample", "values:vec(a) most:int -> vec(a)", hidden=True)
