@@ -46,7 +46,7 @@ TEMPLATES = {
         "(:n O)", "(:n O)", "(:n O)", "(:opt O)", "(:user-id O)", "(get-in O [:in :n])", "(get-in O [:in :opt] 3)", "N", "(max M M)",
         "(avg-by :n R)", "(apply max (map (fn [{o:O}] M) (cons nil R)))", "(apply min (map :n R))", "(first V)", "(get O (if T :n :user-id))", "(apply max V)", "(parse-long S)",
     ],
-    "S": ['(or (:s O) "-")', '(or (:s O) "-")', "(str S K)", "(subs S 0 1)", "(subs S 1)", "(trim S)", '(str/replace S "a" "bb")', "(upper-case S)"],
+    "S": ['(or (:s O) "-")', '(or (:s O) "-")', "(str S K)", "(subs S 0 1)", "(subs S 1)", "(trim S)", '(str/join "," [S A K])', '(str/replace S "a" "bb")', "(upper-case S)"],
     "K": ["(:s O)", "(:s O)", "(:id O)", "M", "S", "T", "[K K]", "(if T :low :very-high)", "(or (:s O) :none)", "(:any O)"],
     "T": [
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
@@ -58,7 +58,7 @@ TEMPLATES = {
           "(for [{{:keys [n s user-id] {{m :n}} :in}} R :when (and s T) l (:lines O)] (+ (or n 0) (or m 0) (or user-id 0)))", "(sort V)"],
     "D": [
         "(frequencies (map (fn [{o:O}] K) R))", "(into {{}} (map (fn [{o:O}] [K A]) R))", "(into {{}} (keep (fn [{o:O}] (when T [K E])) R))",
-        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(update-vals (group-by :s R) (fn [os] [(sum-by :n os) (map :user-id os)]))", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
+        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(update-vals (group-by :s R) (juxt (partial sum-by :n) (comp count (partial filter :opt))))", "(update-vals (group-by :s R) (fn [os] [(sum-by :n os) (map :user-id os)]))", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
         "(reduce-kv (fn [m i {o:O}] (assoc m i M)) {{}} R)", "(into {{}} (map (fn [e] [(key e) (val e)]) D))",
         "(update-vals (group-by (fn [{o:O}] K) R) #(avg-by :n %))", "(update-vals (group-by :s R) (fn [{r:R}] [(count {r}) (map :opt {r}) N]))",
         "(apply merge-with + (map (fn [{o:O}] {{K N}}) R))", "(reduce (fn [m {o:O}] (merge-with + m {{:n N :of-it N}})) {{}} R)",

@@ -40,6 +40,8 @@ LOOPS = [
     "(update-vals (group-by :n data/rows) #(avg-by :id %))",
     "(:id (max-by :score (map #(assoc % :score (- (:n %))) data/rows)))",
     "(apply max (map :n data/rows))",
+    "(update-vals (group-by :n data/rows) (partial sum-by :id))",
+    '(count (map #(str/join "," [(:id %) (:n %)]) data/rows))',
     "(distinct (map :n data/rows))",
     "(count (partition-by :n data/rows))",
     "(apply merge-with + (map (fn [r] {(:n r) (:id r)}) data/rows))",

@@ -60,7 +60,7 @@ def constant_function(inliner: Rewriter, node: Node) -> Known | None:
 
         def call(args: list[Node], at: Span) -> Node:
             if builtin.arities >> len(args) & 1:
-                return inliner.simplified(ir.Prim(node.at, args, builtin))
+                return inliner.applied(ir.Prim(node.at, args, builtin))
             return ir.Call(at, [ir.Ref(node.at, builtin), *args])
 
         return Known(call, lambda: is_pure_builtin(builtin))

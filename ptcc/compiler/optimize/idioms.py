@@ -9,6 +9,7 @@ from typing import Final
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Node, prim
 from ptcc.compiler.optimize.functions import known_function
+from ptcc.compiler.optimize.records import is_record
 from ptcc.compiler.optimize.rewriter import Env, Rewriter, Rule
 from ptcc.compiler.optimize.survey import REDUCED
 from ptcc.compiler.optimize.updates import is_entries
@@ -68,6 +69,17 @@ def _reduce_kv(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     return inliner.visit(prim(at, "reduce", step, start, prim(at, "#keyed", source)), scope)
 
 
+def _join(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
+    match node.args:
+        case [ir.Const(value=str()) as separator, parts] if (
+            is_record(parts) and parts.builtin.name == "vector"
+        ):
+            if type(separator.value) is str and not inliner.order_shows:
+                pieces = [piece for part in parts.args for piece in (separator, part)]
+                return inliner.visit(prim(node.at, "str", ir.Const(node.at, ""), *pieces[1:]), scope)
+    return None
+
+
 def _sort(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
     """`#(compare %2 %1)` becomes a builtin, which a sort need not call."""
     match node.args[-2:-1] if len(node.args) == 2 + (node.builtin.name == "sort-by") else None:
@@ -112,6 +124,7 @@ def _transduce(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
 
 RULES: Final[dict[str, Rule]] = {
     "apply": _apply,
+    "join": _join,
     "reduce-kv": _reduce_kv,
     "sort": _sort,
     "sort-by": _sort,

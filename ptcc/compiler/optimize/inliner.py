@@ -141,9 +141,16 @@ class _Inliner:
             else self.visit(arg, scope)
             for index, arg in enumerate(node.args)
         ]
-        return self.simplified(ir.Prim(node.at, args, node.builtin))
+        return self._simplified(ir.Prim(node.at, args, node.builtin))
 
-    def simplified(self, node: ir.Prim) -> Node:
+    def applied(self, node: ir.Prim) -> Node:
+        if node.builtin.name not in loops.RULES or self._inlining >= _DEEPEST_INLINING:
+            return self._simplified(node)
+        params = [Variable("x") for _ in node.args]  # a rule takes a node of the old tree
+        body = ir.Prim(node.at, [Local(node.at, param) for param in params], node.builtin)
+        return self._inline(ir.Fn(node.at, "fn", params, None, body, ""), Env(), node.args, None, node.at)
+
+    def _simplified(self, node: ir.Prim) -> Node:
         name = node.builtin.name
         if name == "identity":
             return node.args[0]

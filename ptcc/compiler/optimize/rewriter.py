@@ -61,7 +61,7 @@ class Rewriter(Protocol):
 
     def visit(self, node: Node, scope: Env) -> Node: ...
 
-    def simplified(self, node: ir.Prim) -> Node:
+    def applied(self, node: ir.Prim) -> Node:
         """For a call whose operands are already rewritten."""
 
     def literal_function(self, fn: ir.Fn, scope: Env) -> Known: ...
