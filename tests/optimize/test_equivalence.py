@@ -93,6 +93,20 @@ def test_effects_keep_their_order_where_they_are_hard_to_see(source, succeeds):
     assert compare(source, {"n": 1}) == succeeds
 
 
+ROWS = [{"id": n, "k": "ab"[n % 2], "n": n / 2} for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "(let [v (mapv (fn [r] :low) data/rows)] [(contains? v :low) v])",
+        "(for [[k rs] (group-by :k data/rows)] [(sum-by :n rs) (contains? rs (first data/rows))])",
+    ],
+)
+def test_what_the_facts_must_not_overlook(source):
+    assert compare(source, {"rows": ROWS})
+
+
 @pytest.mark.parametrize("read", ["(first %s)", "(second %s)", "(nth %s 2)", "(nth %s 3)", "(nth %s -1)",
                                   "(nth %s 1 :none)", "(let [[a b c d] %s] [a b c d])"])  # fmt: skip
 @pytest.mark.parametrize("search", ['re-find #"a(b*)(c)?"', 're-matches #"a(b*)(c)?"', 're-find #"ab*"'])

@@ -38,6 +38,14 @@ def hash_map(lowering: Lowering, node: ir.Prim) -> Value | None:
     return Value(lowering.py.placed(ast.Dict([*parts[::2]], parts[1::2])), kinds.OWN_DICT)
 
 
+@inline("hash-set")
+def hash_set(lowering: Lowering, node: ir.Prim) -> Value | None:
+    if node.args:
+        return None
+    lowering.weight += _MAP_BYTES
+    return Value(lowering.py.call("Set"), kinds.SET)
+
+
 @inline("select-keys")
 def select_keys(lowering: Lowering, node: ir.Prim) -> Value | None:
     names = [*node.args[1].children()]

@@ -340,7 +340,8 @@ class Facts:
             return self._part(node, operands[0], _POSITIONS[name], of_kind(NIL))
         if name in _BUILDERS and (built := _BUILDERS[name](self, node, operands)) is not None:
             return built
-        followed = 0 if name in _LOOK_ONLY or name == "contains?" else None
+        is_key_test = name == "contains?" and all(site.kind != LIST for site in operands[0].sites)
+        followed = 0 if name in _LOOK_ONLY or is_key_test else None
         kind = kinds.of_result(node.builtin, [operand.kind for operand in operands])
         if name in _SUBSETS and len(args) > _SUBSETS[name] and FOREIGN not in operands[_SUBSETS[name]].sites:
             followed = _SUBSETS[name]

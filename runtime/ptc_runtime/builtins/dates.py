@@ -39,6 +39,7 @@ from ptc_runtime.values.coerce import as_index, as_string, mismatch
 from ptc_runtime.values.printing import describe
 
 _UTC = Zone("Z", UTC)
+_EPOCH_DAY = EPOCH.toordinal()
 _MILLISECOND, _SECOND = timedelta(milliseconds=1), timedelta(seconds=1)
 _LONGEST_DATE = 1000
 _LIKELY_SECONDS = range(10**9, 4 * 10**9)
@@ -140,7 +141,9 @@ def parse(s: Any) -> Any:
 @builtin("LocalDate/parse", "s:str|time -> time", "s:str|time formatter -> time")
 def parse_date(s: Any, formatter: Any = MISSING) -> Any:
     """A date from text such as 2024-03-09, or by a formatter. ISO text with a time gives an instant."""
-    return parse(s) if formatter is MISSING else without_time(_read(s, formatter))
+    if formatter is not MISSING:
+        return without_time(_read(s, formatter))
+    return parsed if type(s) is str and type(parsed := parse_iso(s)) is date else parse(s)
 
 
 @builtin("LocalDateTime/parse", "s:str|time -> time", "s:str|time formatter -> time")
@@ -304,7 +307,7 @@ def epoch_second(instant: Any, offset: Any = _UTC) -> int:
 @builtin(".toEpochDay", "day:time -> int")
 def epoch_day(day: Any) -> Any:
     """The days from the start of 1970 to a date."""
-    return expect(day, "a date without a time", date).toordinal() - EPOCH.toordinal()
+    return (day if type(day) is date else expect(day, "a date without a time", date)).toordinal() - _EPOCH_DAY
 
 
 @builtin(".toLocalDate LocalDate/from", "moment:time -> time")
