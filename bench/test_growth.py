@@ -31,6 +31,8 @@ IDIOMS = {
                     (cond (empty? q) n
                           (odd? (first q)) (recur (conj (vec (rest q)) 0) (inc n))
                           :else (recur (rest q) (inc n))))""",
+    "a walk that stops at once": """(count (reduce (fn [v x] (conj v (loop [xs v] (if (empty? xs) 0
+                                       (if (first xs) 1 (recur (rest xs))))))) [] data/xs))""",
     "str": '(count (reduce (fn [s x] (str s x ",")) "" data/xs))',
     "conj through a helper": HIDDEN % ("(conj acc x)", "[]"),
     "assoc through a helper": HIDDEN % ("(assoc acc x x)", "{}"),

@@ -22,7 +22,7 @@ class Order:
 TEMPLATES = {
     "R": [
         "(filter (fn [{o:O}] T) R)", "(remove (fn [{o:O}] T) R)", "(filter :opt R)", "(mapcat :lines R)",
-        "(for [{o:O} R {p:O} (:lines {o}) :when T] {p})", "(map (fn [{o:O}] (assoc {o} :n N)) R)", "(keep :in R)", "(map last (partition-by (fn [{o:O}] K) R))",
+        "(for [{o:O} R {p:O} (:lines {o}) :when T] {p})", "(map (fn [{o:O}] (assoc {o} :n N)) R)", "(keep :in R)", "(map (fn [{o:O}] (if T (select-keys O [:opt :n]) {o})) R)", "(map last (partition-by (fn [{o:O}] K) R))",
         "(map (fn [{o:O}] (assoc {o} :user-id N :opt M)) R)",
         "(map (fn [{o:O}] (merge {o} {{:s S :m N}})) R)", "(sort-by (fn [{o:O}] K) R)", "(take 4 (sort-by (fn [{o:O}] [M K]) > R))",
         "(sort-by (fn [{o:O}] (:s {o})) #(compare %2 %1) R)", "(take 1 (sort-by :n > R))", "(take 2 (sort-by :s R))", "(take 2 (sort-by (juxt :n :id) R))",
@@ -41,6 +41,8 @@ TEMPLATES = {
         "(let [os R] (loop [i 0 {a:N} 0] (if (< i (count os)) (let [{o:O} (nth os i)] (recur (inc i) (+ {a} N))) {a})))",
         "(let [a (filter (fn [{o:O}] T) R) _ (println 1) b (map (fn [{o:O}] N) a)] (reduce + b))",
         "(let [a (map (fn [{o:O}] N) R) b (filter pos? a)] (count b))", "(:n E)",
+        "(loop [os R {a:N} 0 seen #{{}}] (if (empty? os) {a} (let [{o:O} (first os)] (let [{k:K} K] (recur (rest os) (if (contains? seen {k}) N {a}) (if {k} (conj seen K) seen))))))",
+        "(:b (reduce (fn [{{:keys [a b]}} {o:O}] {{:a (+ a N) :b (if T (+ a) b)}}) {{:a 0 :b 0}} R))",
     ],
     "M": [
         "(:n O)", "(:n O)", "(:n O)", "(:opt O)", "(:user-id O)", "(get-in O [:in :n])", "(get-in O [:in :opt] 3)", "N", "(max M M)",
@@ -50,7 +52,7 @@ TEMPLATES = {
     "K": ["(:s O)", "(:s O)", "(:id O)", "M", "S", "T", "[K K]", "(if T :low :very-high)", "(or (:s O) :none)", "(:any O)"],
     "T": [
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
-        "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
+        "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", "(some? (and T M))", "(nil? (or M T))", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
         "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(neg? (compare K K))", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
     ],
     "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)",

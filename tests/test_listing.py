@@ -41,7 +41,7 @@ def test_the_optimisers_nodes():
 def test_guards_and_a_driven_loop():
     source = "(loop [xs data/xs n 0] (if (empty? xs) n (recur (rest xs) (+ n (:n (first xs))))))"
     listing = " ".join(list_ir(Compilation(CompileRequest(source)).optimized).split())
-    assert "(loop [item :in (#items xs) n 0] (versions (let [_ (guard map item)]" in listing
+    assert "(loop [item :in (#walked xs) n 0] (versions (let [_ (guard map item)]" in listing
     assert '(+ n (guard num (#field first "n")))' in listing
 
 

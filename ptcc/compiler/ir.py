@@ -187,6 +187,8 @@ class Fn(Node):
     body: Node
     written: str
     """The parameters as the source has them."""
+    is_open: bool = False
+    """Whether a later run may call it, with values that this program does not show."""
 
     @property
     def arities(self) -> int:

@@ -1,5 +1,7 @@
 """The optimiser never changes a result, the prints, the tool calls, the memory or the caller's data."""
 
+from collections import namedtuple
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -101,10 +103,50 @@ ROWS = [{"id": n, "k": "ab"[n % 2], "n": n / 2} for n in range(6)]
     [
         "(let [v (mapv (fn [r] :low) data/rows)] [(contains? v :low) v])",
         "(for [[k rs] (group-by :k data/rows)] [(sum-by :n rs) (contains? rs (first data/rows))])",
+        "(->> data/rows (remove :email) (map #(select-keys % [:id :email])))",
+        """(map (fn [r] (let [u (get r :u (when (odd? (:id r)) "x"))] (if (= u "x") 1 (select-keys u [:a]))))
+                data/rows)""",
+        "(let [a (> (count data/rows) 9) b (when (empty? data/rows) 1)] (if (some? (and a b)) (nil? b) 0))",
+        """(loop [rs (take 2 data/rows) again false seen #{}]
+             (if (empty? rs) again
+               (let [k (:k (first rs))] (recur (rest rs) (contains? seen k) (if k (conj seen k) seen)))))""",
+        "(reduce (fn [s x] {:now (+ x (:now s)) :was (do (println x) (:now s))}) {:now 0 :was 0} [1 2 3])",
+        "(reduce (fn [[a b] x] [(+ a 1) (+ a)]) [1 1] data/rows)",
+        "(reduce (fn [m x] (update m :a (fn [v] (let [w (conj v x)] (conj w (= m {:a []})))))) {:a []} [1])",
+        "(reduce (fn [m x] (update m 0 (fn [v] (let [w (conj v x)] (conj w (contains? m [])))))) [[]] [1])",
+        "(reduce (fn [m k] (assoc m k 1)) data/point [:x :z])",
+        "(reduce (fn [m k] (dissoc m k)) data/point [:x :z])",
+        "(reduce (fn [m k] (update-in m [:p k] (fnil inc 0))) {:p data/point} [:x])",
+        """(for [s ["" "né" {:a 1} nil]]
+             (loop [xs s v []] (if (empty? xs) v (recur (rest xs) (conj v (first xs))))))""",
     ],
 )
 def test_what_the_facts_must_not_overlook(source):
-    assert compare(source, {"rows": ROWS})
+    assert compare(source, {"rows": ROWS, "point": namedtuple("Point", "x y")(1, 2)})
+
+
+CALLING_STREAM = "(defn from [n] (lazy-seq (tool/echo {:n n}) (when (< n 3) (cons n (from (inc n))))))"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("(defn f [xs] (loop [xs xs] (if (> (first xs) 3) (first xs) (recur (rest xs)))))", "(f (range))"),
+        ("(defn f [[x & more]] (if (> x 3) x (recur more)))", "(f (iterate inc 0))"),
+        (CALLING_STREAM, "(first (filterv some? (from 0)))"),
+        (LOUD_STREAM, "(mapv println (mapv identity (from 0)))"),
+        (LOUD_STREAM, "(let [s (from 0) t (from 1) a (mapv inc s) b (count t)] [b (count a)])"),
+        ("(defn f [xs] (first (filterv :a xs)))", "(f (map #(if (= % 3) (inc nil) {:a 1}) (range)))"),
+        ("(defn f [ms] (mapv #(:z (assoc % :z 1)) ms))", f"(f [(assoc (empty {LOUD_MAP}) :a 1)])"),
+    ],
+)
+def test_code_and_values_from_different_runs(earlier, later):
+    def outcome(optimize):
+        memory = ptcc.run(earlier, tools=TOOLS, optimize=optimize).memory
+        step = ptcc.run(later, tools=TOOLS, memory=memory, optimize=optimize)
+        return step.fail and step.fail.reason, step.value, step.prints, len(step.tool_calls)
+
+    assert outcome(True) == outcome(False)
 
 
 @pytest.mark.parametrize("read", ["(first %s)", "(second %s)", "(nth %s 2)", "(nth %s 3)", "(nth %s -1)",

@@ -24,6 +24,8 @@ def get(lowering: Lowering, node: ir.Prim) -> Value:
 
 @inline("#field")
 def field(lowering: Lowering, node: ir.Prim) -> Value:
+    """A subscript. A key that is missing raises KeyError, which leaves the fast version of a loop."""
+    lowering.last_guard = None
     py, (target, key) = lowering.py, lowering.atoms(node.args)
 
     def read() -> Value:
@@ -47,7 +49,9 @@ def _once(lowering: Lowering, node: ir.Prim, target: Value, read: Callable[[], V
         source = ir.operand(source)
     if name is None or type(source) is not ir.Local or source.var.mutable:
         return read()
-    if (known := fields.get(path := (target.expr, name, other_spelling(node.args[1])))) is not None:
+    required = (target.expr, name, other_spelling(node.args[1]), "#field")
+    path = (*required[:-1], node.builtin.name)  # a `get` does not show that the key is there
+    if (known := fields.get(required) or fields.get(path)) is not None:
         return lowering.narrowed(known)
     if is_atom((value := read()).expr):
         fields[path] = value

@@ -149,15 +149,15 @@ def lower_versions(lowering: Lowering, node: ir.Versions, destination: Destinati
 def lower_guard(lowering: Lowering, node: ir.Guard) -> Value:
     py, value = lowering.py, lowering.value(node.value)
     admitted = value.kind & node.kind & kinds.TESTABLE
-    if not kinds.within(value.kind, node.kind) and admitted & ~kinds.NIL:
+    if not kinds.within(value.kind, node.kind):
         value, py.at, names = lowering.atom(value), node.at, type_names(admitted)
-        if len(names) == 1 or not value.kind & (kinds.OTHER | kinds.DECIMAL):
+        if len(names) < 2 or not value.kind & (kinds.OTHER | kinds.DECIMAL):
             lowering.emit(py.if_(py.not_(lowering.is_kind(value, admitted)), [leave(lowering)]))
-            if value.kind & kinds.OTHER:
+            if value.kind & kinds.OTHER and names:
                 _note_guard(lowering, value, lowering.is_kind(value, admitted & ~kinds.NIL), py.call("leave"))
         else:
             _test_against_the_last(lowering, value, admitted, names)
-        value = lowering.narrow(value, admitted)
+        value = lowering.narrow(value, admitted) if admitted else Value(value.expr, node.kind)
     if type(value.expr) is ast.Name:
         lowering.guarded[node] = value
     return value

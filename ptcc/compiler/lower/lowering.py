@@ -123,7 +123,11 @@ class Lowering(Emitter, ABC):
         return value.kind
 
     def with_last_guard(self, test: ast.expr) -> ast.expr:
-        """If `test` opens with `x is not None`, just after the guard of `x`, that can be the test."""
+        """If `test` opens with `x is not None`, just after the guard of `x`, that can be the test.
+
+        A node may take back only its own statements, since `operands` counts them. So the caller clears
+        `last_guard` before it lowers its operands.
+        """
         py, guard = self.py, self.last_guard
         if guard is None or not self.block or self.block[-1] is not guard.statement:
             return test
@@ -145,17 +149,13 @@ class Lowering(Emitter, ABC):
         pending = [(test, holds)]
         while pending:
             test, holds = pending.pop()
-            name = ir.prim_name(test)
-            if name in ("nil?", "some?", "not"):
-                (operand,) = test.children()
-                if name == "not" or holds == (name == "some?"):
-                    pending.append((operand, not holds) if name == "not" else (operand, True))
-            elif type(test) is (ir.And if holds else ir.Or) or (holds and name in ("<", "<=", ">", ">=")):
-                if name is None:
-                    pending += [(operand, holds) for operand in test.children()]
-                else:
-                    for operand in test.children():
-                        self._not_nil(operand)
+            if (name := ir.prim_name(test)) == "not":
+                pending.append((ir.operand(test), not holds))
+            elif type(test) is (ir.And if holds else ir.Or):
+                pending += [(operand, holds) for operand in test.children()]
+            elif name in (("some?", "<", "<=", ">", ">=") if holds else ("nil?",)):
+                for operand in test.children():
+                    self._not_nil(operand)
             elif holds:
                 self._not_nil(test)
 

@@ -102,13 +102,10 @@ class _Walk(Lowering):
         start, name = len(self.block), self.local(hint)
         kind = self.into(node, Destination(name))
         match self.block[start:]:
-            case [ast.Assign(value=ast.Name(other) as atom)] if not self._may_change(other):
+            case [ast.Assign(value=ast.Name(other) as atom)] if other not in self.frame.assigned:
                 self.block.pop()  # the kinds have decided all its tests
                 return Value(atom, kind)
         return Value(self.py.name(name), kind)
-
-    def _may_change(self, name: str) -> bool:
-        return name in self.frame.assigned or any(name in loop.variables for loop in self.frame.loops)
 
     @recursive
     def test(self, node: Node) -> ast.expr:
@@ -209,17 +206,17 @@ class _Walk(Lowering):
             elif type(node) in (ir.If, ir.And, ir.Or, ir.Loop):
                 expr, kind = self._through_a_local(node, var.name)
                 self.variables[var] = Value(expr, kind & var.kind)
-            elif type(node) is ir.Local and node.var.mutable:  # a copy, which outlasts an assignment
-                self.variables[var] = self.named(self.value(node), var.name)
             else:
-                value = self.variables[var] = self.atom(self.value(node), var.name)
+                value = self.value(node)
+                is_changing = type(value.expr) is ast.Name and value.expr.id in self.frame.assigned
+                value = self.variables[var] = (self.named if is_changing else self.atom)(value, var.name)
                 if value.kind == kinds.SET and ir.prim_name(node) == "#fresh":
                     # CPython is slow to call a method on a subclass of `set`, and quick if it is bound.
                     add = self.adders[value.expr] = self.local("add")
                     self.emit(self.py.assign(add, self.py.attribute(value.expr, "add")))
 
     def _if(self, node: ir.If, destination: Destination) -> int:
-        py, condition = self.py, node.test
+        py, condition, self.last_guard = self.py, node.test, None
         while type(condition) is ir.Let:
             self._bind(condition.bindings)
             condition = condition.body

@@ -59,7 +59,7 @@ class Facts:
         self._cells: dict[Variable, Cell] = {}
         self._owners: dict[Variable, Node | None] = {}
         self._sites: dict[object, Site] = {}
-        self._function: Node | None = None
+        self._function: ir.Fn | None = None
         self._looping: list[Variable] = []
         self._depth = self._round = 0
         self._grew = True
@@ -234,7 +234,7 @@ class Facts:
 
     def _new(self, maker: object, kind: int) -> Fact:
         if (site := self._sites.get(maker)) is None:
-            site = self._sites[maker] = Site(kind)
+            site = self._sites[maker] = Site(kind, self._function)
         return Fact(kind, frozenset({site}))
 
     def _items(self, reader: Node, sequence: Fact) -> Fact:

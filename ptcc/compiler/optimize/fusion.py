@@ -15,7 +15,7 @@ from ptcc.compiler import ir
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.collectors import COLLECTORS, Consume, Feed, collect, count_in
 from ptcc.compiler.optimize.ranking import sort_only
-from ptcc.compiler.optimize.survey import STREAM, Survey, is_finite
+from ptcc.compiler.optimize.survey import Survey, is_finite
 
 _DEEPEST_LOOP: Final = 10
 _LARGEST_PIPELINE: Final = 600
@@ -83,7 +83,11 @@ class _Fuser:
         self._moved: dict[Variable, Node] = {}
         self._depth = 0
         """Of loops, in the current function."""
-        self._order_shows = survey.order_shows(in_function=False)
+        self._function: ir.Fn | None = None
+
+    @property
+    def _order_shows(self) -> bool:
+        return self._survey.order_shows(in_function=self._function is not None)
 
     def visit(self, node: Node) -> Node:
         """Leaves no pipeline."""
@@ -101,12 +105,12 @@ class _Fuser:
             return self._let(node)
         if type(node) is ir.Each:
             return self._each(node)
-        outer = self._depth, self._order_shows
+        outer = self._depth, self._function
         if type(node) is ir.Fn:
-            self._depth, self._order_shows = 0, self._survey.order_shows(in_function=True)
+            self._depth, self._function = 0, node
         self._depth += type(node) is ir.Loop
         node = node.rewrite(self.visit)
-        self._depth, self._order_shows = outer
+        self._depth, self._function = outer
         return node
 
     def _resolved(self, node: Node) -> Node:
@@ -144,6 +148,8 @@ class _Fuser:
                 pending += [(node, True), *[(child, False) for child in reversed(certain)]]
             elif self._survey.acts(node) or not all(map(self._survey.is_silent, others)):
                 break
+            elif self._survey.may_meet_streams(self._function) and (others or _reads_a_variable(node)):
+                break  # another run's stream may have effects that this program does not show
         return False
 
     def _each(self, node: ir.Each) -> Node:
@@ -167,12 +173,13 @@ class _Fuser:
         depth = self._depth + (type(loop) is ir.Each) + writer.yield_depth + reader.height
         if depth > _DEEPEST_LOOP or writer.size > _LARGEST_PIPELINE:
             return None
-        # Reading a stream can fail too.
-        is_total = type(loop) is ir.Each and writer.is_total and not self._survey.hazards & STREAM
-        if reader.breaks or reader.is_total or is_total:
-            is_safe = (is_total or not reader.breaks) and not self._survey.hides_effects
-        else:
-            is_safe = is_silent and not self._order_shows and self._survey.is_silent(pipeline)
+        writer_is_total = (
+            type(loop) is ir.Each and writer.is_total and not self._survey.may_meet_streams(self._function)
+        )
+        if self._survey.hides_effects or (reader.breaks and not writer_is_total):
+            return None
+        both_are_pure = is_silent and not self._order_shows and self._survey.is_silent(pipeline)
+        is_safe = writer_is_total or reader.is_total or both_are_pure
         return (lambda consume: _in_place_of(source, _fed(pipeline.value, consume))) if is_safe else None
 
     def _call(self, node: ir.Prim) -> Node:
@@ -209,6 +216,10 @@ def _operands(node: Node) -> tuple[list[Node], list[Node]]:
     if type(node) is ir.LetFn:
         return children[-1:], []
     return ([], []) if type(node) in (ir.Fn, ir.Global) else (children, [])
+
+
+def _reads_a_variable(node: Node) -> bool:
+    return type(node) is not ir.Let and any(type(child) is Local for child in node.children())
 
 
 def _is_empty_vector(operands: list[Node]) -> bool:

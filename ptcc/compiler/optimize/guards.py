@@ -21,7 +21,7 @@ from ptcc.compiler.kinds import ANY, DICT, LIST, NIL, OTHER, OWN_KEY, TESTABLE
 from ptcc.compiler.optimize.collectors import count_in
 from ptcc.compiler.optimize.expectations import expected_kinds
 from ptcc.compiler.optimize.records import is_selection, name_in
-from ptcc.compiler.optimize.survey import Survey, called_operands
+from ptcc.compiler.optimize.survey import Survey, called_operands, may_use_a_key
 
 _LARGEST_BODY: Final = 500
 _LARGEST_EXIT: Final = 12
@@ -38,7 +38,7 @@ class _Unsuited(Exception):
 
 
 def place_guards(program: Node, survey: Survey) -> Node:
-    return _Pass(survey).visit(program, 0) if survey.has_loops and not survey.hides_effects else program
+    return _Pass(survey).visit(program, 0, None) if survey.has_loops and not survey.hides_effects else program
 
 
 class _Pass:
@@ -46,16 +46,18 @@ class _Pass:
         self._survey, self._room = survey, _MOST_COPIED
 
     @recursive
-    def visit(self, node: Node, depth: int) -> Node:
+    def visit(self, node: Node, depth: int, function: ir.Fn | None) -> Node:
         general = None
         if type(node) is ir.Each or type(node) is ir.Loop:
             body, depth = _Body(node, self._room), depth + 1
-            if body.is_worth_copying(depth) and (fast := _Speculator(body, self._survey).fast()):
+            if body.is_worth_copying(depth) and (fast := _Speculator(body, self._survey, function).fast()):
                 self._room -= body.size
                 general, node.body = node.body, fast
         elif type(node) is ir.Fn:
-            depth = 0
-        node.rewrite(lambda child: child if type(child) in (Local, Const) else self.visit(child, depth))
+            depth, function = 0, node
+        node.rewrite(
+            lambda child: child if type(child) in (Local, Const) else self.visit(child, depth, function)
+        )
         if general is not None:
             assert isinstance(node, ir.Each | ir.Loop)
             node.body = ir.Versions(node.at, node.body, general)
@@ -144,7 +146,8 @@ class _Place:
 class _Speculator:
     """Rewrites a copy of the body, in the order of evaluation."""
 
-    def __init__(self, body: _Body, survey: Survey) -> None:
+    def __init__(self, body: _Body, survey: Survey, function: ir.Fn | None) -> None:
+        self._meets_other_runs = survey.meets_other_runs(function)
         self._body, self._survey, self._optional = body, survey, body.optional_fields()
         self._has_changed = self._is_ahead = False
         self._conditions = self._fields = 0
@@ -294,15 +297,22 @@ class _Speculator:
             return node.var not in self._order
         if type(node) is ir.Call or (type(node) is ir.Prim and called_operands(node)):
             return True
-        if ir.prim_name(node) == "#first?":
+        if ir.prim_name(node) == "#first?" or (self._meets_other_runs and self._may_call_a_comparator(node)):
             return True
         if not _is_in_place(node):
             return False
         while _is_in_place(node) or ir.prim_name(node) == "#note-values":
-            node = [*node.children()][ir.prim_name(node) == "#note-values"]
+            *_, noted = node.children()
+            node = ir.operand(node) if _is_in_place(node) else noted
         if type(node) is Local:
             return node.var not in self._new
         return ir.prim_name(node) not in _NEW_COLLECTIONS and type(node) is not ir.Update
+
+    def _may_call_a_comparator(self, node: Node) -> bool:
+        """That of a map or set which another run made, and which may have effects."""
+        if type(node) is not ir.Update and not (type(node) is ir.Prim and may_use_a_key(node)):
+            return False
+        return type(whole := ir.operand(node)) is not ir.Guard and bool(self._kind(whole) & OTHER)
 
     def _let(self, node: ir.Let, wanted: int, is_turn: bool) -> Node:
         outer, steps = self._place, list[list[Binding]]()
@@ -364,6 +374,7 @@ class _Speculator:
                     ir.record_of("#field"),
                     Const(node.at, name if "-" in name else str(name)),
                 )
+        self._has_changed |= self._lasts(node)
         return node
 
     def _selection(self, node: ir.Prim) -> Node:

@@ -14,7 +14,7 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize.records import is_constant
-from ptcc.compiler.optimize.survey import STREAM, Survey
+from ptcc.compiler.optimize.survey import Survey
 
 _ARITHMETIC: Final = frozenset({"count", "+", "-", "*", "inc", "dec", "quot"})
 _COMPARISONS: Final = frozenset({"<", "<=", ">", ">=", "="})
@@ -26,26 +26,27 @@ class _Unsuited(Exception):
 
 
 def drive_loops(program: Node, survey: Survey) -> Node:
-    if not survey.has_recur:
-        return program
-    # `for` takes an item of a stream at another moment than the loop would.
-    may_walk = not (survey.hazards & STREAM or survey.meets_earlier_code or survey.hides_effects)
-    tried, seqs = 0, set[Variable | None]()
+    return _Pass(survey).visit(program, None) if survey.has_recur else program
+
+
+class _Pass:
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._tried = survey, 0
+        self._seqs: set[Variable | None] = set()
 
     @recursive
-    def visit(node: Node) -> Node:
-        nonlocal tried
+    def visit(self, node: Node, function: ir.Fn | None) -> Node:
         if type(node) is ir.Let:
-            seqs.update(var for var, value in node.bindings if ir.prim_name(value) == "seq")
-        node = node.rewrite(visit)
-        if type(node) is not ir.Loop or (tried := tried + 1) > _MOST_LOOPS:
+            self._seqs.update(var for var, value in node.bindings if ir.prim_name(value) == "seq")
+        node = node.rewrite(lambda child: self.visit(child, node if type(node) is ir.Fn else function))
+        if type(node) is not ir.Loop or self._tried == _MOST_LOOPS:
             return node
-        if may_walk:
+        self._tried += 1
+        # `next` looks one item ahead, and `for` does not.
+        if not self._survey.may_meet_streams(function) and not self._survey.hides_effects:
             with suppress(_Unsuited):
-                return _Walk(node).driven(seqs)
+                return _Walk(node).driven(self._seqs)
         return _counted(node)
-
-    return visit(program)
 
 
 def _is_inert(start: Node, loop: ir.Loop) -> bool:
@@ -151,7 +152,7 @@ class _Walk:
         body, at = self._code(loop.body), loop.at
         if self._needs_nil and not self._keeps_nil:
             raise _Unsuited
-        loop.driver = self._item, prim(reader.at, "#items", source)
+        loop.driver = self._item, prim(reader.at, "#walked", source)
         loop.body = ir.Let(at, [(self._first, prim(at, "#current", Local(at, self._item)))], body)
         return loop
 

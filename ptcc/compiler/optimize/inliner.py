@@ -310,10 +310,10 @@ class _Inliner:
         scope = Env(outer)
         params = [Variable(param.name) for param in fn.binds()]
         scope.update((old, Local(fn.at, new)) for old, new in zip(fn.binds(), params))
-        body = self.visit(fn.body, scope)
+        body, is_open = self.visit(fn.body, scope), not self._closed
         self._closed, self.order_shows, self._loop_depth, self._hazards = saved
         rest = params.pop() if fn.rest else None
-        return ir.Fn(fn.at, fn.name, params, rest, body, fn.written)
+        return ir.Fn(fn.at, fn.name, params, rest, body, fn.written, is_open)
 
     def _may_inline(self, named: Delayed) -> bool:
         if named.recursive or self._inlining >= _DEEPEST_INLINING:

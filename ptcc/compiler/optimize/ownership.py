@@ -235,6 +235,8 @@ class _Flow:
             if not consumed:
                 raise _Shared
             self._read(node)
+            if self._updating:  # `=` would see a draft that is half changed
+                self.edits.leaks.append(self.path)
         elif type(node) is ir.Prim:
             self._observe_call(node, consumed)
         elif type(node) is ir.Let:
@@ -266,6 +268,8 @@ class _Flow:
             raise _Shared
         if reads:
             self._read(node.args[0])
+            if name == "contains?" and self._updating:  # in a vector it compares the items
+                self.edits.leaks.append(self.path)
             if name in _TAKE_AN_ITEM and (self._updating or not consumed):
                 self.edits.leaks.append((*self.path, _step(node.args[1]) if name == "get" else None))
 

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from ptcc.compiler import kinds
-from ptcc.compiler.ir import Const, Node
+from ptcc.compiler.ir import Const, Fn, Node
 from ptcc.compiler.kinds import ANY, LIST, NEVER, OWN_DICT
 
 
@@ -44,6 +44,8 @@ class Cell:
 class Site:
     kind: int
     """`LIST`, `OWN_DICT` or `SET`; or `ANY` for a changed copy of a foreign value."""
+    function: Fn | None = None
+    """The one whose code builds it."""
     always: set[object] = field(default_factory=set)
     """The constant keys or positions that are certainly there."""
     named: dict[object, Cell] = field(default_factory=dict)

@@ -23,7 +23,7 @@ def specialize(program: Node, survey: Survey) -> Node:
     for node, target in facts.targets.items():
         for key in keys_set_by(node):
             if type(key) is Const and type(key.value) is Keyword:
-                if all(_hides(site, key.value, survey.may_show_keys) for site in target.sites):
+                if all(_hides(site, key.value, survey) for site in target.sites):
                     key.value = str(key.value)
                 else:
                     with_keywords |= target.sites
@@ -84,11 +84,11 @@ def _is_there(key: object, whole: Fact) -> bool:
     return (isinstance(key, str) or type(key) is int) and bool(whole.sites) and has_key(whole, key)
 
 
-def _hides(site: Site, key: str, foreign_may_show: bool) -> bool:
+def _hides(site: Site, key: str, survey: Survey) -> bool:
     """Whether it makes no difference there that the key is a keyword."""
     if site is FOREIGN or site.escapes or site.shows_keys or site.kind == kinds.LIST:
         return False
     if site.kind == kinds.ANY:
-        return "-" not in key and not foreign_may_show
+        return "-" not in key and not survey.may_show_keys(site.function)
     # `:user-id` would find a `user_id`.
     return "-" not in key or not (site.unnamed.fact.kind or key.replace("-", "_") in site.spellings)

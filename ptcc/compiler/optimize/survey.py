@@ -61,8 +61,6 @@ class Survey:
                 self.definitions[node.name] += 1
         self.functions_escape = bool(self.definitions) or not exporting
         """A function of this program may be called by a later one."""
-        self.may_show_keys = self._orders or self.meets_earlier_code or self.catches
-        """A key that is set in a foreign value may reach a comparator, or a message that is caught."""
         self.is_pure = not (self._has_effects or self.definitions or self.meets_earlier_code)
         self.hides_effects = bool(self.hazards & STREAM or self._orders) and _has_effectful_function(program)
         """Merely reading a stream or a sorted collection may print, or call a tool."""
@@ -80,6 +78,18 @@ class Survey:
     def order_shows(self, *, in_function: bool) -> bool:
         """Whether even pure code must run in order: a `catch` can tell one fault from another."""
         return self.hides_effects or (in_function and self.catches)
+
+    def may_meet_streams(self, function: ir.Fn | None) -> bool:
+        """Reading a stream can fail, or have effects."""
+        return bool(self.hazards & STREAM) or self.meets_other_runs(function)
+
+    def may_show_keys(self, function: ir.Fn | None) -> bool:
+        """Whether a key set in a foreign value may reach a comparator, or a message that is caught."""
+        return self._orders or self.catches or self.meets_other_runs(function)
+
+    def meets_other_runs(self, function: ir.Fn | None) -> bool:
+        """Whether the code of `function`, or with None that outside all, may get another run's values."""
+        return self.meets_earlier_code or (function is not None and function.is_open)
 
     def acts(self, node: Node) -> bool:
         """For a rewritten node: whether it may have an effect of its own, apart from its children's."""
@@ -139,6 +149,15 @@ def declared_result(node: ir.Prim) -> str:
 def called_operands(node: ir.Prim) -> frozenset[int]:
     """The indexes of the operands that the builtin takes as functions."""
     return _declared(node.builtin, len(node.args))[1]
+
+
+def may_use_a_key(node: ir.Prim) -> bool:
+    """In its first operand. If that is sorted by a function, the function is then called."""
+    arity = node.builtin.signature_for(len(node.args))
+    first = arity and next(iter(arity.params), arity.rest)
+    if first is None or not node.args or node.builtin.name in ("vector", "hash-map", "str"):
+        return False
+    return not first.type.startswith(("str", "num", "int", "time", "regex"))
 
 
 @cache

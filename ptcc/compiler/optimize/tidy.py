@@ -56,7 +56,8 @@ def _chain(node: Node, name: str, count: int) -> tuple[list[ir.Prim], Node]:
 
 class _Tidier:
     def __init__(self, survey: Survey) -> None:
-        self._extends_rows = not survey.may_show_keys
+        self._survey = survey
+        self._function: ir.Fn | None = None
         self._aliases: dict[Variable, Node] = {}
         self._records: dict[Variable, ir.Prim] = {}
         self._rows: set[Variable] = set()
@@ -94,8 +95,9 @@ class _Tidier:
         elif type(node) is ir.Loop:
             node.bindings = [(var, self._literal(start)) for var, start in node.bindings]
         self._depth += (repeats := type(node) is ir.Loop or type(node) is ir.Fn)
+        outer, self._function = self._function, node if type(node) is ir.Fn else self._function
         node.rewrite(self.visit)
-        self._depth -= repeats
+        self._depth, self._function = self._depth - repeats, outer
         return node
 
     def _resolved(self, node: Node) -> Node:
@@ -209,7 +211,12 @@ class _Tidier:
         """With its values named and the row tested, an `assoc` cannot fail."""
         calls, row = _chain(node, "assoc", 3)
         row = self._resolved(row)
-        if not calls or not self._extends_rows or type(row) is not Local or row.var not in self._rows:
+        if (
+            not calls
+            or self._survey.may_show_keys(self._function)
+            or type(row) is not Local
+            or row.var not in self._rows
+        ):
             return False
         for call in reversed(calls):
             call.args[2] = shared([call.args[2]], bindings)[0]()

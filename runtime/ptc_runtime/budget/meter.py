@@ -272,10 +272,13 @@ def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
     return values if len(values) <= SMALL else paced(values, weight)
 
 
-def spin(weight: int = 0, first: list[Any] | range | None = None) -> Iterable[Any]:
+def spin(weight: int = 0, first: Iterable[Any] | None = None) -> Iterable[Any]:
     """Drives a loop that ends itself. With `first` it gives those items, and then `END` for ever."""
     ends = (repeat(None if first is None else END, size) for size in _chunk_sizes(weight))
-    return chain.from_iterable(chain(_slices(first, weight), ends) if first else ends)
+    if not first:
+        return chain.from_iterable(ends)
+    chunks = _slices(first, weight) if isinstance(first, list | range) else _runs(iter(first), weight)
+    return chain.from_iterable(chain(chunks, ends))
 
 
 def collect(items: Iterable[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 Only an index into a list moves. Any other sequence is itself replaced at each step, and its index stays 0.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from ptc_runtime.budget.meter import END, SLOT, spend
@@ -73,3 +74,19 @@ def is_end(item: Any) -> bool:
 def current(item: Any) -> Any:
     """Its `first`."""
     return None if item is END else item
+
+
+@builtin("#walked", "sequence -> any", hidden=True)
+def walked(sequence: Any) -> Any:
+    """For `spin`. Any but a list is read as the loop would read it, since that may stop at the first item."""
+    if type(sequence) is list:
+        return sequence
+    return [] if access.is_empty(sequence) else _items_of(sequence)
+
+
+def _items_of(sequence: Any) -> Iterator[Any]:
+    while type(sequence) is not list and not access.is_empty(sequence):
+        yield access.item_at(sequence, 0)
+        sequence = _skipped(sequence, 1)
+    if type(sequence) is list:
+        yield from sequence

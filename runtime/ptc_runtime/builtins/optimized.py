@@ -55,7 +55,7 @@ def own(value: Any, once: bool) -> Any:
     if once and type(value) in _OWNABLE:
         spend(len(value) * (SLOT if type(value) is list else ENTRY // 2))
         value = adopt(value)
-    elif type(value) is not Stream:
+    elif type(value) is not Stream and as_record(value) is value:  # a named tuple is a map and a vector
         value = change.changeable(value)
     return type(value)(value) if type(value) in _OWNABLE else value
 
@@ -100,7 +100,7 @@ def into_owned(to: Any, source: Any) -> Any:
 def dissoc_owned(m: Any, key: Any) -> Any:
     """`dissoc`."""
     if type(m) is not dict:
-        return collections.dissoc(m, key)
+        return own(collections.dissoc(m, key), False)
     m.pop(key_in(m, key), None)
     return m
 
