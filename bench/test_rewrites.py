@@ -4,6 +4,7 @@ from collections import OrderedDict
 
 import pytest
 
+import ptcc
 from jobs import JOBS, ROWS, help_desk
 from ptcc.compiler.syntax.forms import List, head_of, write
 from ptcc.compiler.syntax.reader import read
@@ -70,6 +71,20 @@ def test_odd_rows(name, runner, ratio_to, gate):
     }
     assert run(odd) == run(clean)
     gate("rewrites", f"{name}: odd rows", ratio_to(lambda: run(odd), lambda: run(clean), rounds=5))
+
+
+@pytest.mark.benchmark(group="rewrites")
+@pytest.mark.parametrize("name", [name for name, job in JOBS.items() if "data/tickets" in job.lisp])
+def test_rows_from_an_earlier_run(name, ratio_to, gate):
+    source, data, limits = JOBS[name].lisp, help_desk(), ptcc.Limits(timeout=120, max_memory=2**30)
+    memory = ptcc.run("(def tickets data/tickets)", data).memory
+
+    def run(source):
+        return lambda: ptcc.run(source, data, memory=memory, limits=limits).unwrap()
+
+    before, after = run(source), run(source.replace("data/tickets", "tickets"))
+    assert after() == before()
+    gate("rewrites", f"{name}: rows from an earlier run", ratio_to(after, before, rounds=5))
 
 
 @pytest.mark.benchmark(group="size")

@@ -137,6 +137,7 @@ class SourceProgram:
                 self.signature,
                 run.tools,
                 remembered=frozenset(run.session.memory),
+                remembered_data=run.session.memory._data,
                 functions=function_sources(run.session.memory._values, self.source),
                 keeps_result=self.keeps_result,
                 optimize=self.optimize,

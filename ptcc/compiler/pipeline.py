@@ -21,6 +21,7 @@ from ptc_runtime.run.review import Review
 from ptc_runtime.run.unit import Unit
 from ptc_runtime.signatures.types import Scalar
 from ptcc.compiler import ir
+from ptcc.compiler.definitions import data_definitions
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Refusal, error
 from ptcc.compiler.earlier import FunctionSources, functions_in
 from ptcc.compiler.expand import expand
@@ -80,12 +81,18 @@ class CompileRequest:
     """Those among `remembered` that the source may call."""
     overlaps: bool = True
     """Whether the code is to look ahead for reads that may overlap."""
+    remembered_data: frozenset[str] = frozenset()
+    """Those among `remembered` that are known to hold nothing but data."""
 
     def __getstate__(self) -> list[Any]:
         return list(vars(self).values())
 
     def __setstate__(self, state: list[Any]) -> None:
         CompileRequest.__init__(self, *state)  # the pickle of an earlier release lacks the later fields
+
+    @property
+    def remembered_code(self) -> frozenset[str]:
+        return self.remembered - self.remembered_data
 
     @property
     def may_call_tools(self) -> bool:
@@ -246,8 +253,13 @@ class Compilation:
         return frozenset(given.get(canonical(name), name) for name in names)
 
     @cached_property
-    def _core_nodes(self) -> list[type]:
-        return [*map(type, ir.walk(self.core))]
+    def _core_nodes(self) -> list[ir.Node]:
+        return [*ir.walk(self.core)]
+
+    @cached_property
+    def _data_definitions(self) -> frozenset[str]:
+        definitions = [node for node in self._core_nodes if type(node) is ir.Def]
+        return data_definitions(self.core, definitions, self.request.remembered_code)
 
     @property
     def _optimizes(self) -> bool:
@@ -259,15 +271,16 @@ class Compilation:
 
     @cached_property
     def optimized(self) -> ir.Node:
-        program, request, _ = self.core, self.request, self.review  # the passes change what it reads
+        program, request = self.core, self.request
+        _ = self.review, self._data_definitions  # the passes change what these read
         with self._stage():
             if self._optimizes:
                 if request.overlaps and request.may_call_tools:
                     program = overlap_reads(program, self._outside())
                 program = optimize(
-                    program, request.remembered, request.scalar_inputs(), exporting=self.exports
+                    program, request.remembered_code, request.scalar_inputs(), exporting=self.exports
                 )
-            return limit_loop_nesting(program) if ir.Loop in self._core_nodes else program
+            return limit_loop_nesting(program) if ir.Loop in map(type, self._core_nodes) else program
 
     @cached_property
     def module(self) -> ast.Module:
@@ -286,4 +299,6 @@ class Compilation:
     def load(self) -> Unit:
         code = self.code
         with self._stage():
-            return Unit.load(code, self.request.source, self.exports, review=self.review)
+            return Unit.load(
+                code, self.request.source, self.exports, review=self.review, data=self._data_definitions
+            )

@@ -133,6 +133,13 @@ CALLING_STREAM = "(defn from [n] (lazy-seq (tool/echo {:n n}) (when (< n 3) (con
     [
         ("(defn f [xs] (loop [xs xs] (if (> (first xs) 3) (first xs) (recur (rest xs)))))", "(f (range))"),
         ("(defn f [[x & more]] (if (> x 3) x (recur more)))", "(f (iterate inc 0))"),
+        ("(def xs (range))", "(take 2 (map inc xs))"),
+        ("(def xs [1]) (def xs (range))", "(take 2 (map inc xs))"),
+        ("(def m {:xs (cycle [1])})", "(take 2 (map inc (:xs m)))"),
+        ("(defn g [] (def n 2)) (def fs [g])", "(def n 1) ((first fs)) (inc n)"),
+        ("(def f (apply comp [(fn [] (def n 2))]))", "(def n 1) (f) (inc n)"),
+        ("(def fs (mapv (fn [x] (fn [] (def n x))) [2]))", "(def n 1) ((first fs)) (inc n)"),
+        ("(def stop (map reduced [1]))", "(reduce (fn [n x] x) 0 (conj stop 2))"),
         (CALLING_STREAM, "(first (filterv some? (from 0)))"),
         (LOUD_STREAM, "(mapv println (mapv identity (from 0)))"),
         (LOUD_STREAM, "(let [s (from 0) t (from 1) a (mapv inc s) b (count t)] [b (count a)])"),
@@ -147,6 +154,15 @@ def test_code_and_values_from_different_runs(earlier, later):
         return step.fail and step.fail.reason, step.value, step.prints, len(step.tool_calls)
 
     assert outcome(True) == outcome(False)
+
+
+@pytest.mark.parametrize(
+    "second", ["(def xs (range))", "(when false (def xs [1]))", "(return 0) (def xs [1])"]
+)
+@pytest.mark.parametrize("first", ["(def xs (range))", "(def xs [0 1])"])
+def test_a_name_is_data_only_while_it_holds_data(first, second):
+    memory = ptcc.run(second, memory=ptcc.run(first).memory).memory
+    assert ptcc.run("(take 2 (map inc xs))", memory=memory).value == [1, 2]
 
 
 @pytest.mark.parametrize("read", ["(first %s)", "(second %s)", "(nth %s 2)", "(nth %s 3)", "(nth %s -1)",

@@ -70,6 +70,19 @@ def test_a_loop_makes_no_call_for_each_item(source):
     assert calls < len(DATA["xs"]) <= plain_calls
 
 
+def test_data_from_an_earlier_run_is_read_in_a_plain_loop():
+    session, calls = ptcc.Session(context=DATA), []
+    session.eval("(defn big? [r] (> (:n r) 0)) (def big (filter big? data/rows))")
+    source = "(defn label [r] (str (:id r))) (map label big)"
+    ptcc.run(source, memory=session.memory)
+    sys.setprofile(lambda frame, event, argument: event == "call" and calls.append(frame.f_code.co_name))
+    try:
+        value = ptcc.run(source, memory=session.memory).value
+    finally:
+        sys.setprofile(None)
+    assert value == [str(n) for n in range(300) if n % 7] and "label" not in calls
+
+
 def test_one_odd_row_leaves_the_rest_as_they_were():
     source, rows = "(sum-by #(* 2 (:n %)) data/rows)", [{"n": 1}] * 1000
     _, clean = run_counting_calls(source, True, {"rows": rows})

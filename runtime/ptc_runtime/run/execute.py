@@ -224,7 +224,11 @@ def _execute(request: RunRequest, inputs: Mapping[str, Any], meter: Meter, may_s
             value = rounded(value, program.float_precision)
         if contract is not None:
             value = contract.result(value)
-        memory = Memory._left_by(meter, definitions) if definitions else NO_MEMORY
+        memory = (
+            Memory._left_by(meter, definitions, before.memory, program.unit.data)
+            if definitions
+            else NO_MEMORY
+        )
         step = Step(value, None, memory, run.prints)
         step._result, step._returned, step._reading = result, run.returned, memory._reading
     except Exception as error:

@@ -11,7 +11,7 @@ from ptc_runtime.budget.meter import Meter, metered, spin
 from ptc_runtime.budget.reading import ReadingBudget
 from ptc_runtime.budget.written_size import require_writable
 from ptc_runtime.errors import Exit, Stop
-from ptc_runtime.values import PLAIN_SCALARS, Deferred, Opaque, Stream
+from ptc_runtime.values import MISSING, PLAIN_SCALARS, Deferred, Opaque, Stream
 from ptc_runtime.values.adopt import HostObject, adopt
 from ptc_runtime.values.export import as_result, export
 
@@ -26,11 +26,13 @@ class Memory(Mapping[str, Any]):
     A value that has no such copy, such as an endless sequence, is opaque as a whole.
     """
 
-    __slots__ = ("_has_copy", "_progress", "_reading", "_spent", "_values")
+    __slots__ = ("_data", "_has_copy", "_progress", "_reading", "_spent", "_values")
 
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
         given = values if isinstance(values, Memory) else None
         self._values: Mapping[str, Any] = dict(values or ()) if given is None else given._values
+        self._data: frozenset[str] = frozenset() if given is None else given._data
+        """The names that are known to hold no function, stream or comparator."""
         self._progress: Any = None if given is None else given._progress
         """What the runs so far have added to the lazy values of those before them."""
         self._spent: int = 0 if given is None else given._spent
@@ -40,8 +42,16 @@ class Memory(Mapping[str, Any]):
         """For those that have been read. To read one again takes nothing from the budget."""
 
     @classmethod
-    def _left_by(cls, meter: Meter, definitions: Mapping[str, Any]) -> "Memory":
-        memory = cls(definitions)
+    def _left_by(
+        cls, meter: Meter, definitions: Mapping[str, Any], before: "Memory", data: frozenset[str]
+    ) -> "Memory":
+        """`data` are the names that hold nothing but data, if the run has set them."""
+        memory, old = cls(definitions), before._values
+        memory._data = frozenset(
+            name
+            for name in (data | before._data) & definitions.keys()
+            if name in (before._data if old.get(name, MISSING) is definitions[name] else data)
+        )
         memory._spent = meter.limits.max_memory - meter.room
         memory._reading = ReadingBudget(meter.limits, meter.seconds_used())
         memory._progress = None if meter.progress is None else meter.progress.handed_on()

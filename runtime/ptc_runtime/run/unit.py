@@ -33,6 +33,8 @@ class Unit:
     Without this, the positions in the code objects are the Lisp ones."""
     review: Review | None = None
     """None if a run's only warnings are those that it draws itself."""
+    data: frozenset[str] = frozenset()
+    """The names that it is known to define as nothing but data."""
 
     @classmethod
     def load(
@@ -43,8 +45,9 @@ class Unit:
         positions: Positions | None = None,
         review: Review | None = None,
         grants: dict[str, Any] = GRANTS,
+        data: frozenset[str] = frozenset(),
     ) -> "Unit":
         namespace: dict[str, Any] = {"__builtins__": grants}
         exec(code, namespace)
-        unit = namespace[UNIT_GLOBAL] = cls(namespace[ENTRY], source, exports, code, positions, review)
+        unit = namespace[UNIT_GLOBAL] = cls(namespace[ENTRY], source, exports, code, positions, review, data)
         return unit
