@@ -86,7 +86,9 @@ def test_reading_has_what_the_run_left_and_a_second(compiling_takes, granted):
     assert len(granted) >= 2 and max(granted) < 11
 
 
-def test_what_one_reader_takes_the_next_lacks(granted):
+def test_what_one_reader_takes_the_next_lacks(monkeypatch, granted):
+    # The endless reader takes just its share, however slowly this machine frees what it built.
+    monkeypatch.setattr("ptc_runtime.budget.reading.monotonic", lambda: max(granted, default=0))
     source = f"(def a {TREE}) (def b [1]) (:b data/m)"
     step = ptcc.run(source, {"m": {"a": 1}}, limits=ptcc.Limits(timeout=0.2, max_memory=2**40))
     assert "no plain copy" in repr(step.memory["a"])

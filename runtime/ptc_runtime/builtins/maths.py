@@ -99,7 +99,7 @@ _declare_binary(
 @builtin(f"pow {_names('pow')}", "x:num y:num -> float")
 def power(x: Any, y: Any) -> float:
     """x to the power y, as a float."""
-    x, y = double(x), double(y)
+    x, y = x if type(x) is float else double(x), y if type(y) is float else double(y)
     if abs(x) == 1 and not math.isfinite(y):
         return math.nan
     try:

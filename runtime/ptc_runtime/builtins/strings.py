@@ -108,7 +108,9 @@ def trim_newline(s: Any) -> str:
 @builtin("blank? clojure.string/blank? .isBlank", "s:str? -> bool")
 def is_blank(s: Any) -> bool:
     """Whether s is nil, empty or all whitespace."""
-    return (type(s) is not str and adopt(s) is None) or not trim(s)
+    if type(s) is str and len(s) < SHORT and s.isascii():
+        return not s or s.isspace()
+    return adopt(s) is None or not trim(s)
 
 
 @builtin("includes? clojure.string/includes?", f"s:{TEXT} part:str -> bool")

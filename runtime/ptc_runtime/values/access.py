@@ -25,6 +25,8 @@ def get(collection: Any, key: Any, default: Any = None) -> Any:
             return collection[key]
         if kind is Set:
             return key if key in collection else default
+        if kind is list and type(key) is int:
+            return collection[key] if 0 <= key < len(collection) else default
     if kind is Sorted:
         return get(collection.contents, collection.held(key), default)
     if kind is not MapVersion and kind is not VectorVersion:

@@ -1,6 +1,7 @@
 """Calling a Lisp value."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from ptc_runtime.budget.meter import spend
@@ -23,6 +24,8 @@ def callee(value: Any, count: int) -> Callable[..., Any]:
     """
     if type(value) is Function and value.arities >> count & 1:
         return value.call
+    if type(value) is dict and count == 1:  # a table looked up for each row
+        return partial(get, adopt(value))
     function = as_function(value)
     if function is not None and function.arities >> count & 1:
         return function.call
