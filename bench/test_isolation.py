@@ -49,3 +49,20 @@ def test_beside_a_bare_round_trip(compare):
     with subprocess.Popen([sys.executable, "-c", ECHO], **pipes) as child:
         assert echo() == b"1"
         compare("over one byte to a process and back", echo)
+
+
+@pytest.mark.parametrize("count", [10, 100, 1000])
+def test_rows_beside_monty(count, ratio_to, gate):
+    inputs = {"rows": [{"id": n, "state": "open", "hours": n / 4} for n in range(count)]}
+    program, limits = ptcc.compile("(sum-by :hours data/rows)"), ptcc.Limits(isolation="process")
+
+    def ours():
+        return program.run(inputs, limits=limits).unwrap()
+
+    def theirs():
+        with pool.checkout() as session:
+            return session.feed_run('sum(row["hours"] for row in rows)', inputs=inputs)
+
+    with pytest.importorskip("pydantic_monty").Monty() as pool:
+        assert ours() == theirs()
+        gate("isolation", f"{count} rows, over Monty's", ratio_to(ours, theirs, 200, time.perf_counter))
