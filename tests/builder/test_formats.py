@@ -1,6 +1,7 @@
 """Modules that earlier releases built. Once its format is released, a fixture is never built again."""
 
 import decimal
+from collections import OrderedDict
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -48,6 +49,24 @@ def test_format_1_follows_the_rules_for_nil_and_decimals(load, isolation):
         "third": "0." + "3" * 34, "rounded": "20.00", "same": 1,
     })  # fmt: skip
     assert module.run({"rows": [{"price": "5"}]}).fail.reason == "type_error"
+
+
+@pytest.mark.parametrize("isolation", ["inline", "process"])
+@pytest.mark.parametrize("kind", [dict, OrderedDict])
+def test_format_2_runs_both_versions_of_its_loops(load, kind, isolation):
+    module = load((Path(__file__).parent / "fixtures/format_2_loops.py").read_text("utf-8"))
+    rows = [kind(id=n, status=["paid", "open"][n % 2], amount=n % 50, note=f"n{n * 7}") for n in range(100)]
+    tools = {"stock": ptcc.Tool(lambda sku: sku + 100, effect="read", max_parallel=2)}
+    assert module.run({"rows": rows}, tools, Limits(timeout=120, isolation=isolation)).unwrap() == {
+        "stock": [101, 102],
+        "total": 1200,
+        "largest": [{"id": 49}, {"id": 99}],
+        "by-status": {"open": 49, "paid": 48},
+        "counts": {"open": 50, "paid": 50},
+        "rises": 98,
+        "labels": ["0/0", "1/7"],
+        "repeats": 98,
+    }
 
 
 def test_a_decimal_constant_is_built_exactly(load, text_of):
