@@ -40,10 +40,13 @@ class Program(Runnable, Generic[Value]):
     ) -> None:
         if not isinstance(request, CompileRequest):
             raise TypeError("a program must be made by ptcc.compile(source)")
-        self._request = request = replace(request, overlaps=Toolbox.of(request.tools).overlaps)
+        tools = Toolbox.of(request.tools)
+        if request.overlaps != tools.overlaps:
+            request = replace(request, overlaps=tools.overlaps)
+        self._request = request
         self._overlapping: Executable | None = None
         unit = _compiled(request.with_runtime(runtime), limits)
-        tools, declared = Toolbox.of(request.tools), tools_declared_in(request.source)
+        declared = tools_declared_in(request.source)
         limits = DEFAULT_LIMITS if limits.isolation == "inline" else limits
         super().__init__(request.executable(unit), tools, declared, runtime, limits)
         usual = RunRequest(self._executable, {}, self._tools, self._limits)

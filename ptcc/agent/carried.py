@@ -37,16 +37,15 @@ class CarriedSlips:
             attempt.step._budget.run(partial(self._follow, attempt, own))
 
     def _follow(self, attempt: Attempt, own: list[Diagnostic]) -> None:
-        program, _ = expand(read(attempt.source), frozenset(attempt.before._values))
+        outline, _ = expand(read(attempt.source), frozenset(attempt.before._values))
         known, kept = dict(self._by_name), dict(self._by_name)
-        definitions = [node for node in ir.walk(program) if type(node) is ir.Def]
-        for node in paced(sorted(definitions, key=lambda node: node.at[2:])):
+        for node in paced(sorted(outline.definitions, key=lambda node: node.at[2:])):
             inside, through = _within(own, node), [slip for _, slip in _reads(node.value, known)]
             known[node.name] = list(dict.fromkeys(inside + through))
             # A function's own body is checked again with each program that calls it.
             kept[node.name] = through if type(node.value) is ir.Fn else known[node.name]
-        reads = list(_reads(program, known))
-        aside = {slip for node in ir.walk(program) if _is_aside(node) for slip in _within(own, node)}
+        reads = list(_reads(outline.program, known))
+        aside = {slip for node in outline.nodes if _is_aside(node) for slip in _within(own, node)}
         latest = [slip for slip in own if slip not in aside] + [slip for _, slip in reads]
         kept |= {"*1": list(dict.fromkeys(latest)), "*2": kept.get("*1", []), "*3": kept.get("*2", [])}
         self._by_name = {name: slips for name, slips in kept.items() if slips}

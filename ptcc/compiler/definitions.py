@@ -4,13 +4,13 @@ A later program that reads only those is optimised as if they were its inputs. A
 a function, a stream or a comparator that does anything.
 """
 
-from collections import Counter
 from collections.abc import Collection
 from typing import Final
 
 from ptc_runtime.registry import Builtin
 from ptcc.compiler import ir
 from ptcc.compiler.optimize.survey import called_operands, declared_result, hazards_made
+from ptcc.compiler.outline import Outline
 
 _ONLY_CALL: Final = frozenset({
     "map", "mapv", "mapcat", "map-indexed", "filter", "filterv", "remove", "keep", "keep-indexed", "pmap",
@@ -22,15 +22,12 @@ _ONLY_CALL: Final = frozenset({
 _COMBINATORS: Final = frozenset({"comp", "juxt", "partial", "fnil", "complement"})
 
 
-def data_definitions(
-    program: ir.Node, definitions: list[ir.Def], remembered_code: Collection[str]
-) -> frozenset[str]:
-    """`definitions` are all those in the program."""
-    counts = Counter(node.name for node in definitions)
+def data_definitions(outline: Outline, remembered_code: Collection[str]) -> frozenset[str]:
+    definitions, counts = outline.definitions, outline.times_defined
     values = [node for node in definitions if type(node.value) is not ir.Fn and counts[node.name] == 1]
     functions = {node.name for node in definitions if type(node.value) is ir.Fn}
     if all(type(node.value) is ir.Const for node in values) or _only_calls(
-        program, functions, remembered_code
+        outline.program, functions, remembered_code
     ):
         return frozenset(node.name for node in values)
     return frozenset()

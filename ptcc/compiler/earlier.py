@@ -1,6 +1,5 @@
 """The functions that earlier runs defined, as source and as IR, so that data can be followed through them."""
 
-from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -47,8 +46,8 @@ def functions_in(sources: FunctionSources, remembered: frozenset[str]) -> dict[s
 @lru_cache(maxsize=32)
 def _definitions(source: str, remembered: frozenset[str]) -> dict[str, ir.Node]:
     """Of a name that is defined twice, nothing says which function was kept."""
-    definitions = [node for node in ir.walk(expand(read(source), remembered)[0]) if type(node) is ir.Def]
-    counts = Counter(node.name for node in definitions)
+    outline, _ = expand(read(source), remembered)
+    definitions, counts = outline.definitions, outline.times_defined
     return {
         node.name: node.value for node in definitions if counts[node.name] == 1 and type(node.value) is ir.Fn
     }

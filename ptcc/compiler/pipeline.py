@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from math import inf
 from time import monotonic
@@ -28,6 +28,7 @@ from ptcc.compiler.expand import expand
 from ptcc.compiler.lower import lower
 from ptcc.compiler.optimize import optimize
 from ptcc.compiler.optimize.nesting import limit_loop_nesting
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.overlap import overlap_reads
 from ptcc.compiler.policy import compile_checked
 from ptcc.compiler.reach import tool_called
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 
 AHEAD_OF_TIME: Final = Limits(timeout=60)
 _TIME_ALONE: Final = Limits(max_memory=2**62)
+_ALREADY_METERED: Final = nullcontext()
 _SHORTEST_COMPILE: Final = 1.0
 """Seconds that compiling may take however small the run's timeout, since the first one imports modules."""
 _MOST_OPTIMIZED_NODES: Final = 10_000
@@ -54,7 +56,7 @@ class LinkedPrelude(Protocol):
 
     _library: "Library"
 
-    def _analyse(self, forms: list[Form], request: "CompileRequest") -> tuple[ir.Node, list[Diagnostic]]: ...
+    def _analyse(self, forms: list[Form], request: "CompileRequest") -> tuple[Outline, list[Diagnostic]]: ...
 
     def _definitions(self) -> dict[Place, ir.Node]: ...
 
@@ -144,9 +146,9 @@ def too_costly(spent: Exception, source: str, limits: Limits) -> Diagnostic:
     return error("source_limit_exceeded", "the program is too complex to compile", START, "split it up")
 
 
-def _private_calls(program: ir.Node, tools: Toolbox) -> Iterator[Diagnostic]:
+def _private_calls(outline: Outline, tools: Toolbox) -> Iterator[Diagnostic]:
     private = {canonical(name) for name, tool in tools.tools.items() if tool.private}
-    for node in ir.walk(program):
+    for node in outline.nodes:
         if (name := tool_called(node)) is not None and canonical(name) in private:
             fault = private_tool(name)
             yield error(fault.reason, fault.message, node.at, fault.details["hint"])
@@ -162,12 +164,17 @@ class Compilation:
         self.request, self._limits = request, limits
         self.seconds = 0.0
         """That the stages so far have taken."""
+        self._meter: Meter | None = None
+
+    def _stage(self) -> AbstractContextManager[None]:
+        """Stages that run inside another share its meter."""
+        return _ALREADY_METERED if self._meter is METER.get() else self._metered()
 
     @contextmanager
-    def _stage(self) -> Iterator[None]:
-        """Gives a stage a meter of its own, since a tool may compile in the middle of another run."""
+    def _metered(self) -> Iterator[None]:
+        """With a meter of its own, since a tool may compile in the middle of another run."""
         source = self.request.source
-        meter = Meter(_TIME_ALONE, {})
+        meter = self._meter = Meter(_TIME_ALONE, {})
         meter.allowed = allowance(source, self._limits) - self.seconds
         token = METER.set(meter)
         try:
@@ -185,21 +192,21 @@ class Compilation:
         with self._stage():
             return read(self.request.source)
 
-    def _analyse(self, forms: list[Form]) -> tuple[ir.Node, list[Diagnostic]]:
+    def _analyse(self, forms: list[Form]) -> tuple[Outline, list[Diagnostic]]:
         request = self.request
         if request.prelude is not None:
             return request.prelude._analyse(forms, request)
-        program, found = expand(forms, request.remembered)
-        return program, found + check_types(program, request.contract, request.tools)
+        outline, found = expand(forms, request.remembered)
+        return outline, found + check_types(outline, request.contract, request.tools)
 
     @cached_property
-    def _checked(self) -> tuple[ir.Node, list[Diagnostic]]:
+    def _checked(self) -> tuple[Outline, list[Diagnostic]]:
         request, forms = self.request, self.forms
         with self._stage():
-            program, found = self._analyse(forms)
+            outline, found = self._analyse(forms)
             if request.tools is not None and any(private for *_, private in request.tools.interface):
-                found += _private_calls(program, request.tools)
-        return program, sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
+                found += _private_calls(outline, request.tools)
+        return outline, sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -210,10 +217,10 @@ class Compilation:
 
     @property
     def core(self) -> ir.Node:
-        program, found = self._checked
+        outline, found = self._checked
         if any(diagnostic.severity == "error" for diagnostic in found):
             raise CompileError(self.request.source, found)
-        return program
+        return outline.program
 
     def _outside(self) -> dict[Place, ir.Node]:
         """The definitions that the program may use and does not make."""
@@ -225,10 +232,10 @@ class Compilation:
     @cached_property
     def review(self) -> Review | None:
         """Raises `CompileError` only for a source that cannot be expanded."""
-        (program, found), request = self._checked, self.request
+        (outline, found), request = self._checked, self.request
         with self._stage():
             expected, certain = follow_data(
-                program, request.contract, request.tools, request.remembered, self._outside(), found
+                outline, request.contract, request.tools, request.remembered, self._outside(), found
             )
         said = {(each.code, each.line, each.column) for each in found}
         found = found + [each for each in certain if (each.code, each.line, each.column) not in said]
@@ -252,18 +259,17 @@ class Compilation:
         given = {canonical(name): name for name in Toolbox.of(request.tools).tools}
         return frozenset(given.get(canonical(name), name) for name in names)
 
-    @cached_property
-    def _core_nodes(self) -> list[ir.Node]:
-        return [*ir.walk(self.core)]
+    @property
+    def _outline(self) -> Outline:
+        return self._checked[0]
 
     @cached_property
     def _data_definitions(self) -> frozenset[str]:
-        definitions = [node for node in self._core_nodes if type(node) is ir.Def]
-        return data_definitions(self.core, definitions, self.request.remembered_code)
+        return data_definitions(self._outline, self.request.remembered_code)
 
     @property
     def _optimizes(self) -> bool:
-        return self.request.optimize and len(self._core_nodes) <= _MOST_OPTIMIZED_NODES
+        return self.request.optimize and len(self._outline.nodes) <= _MOST_OPTIMIZED_NODES
 
     @property
     def exports(self) -> bool:
@@ -280,7 +286,7 @@ class Compilation:
                 program = optimize(
                     program, request.remembered_code, request.scalar_inputs(), exporting=self.exports
                 )
-            return limit_loop_nesting(program) if ir.Loop in map(type, self._core_nodes) else program
+            return limit_loop_nesting(program) if ir.Loop in map(type, self._outline.nodes) else program
 
     @cached_property
     def module(self) -> ast.Module:
@@ -297,8 +303,7 @@ class Compilation:
         return code
 
     def load(self) -> Unit:
-        code = self.code
         with self._stage():
             return Unit.load(
-                code, self.request.source, self.exports, review=self.review, data=self._data_definitions
+                self.code, self.request.source, self.exports, review=self.review, data=self._data_definitions
             )

@@ -13,6 +13,7 @@ from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import IN_PRELUDE, START, Diagnostic, Span, error
 from ptcc.compiler.ir import Binding, Const, Local, Node, prim
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.reach import tool_called
 from ptcc.compiler.typecheck import check_types
 from ptcc.prelude.definitions import Definition, in_order
@@ -33,7 +34,8 @@ def check_alone(definitions: list[Definition]) -> list[Diagnostic]:
         for each in definitions
         if each.is_function
     ]
-    return check_types(ir.Let(START, [*_bound(definitions), *calls], Const(START, None)), None, None)
+    program = ir.Let(START, [*_bound(definitions), *calls], Const(START, None))
+    return check_types(Outline(program), None, None)
 
 
 def check_with(
@@ -41,8 +43,8 @@ def check_with(
 ) -> list[Diagnostic]:
     """`uses` has the exports that `program` names, each with the first place that it does."""
     reached = {used for export in uses for used in export.closure}
-    found = []
-    for each in check_types(ir.let(_bound(reached), program), contract, _with_stand_ins(tools, reached)):
+    outline, found = Outline(ir.let(_bound(reached), program)), []
+    for each in check_types(outline, contract, _with_stand_ins(tools, reached)):
         if each.end_line != IN_PRELUDE:
             found.append(each)
         elif each.severity == "error":

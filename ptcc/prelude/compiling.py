@@ -18,6 +18,7 @@ from ptc_runtime.values import PLAIN_SCALARS, Function, Keyword, Stream
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
 from ptcc.compiler.ir import Const, Local, Node
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.pipeline import Compilation, CompileRequest, check_size
 from ptcc.compiler.reach import tool_called
 from ptcc.compiler.syntax.forms import Form, write
@@ -57,14 +58,14 @@ class PreludeCompilation(Compilation):
         with self._stage():
             return read_namespaces(program, self.request.source)
 
-    def _analyse(self, forms: list[Form]) -> tuple[Node, list[Diagnostic]]:
+    def _analyse(self, forms: list[Form]) -> tuple[Outline, list[Diagnostic]]:
         definitions, found = expand_definitions(self.namespaces)
         if any(each.severity == "error" for each in found):
             program: Node = Const(START, None)
         else:
             found += check_alone(definitions)
             program = _as_program(definitions)
-        return program, [replace(each, _reason="compile_error") for each in found]
+        return Outline(program), [replace(each, _reason="compile_error") for each in found]
 
     def fresh_definitions(self) -> list[Definition]:
         """The passes have used up the first ones."""

@@ -16,6 +16,7 @@ from ptc_runtime.run.request import as_limits
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START, CompileError, Diagnostic, Span, error
 from ptcc.compiler.ir import Const, Node, Variable, prim
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.pipeline import CompileRequest
 from ptcc.compiler.syntax.forms import Form
 from ptcc.prelude.checking import check_with
@@ -117,10 +118,10 @@ class Prelude:
             miss = error(fail.reason, fail.message.partition("\n")[0], START, fail.details.get("hint"))
             raise CompileError(request.source, [miss])
 
-    def _analyse(self, forms: list[Form], request: CompileRequest) -> tuple[Node, list[Diagnostic]]:
+    def _analyse(self, forms: list[Form], request: CompileRequest) -> tuple[Outline, list[Diagnostic]]:
         """Expands and checks a program that may use the exports."""
         linker = Linker(LinkedNames(forms, request.remembered, self._variables))
-        root = ir.Let(START, [], linker.program(forms))
+        root = ir.Let(START, [], linker.program(forms).program)
         uses: dict[Definition, Span] = {}
         for node in ir.walk(root):
             node.rewrite(self._uncalled)
@@ -129,7 +130,7 @@ class Prelude:
         found = linker.diagnostics + check_with(root.body, uses, request.contract, request.tools)
         for node in ir.walk(root):
             node.rewrite(self._looked_up)
-        return root.body, found
+        return Outline(root.body), found
 
     def _definitions(self) -> dict[Variable | str, Node]:
         """By the variables that the prelude's own code reads, and by the names that a program's does."""

@@ -18,6 +18,7 @@ from ptc_runtime.values.printing import show
 from ptc_runtime.values.versions import Rope
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import START
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.typecheck.calls import ALLOWANCE, CallSite, call_builtin
 from ptcc.compiler.typecheck.checker import Checker
 from ptcc.compiler.typecheck.findings import Problem
@@ -75,7 +76,7 @@ def breach(builtin, values, args):
     except (Fault, OverflowError, Exit):
         return None
     node, scheme = ir.Const(START, None), scheme_for(builtin, len(args))
-    checker = Checker(node, None, None)
+    checker = Checker(Outline(node), None, None)
     checker.invoker.allowance = ALLOWANCE
     try:
         inferred = call_builtin(checker, builtin, args, node)

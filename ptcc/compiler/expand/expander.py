@@ -16,6 +16,7 @@ from ptcc.compiler.expand.differences.flow import Spellings
 from ptcc.compiler.expand.names import Names
 from ptcc.compiler.expand.unsupported import is_java_shaped
 from ptcc.compiler.ir import Const, Node, prim
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.syntax import forms
 from ptcc.compiler.syntax.forms import Form, List, Literal, Name, RegexForm
 
@@ -80,7 +81,7 @@ def special(names: str, least: int = 0, most: int | None = None) -> Callable[[Ex
     return declare
 
 
-def expand(program: list[Form], remembered: Collection[str]) -> tuple[Node, list[Diagnostic]]:
+def expand(program: list[Form], remembered: Collection[str]) -> tuple[Outline, list[Diagnostic]]:
     """`remembered` names the definitions of earlier runs."""
     expander = Expander(Names(program, remembered))
     return expander.program(program), expander.diagnostics
@@ -122,10 +123,10 @@ class Expander:
         finally:
             self.depth = depth
 
-    def program(self, body: Sequence[Form]) -> Node:
-        node = self.body(body, START)
-        self.diagnostics += find_differences(node, self.spellings)
-        return node
+    def program(self, body: Sequence[Form]) -> Outline:
+        outline = Outline(self.body(body, START))
+        self.diagnostics += find_differences(outline, self.spellings)
+        return outline
 
     def deepen(self, levels: int, at: Span) -> None:
         """Count levels that a macro adds. They are given back when its form is done."""

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.typecheck import rules  # noqa: F401
 from ptcc.compiler.typecheck.checker import Checker
 from ptcc.compiler.typecheck.dataflow import follow_data
@@ -16,16 +16,16 @@ if TYPE_CHECKING:
 __all__ = ["check_types", "follow_data"]
 
 
-def check_types(program: ir.Node, contract: "Contract | None", tools: "Toolbox | None") -> list[Diagnostic]:
+def check_types(outline: Outline, contract: "Contract | None", tools: "Toolbox | None") -> list[Diagnostic]:
     """`tools` is None if they are given only when the program runs."""
-    checker = Checker(program, contract, tools)
+    checker = Checker(outline, contract, tools)
     checker.run()
     is_invalidated = checker.definitions.is_invalidated
     likely = checker.report()
     if not is_invalidated:
         return likely
     # What rests on the types of definitions is still worth a warning.
-    wary = Checker(program, contract, tools, trusting=False)
+    wary = Checker(outline, contract, tools, trusting=False)
     wary.run()
     proven = wary.report()
     reported = {(found.code, found.line, found.column) for found in proven}

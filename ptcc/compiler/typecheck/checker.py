@@ -9,6 +9,7 @@ from ptc_runtime.registry import Builtin
 from ptc_runtime.run.columns import MEMORY
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import Diagnostic, Span
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.typecheck import calls
 from ptcc.compiler.typecheck.boundary import Boundary
 from ptcc.compiler.typecheck.definitions import DefinitionTypes
@@ -46,12 +47,12 @@ _DEEPEST_LOOP: Final = 2
 
 class Checker:
     def __init__(
-        self, program: ir.Node, contract: "Contract | None", tools: "Toolbox | None", *, trusting: bool = True
+        self, outline: Outline, contract: "Contract | None", tools: "Toolbox | None", *, trusting: bool = True
     ) -> None:
-        self.program = program
+        self.program = outline.program
         self.boundary = Boundary(None if contract is None else contract.signature, tools)
         self._returns_only = contract is not None and contract.returns_only
-        self.definitions = DefinitionTypes(program, trusting)
+        self.definitions = DefinitionTypes(outline, trusting)
         self.findings = Findings()
         self.invoker = Invoker(self)
         self.frame = Frame({})

@@ -8,7 +8,6 @@ the path at which it will be found. The list needs no compiler, so a run can hol
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import TYPE_CHECKING, Final, Literal, TypeVar
 
 from ptc_runtime.run.columns import INPUTS, TOOLS, VALUES, DataPath, is_field, step_for
@@ -18,6 +17,7 @@ from ptc_runtime.signatures.types import canonical
 from ptc_runtime.text.spelling import listing, nearest
 from ptcc.compiler import ir
 from ptcc.compiler.diagnostics import IN_PRELUDE, Diagnostic, Span, warning
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.typecheck import fields
 from ptcc.compiler.typecheck.boundary import Boundary
 from ptcc.compiler.typecheck.calls import CallSite
@@ -44,7 +44,7 @@ _Site = TypeVar("_Site", tuple[ir.Node, str], tuple[ir.Node, int, str])
 
 
 def follow_data(
-    program: ir.Node,
+    outline: Outline,
     contract: "Contract | None",
     tools: "Toolbox | None",
     remembered: frozenset[str],
@@ -56,10 +56,9 @@ def follow_data(
     `outside` has the definitions of a prelude and the functions of earlier runs. `found` is what the
     checker has said, which the data may overrule.
     """
-    nodes = list(islice(ir.walk(program), _MOST_NODES))
-    if len(nodes) == _MOST_NODES or not any(_is_source(node, remembered) for node in nodes):
+    if len(outline.nodes) >= _MOST_NODES or not any(_is_source(node, remembered) for node in outline.nodes):
         return [], []
-    tracer = _LinkedTracer(program, outside) if outside else Tracer(program, NilUses(program))
+    tracer = _LinkedTracer(outline, outside) if outside else Tracer(outline, NilUses(outline.program))
     tracer.run()
     signatures = [None if contract is None else contract.signature]
     if tools is not None:
@@ -129,8 +128,8 @@ class _Visits:
 class Tracer(Checker):
     boundary: TracedBoundary
 
-    def __init__(self, program: ir.Node, usage: NilUses) -> None:
-        super().__init__(program, None, None)
+    def __init__(self, outline: Outline, usage: NilUses) -> None:
+        super().__init__(outline, None, None)
         self.boundary, self.usage = TracedBoundary(), usage
         self._choices = 0
         self._field_reads: dict[tuple[ir.Node, str], _Visits] = {}
@@ -240,10 +239,10 @@ class Tracer(Checker):
 class _LinkedTracer(Tracer):
     """Follows data into the definitions of a prelude and the functions of earlier runs too."""
 
-    def __init__(self, program: ir.Node, outside: Mapping[Place, ir.Node]) -> None:
+    def __init__(self, outline: Outline, outside: Mapping[Place, ir.Node]) -> None:
         earlier = {place: node for place, node in outside.items() if node.at.end_line != IN_PRELUDE}
-        super().__init__(program, NilUses(program, earlier))
-        self._outside, self._own, self._at = outside, set(ir.walk(program)), program.at
+        super().__init__(outline, NilUses(outline.program, earlier))
+        self._outside, self._own, self._at = outside, set(outline.nodes), outline.program.at
 
     def evaluate(self, node: ir.Node) -> Type:
         outer, self._at = self._at, self._place_of(node)

@@ -4,17 +4,16 @@ Any code can set a name again. So a name has a type only if the program sets it 
 functions, branches and loops, and runs no code of an earlier run.
 """
 
-from collections import Counter
-
 from ptc_runtime.locks import cached_property
 from ptcc.compiler import ir
+from ptcc.compiler.outline import Outline
 from ptcc.compiler.typecheck.types import ALL, ANY, Combination, Type
 
 
 class DefinitionTypes:
-    def __init__(self, program: ir.Node, trusting: bool) -> None:
+    def __init__(self, outline: Outline, trusting: bool) -> None:
         self.met_earlier_run = False
-        self._program = program
+        self._outline = outline
         self._trusting = trusting
         self._types: dict[str, Type] = {}
         """Of the names that are sure to have been set."""
@@ -27,12 +26,8 @@ class DefinitionTypes:
         return bool(self._fixed) and self.met_earlier_run
 
     @cached_property
-    def _counts(self) -> Counter[str]:
-        return Counter([node.name for node in ir.walk(self._program) if type(node) is ir.Def])
-
-    @cached_property
     def _at_top(self) -> set[ir.Node]:
-        nodes, pending = set(), [self._program]
+        nodes, pending = set(), [self._outline.program]
         while pending:
             if type(node := pending.pop()) is ir.Let:
                 pending += node.children()
@@ -45,7 +40,7 @@ class DefinitionTypes:
     def define(self, node: ir.Def, value: Type) -> bool:
         """Whether each read of the name is sure to give `value`."""
         name, at_top = node.name, self.is_at_top(node)
-        if at_top and self._trusting and self._counts[name] == 1:
+        if at_top and self._trusting and self._outline.times_defined[name] == 1:
             self._types[name] = value
             self._fixed.add(name)
             return True

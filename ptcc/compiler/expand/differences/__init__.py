@@ -9,6 +9,7 @@ from ptcc.compiler.diagnostics import Diagnostic, warning
 from ptcc.compiler.expand.differences import rules  # noqa: F401
 from ptcc.compiler.expand.differences.flow import Spellings
 from ptcc.compiler.expand.differences.order import Orders
+from ptcc.compiler.outline import Outline
 
 _WORDING: Final = {
     "list_order": (
@@ -45,14 +46,14 @@ _NEVER_TRUE: Final = {
 }
 
 
-def find_differences(program: ir.Node, spellings: Spellings) -> list[Diagnostic]:
+def find_differences(outline: Outline, spellings: Spellings) -> list[Diagnostic]:
     uses: dict[str, list[ir.Node]] = {}
-    for node in ir.walk(program):
+    for node in outline.nodes:
         if (name := _builtin_at(node, spellings)) is not None:
             uses.setdefault(name, []).append(node)
     found = list(_lost_distinctions(uses))
     if not _FOLLOWED.isdisjoint(uses):
-        orders = Orders(program, spellings)
+        orders = Orders(outline, spellings)
         for code, site in orders.found:
             is_said = code == "sequence_order" and ("list_order", site) in orders.found
             if not is_said and site not in orders.conforming:

@@ -13,6 +13,7 @@ from ptc_runtime.budget.meter import spin
 from ptc_runtime.registry import Builtin
 from ptc_runtime.values import Keyword
 from ptcc.compiler import ir
+from ptcc.compiler.outline import Outline
 
 Spellings = dict[ir.Node | ir.Variable, str]
 """The name as written, where the IR has one builtin for several of Clojure's, as for `list` and `vector`."""
@@ -128,13 +129,13 @@ class Flow:
         else:
             self.watch(function, enter)
 
-    def connect(self, program: ir.Node) -> None:
-        for node in ir.walk(program):
+    def connect(self, outline: Outline) -> None:
+        for node in outline.nodes:
             if type(node) is ir.Const:
                 self._constants[self.cell(node)] = node.value
             elif ir.prim_name(node) == "vector":
                 self._paths[self.cell(node)] = [*map(self.cell, node.children())]
-        pending: list[tuple[ir.Node, ir.Loop | None]] = [(program, None)]
+        pending: list[tuple[ir.Node, ir.Loop | None]] = [(outline.program, None)]
         for _ in spin():
             if not pending:
                 return

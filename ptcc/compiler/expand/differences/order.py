@@ -13,6 +13,7 @@ from typing import Any, Final, NamedTuple
 
 from ptcc.compiler import ir
 from ptcc.compiler.expand.differences.flow import ANY_KEY, Application, Cell, Container, Flow, Spellings
+from ptcc.compiler.outline import Outline
 
 
 class Kind(Enum):
@@ -92,7 +93,7 @@ def rule(names: str) -> Callable[[Rule], Rule]:
 
 
 class Orders(Flow):
-    def __init__(self, program: ir.Node, spellings: Spellings) -> None:
+    def __init__(self, outline: Outline, spellings: Spellings) -> None:
         super().__init__(spellings)
         self.found: dict[tuple[str, ir.Node], None] = {}
         """The code and the place of each warning."""
@@ -101,10 +102,10 @@ class Orders(Flow):
         self.updated: list[tuple[Container, Cell]] = []
         self._observed: set[Cell] = set()
         self._tested: set[ir.Variable] = set()
-        for node in ir.walk(program):
+        for node in outline.nodes:
             self._note(node)
-        self.connect(program)
-        self.observe(self.cell(program))
+        self.connect(outline)
+        self.observe(self.cell(outline.program))
         self.solve()
         for container, old in self.updated:
             if not container.is_filled:  # so its first `update` finds nothing
