@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from contextlib import nullcontext
 from threading import RLock, get_ident
 from time import monotonic, sleep
 from types import FrameType
@@ -12,14 +13,11 @@ if TYPE_CHECKING:
     cached_property = functools.cached_property  # noqa: TID251
 else:
 
-    class cached_property(functools.cached_property):  # noqa: TID251
+    def cached_property(function):
         """In Python 3.11 the standard one holds a lock for all instances while it works for one."""
-
-        def __get__(self, instance, owner=None):
-            if instance is None:
-                return self
-            value = vars(instance)[self.attrname] = self.func(instance)
-            return value
+        descriptor = functools.cached_property(function)  # noqa: TID251
+        descriptor.lock = nullcontext()
+        return descriptor
 
 
 _LONGEST_IMPORT: Final = 10.0
