@@ -78,7 +78,7 @@ def year_day(day: Any) -> int:
 @builtin(".getDayOfWeek", "day:time -> any")
 def day_of_week(day: Any) -> Any:
     """The day of the week, which `str` writes as MONDAY and so on."""
-    return WEEKDAYS[as_day(day).weekday()]
+    return WEEKDAYS[(day if type(day) is date else as_day(day)).weekday()]
 
 
 @builtin(".getHour", "moment:time -> int")
@@ -132,6 +132,8 @@ def _as_numbered(value: Any) -> Numbered:
 @builtin(".getValue", "x -> any")
 def value_of(x: Any) -> Any:
     """The number of a day of the week, from 1 for Monday, or of a month. The value of a map's entry."""
+    if type(x) is Weekday:
+        return x.number
     return val(x) if shape(x) is list else _as_numbered(x).number
 
 

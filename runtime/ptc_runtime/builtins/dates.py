@@ -11,6 +11,8 @@ from ptc_runtime.registry import builtin, constant
 from ptc_runtime.time.date_patterns import RFC_1123, Formatter, offset_text, sections, zone_text
 from ptc_runtime.time.temporal import (
     EPOCH,
+    MICROSECOND,
+    SECONDS_PER_DAY,
     UNITS,
     Locale,
     LocalTime,
@@ -23,13 +25,19 @@ from ptc_runtime.time.temporal import (
     as_time_of_day,
     as_zone,
     checked,
+    date_from_iso,
     expect,
     in_zone,
+    is_usual_time,
     length_of_month,
+    out_of_range,
     parse_iso,
     shift,
     since_epoch,
+    time_from_iso,
+    toward_zero,
     with_time,
+    with_tzinfo,
     without_time,
     zone_named,
 )
@@ -40,7 +48,6 @@ from ptc_runtime.values.printing import describe
 
 _UTC = Zone("Z", UTC)
 _EPOCH_DAY = EPOCH.toordinal()
-_MILLISECOND, _SECOND = timedelta(milliseconds=1), timedelta(seconds=1)
 _LONGEST_DATE = 1000
 _LIKELY_SECONDS = range(10**9, 4 * 10**9)
 """As seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970."""
@@ -115,8 +122,8 @@ def as_formatter(value: Any) -> Formatter:
 
 
 def _read(s: Any, formatter: Any = MISSING) -> Any:
-    if type(s := adopt(s)) in (date, datetime):  # a host may hand over either the text or the date
-        return s
+    if type(s) is not str and type(s := adopt(s)) in (date, datetime):
+        return s  # a host may hand over either the text or the date
     string = as_string(s)
     if formatter is not MISSING:
         if (parsed := as_formatter(formatter).read(string)) is None:
@@ -134,7 +141,10 @@ def _unreadable(string: str, hint: str) -> Fault:
 @builtin("parse Instant/parse", "s:str|time -> time")
 def parse(s: Any) -> Any:
     """An instant from ISO 8601 text, in UTC if it has no offset. A date alone gives a date."""
-    parsed = (type(s) is str and parse_iso(s)) or _read(s)
+    try:
+        parsed = time_from_iso(s) if type(s) is str and is_usual_time(s) else _read(s)
+    except ValueError:
+        parsed = _read(s)
     return parsed if type(parsed) is date or parsed.tzinfo is UTC else in_zone(parsed, UTC)
 
 
@@ -143,20 +153,25 @@ def parse_date(s: Any, formatter: Any = MISSING) -> Any:
     """A date from text such as 2024-03-09, or by a formatter. ISO text with a time gives an instant."""
     if formatter is not MISSING:
         return without_time(_read(s, formatter))
-    return parsed if type(s) is str and type(parsed := parse_iso(s)) is date else parse(s)
+    if type(s) is str and len(s) == 10 and s[7] == "-":
+        try:
+            return date_from_iso(s)
+        except ValueError:
+            pass
+    return parse(s)
 
 
 @builtin("LocalDateTime/parse", "s:str|time -> time", "s:str|time formatter -> time")
 def parse_local(s: Any, formatter: Any = MISSING) -> datetime:
     """A date and a time of day, with no zone, from ISO 8601 text or by a formatter."""
-    return with_time(_read(s, formatter)).replace(tzinfo=None)
+    return with_tzinfo(with_time(_read(s, formatter)), None)
 
 
 @builtin("ZonedDateTime/parse OffsetDateTime/parse", "s:str|time -> time", "s:str|time formatter -> time")
 def parse_zoned(s: Any, formatter: Any = MISSING) -> datetime:
     """An instant that keeps its offset or zone, from ISO 8601 text or by a formatter."""
     moment = with_time(_read(s, formatter))
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment if moment.tzinfo else with_tzinfo(moment, UTC)
 
 
 @builtin("YearMonth/parse", "s:str|time -> any", "s:str|time formatter -> any")
@@ -271,16 +286,23 @@ def at_end_of_month(month: Any) -> Any:
     return at_day(month, length_of_month(as_month(month)))
 
 
+def _after_epoch(micros: int) -> datetime:
+    try:
+        return EPOCH + MICROSECOND * micros
+    except OverflowError:
+        raise out_of_range() from None
+
+
 @builtin("Instant/ofEpochMilli", "millis:num -> time")
 def of_epoch_milli(millis: Any) -> Any:
     """The instant this many milliseconds after the start of 1970."""
-    return shift(EPOCH, as_index(millis), UNITS["Millis"])
+    return _after_epoch(as_index(millis) * 1000)
 
 
 @builtin("Instant/ofEpochSecond", "seconds:num -> time", "seconds:num nanos:num -> time")
 def of_epoch_second(seconds: Any, nanos: Any = 0) -> Any:
     """The instant this many seconds after the start of 1970."""
-    return shift(EPOCH, as_index(seconds) * 10**9 + as_index(nanos), UNITS["Nanos"])
+    return _after_epoch(toward_zero(as_index(seconds) * 10**9 + as_index(nanos), 1000))
 
 
 @builtin("LocalDate/ofEpochDay", "days:num -> time")
@@ -292,7 +314,8 @@ def of_epoch_day(days: Any) -> Any:
 @builtin("inst-ms .getTime .toEpochMilli", "instant:time -> int")
 def epoch_milli(instant: Any) -> int:
     """The milliseconds from the start of 1970 to an instant."""
-    return since_epoch(as_moment(instant)) // _MILLISECOND
+    span = since_epoch(as_moment(instant))
+    return (span.days * SECONDS_PER_DAY + span.seconds) * 1000 + span.microseconds // 1000
 
 
 @builtin(".getEpochSecond .toEpochSecond", "instant:time -> int", "local:time offset -> int")
@@ -300,8 +323,8 @@ def epoch_second(instant: Any, offset: Any = _UTC) -> int:
     """The seconds from the start of 1970 to an instant."""
     if type(instant) is not datetime or instant.tzinfo is not UTC or offset is not _UTC:
         instant = to_instant(as_moment(instant), offset)
-    seconds: int = (instant - EPOCH) // _SECOND
-    return seconds
+    span: timedelta = instant - EPOCH
+    return span.days * SECONDS_PER_DAY + span.seconds  # dividing by a second takes twice as long
 
 
 @builtin(".toEpochDay", "day:time -> int")
@@ -319,7 +342,7 @@ def to_local_date(moment: Any) -> date:
 @builtin(".toLocalDateTime LocalDateTime/from", "moment:time -> time")
 def to_local(moment: Any) -> datetime:
     """The date and the time of day, without the zone."""
-    return as_moment(moment).replace(tzinfo=None)
+    return with_tzinfo(as_moment(moment), None)
 
 
 @builtin(".toOffsetDateTime .toZonedDateTime ZonedDateTime/from", "moment:time -> time")

@@ -13,6 +13,7 @@ from ptc_runtime.registry import builtin, constant
 from ptc_runtime.time.temporal import (
     MICROSECOND,
     MONTHS,
+    SECONDS_PER_DAY,
     UNITS,
     WEEKDAYS,
     ChronoUnit,
@@ -43,6 +44,7 @@ from ptc_runtime.values.order import compare
 from ptc_runtime.values.printing import describe, kind_name
 
 _MICROS, _DAYS, _MONTHS = UNITS["Micros"], UNITS["Days"], UNITS["Months"]
+_SECOND = timedelta(seconds=1)
 _TO_UNITS = ("duration:time -> int", "unit n:num -> int")
 _AMOUNT = r"([+-]?\d{1,18})"
 _CLOCK = rf"T(?=.)(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}(?:[.,](\d{{0,9}}))?S)?"
@@ -75,10 +77,14 @@ def _declare_shift(method: str, sign: int, unit: ChronoUnit) -> None:
 
 
 def _declare_conversions(unit: ChronoUnit) -> None:
+    seconds = unit.nanos // UNITS["Seconds"].nanos
+
     def of(n: Any) -> timedelta:
         return duration_of(as_index(n), unit)
 
     def to(duration: Any, n: Any = MISSING) -> int:
+        if seconds and n is MISSING and type(duration) is timedelta and duration.days >= 0:
+            return (duration.days * SECONDS_PER_DAY + duration.seconds) // seconds
         return whole_units(_span(duration, n), unit)
 
     of.__doc__ = f"A duration of n {unit.name.lower()}."
@@ -134,6 +140,8 @@ def minus(t: Any, amount: Any, unit: Any = MISSING) -> Any:
 @builtin(".between", "unit start end -> int")
 def units_between(unit: Any, start: Any, end: Any) -> int:
     """How many whole units, such as `ChronoUnit/DAYS`, lie from start to end."""
+    if unit is _DAYS and type(start) is type(end) is date:
+        return (end - start).days
     return between(start, end, as_unit(unit))
 
 
@@ -197,6 +205,8 @@ def is_equal(a: Any, b: Any) -> bool:
 @builtin("Duration/between", "start:time end:time -> time")
 def duration_between(start: Any, end: Any) -> timedelta:
     """The duration from one instant or time of day to another, negative if the second is earlier."""
+    if type(start) is type(end) is datetime and start.tzinfo is end.tzinfo is UTC:
+        return end - start
     if type(start) is LocalTime:
         return LocalTime(as_time_of_day(end)).moment - start.moment
     return elapsed(as_moment(start), as_moment(end))
@@ -224,7 +234,7 @@ def parse_duration(s: Any) -> timedelta:
 @builtin(".getSeconds .toSeconds", *_TO_UNITS)
 def seconds_in(duration: Any, n: Any = MISSING) -> int:
     """The seconds in a duration, or in n of a `TimeUnit`, rounded down."""
-    return _span(duration, n) // timedelta(seconds=1)
+    return _span(duration, n) // _SECOND
 
 
 def _micros(duration: Any) -> int:

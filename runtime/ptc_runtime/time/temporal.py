@@ -17,6 +17,7 @@ from ptc_runtime.values.printing import describe
 
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)
+SECONDS_PER_DAY: Final = 86400
 DAY_NAMES: Final = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTH_NAMES: Final = (
     "January", "February", "March", "April", "May", "June",
@@ -26,12 +27,17 @@ OFFSET: Final = r"Z|[+-]\d\d(?::?[0-5]\d)?"
 REGION: Final = r"[A-Z][\w+-]{0,30}(?:/[A-Z][\w+-]{0,30}){0,2}"
 
 _SECOND: Final = 10**9
-_DAY: Final = 86400 * _SECOND
+_DAY: Final = SECONDS_PER_DAY * _SECOND
 _LAST_DAY: Final = date.max.toordinal()
 _CLOCK: Final = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d{1,9})?)?"
 _ISO: Final = re.compile(rf"(\d{{4}}-\d\d-\d\d([T ]{_CLOCK}(?:{OFFSET})?)?)(?:\[({REGION})\])?", re.ASCII)
-_USUAL_TIME: Final = re.compile(r"\d\d\d\d-\d\d-\d\dT(?!24)\d\d:\d\d:\d\dZ?", re.ASCII)
+is_usual_time: Final = re.compile(
+    r"\d\d\d\d-\d\d-\d\d[T ](?!24)\d\d:\d\d:\d\d(?:\.\d{1,9}|)(?:Z|[+-]\d\d:[0-5]\d|)", re.ASCII
+).fullmatch
 """What most data holds, and is matched in half the time."""
+date_from_iso: Final = date.fromisoformat
+time_from_iso: Final = datetime.fromisoformat
+"""Bound once, which takes as long as the parsing does."""
 
 
 class Labelled(Named):
@@ -176,7 +182,9 @@ def expect(value: Any, expected: str, *kinds: type) -> Any:
 
 def as_day(value: Any) -> Any:
     """A date, with or without a time."""
-    return value if type(value) is date else expect(value, "a date", date, datetime)
+    return (
+        value if type(value) is date or type(value) is datetime else expect(value, "a date", date, datetime)
+    )
 
 
 def as_month(value: Any) -> Any:
@@ -248,12 +256,12 @@ def parse_iso(string: str) -> Any:
     """A date or a datetime from ISO 8601 text, or None."""
     try:
         if len(string) == 10 and string[4] == string[7] == "-":
-            return date.fromisoformat(string)
-        if _USUAL_TIME.fullmatch(string):
-            return datetime.fromisoformat(string)
+            return date_from_iso(string)
+        if is_usual_time(string):
+            return time_from_iso(string)
         if not (parts := _ISO.fullmatch(string)):
             return None
-        parsed = datetime.fromisoformat(parts[1]) if parts[2] else date.fromisoformat(string)
+        parsed = time_from_iso(parts[1]) if parts[2] else date_from_iso(string)
     except ValueError:
         return None
     return in_zone(parsed, zone_named(parts[3])) if parts[3] else parsed
@@ -267,20 +275,27 @@ def without_time(day: date) -> date:
     return day.date() if type(day) is datetime else day
 
 
+def with_tzinfo(moment: datetime, zone: tzinfo | None) -> datetime:
+    """`moment.replace(tzinfo=zone)`, in a quarter of the time."""
+    return moment if moment.tzinfo is zone else datetime.combine(moment, moment.time(), zone)
+
+
 def in_zone(day: date, zone: tzinfo) -> datetime:
     """The same instant on the clocks of `zone`. What has no zone yet keeps its time of day."""
-    moment = with_time(day)
-    if moment.tzinfo is UTC and zone is UTC:
+    moment = day if type(day) is datetime else with_time(day)
+    if moment.tzinfo is None:
+        moment = with_tzinfo(moment, zone)
+    if moment.tzinfo is zone is UTC:
         return moment
     try:
         # By way of UTC, which also moves a time that the clocks skip to one that exists.
-        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC).astimezone(zone)
+        return moment.astimezone(UTC).astimezone(zone)
     except OverflowError:
         raise out_of_range() from None
 
 
 def since_epoch(moment: datetime) -> timedelta:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH
+    return (moment if moment.tzinfo else with_tzinfo(moment, UTC)) - EPOCH
 
 
 def elapsed(start: datetime, end: datetime) -> timedelta:
@@ -302,7 +317,7 @@ def duration_of(amount: int, unit: ChronoUnit) -> timedelta:
     if unit.months:
         raise _unsupported(unit, "a duration")
     try:
-        return timedelta(microseconds=toward_zero(amount * unit.nanos, 1000))
+        return timedelta(0, 0, toward_zero(amount * unit.nanos, 1000))
     except OverflowError:
         raise out_of_range() from None
 
@@ -354,8 +369,9 @@ def _add_months(day: date, months: int) -> date:
 
 def between(start: Any, end: Any, unit: ChronoUnit) -> int:
     """The whole units from `start` to `end`, which is taken as the same kind of value."""
-    if type(start) is type(end) is date and unit.nanos == _DAY:
-        return end.toordinal() - start.toordinal()
+    is_in_utc = type(start) is type(end) is datetime and start.tzinfo is end.tzinfo is UTC
+    if is_in_utc and not unit.months:
+        return whole_units(end - start, unit)
     start = expect(start, "a date", date, datetime, YearMonth, LocalTime)
     if type(start) is LocalTime:
         if unit.is_calendar:
@@ -373,7 +389,7 @@ def between(start: Any, end: Any, unit: ChronoUnit) -> int:
         return whole_units(elapsed(start, as_moment(end)), unit)
     else:
         end = in_zone(in_zone(as_moment(end), UTC), start.tzinfo or UTC)
-        start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
+        start, end = with_tzinfo(start, None), with_tzinfo(end, None)
     if not unit.months:
         return whole_units(end - start, unit)
     months = (end.year - start.year) * 12 + end.month - start.month
