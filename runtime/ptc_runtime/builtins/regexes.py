@@ -5,7 +5,7 @@ from typing import Any
 from ptc_runtime.builtins.conversions import parse_long
 from ptc_runtime.registry import builtin
 from ptc_runtime.text.regexes import Regex, operations
-from ptc_runtime.text.regexes.operations import as_regex, groups_of
+from ptc_runtime.text.regexes.operations import as_regex, find_all, groups_of
 from ptc_runtime.text.substrings import replace_literal
 from ptc_runtime.values.coerce import as_index, as_string
 
@@ -43,7 +43,7 @@ def re_matches(re: Any, s: Any) -> Any:
 @builtin("re-seq regex/re-seq", f"re:regex|str s:str -> vec({_MATCH})?")
 def re_seq(re: Any, s: Any) -> Any:
     """Every match, each as `re-find` gives it, or nil if there is none."""
-    return operations.find_all(re if type(re) is Regex else as_regex(re), as_string(s)) or None
+    return find_all(re if type(re) is Regex else as_regex(re), s if type(s) is str else as_string(s)) or None
 
 
 @builtin("re-split regex/re-split", "re:regex|str s:str -> vec(str)")

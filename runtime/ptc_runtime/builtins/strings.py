@@ -13,7 +13,7 @@ from ptc_runtime.text import substrings
 from ptc_runtime.text.formatting import formatted
 from ptc_runtime.text.regexes import Regex, compile_regex, operations
 from ptc_runtime.text.regexes.operations import groups_of
-from ptc_runtime.text.substrings import SHORT, WHITESPACE, reserve_text
+from ptc_runtime.text.substrings import LINE, SHORT, WHITESPACE, reserve_text
 from ptc_runtime.values import MISSING, NUMBERS, TIMES, Function, Keyword, access, arity_mask, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.calling import as_function, callee
@@ -180,8 +180,17 @@ def join(separator: Any, coll: Any = MISSING) -> str:
         separator, coll = "", separator
     elif type(separator) is not str:
         separator = text(separator)
-    parts = items(coll)
-    if not _only_strings(map(type, parts if len(parts) <= SMALL else paced(parts))):
+    parts = coll if type(coll) is list else items(coll)
+    if len(parts) <= SMALL:
+        texts, size = [], len(separator) * len(parts)
+        for part in parts:
+            texts.append(part if type(part) is str else (part := text(part)))
+            size += len(part)
+        if size < LINE:
+            joined: str = separator.join(texts)
+            return joined
+        parts = texts
+    elif not _only_strings(map(type, paced(parts))):
         parts = collect(map(text, paced(parts, ITEM)))
     return concatenate(parts, separator)
 
@@ -225,6 +234,10 @@ def replace_all(s: Any, match: Any, replacement: Any) -> str:
     """
     if type(s) is type(replacement) is str and len(s) < SHORT:
         if type(match) is Regex:
+            if match.required not in s:
+                return s
+            if not replacement and match.quick and len(s) < match.quick_limit and not match.may_be_empty:
+                return match.quick.sub("", s)
             return operations.replace_with_template(match, s, replacement, once=False)
         if type(match) is str and (len(s) + 1) * len(replacement) < SHORT:
             return s.replace(match, replacement)

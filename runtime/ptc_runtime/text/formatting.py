@@ -13,7 +13,7 @@ from typing import Any, Final, NamedTuple
 
 from ptc_runtime.budget.meter import ITEM, SMALL, paced, spend
 from ptc_runtime.errors import Fault
-from ptc_runtime.text.substrings import SHORT, reserve_text, substring
+from ptc_runtime.text.substrings import LINE, SHORT, reserve_text, substring
 from ptc_runtime.values import NUMBERS, PLAIN_SCALARS, Byte, truthy
 from ptc_runtime.values.adopt import adopt
 from ptc_runtime.values.coerce import as_number, mismatch, whole_number
@@ -26,6 +26,7 @@ _TRANSLATABLE: Final = re.compile(r"%-?([1-9][0-9]?)?s|%[-+0,]*[0-9]{0,2}(d|(\.[
 _MOST_TRANSLATED: Final = 16
 _LARGE: Final = 10**13
 """A float tells apart all decimals with this many digits and one more."""
+_LARGE_FLOAT: Final = float(_LARGE)
 _LONGEST_CACHED: Final = 1024
 _DEFAULT_PRECISION: Final = 6
 _TIME_FIELDS: Final = {
@@ -48,22 +49,52 @@ class _Translation(NamedTuple):
     """A template for `str.format`, which agrees with Java on ordinary values."""
 
     fill: Callable[..., str]
-    fields: tuple[tuple[str, int], ...]
-    """For each argument its conversion, and the places of a float or the width of a string."""
+    arity: int
+    strings: tuple[tuple[int, int], ...]
+    """The position of each argument for `%s`, and its width."""
+    integers: tuple[int, ...]
+    floats: tuple[tuple[int, int, float], ...]
+    """The position of each argument for `%f`, its places, and ten to that power."""
 
 
 def formatted(template: str, arguments: Sequence[Any]) -> str:
     translation = _translated(template) if len(template) <= _LONGEST_CACHED else None
-    if translation is None or (values := _ordinary(arguments, translation.fields)) is None:
+    if translation is None or (written := _filled(translation, [*arguments])) is None:
         return concatenate(_parts(template, arguments))
-    spend(len(written := translation.fill(*values)))
+    if len(written) >= LINE:
+        spend(len(written))
     return written
+
+
+def _filled(translation: _Translation, values: list[Any]) -> str | None:
+    """None if Python would write some value differently."""
+    fill, arity, strings, integers, floats = translation
+    if len(values) != arity:
+        return None
+    for position, width in strings:
+        if type(value := values[position]) is not str:
+            if type(value) not in PLAIN_SCALARS:
+                return None
+            value = values[position] = text(value)
+        if len(value) >= SHORT or (width and not value.isascii()):
+            return None
+    for position in integers:
+        if type(value := values[position]) is not int or not abs(value) < _LARGE:
+            return None
+    for position, places, scale in floats:
+        if type(value := values[position]) is not float and not (type(value) is int and abs(value) < _LARGE):
+            return None
+        if not (scaled := abs(value) * scale) < _LARGE_FLOAT:
+            return None
+        if 0.49 < scaled % 1.0 < 0.51 and round(value, places + 1) == value:
+            values[position] = nextafter(value, 2 * value)  # it stands for a half, which Java rounds up
+    return fill(*values)
 
 
 @lru_cache(256)
 def _translated(template: str) -> _Translation | None:
     written: list[str] = []
-    fields: list[tuple[str, int]] = []
+    strings, integers, floats = [], [], []
     for piece in _cached_pieces(template):
         if isinstance(piece, str):
             written.append(piece.replace("{", "{{").replace("}", "}}"))
@@ -74,34 +105,17 @@ def _translated(template: str) -> _Translation | None:
         width, sign, comma = piece.width or "", "+" * ("+" in flags), "," * ("," in flags)
         align = "<" if "-" in flags else "0=" if "0" in flags else ">"
         places = _DEFAULT_PRECISION if piece.precision is None else piece.precision
-        written.append(f"{{:{align}{sign}{width}{comma}{f'.{places}f' if conversion == 'f' else ''}}}")
-        fields.append((conversion, places if conversion == "f" else piece.width))
-    return _Translation("".join(written).format, tuple(fields)) if len(fields) <= _MOST_TRANSLATED else None
-
-
-def _ordinary(arguments: Sequence[Any], fields: tuple[tuple[str, int], ...]) -> list[Any] | None:
-    """What to fill a translation with, or None if Python would write some argument differently."""
-    if len(arguments) != len(fields):
-        return None
-    values: list[Any] = []
-    for conversion, size in fields:
-        kind = type(value := arguments[len(values)])
+        layout = f"{align if width else ''}{sign}{width}{comma}{f'.{places}f' if conversion == 'f' else ''}"
+        written.append(f"{{:{layout}}}")
         if conversion == "s":
-            if kind is not str:
-                if kind not in PLAIN_SCALARS:
-                    return None
-                value = text(value)
-            if len(value) >= SHORT or (size and not value.isascii()):
-                return None
-        elif not (kind is int or (kind is float and conversion == "f")) or not abs(value) < _LARGE:
-            return None
-        elif conversion == "f":
-            if (scaled := abs(value) * 10.0**size) >= _LARGE:
-                return None
-            if 0.49 < scaled % 1 < 0.51 and round(value, size + 1) == value:
-                value = nextafter(value, 2 * value)  # it stands for a half, which Java rounds up
-        values.append(value)
-    return values
+            strings.append((piece.argument, piece.width))
+        elif conversion == "d":
+            integers.append(piece.argument)
+        else:
+            floats.append((piece.argument, places, 10.0**places))
+    if (arity := len(strings) + len(integers) + len(floats)) > _MOST_TRANSLATED:
+        return None
+    return _Translation("".join(written).format, arity, (*strings,), (*integers,), (*floats,))
 
 
 def _parts(template: str, arguments: Sequence[Any]) -> list[str]:

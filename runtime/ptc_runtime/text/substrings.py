@@ -7,6 +7,8 @@ from ptc_runtime.values.offsets import index_of, offset_of
 
 SHORT: Final = 4096
 """Copying or scanning a string shorter than this needs no metering of its own."""
+LINE: Final = 256
+"""A string built from parts is not counted when it is made, if it is shorter than this."""
 
 WHITESPACE: Final = (
     " \t\n\r\v\f\x1c\x1d\x1e\x1f\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2008\u2009\u200a"

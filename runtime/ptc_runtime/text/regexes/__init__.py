@@ -39,6 +39,7 @@ class Regex(Opaque):
         "_size",
         "_stepwise",
         "groups",
+        "is_spaces",
         "literal",
         "may_be_empty",
         "names",
@@ -62,6 +63,8 @@ class Regex(Opaque):
         self.literal = literal_text(root)
         self.required = required_text(root)
         self.may_be_empty = may_be_empty(root)
+        self.is_spaces = source == r"\s+"
+        """The commonest separator, at which `str.split` cuts several times as quickly."""
         self.quick: re.Pattern[str] | None = None
         self.quick_limit = 0
         """`quick` needs no metering on a string shorter than this."""

@@ -16,6 +16,8 @@ from ptc_runtime.values.coerce import mismatch
 from ptc_runtime.values.printing import concatenate
 
 _LARGE_TEXT: Final = 2**20
+_FEW: Final = 8
+_SEPARATORS: Final = "\x1c\x1d\x1e\x1f"
 _REFERENCE: Final = r"(?s)\\(.?)|\$(?:\{(\w{1,100})\}|([0-9]{1,4}))?"
 
 
@@ -41,11 +43,11 @@ def split(regex: Regex, string: str, limit: int) -> list[str]:
     """By Java's rules: a positive limit caps the parts, and a limit of 0 drops the empty ones at the end."""
     if regex.literal:
         return split_literal(string, regex.literal, limit)
-    in_one_step = len(string) < min(regex.one_step_limit, _LARGE_TEXT // 2)
+    in_one_step = len(string) < regex.one_step_limit and len(string) < _LARGE_TEXT // 2
     if regex.quick and in_one_step and not (regex.groups or regex.may_be_empty or limit):
         if len(string) >= regex.quick_limit:
             reserve_text(string, len(string) * 2)
-        parts = regex.quick.split(string)
+        parts: list[str] = (regex.is_spaces and _between_spaces(string)) or regex.quick.split(string)
     else:
         reserve_text(string)
         parts, done = [], 0
@@ -54,7 +56,19 @@ def split(regex: Regex, string: str, limit: int) -> list[str]:
             parts.append(string[done : match.start()])
             done = match.end()
         parts.append(string[done:])
-    return parts if limit else without_empty_end(parts)
+    return parts if limit or parts[-1] else without_empty_end(parts)
+
+
+def _between_spaces(string: str) -> list[str] | None:
+    """What lies around the runs of whitespace, or None if `string` may hold some that only Python counts."""
+    if not (string.isprintable() or (string.isascii() and not any(map(string.__contains__, _SEPARATORS)))):
+        return None
+    parts = string.split()
+    if string[:1].isspace():
+        parts.insert(0, "")
+    if string[-1:].isspace():
+        parts.append("")
+    return parts
 
 
 def replace_with_template(regex: Regex, string: str, template: str, *, once: bool) -> str:
@@ -72,9 +86,11 @@ def replace_with_template(regex: Regex, string: str, template: str, *, once: boo
         return replace_each(regex, string, lambda match: _expanded(parts, match), once=once)
     if regex.literal:
         return replace_literal(string, regex.literal, template, once=once)
-    if quick:
-        return quick.sub(template, string, once)
-    return replace_each(regex, string, lambda _: template, once=once)
+    if not quick:
+        return replace_each(regex, string, lambda _: template, once=once)
+    if regex.is_spaces and not once and (words := _between_spaces(string)):
+        return template.join(words)
+    return quick.sub(template, string, once)
 
 
 def replace_each(regex: Regex, string: str, replacement: Callable[[Match], str], *, once: bool) -> str:
@@ -132,13 +148,20 @@ def group_text(match: Match, number: int) -> str | None:
 
 
 def find_all(regex: Regex, string: str) -> list[Any]:
-    if quick := regex.for_all_matches(string):
-        if not regex.groups:
-            spend(len(string) * ITEM)
-            return quick.findall(string)
-        if len(string) * (regex.groups + 1) <= SHORT // 4:
-            found = [[match[0], *match.groups()] for match in quick.finditer(string)]
-            spend(len(found) * 2 * ITEM * (regex.groups + 1))
-            return found
-    value_of = groups_of if regex.groups or len(string) > _LARGE_TEXT else itemgetter(0)
-    return collect(map(value_of, regex.matches(string)))
+    if len(string) < SHORT and regex.required not in string:
+        return []
+    quick, groups = regex.for_all_matches(string), regex.groups
+    if not quick or (groups and len(string) * (groups + 1) > SHORT // 4):
+        value_of = groups_of if groups or len(string) > _LARGE_TEXT else itemgetter(0)
+        return collect(map(value_of, regex.matches(string)))
+    if groups:
+        found: list[Any] = []
+        match = quick.search(string)
+        while match:  # for a match or two, `finditer` takes longer to start
+            found.append([match[0], *match.groups()])
+            match = quick.search(string, match.end())
+    else:
+        found = quick.findall(string)
+    if len(found) > _FEW:
+        spend(len(found) * 2 * ITEM * (groups + 1))
+    return found
