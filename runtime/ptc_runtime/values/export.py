@@ -148,7 +148,7 @@ def _vector(vector: list[Any], depth: int, opaque: Callable[[Any], Any]) -> list
     if next(CHECK_DUE) and needs_new_stack():  # `@recursive` would double the cost of a short one
         return on_new_stack(_vector, vector, depth, opaque)
     if len(vector) <= _FEW:
-        return _items(vector, depth + 1, opaque)
+        return _items(vector, depth + 1, opaque) if vector else []
     spend(64 + len(vector) * SLOT)
     if _all_scalars(map(type, vector)):
         return vector.copy()
@@ -166,9 +166,18 @@ def _rows(rows: list[Any], depth: int, opaque: Callable[[Any], Any]) -> list[Any
         return _items(rows, depth, opaque)
     spend(len(rows) * 64 + size * SLOT if list in kinds else len(rows) * 2 * ENTRY + size * 3 * SLOT)
     # The referents are the items, and all keys but plain strings. Nothing else lists them as quickly.
-    if _all_scalars(map(type, get_referents(*rows))):
+    if _all_scalars(map(type, referents := get_referents(*rows))):
         return list(map(list.copy, rows) if list in kinds else map(dict.copy, rows))
-    return (_items if list in kinds else _records)(rows, depth, opaque)
+    if list in kinds:
+        return _items(rows, depth, opaque)
+    if len(referents) > size:
+        return _records(rows, depth, opaque)
+    copies = list(map(dict.copy, rows))
+    for plain in copies:
+        for key, item in plain.items():
+            if type(item) not in PLAIN_SCALARS:
+                plain[key] = _walk_for(type(item), _other)(item, depth + 1, opaque)
+    return copies
 
 
 def _records(rows: list[dict[Any, Any]], depth: int, opaque: Callable[[Any], Any]) -> list[Any]:
@@ -180,7 +189,7 @@ def _records(rows: list[dict[Any, Any]], depth: int, opaque: Callable[[Any], Any
         for key, item in row.items():
             if type(key) is not str:
                 if type(key) is not Keyword:
-                    key = _key(from_key(key), opaque)
+                    key = _encoded_key(key, opaque)
                 else:
                     key = names.get(key) or names.setdefault(key, str.__str__(key))
             kind = type(item)
@@ -216,7 +225,7 @@ def _map(mapping: dict[Any, Any], depth: int, opaque: Callable[[Any], Any]) -> d
     plain = {}
     for key, item in entries:
         if type(key) is not str:
-            key = str.__str__(key) if type(key) is Keyword else _key(from_key(key), opaque)
+            key = str.__str__(key) if type(key) is Keyword else _encoded_key(key, opaque)
         kind = type(item)
         plain[key] = item if kind in PLAIN_SCALARS else _walk_for(kind, _other)(item, depth + 1, opaque)
     if len(plain) != len(mapping):
@@ -231,6 +240,12 @@ def _entry_lost(mapping: dict[Any, Any]) -> Fault:
         hint="Python takes true for 1 and false for 0; convert the keys with `str`",
         blame=False,
     )
+
+
+def _encoded_key(key: Any, opaque: Callable[[Any], Any]) -> Any:
+    if type(key) is tuple and len(key) <= _FEW:
+        return key if _all_scalars(map(type, key)) else _key(from_key(key), opaque)
+    return key if type(key) in PLAIN_SCALARS else _key(from_key(key), opaque)
 
 
 def _key(value: Any, opaque: Callable[[Any], Any]) -> Any:
