@@ -43,12 +43,18 @@ def words(chance):
     )
 
 
+def spaced(chance):
+    blanks = chance.choice([" ", " \t\n\v\f\r", " \x1c\x1f", " \x85\xa0\u2003"])
+    return "".join(chance.choices("a#1" + blanks, k=chance.choice([0, 1, 2, 9, 150])))
+
+
 def numeral(chance):
     return "".join(chance.choices("0123456789" * 2 + "--..+e_ ²٣", k=chance.choice([0, 1, 2, 3, 18, 19])))
 
 
 def iso(chance):
-    whole = chance.choice(["2024-02-29", "0001-01-01", "2023-12-31T23:04:59", "2024-03-09T14:30:00Z"])
+    times = ["2023-12-31T23:04:59", "2024-03-09T14:30:00Z", "2024-03-09 04:30:00.123+02:30"]
+    whole = chance.choice(["2024-02-29", "0001-01-01", *times])
     at = chance.randrange(2 * len(whole))
     return whole[:at] + chance.choice("01249-:TWZ +٣") * (at < len(whole)) + whole[at + 1 :]
 
@@ -110,9 +116,21 @@ KEYWORDS = "(update-keys x #(if (string? %) (keyword %) %))"
 CASES = [
     *(
         (f"({name} x)", number)
-        for name in ["str", "round", "Math/round", "math/round", "floor", "ceil", "double", "Math/log"]
+        for name in [
+            "str",
+            "round",
+            "Math/round",
+            "math/round",
+            "floor",
+            "ceil",
+            "double",
+            "Math/log",
+            "int",
+            "long",
+        ]
     ),
-    *((f"({name} x y)", number, number) for name in ["max", "min", "compare", "="]),
+    *((f"({name} x y)", number, number) for name in ["max", "min", "compare", "=", "Math/pow"]),
+    *((f"({name} x)", iso) for name in ("LocalDate/parse", "Instant/parse")),
     *((f"({name} x)", numeral) for name in ("parse-long", "parse-double", "Long/valueOf")),
     *((f"({name} x)", words) for name in ("trim", "blank?", "capitalize")),
     ("(format x y)", template, number),
@@ -128,6 +146,11 @@ CASES = [
     (f"[(into y (seq {KEYWORDS})) (into (set (keys y)) (keys {KEYWORDS}))]", record, record),
     ("[(take y x) (take-last y x) (drop-last y x) (subvec x y 2) (seq x) (last x)]", scalars, count),
     ("[(concat x y) (into x y) (into #{} x) (distinct x) (flatten [x y])]", scalars, scalars),
+    (
+        "[(conj x 1 2) (get x 1) (get x -1 0) (join x) (join y x) (frequencies (partition 2 x))]",
+        scalars,
+        words,
+    ),
     ("(apply max nil x)", scalars),
     ("[(partition y x) (partition 3 y x) (partition-all y 2 x) (partition-all 2 y x)]", scalars, count),
     ("[(reductions + x) (reductions + y x)]", numbers, number),
@@ -162,6 +185,30 @@ TWINS = [
         words,
     ),
     (r'(str/replace x #"\s*,\s*" ";")', r'(str/replace x #"\s*,\s*" (constantly ";"))', words),
+    (
+        r"""[(split x #"\s+") (str/replace x #"\s+" "-") (replace-first x #"\s+" "-")]""",
+        r"""[(split x #"(\s+)") (str/replace x #"(\s+)" "-") (replace-first x #"(\s+)" "-")]""",
+        spaced,
+    ),
+    (
+        r"""(map #(str/replace x % "") [#"#\d" #"a$" #"|a"])""",
+        r"""(map #(str/replace x % (constantly "")) [#"#\d" #"a$" #"|a"])""",
+        spaced,
+    ),
+    (
+        '(try (.toInstant (.atZone (OffsetDateTime/parse x) "UTC")) (catch Exception _ nil))',
+        """(try (.toInstant (OffsetDateTime/parse (str/replace x #"(?<=:\\d\\d)\\.(?=\\d)" ",")))
+             (catch Exception _ nil))""",
+        iso,
+    ),
+    (
+        "[(.toMinutes (Duration/between x y)) (.getEpochSecond x) (Instant/ofEpochMilli (- (inst-ms x)))]",
+        "[(quot (- (inst-ms y) (inst-ms x)) 60000) (quot (inst-ms x) 1000)"
+        " (.minusMillis Instant/EPOCH (inst-ms x))]",
+        instant,
+        instant,
+    ),
+    ("(apply max 0 x)", "(reduce max 0 x)", numbers),
     (r'(re-seq #"(\w+)=(1)?" x)', r'(re-seq #"(\w+)=(1)?" (str x (.repeat " " 4096)))', words),
     (
         "[(.isBefore x y) (.toMillis (Duration/between x y)) (.between ChronoUnit/HOURS x y)]",

@@ -205,9 +205,11 @@ def _extreme(
 ) -> Any:
     if values and type(values[0]) is str:
         warn_if_ranked_as_text(native, list(values))
-    given = [value for value in reversed(values) if value is not None]
-    if given and natively_ordered(given):
-        return native(paced_if_many(given, 0))  # of equal values the last wins, as in Clojure
+    given = [*reversed(values)]  # of equal values the last wins, as in Clojure
+    if natively_ordered(given):
+        return native(paced_if_many(given, 0))
+    if 0 < len(given := [x for x in given if x is not None]) < len(values) and natively_ordered(given):
+        return native(paced_if_many(given, 0))
     best = None
     for value in map(adopt, paced_if_many(values)):
         if value is None:

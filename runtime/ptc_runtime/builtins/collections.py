@@ -176,6 +176,8 @@ def cons(x: Any, coll: Any) -> Any:
 def conj(coll: Any = MISSING, *xs: Any) -> Any:
     """Adds items: to the end of a vector, the front of an endless sequence, to a set,
     or to a map as [key value] pairs."""
+    if type(coll) is list and len(coll) + len(xs) <= SMALL:
+        return [*coll, *xs] if xs else coll
     if coll is MISSING:
         return []
     for x in xs if len(xs) <= SMALL else paced(xs, ENTRY):
@@ -186,6 +188,8 @@ def conj(coll: Any = MISSING, *xs: Any) -> Any:
 @builtin("get", "coll key -> any", "coll key default -> any")
 def get(coll: Any, key: Any, default: Any = None) -> Any:
     """The value at a key or index, or the default if there is none."""
+    if type(coll) is list and type(key) is int and 0 <= key < len(coll):
+        return coll[key]
     return access.get(coll, key, default)
 
 
@@ -265,7 +269,8 @@ def dissoc(m: Any, *keys: Any) -> Any:
     if type(m) is dict and len(m) + len(keys) < SMALL:
         remaining = adopt(m).copy()
         for key in keys:
-            remaining.pop(key_in(remaining, key), None)
+            if type(key) not in _USUAL_KEYS or remaining.pop(key, MISSING) is MISSING:
+                remaining.pop(key_in(remaining, key), None)
         return remaining
     return _remove(as_record(m), dict, "a map", keys)
 

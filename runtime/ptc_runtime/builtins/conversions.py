@@ -124,12 +124,16 @@ def _truncated(x: Any) -> int:
 @builtin("int", "x:num|str -> int")
 def int_(x: Any) -> int:
     """The integer part of a number, which must fit in 32 bits, or the code of a character. 0 for NaN."""
+    if (type(x) is float and -1e9 < x < 1e9) or (type(x) is int and -(10**9) < x < 10**9):
+        return math.trunc(x)
     return within(_truncated(x), 32)
 
 
 @builtin("long", "x:num|str -> int")
 def long(x: Any) -> int:
     """Like `int`, up to 64 bits."""
+    if (type(x) is float and -1e18 < x < 1e18) or (type(x) is int and -(10**18) < x < 10**18):
+        return math.trunc(x)
     return within(_truncated(x), 64)
 
 

@@ -99,9 +99,12 @@ _declare_binary(
 @builtin(f"pow {_names('pow')}", "x:num y:num -> float")
 def power(x: Any, y: Any) -> float:
     """x to the power y, as a float."""
-    x, y = x if type(x) is float else double(x), y if type(y) is float else double(y)
-    if abs(x) == 1 and not math.isfinite(y):
-        return math.nan
+    if type(x) is not float:
+        x = double(x)
+    if type(y) is not int or not -1024 < y < 1024:  # a small integer, as for a square, can stay one
+        y = double(y)
+        if abs(x) == 1 and not math.isfinite(y):
+            return math.nan
     try:
         return math.pow(x, y)
     except (OverflowError, ValueError):

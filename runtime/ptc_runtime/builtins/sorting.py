@@ -72,7 +72,9 @@ def _sorted(values: list[Any], keys: list[Any], ordering: dict[str, Any]) -> lis
 def sort(*arguments: Any) -> Any:
     """The items in ascending order, or in that of a comparator such as `>`. Equal ones keep their order.
     With `<` or `>`, nil comes last."""
-    ordering, values = _ordering(arguments[0] if len(arguments) == 2 else None), items(arguments[-1])
+    if len(arguments) == 1:
+        return sort_by_keys(values := items(arguments[0]), values)
+    ordering, values = _ordering(arguments[0]), items(arguments[1])
     return _sorted(values, values, ordering)
 
 

@@ -105,8 +105,12 @@ def from_key(key: Any) -> Any:
     if kind is Marker:
         return key.value
     if kind is tuple:
-        if len(key) < 8 and OWN_KEYS.issuperset(map(type, key)):
-            return list(key)
+        if len(key) < 8:
+            for item in key:
+                if type(item) not in OWN_KEYS:
+                    break
+            else:
+                return [*key]
         return [item if type(item) in OWN_KEYS else from_key(item) for item in paced(list(key), ITEM)]
     if kind is NamedRow:
         return named_row(key._fields, from_key(tuple(key)))

@@ -17,8 +17,12 @@ def to_key(value: Any) -> Any:
         return value
     if kind is bool:
         return TRUE if value else FALSE
-    if kind is list and len(value) < 8 and OWN_KEYS.issuperset(map(type, value)):
-        return tuple(value)
+    if kind is list and len(value) < 8:
+        for item in value:  # on so few, a loop is quicker than `map`
+            if type(item) not in OWN_KEYS:
+                break
+        else:
+            return tuple(value)
     return encode(value, adopt)
 
 

@@ -36,6 +36,7 @@ _NEED_NO_ADOPTING: Final = PLAIN_SCALARS | {Keyword, list}
 _NAMES: Final = frozenset({str, Keyword})
 _NUMERAL: Final = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 _QUICK_TO_COMPARE: Final = frozenset({int, float, bool, Keyword, date})
+_FEW: Final = 12
 _LONG_TEXT: Final = 4096
 _SORT_AT_ONCE: Final = 2**16
 NIL_COMPARISONS: Final = ContextVar("ptc_nil_comparisons", default=0)
@@ -165,7 +166,9 @@ def as_instant(day: date) -> datetime:
 
 def natively_ordered(values: list[Any], depth: int = 2) -> bool:
     """Whether Python's `<` orders `values` as `compare` does, and does so quickly."""
-    read = iter if len(values) <= SMALL else paced
+    if len(values) <= _FEW and _are_numbers_or_texts(values):
+        return True
+    read = iter if len(values) <= SMALL else _scanned
     kinds = set(map(type, read(values)))
     if kinds <= PRIMITIVE_NUMBERS:
         return (len(values) <= SMALL and float not in kinds) or _are_ordinary(read(values))
@@ -183,12 +186,34 @@ def natively_ordered(values: list[Any], depth: int = 2) -> bool:
     return kind is date or kind is timedelta or kind is bool
 
 
+def _scanned(values: list[Any], weight: int = 0) -> Iterable[Any]:
+    """`paced` for a pass in C, which needs no chunks where the sort itself has none."""
+    if len(values) > _SORT_AT_ONCE:
+        return paced(values, weight)
+    spend(len(values) * weight)
+    return values
+
+
+def _are_numbers_or_texts(values: list[Any]) -> bool:
+    """Whether all are ordinary numbers, or all short strings. On a few values a loop is quickest."""
+    are_texts = values and type(values[0]) is str
+    for value in values:
+        if are_texts:
+            if type(value) is not str or len(value) >= _LONG_TEXT:
+                return False
+        elif type(value) not in PRIMITIVE_NUMBERS or value != value:
+            return False
+    return True
+
+
 def _columns(rows: list[Any]) -> Iterator[list[Any]] | None:
     """Each column in turn, if the rows are short and of one length."""
-    widths = set(map(len, paced_if_many(rows, 0)))
+    widths = set(map(len, _scanned(rows)))
     if len(widths) > 1 or (width := widths.pop()) > SMALL:
         return None
-    return (list(map(itemgetter(index), paced(rows, SLOT))) for index in range(width))
+    if len(rows) <= SMALL:
+        return map(list, zip(*rows))
+    return (list(map(itemgetter(index), _scanned(rows, SLOT))) for index in range(width))
 
 
 def _are_ordinary(numbers: Iterable[Any]) -> bool:
@@ -258,12 +283,18 @@ def sort_by_keys(
                 descending = descending and not nil_last
     if comparator is not None:
         keys = collect(map(cmp_to_key(comparator), paced(keys, 2 * ITEM)))
-    spend(len(values) * 2 * SLOT)
-    if len(values) <= _SORT_AT_ONCE:
-        # `sorted` asks for each key once, in order.
-        return sorted(values, key=None if keys is values else partial(next, iter(keys)), reverse=descending)
-    order = _sort_in_pieces(keys, descending)
-    return collect(map(values.__getitem__, paced(order)))
+    return _sort_natively(values, keys, descending)
+
+
+def _sort_natively(values: list[Any], keys: list[Any], descending: bool = False) -> list[Any]:
+    if len(values) > _FEW:
+        spend(len(values) * 2 * SLOT)
+    if len(values) > _SORT_AT_ONCE:
+        return collect(map(values.__getitem__, paced(_sort_in_pieces(keys, descending))))
+    ordered = [*values]
+    if len(values) > 1:  # `sort` asks for each key once, in order
+        ordered.sort(key=None if keys is values else partial(next, iter(keys)), reverse=descending)
+    return ordered
 
 
 def _sort_with_nil_last(values: list[Any], keys: list[Any], descending: bool) -> list[Any]:
@@ -336,8 +367,10 @@ def sorted_keys(container: dict[Any, Any] | Set) -> list[Any]:
     if kinds <= _NAMES:
         # As keys these are one kind, so a key's place does not depend on how it was spelt.
         return sort_by_keys(keys, keys if len(kinds) == 1 else collect(map(str.__str__, paced(keys, ITEM))))
-    if kinds <= NUMBERS or (kinds == {tuple} and natively_ordered(keys)):
+    if kinds <= NUMBERS:
         return sort_by_keys(keys, keys)
+    if kinds == {tuple} and natively_ordered(keys):
+        return _sort_natively(keys, keys)
     return sort_by_keys(keys, collect(map(from_key, paced(keys, ITEM))))
 
 
