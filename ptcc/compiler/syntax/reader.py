@@ -9,7 +9,9 @@ from typing import Any, Final
 
 from parsimonious.expressions import Expression
 from parsimonious.grammar import Grammar
+from parsimonious.nodes import Node
 
+from ptc_runtime.budget.meter import SMALL, paced_if_many, spend
 from ptc_runtime.budget.stack import recursive
 from ptc_runtime.locks import cached_property
 from ptc_runtime.text import tokens
@@ -27,7 +29,7 @@ _COLLECTIONS: Final[dict[str, tuple[type[Collection], str]]] = {
 }  # fmt: skip
 _WRAPPERS: Final = {"'": "quote", "#'": "var", "#inst": "java.util.Date.", "#uuid": "clojure.core/str"}
 _RULE_STARTING_WITH: Final = {
-    "(": "collection", "[": "collection", "{": "collection", '"': "string", ")": "", "]": "", "}": "",
+    "(": "collection", "[": "collection", "{": "collection", '"': "string", ")": "", "]": "", "}": "", "": "",
 }  # fmt: skip
 _SHORT_PARAM: Final = re.compile(r"%([1-9][0-9]*|&)?")
 _OPEN_STRING: Final = re.compile(r'#?"')
@@ -58,7 +60,7 @@ class _TooDeep(Exception):
         self.offset = offset
 
 
-class _NestedForm(Expression):
+class _Form(Expression):
     """The grammar's `form`: one `any_form`. Parsimonious recurses several frames for each level of nesting.
 
     No place is tried twice, so it skips the packrat cache, and the first character rules most members out.
@@ -79,18 +81,34 @@ class _NestedForm(Expression):
         if depth[0] > MAX_NESTING:
             raise _TooDeep(pos)
         depth[0] += 1
-        node = None
-        for rule in self._members_by_start.get(text[pos : pos + 1], self.choice.members):
-            if (node := rule._uncached_match(text, pos, cache, error)) is not None:
-                break
+        node = self._uncached_match(text, pos, cache, error)
         depth[0] -= 1
         return node
+
+    def _uncached_match(self, text: str, pos: int, cache: Any, error: Any) -> Any:
+        for rule in self._members_by_start.get(text[pos : pos + 1], self.choice.members):
+            if (node := rule._uncached_match(text, pos, cache, error)) is not None:
+                return node
+        return None
+
+
+class _Forms(_Form):
+    """The grammar's `forms`, which are all at one level."""
+
+    def _uncached_match(self, text: str, pos: int, cache: Any, error: Any) -> Any:
+        nodes, end, match_one = [], pos, super()._uncached_match
+        while (node := match_one(text, end, cache, error)) is not None:
+            nodes.append(node)
+            end = node.end
+            if not len(nodes) % SMALL:
+                spend()
+        return Node(self, text, pos, end, nodes)
 
 
 @cache
 def _program_rule() -> Expression:
     rules = Path(__file__).with_name("lisp.peg").read_text("utf-8")
-    rule: Expression = Grammar(rules, form=_NestedForm("form"))["program"]
+    rule: Expression = Grammar(rules, form=_Form("form"), forms=_Forms("forms"))["program"]
     return rule
 
 
@@ -139,7 +157,7 @@ class _FormReader:
 
     def forms(self, repeated: Any) -> list[Form]:
         forms, skip = [], 0
-        for node in repeated.children:
+        for node in paced_if_many(repeated.children):
             # `#_ #_ a b` parses as one discard of a discard, and has `b` still to drop.
             # Metadata, as in `^:private x`, means nothing here and is dropped in the same way.
             while node.expr.name == "prefixed" and node.children[0].match[1] in ("#_", "^"):
@@ -150,7 +168,6 @@ class _FormReader:
                 forms.append(self.form(node))
         return forms
 
-    @recursive
     def form(self, node: Any) -> Form:
         rule = node.expr.name
         if rule == "collection" or rule == "prefixed":
@@ -165,8 +182,9 @@ class _FormReader:
             return RegexForm(at, text[2:-1])
         return Literal(at, tokens.string(text) if rule == "string" else atoms.character(text, at))
 
+    @recursive
     def collection(self, node: Any) -> Form:
-        opener, contents, closers = node.children
+        opener, contents, closer = node.children
         opening = opener.match[1]
         kind, closing = _COLLECTIONS[opening]
         if opening == "#(":
@@ -176,7 +194,7 @@ class _FormReader:
             self.short_params = set()
         items = self.forms(contents)
         at = self.span(node.start, contents.end + 1)
-        if not closers.children or closers.children[0].match[1] != closing:
+        if closer.match[1] != closing:
             raise self.unclosed(opening, closing, at, contents.end)
         if kind is Map and len(items) % 2:
             raise Refusal(
@@ -208,6 +226,7 @@ class _FormReader:
         names = [f"%{n + 1}" for n in range(count)] + (["&", "%&"] if "%&" in used else [])
         return List(at, [Name(at, "fn*"), Vector(at, [Name(at, name) for name in names]), body])
 
+    @recursive
     def prefixed(self, node: Any) -> Form:
         prefix = node.children[0].match[1]
         form = self.form(node.children[1])

@@ -56,12 +56,22 @@ def _checked(function: Callable[..., T]) -> Callable[..., T]:
     return checked
 
 
-# The same, for one, two and three parameters. To pass on `*arguments` takes three times as long.
+# The same, for one to five parameters. To pass on `*arguments` takes three times as long.
 _FIXED: Final[Sequence[Callable[[Any], Any]]] = (
     lambda _f: lambda a: on_new_stack(_f, a) if next(CHECK_DUE) and needs_new_stack() else _f(a),
     lambda _f: lambda a, b: on_new_stack(_f, a, b) if next(CHECK_DUE) and needs_new_stack() else _f(a, b),
     lambda _f: (
         lambda a, b, c: on_new_stack(_f, a, b, c) if next(CHECK_DUE) and needs_new_stack() else _f(a, b, c)
+    ),
+    lambda _f: (
+        lambda a, b, c, d: (
+            on_new_stack(_f, a, b, c, d) if next(CHECK_DUE) and needs_new_stack() else _f(a, b, c, d)
+        )
+    ),
+    lambda _f: (
+        lambda a, b, c, d, e: (
+            on_new_stack(_f, a, b, c, d, e) if next(CHECK_DUE) and needs_new_stack() else _f(a, b, c, d, e)
+        )
     ),
 )
 
