@@ -33,8 +33,8 @@ _WORDING: Final = {
         "use `set/rename-keys`, or `dissoc` before `assoc`",
     ),
 }
-_FOLLOWED: Final = {"conj", "into", "peek", "pop", "dissoc", "array-map", "vector?", "seq?", "list?"}
-"""A program with none of these needs no flow analysis."""
+_FOLLOWED: Final = {"conj", "peek", "pop", "dissoc", "array-map", "vector?", "seq?", "list?"}
+"""A program with none of these, and no doubtful `into`, needs no flow analysis."""
 
 _NEVER_TRUE: Final = {
     "map-entry?": "an entry is a vector of two items; to change the keys or values of maps, test `map?`",
@@ -52,13 +52,23 @@ def find_differences(outline: Outline, spellings: Spellings) -> list[Diagnostic]
         if (name := _builtin_at(node, spellings)) is not None:
             uses.setdefault(name, []).append(node)
     found = list(_lost_distinctions(uses))
-    if not _FOLLOWED.isdisjoint(uses):
+    if not _FOLLOWED.isdisjoint(uses) or _has_doubtful_into(uses, spellings):
         orders = Orders(outline, spellings)
         for code, site in orders.found:
             is_said = code == "sequence_order" and ("list_order", site) in orders.found
             if not is_said and site not in orders.conforming:
                 found.append(warning(code, _WORDING[code][0], site.at, _WORDING[code][1]))
     return list(dict.fromkeys(found))
+
+
+def _has_doubtful_into(uses: dict[str, list[ir.Node]], spellings: Spellings) -> bool:
+    """To fill a literal starts no difference, unless it is a map and the entries may be sorted."""
+    sorts = "sort" in uses or "sort-by" in uses
+    for into in uses.get("into", ()):
+        target = _builtin_at(into.args[0], spellings) if type(into) is ir.Prim and into.args else None
+        if target not in ("vector", "hash-set") and (target != "hash-map" or sorts):
+            return True
+    return False
 
 
 def _builtin_at(node: ir.Node, spellings: Spellings) -> str | None:

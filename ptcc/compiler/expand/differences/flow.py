@@ -84,13 +84,15 @@ class Flow:
     def add(self, cell: Cell, value: Hashable) -> None:
         if value not in cell.values:
             cell.values[value] = None
-            self._pending += [(reader, value) for reader in cell.readers]
+            for reader in cell.readers:
+                self._pending.append((reader, value))
             self._steps -= len(cell.readers)
 
     def watch(self, cell: Cell, reader: Callable[[Any], None]) -> None:
         """Call `reader` with each value that `cell` has or gets."""
         cell.readers.append(reader)
-        self._pending += [(reader, value) for value in cell.values]
+        for value in cell.values:
+            self._pending.append((reader, value))
         self._steps -= 1 + len(cell.values)
 
     def link(self, source: Cell, target: Cell, unless: Hashable = None) -> None:
@@ -141,14 +143,20 @@ class Flow:
                 return
             node, loop = pending.pop()
             self._steps += _STEPS_PER_NODE
-            self._connect(node, loop)
-            pending += [(child, node if type(node) is ir.Loop else loop) for child in node.children()]
+            if type(node) is not ir.Const:
+                self._connect(node, loop)
+                pending += [(child, node if type(node) is ir.Loop else loop) for child in node.children()]
 
     def _connect(self, node: ir.Node, loop: ir.Loop | None) -> None:
         cell, own = self.cell, self.cell(node)
         match node:
             case ir.Local():
                 self.read_variable(node)
+            case ir.Prim():
+                name = self.spellings.get(node, node.builtin.name)
+                self.call_builtin(name, Application(node, [*map(cell, node.args)], own))
+            case ir.Call():
+                self.call(cell(node.args[0]), Application(node, [*map(cell, node.args[1:])], own))
             case ir.Global():
                 self.link(cell(node.name), own)
             case ir.Def():
@@ -170,8 +178,3 @@ class Flow:
                 self.link(cell(node.args[-1]), own)
             case ir.Or():
                 self.call_builtin("or", Application(node, [*map(cell, node.args)], own))
-            case ir.Call():
-                self.call(cell(node.args[0]), Application(node, [*map(cell, node.args[1:])], own))
-            case ir.Prim():
-                name = self.spellings.get(node, node.builtin.name)
-                self.call_builtin(name, Application(node, [*map(cell, node.args)], own))

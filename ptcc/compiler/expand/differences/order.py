@@ -7,7 +7,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, Final, NamedTuple
 
@@ -170,7 +169,7 @@ class Orders(Flow):
 
     def call_builtin(self, name: str, call: Application) -> None:
         if name in _RULES:
-            _RULES[name](self, replace(call, name=name))
+            _RULES[name](self, Application(call.site, call.args, call.result, name))
         else:
             self.follow_order(name, call)
             for arg in call.args:
