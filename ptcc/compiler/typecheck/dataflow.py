@@ -216,10 +216,12 @@ class Tracer(Checker):
 
     def misses(self) -> Iterator[Diagnostic]:
         """Reads that need a field of maps that the program built, none of which has it."""
+        if not (lacking := [each for each in self._field_reads.items() if each[1].own_fields]):
+            return
         optional = {step for node, step in self._field_reads if self.usage.of_read(node, step[1:]) > NEEDED}
-        for (_, step), visits in self._field_reads.items():
+        for (_, step), visits in lacking:
             met_other = visits.paths or visits.met_own or visits.met_unknown
-            if visits.own_fields and visits.unconditional and not met_other and step not in optional:
+            if visits.unconditional and not met_other and step not in optional:
                 close = nearest(step[1:], visits.own_fields)
                 hint = f"did you mean `{close}`?" if close else f"its fields are {listing(visits.own_fields)}"
                 yield warning("unknown_field", f"this map has no field `{step[1:61]}`", visits.at, hint)

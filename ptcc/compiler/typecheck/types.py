@@ -137,7 +137,9 @@ class Entries:
         """Whether a signature lists the fields, so that others are possible but unlikely."""
         self.paths = paths
         """If there are any, the rest of the fields are those of the maps found there."""
-        weight = key.weight + rest.weight + sum([field.weight for field in fields.values()])
+        weight = key.weight + rest.weight
+        for field in fields.values():
+            weight += field.weight
         self.weight: int = 2 * weight if len(fields) <= MOST_FIELDS else _HEAVIEST
 
     @property
@@ -238,7 +240,7 @@ def verdict(can_hold: object, can_fail: object) -> Type:
 def items_of(seqable: Type) -> Type:
     """What walking a value of this type gives."""
     item, kinds = seqable.item, seqable.kinds
-    if item is ANY:
+    if item is ANY or (seqable.paths and seqable.items is None and kinds & (VEC | SET)):
         return item
     if seqable.paths:
         return inside(seqable.paths, ITEMS) if kinds & (VEC | SET | MAP | STR) else NEVER
@@ -294,7 +296,8 @@ def join(a: Type, b: Type) -> Type:
 def _join_paths(a: Type, b: Type) -> Paths:
     """A default such as `[]` or `{}` adds nothing to what can be found in data."""
     for side in (a, b):
-        if not side.paths and (side.kinds & ~(NILS | UNSET | VEC | SET | MAP) or items_of(side).kinds):
+        kinds = side.kinds & ~(NILS | UNSET)
+        if not side.paths and kinds and (kinds & ~(VEC | SET | MAP) or items_of(side).kinds):
             return NO_PATHS
     return a.paths | b.paths
 

@@ -30,7 +30,6 @@ _SELECTS: Final = frozenset((
 _PASSES_ON: Final = frozenset(("map", "mapv", "pmap", "complement", "#for", "#sequential"))
 """Their results are as good as those of their first arguments."""
 _SIZES: Final = frozenset(("empty?", "seq", "not-empty", "count"))
-_BINDERS: Final = (ir.Let, ir.LetFn, ir.Loop)
 _ROUNDS: Final = 3
 """Each carries a use back through one more function's parameters."""
 
@@ -68,7 +67,6 @@ class NilUses:
         """Whether a branch behind `test` may be meant for other data than the run has."""
         return test not in self._filters and not _is_about_size(test)
 
-    @recursive
     def _visit(self, node: ir.Node, use: int) -> None:
         self._of_nodes[node] = use
         if type(node) is ir.Const:
@@ -77,7 +75,14 @@ class NilUses:
             return
         if (place := place_of(node)) is not None:
             self._of_places[place] = _both(use, self._of_places.get(place, use))
-        if isinstance(node, _BINDERS):
+        if type(node) is not ir.Local:
+            self._visit_children(node, use)
+
+    @recursive
+    def _visit_children(self, node: ir.Node, use: int) -> None:
+        if type(node) is ir.Prim:
+            self._visit_each(node.args, self._of_arguments(node, use))
+        elif type(node) is ir.Let or type(node) is ir.LetFn or type(node) is ir.Loop:
             self._visit(node.body, use)
             for var, value in reversed(node.bindings):
                 self._bind(var, value)
@@ -88,9 +93,13 @@ class NilUses:
                 self._note_filters(node.body)
             self._visit(node.body, use)
         elif children := [*node.children()]:
-            uses = self._uses(node, use, len(children))
-            for index, child in enumerate(children):
-                self._visit(child, uses[index] if index < len(uses) else NEEDED)
+            self._visit_each(children, self._uses(node, use, len(children)))
+
+    def _visit_each(self, nodes: list[ir.Node], uses: list[int]) -> None:
+        """Those after the last of `uses` are needed."""
+        given = iter(uses)
+        for node in nodes:
+            self._visit(node, next(given, NEEDED))
 
     def _bind(self, place: Place | None, value: ir.Node) -> None:
         if place is not None and type(value) is ir.Fn:
@@ -111,9 +120,7 @@ class NilUses:
                 return
 
     def _uses(self, node: ir.Node, use: int, count: int) -> list[int]:
-        """For the first of its `count` children. The rest are needed."""
-        if type(node) is ir.Prim:
-            return self._of_arguments(node, use)
+        """For the first of its `count` children."""
         if type(node) is ir.Call:
             if type(callee := node.args[0]) is ir.Const:
                 return self._lookup(node, use, count == 3)
