@@ -18,7 +18,7 @@ class Order:
 
 
 # Holes, as in `programs`: Order (a row), Rows, Number, Maybe a number, String, Key, Test, Vector (of numbers),
-# Dict (any map), Entry (a made record), List (of entries), Any.
+# Z (a set), Dict (any map), Entry (a made record), List (of entries), Any.
 TEMPLATES = {
     "R": [
         "(filter (fn [{o:O}] T) R)", "(remove (fn [{o:O}] T) R)", "(filter :opt R)", "(mapcat :lines R)",
@@ -40,6 +40,8 @@ TEMPLATES = {
         "(loop [os (seq R) seen #{{}}] (if os (let [{o:O} (first os) k K] (if (contains? seen k) (count seen) (recur (next os) (conj seen k)))) -1))",
         "(let [os R] (loop [i 0 {a:N} 0] (if (< i (count os)) (let [{o:O} (nth os i)] (recur (inc i) (+ {a} N))) {a})))",
         "(let [a (filter (fn [{o:O}] T) R) _ (println 1) b (map (fn [{o:O}] N) a)] (reduce + b))",
+        "(let [{z:Z} Z] (count (filter (fn [{o:O}] T) R)))", "(count Z)", "(count (filter (fn [[{k:K} v]] T) D))", "(sum-by count (vals (group-by (fn [{o:O}] K) R)))",
+        "(count (reduce (fn [v {o:O}] (if T (conj v M) v)) [] R))", "(reduce + (map parse-long (re-seq #\"\\d\" S)))",
         "(let [a (map (fn [{o:O}] N) R) b (filter pos? a)] (count b))", "(:n E)",
         "(loop [os R {a:N} 0 seen #{{}}] (if (empty? os) {a} (let [{o:O} (first os)] (let [{k:K} K] (recur (rest os) (if (contains? seen {k}) N {a}) (if {k} (conj seen K) seen))))))",
         "(:b (reduce (fn [{{:keys [a b]}} {o:O}] {{:a (+ a N) :b (if T (+ a) b)}}) {{:a 0 :b 0}} R))",
@@ -48,12 +50,17 @@ TEMPLATES = {
         "(:n O)", "(:n O)", "(:n O)", "(:opt O)", "(:user-id O)", "(get-in O [:in :n])", "(get-in O [:in :opt] 3)", "N", "(max M M)",
         "(avg-by :n R)", "(apply max (map (fn [{o:O}] M) (cons nil R)))", "(apply min (map :n R))", "(first V)", "(get O (if T :n :user-id))", "(apply max V)", "(parse-long S)",
     ],
-    "S": ['(or (:s O) "-")', '(or (:s O) "-")', "(str S K)", "(subs S 0 1)", "(subs S 1)", "(trim S)", '(str/join "," [S A K])', '(str/replace S "a" "bb")', "(upper-case S)"],
+    "S": ['(or (:s O) "-")', '(or (:s O) "-")', "(str S K)", "(subs S 0 1)", "(subs S 1)", "(trim S)", '(str/join "," [S A K])', '(str/replace S "a" "bb")', "(upper-case S)",
+          "(str/capitalize S)", '(format "%s|%3s" S K)', '(format "%.1f %d%%" N (count S))', '(or (first (str/split S #"1")) "")', '(or (re-find #"[a-c]" S) "none")', '(str/join "-" (map str/reverse (str/split S #" ")))',
+          '(str (LocalDate/parse (if (str/blank? (:s O)) "2024-02-29" "2023-01-01")))'],
+    "Z": ['#{{"a" nil 1 :user-id}}', "(set (map (fn [{o:O}] K) R))", "(into #{{}} (keep (fn [{o:O}] K) R))", "(reduce (fn [s {o:O}] (if T (conj s K) s)) #{{}} R)",
+          "(reduce (fn [s {o:O}] (if (s K) (disj s K) (conj s K))) #{{}} R)", "(if T Z Z)", "(when T Z)", "(if T Z D)", "(get (reduce (fn [m {o:O}] (update m K (fnil conj #{{}}) K)) {{}} R) K)"],
     "K": ["(:s O)", "(:s O)", "(:id O)", "M", "S", "T", "[K K]", "(if T :low :very-high)", "(or (:s O) :none)", "(:any O)"],
     "T": [
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
         "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", "(some? (and T M))", "(nil? (or M T))", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
         "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(neg? (compare K K))", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
+        "(get Z K)", "(contains? Z K)", "(= 1 (get Z K 1))", "(empty? Z)", "(when-let [{o:O} (:in O)] T)", "(if T false T)", "(if T T :yes)", "(str/blank? S)", "(<= M M M)", "(> M 1 M)",
     ],
     "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)",
           "(for [[{x:N} {y:N}] (partition 2 1 V)] N)", "(mapcat identity (partition 3 1 V))", "(map #(%) (for [[{x:N} y] (partition 2 1 V)] (fn [] N)))",
@@ -81,7 +88,9 @@ TEMPLATES = {
     "A": [
         "N", "M", "S", "K", "T", "V", "D", "D", "E", "L", "L", "R", "(:any O)", "[A A]", "{{:a A :b A}}", "(let [l L] [l (count l) l])", "(keys E)",
         "(let [l L] (def kept l) l)", "(sort-by key D)", "(vals D)", "(take 1 (sort-by (comp - count str val) D))", "(take 1 (sort-by val > (frequencies (map (fn [{o:O}] [(:id {o}) K K]) R))))",
-          "(take 2 (sort-by val (zipmap (map (fn [{o:O} i] (if T i (str i))) R (range)) (map :n R))))", "(partition-by :s L)", "(apply min (map :s R))", "(pr-str D)", "(set (map (fn [{o:O}] K) R))", "(task 1 A)",
+          "(take 2 (sort-by val (zipmap (map (fn [{o:O} i] (if T i (str i))) R (range)) (map :n R))))", "(partition-by :s L)", "(apply min (map :s R))", "(pr-str D)", "Z", "(task 1 A)",
+        "(filter (fn [[{k:K} v]] T) D)", "(for [[{k:K} v] D :when T] [{k} A])", "(keep (fn [v] (when T v)) (vals D))", "(for [[k {r:R}] (group-by (fn [{o:O}] K) R) :when (> (count {r}) 1)] [k N])",
+        "(take 1 (sort-by identity D))", "(dissoc (update O :n (fnil inc 0)) :opt :user-id)", "(map (fn [{o:O}] (-> {o} (dissoc :lines :in :user-id) (update :s str) (assoc :m M))) R)",
     ],
 }  # fmt: skip
 LEAVES = {
@@ -94,6 +103,7 @@ LEAVES = {
     "T": ["(:opt O)", "(> (:n O) 1)", '(= "a" (:s O))'],
     "V": ["(keep :n data/rows)"],
     "D": ["(frequencies (map :s data/rows))"],
+    "Z": ['#{{"a" 2}}', "(set (map :s data/rows))"],
     "E": ["{{:n 1 :s (:s O)}}"],
     "L": ["(map (fn [o] {{:n 2 :s (:s o)}}) data/rows)"],
     "A": ["(:any O)", "(:n O)"],

@@ -311,6 +311,8 @@ class Update(Node):
     """If `value` changes `old` in place, and that may be shared: the table of the copies made so far."""
     has_key: bool = False
     """Whether `target` is a dict that certainly has `key`."""
+    expects_key: bool = False
+    """Whether it may leave the fast version of a loop if `target` has not."""
     kind: int = ANY
     """Of the result."""
 
@@ -326,6 +328,22 @@ class Update(Node):
 
     def rename(self, new: Rename) -> None:
         self.old, self.drafts = new(self.old), self.drafts and new(self.drafts)
+
+
+@dataclass(slots=True, eq=False)
+class Memo(Node):
+    """`value`, which depends on nothing but the variable `key`, and so may be taken from an earlier turn."""
+
+    key: Node
+    value: Node
+    kind: int
+
+    def children(self) -> Iterable[Node]:
+        return (self.key, self.value)
+
+    def rewrite(self, change: Rewrite) -> Node:
+        self.key, self.value = change(self.key), change(self.value)
+        return self
 
 
 @dataclass(slots=True, eq=False)

@@ -50,7 +50,7 @@ _NAMES: Final = {
 _EXACT: Final = {
     name: kind
     for names, kind in {
-        "vector split entries #items #sort-by #sample #any-order #in-order #cutoff #pairs": LIST,
+        "vector split entries #items #sort-by #sample #any-order #in-order #cutoff #pairs #any-pairs": LIST,
         "hash-map frequencies group-by zipmap select-keys update-vals #groups #grouped": OWN_DICT,
         "hash-set": SET,
         "set": SET | OTHER,

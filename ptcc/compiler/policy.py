@@ -63,7 +63,7 @@ def _is_short_or_not_chosen(items: ast.expr) -> bool:
         case ast.Compare(ast.Call(Name("len"), [Name(measured)]), [ast.LtE()], [Constant(most)]), Name(
             walked
         ):
-            return measured == walked and most == SHORT_LIST
+            return measured == walked and type(most) is int and most <= SHORT_LIST
     return False
 
 

@@ -3,7 +3,8 @@
 It proves that the code imports nothing, names only what it defines or is granted, and cannot repeat
 without passing the meter: every cycle in a function goes through a `for` over `each` or `spin`,
 and every function that can be part of a cycle of calls opens with a beat. In place of `each(items, ...)`
-a `for` may take `items` itself, straight after a test of its length.
+a `for` may take `items` itself, straight after a test of its length; or the chunk that a `for` over
+`each_chunk` or `spin_chunks` has just taken.
 """
 
 from bisect import bisect_right
@@ -21,7 +22,11 @@ from ptcc.compiler.instructions import Handler, Instructions, opcodes
 from ptcc.compiler.lower.emitter import ENTRY
 from ptcc.compiler.policy import ATTRIBUTES, UnsafeCode
 
-_METERS: Final = frozenset({"each", "spin"})
+_CHUNK_METERS: Final = frozenset({"each_chunk", "spin_chunks"})
+_METERS: Final = _CHUNK_METERS | {"each", "paced", "spin"}
+_INNER_HEAD: Final = bytes(opmap[name] for name in ("GET_ITER", "FOR_ITER"))
+_LOCAL_READS: Final = opcodes("LOAD_FAST", "LOAD_FAST_BORROW")
+_STORE_AND_READ: Final = opcodes("STORE_FAST_LOAD_FAST")
 _STACK_CHECK: Final = ["next", "BEAT", "CALL", "JUMP_IF_FALSE", "strained", "CALL"]
 _LOOP_HEAD: Final = bytes(opmap[name] for name in ("CALL", "GET_ITER", "FOR_ITER"))
 _LOAD_GLOBAL: Final = opmap["LOAD_GLOBAL"]
@@ -32,6 +37,8 @@ _UNNAMED_ACCESS: Final = opcodes("BEFORE_WITH", "LOAD_BUILD_CLASS", "LOAD_SPECIA
 """These reach builtins or attributes that the code does not list among its names."""
 _CALLS: Final = opcodes("CALL.*")
 _JUMPS_IF_FALSE: Final = opcodes(".*JUMP.*IF_FALSE.*")
+_STORES: Final = opcodes("STORE_FAST") + _STORE_AND_READ
+_TESTS: Final = _LOCAL_READS + _JUMPS_IF_FALSE
 _NO_FALL_THROUGH: Final = opcodes("JUMP_FORWARD", "JUMP_BACKWARD.*", "RETURN_.*", "RERAISE", "RAISE_.*")
 _LOADS: Final = opcodes("LOAD_FAST.*", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "LOAD_GLOBAL")
 _SHORT_LIST: Final = (
@@ -95,24 +102,41 @@ class _Code(Instructions):
         landings = {*jumps.values(), *[target for _, _, target in handlers]}
         backward = {target for index, target in jumps.items() if target <= index}
         backward.update([target for _, last, target in handlers if target <= last])
-        metered = {index for index in backward if self._is_metered_loop(index, landings, jumps)}
+        meters = {index: self._meter_of(index, landings, jumps) for index in backward}
+        metered = {index for index, meter in meters.items() if meter in _METERS}
+        chunked = [index for index, meter in meters.items() if meter in _CHUNK_METERS]
+        metered |= backward & {self._loop_over_chunk(index, landings) for index in chunked}
         # Newer Pythons move handlers to the end and jump back from there, which alone makes no cycle.
         if metered != backward and self._has_cycle_avoiding(metered, landings, jumps, handlers):
             raise self.refuse("has a loop that does not pass the meter")
 
-    def _is_metered_loop(self, index: int, landings: set[int], jumps: dict[int, int]) -> bool:
-        """Whether this is the head of `for _ in meter(name or constant, ...)`."""
+    def _meter_of(self, index: int, landings: set[int], jumps: dict[int, int]) -> str | None:
+        """The name of `meter`, if this is the head of `for _ in meter(name or constant, ...)`."""
         if self.ops[index - 2 : index + 1] != _LOOP_HEAD:
-            return False
+            return None
         start, loaded = index - 2, 0
         while loaded <= self.args[index - 2]:
             start -= 1
             if start < 0 or self.ops[start] not in _LOADS:
-                return False
+                return None
             loaded += opname[self.ops[start]].count("LOAD_")  # one instruction can load two locals
-        if index - 1 in landings and not self._is_short_list(start - 1, index - 1, landings, jumps):
-            return False
-        return landings.isdisjoint(range(start + 1, index - 1)) and self._word_for(start) in _METERS
+        meter = self._word_for(start)
+        if index - 1 in landings and not (
+            meter == "each" and self._is_short_list(start - 1, index - 1, landings, jumps)
+        ):
+            return None
+        return meter if landings.isdisjoint(range(start + 1, index - 1)) else None
+
+    def _loop_over_chunk(self, outer: int, landings: set[int]) -> int | None:
+        """The head of `for _ in chunk`, if nothing but a test comes between it and `for chunk in ...`."""
+        ops, args, store = self.ops, self.args, outer + 1
+        read = ops.find(_INNER_HEAD, store, store + 6) - 1
+        if read < store or not landings.isdisjoint(range(store, read + 2)):
+            return None
+        stored = args[store] >> 4 if ops[store] in _STORE_AND_READ else args[store]
+        is_same = stored == (args[read] & 15 if ops[read] in _STORE_AND_READ else args[read])
+        is_kept = ops[store] in _STORES and not ops[store + 1 : read + 1].translate(None, _TESTS)
+        return read + 2 if is_same and is_kept and ops[read] in _LOCAL_READS + _STORE_AND_READ else None
 
     def _is_short_list(self, jump: int, target: int, landings: set[int], jumps: dict[int, int]) -> bool:
         """Whether `jump`, the only one to `target`, ends `items if ... len(items) <= constant`."""

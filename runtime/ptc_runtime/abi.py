@@ -3,10 +3,11 @@
 Built modules import these, so a name that has been released keeps its meaning for good.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any, Final, NoReturn
 
-from ptc_runtime.budget.meter import END, spend, spin
+from ptc_runtime.budget.meter import END, SMALL, paced, spend, spin, spin_chunks
 from ptc_runtime.budget.stack import CHECK_DUE, needs_new_stack, on_new_stack
 from ptc_runtime.registry import REGISTRY, Builtin
 from ptc_runtime.run.state import Definitions, current_run
@@ -24,7 +25,7 @@ from ptc_runtime.values import (
     truthy,
 )
 from ptc_runtime.values.calling import callee
-from ptc_runtime.values.coerce import as_number, each
+from ptc_runtime.values.coerce import as_number, each, each_chunk
 from ptc_runtime.values.export import export_exact
 from ptc_runtime.values.keys import OWN_KEYS, key_in, to_key
 from ptc_runtime.values.order import NIL_COMPARISONS
@@ -32,9 +33,9 @@ from ptc_runtime.values.printing import text
 
 __all__ = [
     "BEAT", "END", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol",
-    "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "export", "field",
-    "is_nil", "key_in", "leave", "met_nil", "on_new_stack", "piece", "rest_of", "spend", "spin", "strained",
-    "to_key", "too_many", "truthy",
+    "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "each_chunk", "export",
+    "field", "is_nil", "key_in", "leave", "met_nil", "on_new_stack", "paced", "piece", "rest_of", "spend",
+    "spin", "spin_chunks", "strained", "to_key", "too_many", "truthy",
 ]  # fmt: skip
 
 BEAT: Final = CHECK_DUE
@@ -72,8 +73,8 @@ def rest_of(arguments: tuple[Any, ...]) -> list[Any] | None:
 
 def piece(value: Any) -> str:
     """The text of one part of a string that is about to be joined."""
-    written = text(value)
-    spend(len(written))
+    if len(written := text(value)) > SMALL:
+        spend(len(written))
     return written
 
 
@@ -93,6 +94,12 @@ def too_many(misses: int, *walked: Any) -> bool:
 
     `walked` has the sequences of the loop and of those around it.
     """
+    if (
+        (raised := sys.exc_info()[2])
+        and raised.tb_next
+        and raised.tb_next.tb_frame.f_code is not leave.__code__
+    ):
+        raise  # a builtin's or a stream's own, which is no miss
     longest = 0
     for items in walked:
         is_sized = type(items) is list or (type(items) is range and not items[_LONGEST_RANGE:])

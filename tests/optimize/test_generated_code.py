@@ -12,6 +12,7 @@ from ptcc.cli import main
 
 DATA = {"xs": [3, 1, 2] * 100, "rows": [{"n": n % 7, "id": n} for n in range(300)], "text": "a b A " * 100}
 DATA["sparse"] = [[{"n": None}, {"n": 3, "tags": ["a"]}, {"n": 2.5, "tags": None}][n % 3] for n in range(900)]
+DATA["events"] = [{"at": f"2024-0{n % 5 + 1}-01T00:00:{n}", "page": f"a-b{n % 4}"} for n in range(900)]
 
 LOOPS = [
     "(reduce + (map :n (filter #(> (:n %) 2) data/rows)))",
@@ -50,6 +51,12 @@ LOOPS = [
     "(sum-by :n data/sparse)",
     "(count (for [r data/sparse tag (:tags r)] tag))",
     "(map :id (take 2 (sort-by (juxt (comp - :n) :id) data/rows)))",
+    "(frequencies (map #(.getMonthValue (LocalDate/parse (subs (:at %) 0 10))) data/events))",
+    '(defn tidy [s] (str/join " " (map str/capitalize (split s #"-")))) (distinct '
+    "(map (comp tidy :page) data/events))",
+    "(def by-id (reduce #(assoc %1 (:id %2) %2) {} data/rows)) (sum-by #(:n (by-id %)) data/xs)",
+    "(reduce (fn [v x] (update v (mod x 2) inc)) (vec (repeat 2 0)) data/xs)",
+    "(frequencies (partition 2 1 data/xs))",
 ]
 
 

@@ -33,6 +33,8 @@ SOUND = [
     function(block("for y in spin(0)", PADDING)),
     function("for y in each(x, 0):\n if type(z := y.get(1)) is int and (x := z): len(x)"),
     function("for y in spin(0):\n for z in y if type(y) is list and len(y) <= 8 else each(y, 0): len(z)"),
+    function("for c in each_chunk(x, 0):\n for y in c: len(y)"),
+    function("for c in spin_chunks(0):\n if x:\n  for y in c: len(y)\n for y in paced(c): len(y)"),
     function(BEAT + "return f(x)", "f(x)"),
     function("return x + 1", "calls_nothing(x)"),
     function(function(BEAT + "return x()", "f()") + "\nreturn f", "make_f(x)"),
@@ -57,6 +59,13 @@ UNSOUND = [
     (function("for y in each(1): pass", "program(each)"), UNMETERED),
     (function("if each := list:\n for y in each(x): pass"), UNMETERED),
     (function("for y in (z := x)(each): pass"), UNMETERED),
+    (function("for c in each(x, 0):\n for y in c: pass"), UNMETERED),
+    (function("for c in each_chunk(x, 0):\n for y in x: pass"), UNMETERED),
+    (function("for c in each_chunk(x, 0):\n c = x\n for y in c: pass"), UNMETERED),
+    (function("for c in each_chunk(x, 0):\n for y in x or c: pass"), UNMETERED),
+    (function("for c in each_chunk(x, 0):\n for y in x and c: pass"), UNMETERED),
+    (function("for c in each_chunk(x, 0):\n for y in c:\n  for z in y: pass"), UNMETERED),
+    (function("for c in x if len(x) <= 8 else each_chunk(x, 0):\n for y in c: pass"), UNMETERED),
     (function("while x:\n for y in each(x): pass"), UNMETERED),
     (function("for y in spin():\n while x: pass"), UNMETERED),
     (function("while True:\n try: return len(x)\n except TypeError: pass"), UNMETERED),
@@ -154,7 +163,7 @@ def test_a_compiler_that_forgot_the_meter_runs_nothing(monkeypatch):
 
     call = Py.call
     monkeypatch.setattr(
-        Py, "call", lambda py, name, *rest: call(py, "list" if name == "spin" else name, *rest)
+        Py, "call", lambda py, name, *rest: call(py, "list" if name == "spin_chunks" else name, *rest)
     )
     step = ptcc.run('(println "never printed") (loop [] (recur))')
     assert (step.fail.reason, step.prints) == ("internal_error", [])

@@ -4,10 +4,9 @@ import ast
 import keyword
 import math
 import re
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Final, NamedTuple
 
 from ptc_runtime.abi import GRANTS
@@ -35,7 +34,8 @@ _TYPE_SETS: Final = {kinds.SCALAR: "PLAIN_SCALARS", kinds.OWN_KEY: "OWN_KEYS"}
 _NOT_IN_NAMES: Final = re.compile(r"[^a-zA-Z0-9]+")
 
 
-class Value(NamedTuple):
+@dataclass(slots=True)
+class Value:
     """An expression that has yet to be evaluated, once and in order, unless it is an atom."""
 
     expr: ast.expr
@@ -48,7 +48,14 @@ def type_names(kind: int) -> list[str]:
     return [name for bits, name in _TYPE_NAMES.items() if bits & kind]
 
 
-class Known(NamedTuple):
+@lru_cache(1024)
+def _stem(hint: str) -> str:
+    stem = _NOT_IN_NAMES.sub("_", hint).strip("_") or "x"
+    return stem if stem[0].isalpha() else f"x{stem}"
+
+
+@dataclass(slots=True)
+class Known:
     """What holds at one point of a function, by the names of its locals."""
 
     kinds: dict[str, int]
@@ -58,12 +65,28 @@ class Known(NamedTuple):
     """The results of lookups."""
 
 
+class FastVersion(NamedTuple):
+    is_on: ast.expr
+    body: Block
+    on_leaving: Block
+
+
 @dataclass(slots=True)
 class OpenLoop:
     walked: list[ast.expr]
     """Its sequence, if it has one."""
     variables: list[str]
     has_inner: bool = False
+    breaks: bool = False
+    complete: str | None = None
+    """The local that is true while keys are taken to be there, because few turns have left."""
+    is_over_a_list: bool = False
+    made: set[ast.expr] = field(default_factory=set)
+    """The collections that are built in it."""
+    fast: FastVersion | None = None
+    after_chunk: Block | None = None
+    """For a loop that takes its items in chunks: what is done after each."""
+    batches: dict[ast.expr, ast.expr] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -105,8 +128,7 @@ class Emitter:
 
     def fresh(self, hint: str) -> str:
         """A name that nothing else in the module has."""
-        stem = _NOT_IN_NAMES.sub("_", hint[:40]).strip("_") or "x"
-        name = stem = stem if stem[0].isalpha() else f"x{stem}"
+        name = stem = _stem(hint[:40])
         while name in self._taken:
             self._counts[stem] = self._counts.get(stem, 1) + 1
             name = f"{stem}{self._counts[stem]}"
@@ -129,16 +151,9 @@ class Emitter:
     def emit(self, statement: ast.stmt) -> None:
         self.block.append(statement)
 
-    @contextmanager
-    def nested(self) -> Iterator[Block]:
+    def nested(self) -> "_Nested":
         """Collects statements that may not run, and forgets what was learnt in them."""
-        outer, self.block = self.block, []
-        known, unchecked = self.frame.known, self.unchecked
-        narrower, types, fields = known[-1]
-        known.append(Known(narrower.copy(), types.copy(), fields.copy()))
-        yield self.block
-        known.pop()
-        self.block, self.unchecked = outer, max(unchecked, self.unchecked)
+        return _Nested(self)
 
     def narrow(self, value: Value, kind: int) -> Value:
         """From here on the atom is known to be of `kind`."""
@@ -234,7 +249,8 @@ class Emitter:
 
     def _is_one_of(self, value: Value, kind: int) -> ast.expr:
         py = self.py
-        typed = py.any_(*[py.compare(self.type_of(value), "is", py.name(name)) for name in type_names(kind)])
+        # With the type's name first, CPython loads it in one step with a store that comes before.
+        typed = py.any_(*[py.compare(py.name(name), "is", self.type_of(value)) for name in type_names(kind)])
         if kind & kinds.NIL:
             return py.any_(typed, py.compare(value.expr, "is", py.const(None)))
         if value.kind & kinds.NIL and type(self.type_of(value)) is ast.Name:
@@ -278,3 +294,24 @@ class Emitter:
     def discard(self, value: Value) -> None:
         if not is_atom(value.expr):
             self.emit(self.py.do(value.expr))
+
+
+class _Nested:
+    __slots__ = ("_emitter", "_known", "_outer", "_unchecked")
+
+    def __init__(self, emitter: Emitter) -> None:
+        self._emitter, self._known = emitter, emitter.frame.known
+        self._outer, self._unchecked = emitter.block, emitter.unchecked
+
+    def __enter__(self) -> Block:
+        known = self._known[-1]
+        self._known.append(Known(known.kinds.copy(), known.types.copy(), known.fields.copy()))
+        self._emitter.block = []
+        return self._emitter.block
+
+    def __exit__(self, *raised: object) -> None:
+        self._known.pop()
+        self._emitter.block, self._emitter.unchecked = (
+            self._outer,
+            max(self._unchecked, self._emitter.unchecked),
+        )

@@ -84,4 +84,6 @@ def note(lowering: Lowering, node: ir.Prim) -> Value:
         ]
         is_new = py.compare(lowering.type_of(value), "is not", py.name(last))
         lowering.emit(py.if_(py.all_(is_new, py.compare(value.expr, "is not", py.const(None))), record))
+        if type(value.expr) is ast.Name:
+            lowering.frame.known[-1].types.setdefault(value.expr.id, py.name(last))
     return value

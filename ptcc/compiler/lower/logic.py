@@ -78,16 +78,12 @@ def equals(lowering: Lowering, node: ir.Prim) -> Value | None:
 
 @inline("< <= > >=")
 def ordered(lowering: Lowering, node: ir.Prim) -> Value | None:
-    if len(node.args) not in (2, 3):
+    if len(node.args) != 2:
         return None
     py, operands = lowering.py, lowering.atoms(node.args)
     if any(operand.kind & kinds.OTHER or operand.kind == NIL for operand in operands):
         return _ordered(lowering, node, operands)
     given = [Value(operand.expr, operand.kind & ~NIL) for operand in operands]
-    if len(given) > 2 and not any(
-        all(kinds.within(value.kind, kind) for value in given) for kind in (NUM, STR)
-    ):
-        return _ordered(lowering, node, operands)  # the first pair may fail before nil is met
     # A function may be a comparator, which has to know that it met nil.
     on_nil = py.call("met_nil")
     are_given = py.all_(*[lowering.is_kind(operand, ~NIL) for operand in operands])
@@ -101,25 +97,51 @@ def _ordered(lowering: Lowering, node: ir.Prim, operands: list[Value]) -> Value:
     py = lowering.py
 
     def test(values: list[Value]) -> ast.expr:
-        return py.chained(node.builtin.name, [value.expr for value in values])
+        return py.compare(values[0].expr, node.builtin.name, values[1].expr)
 
     unknown = [operand for operand in operands if not is_small_integer(operand)]
+    if len(unknown) == 1 and kinds.within(unknown[0].kind, NUM):
+        return Value(
+            test([value if value is unknown[0] else _like(lowering, value, *unknown) for value in operands]),
+            BOOL,
+        )
     if len(unknown) != 1 or not unknown[0].kind & kinds.FLOAT or not unknown[0].kind & kinds.OTHER:
         evident = _evident_kind(operands, (STR, NUM))
         guard = py.any_(*[_both(lowering, operands, kind) for kind in ([evident] if evident else [NUM, STR])])
         if not evident and all(kinds.within(operand.kind, NUM | STR | NIL) for operand in operands):
-            are_alike = py.chained("is", [*map(lowering.type_of, operands)])
+            are_alike = py.compare(lowering.type_of(operands[0]), "is", lowering.type_of(operands[1]))
             guard = py.any_(
                 py.all_(*[lowering.is_kind(operand, ~NIL) for operand in operands], are_alike), guard
             )
         return guarded(lowering, node, operands, guard, test(operands))
-    # CPython compares two floats or two integers in a fraction of the time that it takes for one of each.
     as_floats = [
         value if value is unknown[0] else lowering.constant(float(literal(value) or 0)) for value in operands
     ]
     is_float = lowering.is_kind(Value(unknown[0].expr, unknown[0].kind & ~kinds.INT), NUM & ~kinds.INT)
     otherwise = guarded(lowering, node, operands, is_float, test(as_floats)).expr
     return Value(py.choose(lowering.is_kind(unknown[0], kinds.INT), test(operands), otherwise), BOOL)
+
+
+def _like(lowering: Lowering, integer: Value, number: Value) -> Value:
+    """A literal, as a float if `number` is likely to be one.
+
+    CPython compares two floats or two integers in a fraction of the time that it takes for one of each.
+    """
+    py, as_float = lowering.py, lowering.constant(float(literal(integer) or 0))
+    if number.kind == kinds.FLOAT:
+        return as_float
+    last_type, loops = lowering.type_of(number), lowering.frame.loops
+    if (
+        type(last_type) is not ast.Name
+        or not number.kind & kinds.FLOAT
+        or not loops
+        or loops[0].after_chunk is None
+    ):
+        return integer
+    bound = lowering.at_start("bound", integer.expr)
+    is_float = py.compare(last_type, "is", py.name("float"))
+    loops[0].after_chunk.append(py.assign(bound, py.choose(is_float, as_float.expr, integer.expr)))
+    return Value(py.name(bound), NUM)
 
 
 @inline("compare")
@@ -160,11 +182,3 @@ def is_beaten(lowering: Lowering, node: ir.Prim) -> Value:
     assert type(loses) is ir.Const
     is_kin = py.compare(py.type_of(key.expr), "in", family.expr)
     return Value(py.all_(is_kin, py.compare(key.expr, loses.value, best.expr)), BOOL)
-
-
-@inline("#family")
-def family(lowering: Lowering, node: ir.Prim) -> Value:
-    py, operands = lowering.py, lowering.atoms(node.args)
-    types, key, _ = (operand.expr for operand in operands)
-    stays = py.all_(py.compare(py.type_of(key), "in", types), py.compare(key, "==", key))
-    return guarded(lowering, node, operands, stays, types)

@@ -13,7 +13,7 @@ from ptcc.compiler.lower.py import is_atom
 from ptcc.compiler.lower.text import group_found
 
 
-@inline("get")
+@inline("get #expected")
 def get(lowering: Lowering, node: ir.Prim) -> Value:
     (target,) = lowering.atoms(node.args[:1])
     key, default = lower_key(lowering, node.args[1]), lowering.atoms(node.args[2:])
@@ -26,20 +26,38 @@ def get(lowering: Lowering, node: ir.Prim) -> Value:
 def field(lowering: Lowering, node: ir.Prim) -> Value:
     """A subscript. A key that is missing raises KeyError, which leaves the fast version of a loop."""
     lowering.last_guard = None
-    py, (target, key) = lowering.py, lowering.atoms(node.args)
+    py, (target, key, *default) = lowering.py, lowering.atoms(node.args)
+    absent = default[0].expr if default else py.const(None)
 
     def read() -> Value:
         if not kinds.within(target.kind, DICT | LIST | NIL) or (target.kind & LIST and key.kind != INT):
             general = ir.prim(node.at, "get", *node.args)
-            return look_up(lowering, general, target, lower_key(lowering, node.args[1]), [])
+            return look_up(lowering, general, target, lower_key(lowering, node.args[1]), default)
         found = py.item(target.expr, key.expr)
         if (other := other_spelling(node.args[1])) is not None and target.kind != OWN_DICT:
             name = py.const(field_name(node.args[1]))
             has_name = py.compare(name, "in", target.expr)
             found = py.choose(has_name, py.item(target.expr, name), py.item(target.expr, py.const(other)))
-        return Value(lowering.unless_nil(target, found, py.const(None)))
+        if default:  # a field that may be nil is mostly there all the same
+            is_absent = py.all_(py.not_(_is_complete(lowering)), py.compare(key.expr, "not in", target.expr))
+            found = py.choose(is_absent, absent, found)
+        return Value(lowering.unless_nil(target, found, absent))
 
-    return _once(lowering, node, target, read)
+    return read() if default and default[0].kind != NIL else _once(lowering, node, target, read)
+
+
+def _is_complete(lowering: Lowering) -> ast.expr:
+    loop = lowering.frame.loops[-1]
+    loop.complete = loop.complete or lowering.at_start("complete", lowering.py.const(True))
+    return lowering.py.name(loop.complete)
+
+
+def read_expected(lowering: Lowering, table: ast.expr, key: ast.expr, default: list[ast.expr]) -> ast.expr:
+    """A subscript takes half the time of `get`. A new key leaves the fast version, while those are few."""
+    py = lowering.py
+    return py.choose(
+        py.not_(_is_complete(lowering)), py.method(table, "get", key, *default), py.item(table, key)
+    )
 
 
 def _once(lowering: Lowering, node: ir.Prim, target: Value, read: Callable[[], Value]) -> Value:
@@ -50,7 +68,10 @@ def _once(lowering: Lowering, node: ir.Prim, target: Value, read: Callable[[], V
     if name is None or type(source) is not ir.Local or source.var.mutable:
         return read()
     required = (target.expr, name, other_spelling(node.args[1]), "#field")
-    path = (*required[:-1], node.builtin.name)  # a `get` does not show that the key is there
+    path = (
+        *required[:-1],
+        "get" if node.args[2:] else node.builtin.name,
+    )  # a `get` does not show that the key is there
     if (known := fields.get(required) or fields.get(path)) is not None:
         return lowering.narrowed(known)
     if is_atom((value := read()).expr):
@@ -68,7 +89,10 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
         return _field(lowering, node, operands, name, default)
     if kinds.within(target.kind, OWN_DICT | NIL) and target.kind & OWN_DICT:
         guard = py.all_(lowering.is_kind(target, DICT), key.is_direct)
-        return guarded(lowering, node, operands, guard, py.method(target.expr, "get", key.direct, *default))
+        found = py.method(target.expr, "get", key.direct, *default)
+        if node.builtin.name == "#expected":
+            found = read_expected(lowering, target.expr, key.direct, default)
+        return guarded(lowering, node, operands, guard, found)
     if target.kind == SET and key.direct is key.value.expr:
         member = py.choose(py.compare(key.direct, "in", target.expr), key.direct, absent)
         found = guarded(lowering, node, operands, key.is_direct, member).expr
@@ -81,7 +105,7 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
     if key.direct is key.value.expr:
         is_own = py.any_(is_own, lowering.is_kind(key.value, kinds.KEYWORD))
     is_there = py.all_(lowering.is_kind(target, DICT), is_own, py.compare(key.direct, "in", target.expr))
-    if key.value.kind == INT or (target.kind == LIST and key.direct is key.value.expr):
+    if kinds.within(key.value.kind, kinds.NUM) or (target.kind == LIST and key.direct is key.value.expr):
         is_there = py.any_(_has_index(lowering, target, key.value), is_there)
     return guarded(lowering, node, operands, is_there, py.item(target.expr, key.direct))
 

@@ -1,19 +1,27 @@
 """Loops, their two versions, and the guards of the fast one.
 
-Every loop is a `for` over an iterator of the meter's, or over a list so short that the loop around it
-can answer for it. Leaving the fast version is a `KeyError`, which is also what a missing field raises:
+Every loop is a `for` over an iterator of the meter's, over a chunk that the meter gave, or over a list so
+short that the loop around it can answer for it. Only the program's outermost loops take chunks.
 
-    for row in each(rows, 0):
-        if type(row) is row_type:           # `dict`, until too many rows have left
+Leaving the fast version is a `KeyError`, which is also what a missing field raises:
+
+    for chunk in each_chunk(rows, 0):
+        if fast:                            # until too many rows have left
             try:
-                n = row["n"]
-                if type(n) is not n_type and n is not None:
-                    n_type = number_types[type(n)]
-                ...
+                for row in chunk:
+                    if dict is not type(row):
+                        leave()
+                    n = row["n"]
+                    if n_type is not type(n) and n is not None:
+                        n_type = number_types[type(n)]
+                    ...
                 continue
             except KeyError:
-                ...
-        ...                                 # the general version
+                chunk = [row]               # the meter gives the rest again
+        for row in paced(chunk):
+            ...                             # the general version
+
+An inner loop has no chunks, and both versions in its body.
 """
 
 import ast
@@ -21,12 +29,17 @@ from typing import Final
 
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.lower import prims
-from ptcc.compiler.lower.emitter import OpenLoop, Value, type_names
+from ptcc.compiler.lower.emitter import FastVersion, OpenLoop, Value, type_names
 from ptcc.compiler.lower.lowering import DISCARD, Destination, LastGuard, Lowering
 from ptcc.compiler.lower.numbers import WORD
 from ptcc.compiler.lower.py import Block, ends_in_jump
 
-SHORT_LIST: Final = 8
+SHORT_LIST: Final = 32
+_USUAL_LIST: Final = 12
+"""For the estimate of what a short list's turns allocate."""
+_SOONER: Final = 16
+"""How much sooner than its fast version a loop gives up taking keys to be there."""
+_IN_CHUNKS: Final = {"each": "each_chunk", "spin": "spin_chunks"}
 
 
 def lower_loop(lowering: Lowering, node: ir.Loop, destination: Destination) -> int:
@@ -39,11 +52,12 @@ def lower_loop(lowering: Lowering, node: ir.Loop, destination: Destination) -> i
     if node.driver and _counts_from_a_constant(node.driver[1]):
         lowering.small.add(py.name(turn))
     inner = destination._replace(breaks=not destination.returns)
-    body, weight, kind = _body(lowering, OpenLoop(walked, names), node.body, inner)
+    loop = OpenLoop(walked, names, breaks=inner.breaks)
+    body, weight, kind = _body(lowering, loop, node.body, inner)
     if type(body[-1]) is ast.Continue:
         body.pop()
     py.at = node.at
-    lowering.emit(py.for_(turn, py.call("spin", py.const(weight), *walked), body))
+    _emit_metered(lowering, loop, [turn], "spin", [py.const(weight), *walked], body)
     if kind == kinds.NEVER:  # the loop has no end, but its result must still have a name
         lowering.deliver(lowering.constant(None), destination)
     elif destination.breaks:
@@ -70,13 +84,17 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
     lowering.rows.update(items)
     if _counts_from_a_constant(node.source):
         lowering.small.add(py.name(items[0]))
-    body, weight, _ = _body(lowering, loop := OpenLoop([source.expr], []), node.body, DISCARD)
+    loop = OpenLoop([source.expr], [], is_over_a_list=kinds.within(source.kind, kinds.LIST | kinds.NIL))
+    body, weight, _ = _body(lowering, loop, node.body, DISCARD)
     py.at = node.at
-    metered, is_list = py.call("each", source.expr, py.const(weight)), lowering.is_kind(source, kinds.LIST)
-    is_within_a_meter = lowering.frame.loops or not lowering.frame.is_entry  # a call is metered too
-    if is_within_a_meter and not loop.has_inner and source.kind & kinds.LIST:
+    if loop.after_chunk is None and not loop.has_inner and source.kind & kinds.LIST:
+        # The loop or the call around it is metered.
+        metered, is_list = (
+            py.call("each", source.expr, py.const(weight)),
+            lowering.is_kind(source, kinds.LIST),
+        )
         is_short = py.compare(py.call("len", source.expr), "<=", py.const(SHORT_LIST))
-        lowering.weight += weight * SHORT_LIST
+        lowering.weight += weight * _USUAL_LIST
         if source.kind == kinds.LIST | kinds.NIL:
             is_list = py.const(True)  # once it is known to have items
         statement = py.for_(items, py.choose(py.all_(is_list, is_short), source.expr, metered), body)
@@ -84,7 +102,35 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
             statement = py.if_(py.any_(py.not_(is_list), source.expr), [statement])
         lowering.emit(statement)
     else:
-        lowering.emit(py.for_(items, metered, body))
+        _emit_metered(lowering, loop, items, "each", [source.expr, py.const(weight)], body)
+
+
+def _emit_metered(
+    lowering: Lowering, loop: OpenLoop, items: list[str], meter: str, operands: list[ast.expr], body: Block
+) -> None:
+    py = lowering.py
+    if loop.after_chunk is None:
+        return lowering.emit(py.for_(items, py.call(meter, *operands), body))
+    chunk = lowering.local("chunk")
+
+    def over(source: ast.expr, turn: Block, *then: ast.stmt) -> Block:
+        after = loop.after_chunk or []
+        if not loop.breaks:
+            return [py.for_(items, source, turn), *after, *then]
+        return [
+            py.for_(items, source, turn, *after, py.placed(ast.Continue())),
+            *after,
+            py.placed(ast.Break()),
+        ]
+
+    if (fast := loop.fast) is None:
+        block = over(py.name(chunk), body)
+    else:
+        again = py.assign(chunk, py.placed(ast.List([py.tuple([*map(py.name, items)])], ast.Load())))
+        attempt = over(py.name(chunk), fast.body, py.placed(ast.Continue()))
+        block = [py.if_(fast.is_on, [py.try_(attempt, "KeyError", [*fast.on_leaving, again])])]
+        block += over(py.call("paced", py.name(chunk)), body)
+    return lowering.emit(py.for_(chunk, py.call(_IN_CHUNKS[meter], *operands), block))
 
 
 def _counts_from_a_constant(source: ir.Node) -> bool:
@@ -106,6 +152,8 @@ def _body(lowering: Lowering, loop: OpenLoop, node: ir.Node, to: Destination) ->
     loops, before = lowering.frame.loops, lowering.weight
     if loops:
         loops[-1].has_inner = True
+    elif lowering.frame.is_entry:
+        loop.after_chunk = []
     lowering.has_loops = True
     for name in lowering.frame.assigned:  # a later turn may see another value
         lowering.forget(name)
@@ -119,31 +167,44 @@ def _body(lowering: Lowering, loop: OpenLoop, node: ir.Node, to: Destination) ->
 
 
 def lower_versions(lowering: Lowering, node: ir.Versions, destination: Destination) -> int:
-    py, fast, before = lowering.py, node.fast, lowering.weight
+    py, loop, fast, before = lowering.py, lowering.frame.loops[-1], node.fast, lowering.weight
     with lowering.nested() as attempt:
         match fast:
-            case ir.Let(bindings=[(None, ir.Guard(value=ir.Local() as item, kind=kinds.DICT))]):
+            case ir.Let(bindings=[(None, ir.Guard(value=ir.Local() as item, kind=kinds.DICT))]) if (
+                loop.after_chunk is None
+            ):
                 # The test of the row is the switch too.
                 row, fast = lowering.value(item), fast.body
                 switch = lowering.at_start("row_type", py.name("dict"))
-                is_on = py.compare(py.type_of(row.expr), "is", py.name(switch))
+                is_on = py.compare(py.name(switch), "is", py.type_of(row.expr))
                 lowering.narrow(row, kinds.DICT)
             case _:
                 is_on = py.name(switch := lowering.at_start("fast", py.const(True)))
         kind = lowering.into(fast, destination)
-        if not ends_in_jump(attempt):
-            attempt.append(py.placed(ast.Continue()))
-    py.at, misses = node.at, lowering.at_start("misses", py.const(0))
-    walked = [items for loop in lowering.frame.loops for items in loop.walked]
-    count = [
-        py.assign(misses, py.binary(py.name(misses), "+", py.const(1))),
-        py.if_(py.call("too_many", py.name(misses), *walked), [py.assign(switch, py.const(None))]),
-    ]
-    lowering.emit(py.if_(is_on, [py.try_(attempt, "KeyError", count)]))
+    py.at = node.at
+    on_leaving = _count_a_miss(lowering, switch)
+    if loop.after_chunk is not None:
+        loop.fast = FastVersion(is_on, attempt, on_leaving)
+    else:
+        attempt += [] if ends_in_jump(attempt) else [py.placed(ast.Continue())]
+        lowering.emit(py.if_(is_on, [py.try_(attempt, "KeyError", on_leaving)]))
     weight, lowering.weight, lowering.unchecked = lowering.weight, before, 0
     kind |= lowering.into(node.general, destination)
     lowering.weight = max(weight, lowering.weight)
     return kind
+
+
+def _count_a_miss(lowering: Lowering, switch: str) -> Block:
+    py, misses, loops = lowering.py, lowering.at_start("misses", lowering.py.const(0)), lowering.frame.loops
+    walked = [items for loop in loops for items in loop.walked]
+    block = [
+        py.assign(misses, py.binary(py.name(misses), "+", py.const(1))),
+        py.if_(py.call("too_many", py.name(misses), *walked), [py.assign(switch, py.const(None))]),
+    ]
+    if complete := loops[-1].complete:
+        weighted = py.binary(py.name(misses), "*", py.const(_SOONER))
+        block.append(py.assign(complete, py.not_(py.call("too_many", weighted, *walked))))
+    return block
 
 
 def lower_guard(lowering: Lowering, node: ir.Guard) -> Value:
@@ -172,17 +233,36 @@ def _test_against_the_last(lowering: Lowering, value: Value, admitted: int, name
     table = lowering.hoist(
         ("types", *names), "_".join(names[:2]) + "_types", lambda: py.placed(ast.Dict([*types], types))
     )
-    differs = py.compare(py.type_of(value.expr), "is not", py.name(last))
+    differs = py.compare(py.name(last), "is not", py.type_of(value.expr))
     if admitted & kinds.NIL:
         differs = py.all_(differs, py.compare(value.expr, "is not", py.const(None)))
     lowering.emit(py.if_(differs, [py.assign(last, py.item(table, py.type_of(value.expr)))]))
-    same = py.compare(py.type_of(value.expr), "is", py.name(last))
+    same = py.compare(py.name(last), "is", py.type_of(value.expr))
     _note_guard(lowering, value, same, py.assigned(last, py.item(table, py.type_of(value.expr))))
     lowering.frame.known[-1].types[value.expr.id] = py.name(last)
 
 
 def _note_guard(lowering: Lowering, value: Value, passes: ast.expr, otherwise: ast.expr) -> None:
     lowering.last_guard = LastGuard(lowering.block[-1], value.expr, passes, otherwise)
+
+
+def lower_memo(lowering: Lowering, node: ir.Memo) -> Value:
+    py, (key,), result = lowering.py, lowering.atoms([node.key]), lowering.local("t")
+    table = py.name(lowering.at_start("memo", py.placed(ast.Dict([], []))))
+    is_on, hits = lowering.at_start("memo_on", py.const(True)), lowering.at_start("hits", py.const(0))
+    with lowering.nested() as miss:
+        kind = lowering.into(node.value, Destination(result))
+    py.at = node.at
+    remember = lowering.builtin(ir.record_of("#remember!"))
+    goes_on = py.call(remember, table, key.expr, py.name(result), py.name(hits))
+    miss.append(py.if_(py.name(is_on), [py.assign(is_on, goes_on)]))
+    hit = [
+        py.assign(result, py.item(table, key.expr)),
+        py.assign(hits, py.binary(py.name(hits), "+", py.const(1))),
+    ]
+    is_known = py.all_(py.name(is_on), lowering.is_kind(key, kinds.STR), py.compare(key.expr, "in", table))
+    lowering.emit(py.if_(is_known, hit, miss))
+    return Value(py.name(result), kind)
 
 
 def leave(lowering: Lowering) -> ast.stmt:

@@ -58,8 +58,6 @@ class Lowering(Emitter, ABC):
         """Locals that hold either nil or a vector of so many items."""
         self.small: set[ast.expr] = set()
         """Locals that hold a counter."""
-        self.adders: dict[ast.expr, str] = {}
-        """For each set that a loop fills, the local that holds its `add`."""
         self.guarded: dict[Node, Value] = {}
         self.last_guard: LastGuard | None = None
 

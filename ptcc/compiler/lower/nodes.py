@@ -88,6 +88,8 @@ class _Walk(Lowering):
                 return closures.lower_fn(self, node)
             case ir.Update():
                 return updates.lower_update(self, node)
+            case ir.Memo():
+                return loops.lower_memo(self, node)
             case ir.Ref():
                 return prims.lower_reference(self, node.record)
             case ir.Global(fallback=None):
@@ -109,6 +111,9 @@ class _Walk(Lowering):
 
     @recursive
     def test(self, node: Node) -> ast.expr:
+        while type(node) is ir.Let:
+            self._bind(node.bindings)
+            node = node.body
         if type(node) is not ir.And and type(node) is not ir.Or:
             return self.is_true(self.value(node))
         py, is_and = self.py, type(node) is ir.And
@@ -120,7 +125,10 @@ class _Walk(Lowering):
             with self.nested() as block:
                 self.rule_out_nil(before, holds=is_and)
                 test = self.test(operand)
-            if block or self._depth - self._statement_depth > _DEEPEST_EXPRESSION:
+            if type(result) is ast.Constant:
+                self.block += block
+                result = test
+            elif block or self._depth - self._statement_depth > _DEEPEST_EXPRESSION:
                 self.emit(py.assign(flag := self.local("holds"), result))
                 result = py.name(flag)
                 self.emit(py.if_(result if is_and else py.not_(result), [*block, py.assign(flag, test)]))
@@ -173,6 +181,7 @@ class _Walk(Lowering):
                 self.emit(self.py.store(self._definitions(), self.py.const(node.name), value.expr))
                 return kinds.ANY
             case ir.Break():
+                self.frame.loops[-1].breaks = True
                 self.emit(self.py.placed(ast.Break()))
                 return kinds.NEVER
             case ir.Each():
@@ -204,27 +213,32 @@ class _Walk(Lowering):
                 self.frame.assigned.append(name := self.declare(var))
                 self.into(node, Destination(name))
             elif type(node) in (ir.If, ir.And, ir.Or, ir.Loop):
-                expr, kind = self._through_a_local(node, var.name)
-                self.variables[var] = Value(expr, kind & var.kind)
+                value = self._through_a_local(node, var.name)
+                self.variables[var] = Value(value.expr, value.kind & var.kind)
             else:
                 value = self.value(node)
                 is_changing = type(value.expr) is ast.Name and value.expr.id in self.frame.assigned
                 value = self.variables[var] = (self.named if is_changing else self.atom)(value, var.name)
-                if value.kind == kinds.SET and ir.prim_name(node) == "#fresh":
-                    # CPython is slow to call a method on a subclass of `set`, and quick if it is bound.
-                    add = self.adders[value.expr] = self.local("add")
-                    self.emit(self.py.assign(add, self.py.attribute(value.expr, "add")))
+                if var.mutable and self.frame.loops:
+                    self.frame.loops[0].made.add(value.expr)
 
     def _if(self, node: ir.If, destination: Destination) -> int:
         py, condition, self.last_guard = self.py, node.test, None
         while type(condition) is ir.Let:
             self._bind(condition.bindings)
             condition = condition.body
+        if ir.prim_name(condition) == "not":
+            return self.into(ir.If(node.at, ir.operand(condition), node.otherwise, node.then), destination)
+        # With so little to do in one branch, each operand can guard the next, and no flag is needed.
         if type(condition) is ir.And and type(node.otherwise) is ir.Const:
-            # With so little to do otherwise, each operand can guard the next, and no flag is needed.
             nested = node.then
             for operand in reversed(condition.args):
                 nested = ir.If(node.at, operand, nested, node.otherwise)
+            return self.into(nested, destination)
+        if type(condition) is ir.Or and type(node.then) is ir.Const:
+            nested = node.otherwise
+            for operand in reversed(condition.args):
+                nested = ir.If(node.at, operand, node.then, nested)
             return self.into(nested, destination)
         test = self.test(condition)
         if type(test) is ast.Constant:

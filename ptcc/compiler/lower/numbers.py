@@ -15,8 +15,22 @@ _MOST_TERMS: Final = 8
 _SIGN_TESTS: Final = {"zero?": "==", "pos?": ">", "neg?": "<"}
 
 
-def _numbers(lowering: Lowering, node: ir.Prim) -> list[Value]:
-    return [_number(lowering, lowering.narrowed(operand)) for operand in lowering.atoms(node.args)]
+def _numbers(lowering: Lowering, node: ir.Prim, *, reads_once: bool = False) -> list[Value]:
+    """Atoms, unless the caller `reads_once` and none needs a test."""
+    operands = [*map(lowering.narrowed, (lowering.operands if reads_once else lowering.atoms)(node.args))]
+    if not all(kinds.within(operand.kind, NUM) for operand in operands):
+        operands = [lowering.atom(operand) for operand in operands]
+    return [_number(lowering, lowering.narrowed(operand)) for operand in operands]
+
+
+def _by_a_small_literal(node: ir.Prim, least: int = -WORD) -> bool:
+    *_, last = node.args
+    return (
+        len(node.args) == 2
+        and type(last) is ir.Const
+        and type(last.value) is int
+        and least < last.value < WORD
+    )
 
 
 def _number(lowering: Lowering, value: Value) -> Value:
@@ -50,7 +64,11 @@ def _result(node: ir.Prim, expression: ast.expr, operands: list[Value]) -> Value
 def add(lowering: Lowering, node: ir.Prim) -> Value | None:
     if not 0 < len(node.args) <= _MOST_TERMS:
         return None
-    py, operands, name = lowering.py, _numbers(lowering, node), node.builtin.name
+    py, operands, name = (
+        lowering.py,
+        _numbers(lowering, node, reads_once=len(node.args) < 3),
+        node.builtin.name,
+    )
     total = operands[0].expr
     if name == "-" and len(operands) == 1:
         return _result(node, py.negated(total), operands)
@@ -116,7 +134,8 @@ def divide(lowering: Lowering, node: ir.Prim) -> Value | None:
 
 @inline("mod rem quot")
 def modulo(lowering: Lowering, node: ir.Prim) -> Value:
-    py, operands = lowering.py, _numbers(lowering, node)
+    is_plain = node.builtin.name == "mod" and _by_a_small_literal(node, 0)
+    py, operands = lowering.py, _numbers(lowering, node, reads_once=is_plain)
     a, b = operands
     guard = is_small(lowering, b, 0)
     if node.builtin.name != "mod":  # these round toward zero, as Python does only above zero

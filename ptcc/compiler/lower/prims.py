@@ -22,7 +22,8 @@ _MOST_OPERANDS: Final = 64
 _MOST_NODES: Final = 30_000
 """An inline form can be thirty times the size of a call, so a module this large gets no more of them."""
 _LITERALS: Final = frozenset({"vector", "hash-map", "hash-set", "re-pattern"})
-_RESULT_BYTES: Final = 64
+_RESULT_BYTES: Final = 160
+"""A builtin does not meter a short string or a vector of a few items."""
 
 
 def inline(names: str) -> Callable[[InlineForm], InlineForm]:

@@ -31,6 +31,7 @@ class Py:
         self.at: Span = START
         # What cannot fail needs no position of its own, so one node serves for all its uses.
         self._names: dict[str, ast.Name] = {}
+        self._stores: dict[str, ast.Name] = {}
         self._types: dict[ast.expr, ast.expr] = {}
         self._true, self._false, self._none = (
             self.placed(ast.Constant(value)) for value in (True, False, None)
@@ -100,11 +101,6 @@ class Py:
             node.comparators += more[1::2]
         return self.placed(node)
 
-    def chained(self, operator: str, operands: list[ast.expr]) -> ast.expr:
-        return self.placed(
-            ast.Compare(operands[0], [_OPERATORS[operator]] * (len(operands) - 1), operands[1:])
-        )
-
     def not_(self, test: ast.expr) -> ast.expr:
         if type(test) is ast.Constant:
             return self.const(not test.value)
@@ -144,7 +140,9 @@ class Py:
 
     def _target(self, names: str | Sequence[str]) -> ast.expr:
         if isinstance(names, str):
-            return self.placed(ast.Name(names, _STORE))
+            if (node := self._stores.get(names)) is None:
+                node = self._stores[names] = self.placed(ast.Name(names, _STORE))
+            return node
         targets = [self._target(name) for name in names]
         return targets[0] if len(targets) == 1 else self.placed(ast.Tuple(targets, _STORE))
 
@@ -171,8 +169,8 @@ class Py:
             return self.placed(ast.If(self.not_(test), otherwise, []))
         return self.placed(ast.If(test, self.body(then), otherwise or []))
 
-    def for_(self, names: str | Sequence[str], items: ast.expr, body: Block) -> ast.stmt:
-        return self.placed(ast.For(self._target(names), items, self.body(body), []))
+    def for_(self, names: str | Sequence[str], items: ast.expr, body: Block, *at_end: ast.stmt) -> ast.stmt:
+        return self.placed(ast.For(self._target(names), items, self.body(body), [*at_end]))
 
     def try_(self, attempt: Block, exception: str, fallback: Block) -> ast.stmt:
         handler = self.placed(ast.ExceptHandler(self.name(exception), None, fallback))

@@ -138,11 +138,11 @@ def split(lowering: Lowering, node: ir.Prim) -> Value | None:
         return None
     py, operands = lowering.py, lowering.atoms(node.args)
     string, separator = operands[0], py.const(regex.literal)
+    parts = lowering.local("parts")
     # Java drops the empty parts at the end, and Python does not.
-    ends_well = py.not_(py.method(string.expr, "endswith", separator))
+    ends_well = py.item(py.assigned(parts, py.method(string.expr, "split", separator)), py.const(-1))
     lowering.weight += _STRING_BYTES * _MOST_PARTS
-    guard = py.all_(_is_short(lowering, string), ends_well)
-    return guarded(lowering, node, operands, guard, py.method(string.expr, "split", separator))
+    return guarded(lowering, node, operands, py.all_(_is_short(lowering, string), ends_well), py.name(parts))
 
 
 def _constant_regex(node: ir.Node) -> Regex | None:

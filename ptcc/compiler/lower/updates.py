@@ -7,7 +7,7 @@ from ptcc.compiler import ir, kinds
 from ptcc.compiler.kinds import DICT, LIST, OWN_DICT, SET
 from ptcc.compiler.lower.emitter import Value
 from ptcc.compiler.lower.keys import Key, encoded, is_plain_key, lower_key, lower_usual_key
-from ptcc.compiler.lower.lookups import look_up
+from ptcc.compiler.lower.lookups import look_up, read_expected
 from ptcc.compiler.lower.lowering import Lowering
 from ptcc.compiler.lower.prims import call, guarded, inline
 
@@ -33,21 +33,13 @@ def _either(
     return Value(py.name(name), kinds.of_changed(target.kind))
 
 
-def _add(lowering: Lowering, members: ast.expr, key: ast.expr) -> ast.expr:
-    add = lowering.adders.get(members, "")
-    return (
-        lowering.py.call(add, key) if add in lowering.frame.own else lowering.py.method(members, "add", key)
-    )
-
-
 @inline("#conj!")
 def conj(lowering: Lowering, node: ir.Prim) -> Value:
     py, target = lowering.py, lowering.atom(lowering.value(node.args[0]))
     lowering.weight += _ITEM_BYTES if target.kind == LIST else _ENTRY_BYTES
     if target.kind == SET:
-        lowering.emit(
-            py.do(_add(lowering, target.expr, encoded(lowering, lower_key(lowering, node.args[1]), target)))
-        )
+        member = encoded(lowering, lower_key(lowering, node.args[1]), target)
+        lowering.emit(py.do(py.method(target.expr, "add", member)))
         return target
     item = lowering.value(node.args[1])
     py.at = node.at
@@ -107,19 +99,42 @@ def _changed_copy(lowering: Lowering, node: ir.Prim, operands: list[Value]) -> V
 
 @inline("#add! #tally! #group!")
 def gather(lowering: Lowering, node: ir.Prim) -> Value:
-    py, table = lowering.py, lowering.value(node.args[0]).expr
+    py, target = lowering.py, lowering.value(node.args[0])
+    table = target.expr
     label, items = lower_key(lowering, node.args[1], kinds.OWN_KEY), lowering.atoms(node.args[2:])
     key = encoded(lowering, label)
     lowering.weight += _ENTRY_BYTES
-    if node.builtin.name == "#add!":
-        lowering.emit(py.do(_add(lowering, table, key)))
-    elif node.builtin.name == "#group!":
+    if node.builtin.name == "#group!":
         lowering.emit(py.do(py.method(py.item(table, key), "append", items[0].expr)))
+    elif not items and target.kind != SET:
+        lowering.emit(py.store(table, key, py.const(True)))
+    elif all(type(times.expr) is ast.Constant for times in items) and (batch := _batch_for(lowering, table)):
+        lowering.emit(py.do(py.method(batch, "append", key)))
+    elif not items:
+        lowering.emit(py.do(py.method(table, "add", key)))
     else:
         key = lowering.atom(Value(key), "key").expr
         lowering.emit(
             py.store(table, key, py.binary(py.method(table, "get", key, py.const(0)), "+", items[0].expr))
         )
+    return lowering.constant(None)
+
+
+def _batch_for(lowering: Lowering, table: ast.expr) -> ast.expr | None:
+    """A list of keys that go into `table` after each chunk. Nothing reads that until its loop is over."""
+    py, (loop, *inner) = lowering.py, lowering.frame.loops
+    if loop.after_chunk is None or table in loop.made or not all(each.is_over_a_list for each in inner):
+        return None
+    if table not in loop.batches:
+        batch = loop.batches[table] = py.name(lowering.at_start("batch", py.placed(ast.List([], ast.Load()))))
+        loop.after_chunk.append(py.do(py.call(lowering.builtin(ir.record_of("#flush!")), table, batch)))
+    return loop.batches[table]
+
+
+@inline("#put!")
+def put(lowering: Lowering, node: ir.Prim) -> Value:
+    lowering.weight += _ENTRY_BYTES
+    lowering.emit(lowering.py.store(*[operand.expr for operand in lowering.atoms(node.args)]))
     return lowering.constant(None)
 
 
@@ -132,7 +147,7 @@ def is_first_sight(lowering: Lowering, node: ir.Prim) -> Value:
     )
     lowering.weight += _ENTRY_BYTES
     is_new = py.all_(
-        py.compare(key.direct, "not in", seen.expr), py.not_(_add(lowering, seen.expr, key.direct))
+        py.compare(key.direct, "not in", seen.expr), py.not_(py.method(seen.expr, "add", key.direct))
     )
     return guarded(lowering, node, [seen, others, key.value], key.is_direct, is_new)
 
@@ -146,7 +161,12 @@ def lower_update(lowering: Lowering, node: ir.Update) -> Value:
             key.direct if node.has_key else lowering.atom(Value(encoded(lowering, key, target)), "key").expr
         )
         otherwise = [] if default.kind == kinds.NIL else [default.expr]
-        held = py.item(target.expr, slot) if node.has_key else py.method(target.expr, "get", slot, *otherwise)
+        if node.has_key:
+            held = py.item(target.expr, slot)
+        elif node.expects_key:
+            held = read_expected(lowering, target.expr, slot, otherwise)
+        else:
+            held = py.method(target.expr, "get", slot, *otherwise)
     else:
         held = look_up(
             lowering, ir.prim(node.at, "get", node.target, node.key, node.default), target, key, [default]

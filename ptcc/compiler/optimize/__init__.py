@@ -12,6 +12,8 @@ from ptcc.compiler.optimize.fusion import fuse
 from ptcc.compiler.optimize.guards import place_guards
 from ptcc.compiler.optimize.induction import drive_loops
 from ptcc.compiler.optimize.inliner import inline
+from ptcc.compiler.optimize.membership import sets_as_maps
+from ptcc.compiler.optimize.memoization import memoize
 from ptcc.compiler.optimize.ownership import change_in_place
 from ptcc.compiler.optimize.projection import project_groups
 from ptcc.compiler.optimize.specialize import specialize
@@ -27,7 +29,9 @@ PASSES: Final[list[Callable[[ir.Node, Survey], ir.Node]]] = [
     drive_loops,
     split_variables,
     change_in_place,
+    sets_as_maps,
     specialize,
+    memoize,
     place_guards,
 ]
 

@@ -129,7 +129,7 @@ def _walks_words(loop: ir.Each) -> bool:
 def with_first_sights(at: Span, loop: Callable[[Callable[[Node], Node]], Node]) -> Node:
     """`loop` gets what makes the test that a value is unlike all that were tested before it."""
     seen, others = Variable("seen", mutable=True), Variable("others", mutable=True)
-    starts: list[Binding] = [(seen, fresh(at, "hash-set")), (others, fresh(at, "hash-map"))]
+    starts: list[Binding] = [(seen, prim(at, "#seen")), (others, fresh(at, "hash-map"))]
     return ir.Let(at, starts, loop(lambda x: prim(at, "#first?", Local(at, seen), Local(at, others), x)))
 
 

@@ -310,7 +310,7 @@ class Facts:
             site is not FOREIGN and not self._read(site.unnamed).kind for site in target.sites
         ):
             return target  # a copy, but it is simpler to count it as the same site
-        if in_place and all(site.kind == ANY and site is not FOREIGN for site in target.sites):
+        if target.sites and all(site.kind == ANY and site is not FOREIGN for site in target.sites):
             return target | self._new(node, ANY)
         if in_place:
             self._lose_track(target)
@@ -342,6 +342,8 @@ class Facts:
             return built
         is_key_test = name == "contains?" and all(site.kind != LIST for site in operands[0].sites)
         followed = 0 if name in _LOOK_ONLY or is_key_test else None
+        if name == "#expect-map":
+            self.targets[node] = operands[0]
         kind = kinds.of_result(node.builtin, [operand.kind for operand in operands])
         if name in _SUBSETS and len(args) > _SUBSETS[name] and FOREIGN not in operands[_SUBSETS[name]].sites:
             followed = _SUBSETS[name]
@@ -429,7 +431,7 @@ class Facts:
         return target
 
     def _change_blindly(self, node: ir.Prim, operands: list[Fact]) -> Fact | None:
-        target = operands[0]
+        target = self.targets[node] = operands[0]
         if node.builtin.name in _REMOVALS:
             for site in target.sites:
                 self._grew |= bool(site.always)
@@ -462,6 +464,7 @@ _BUILDERS: Final = {
     "#assoc!": Facts._assoc,
     "#conj!": Facts._conj,
     "#tally!": Facts._tally,
+    "#add!": Facts._tally,
     "#group!": Facts._group,
     **dict.fromkeys(
         ["#fresh", "#grouped", "#items", "#any-order", "#splice", "#sequential", "vec"], Facts._same

@@ -30,7 +30,7 @@ _MOST_COPIED: Final = 2000
 _DEEPEST_LOOP: Final = 6
 
 _NIL_TESTS: Final = frozenset({"not", "boolean", "nil?", "some?"})
-_NEW_COLLECTIONS: Final = frozenset({"#fresh", "#own", "#groups", "select-keys", "assoc"})
+_NEW_COLLECTIONS: Final = frozenset({"#fresh", "#own", "#groups", "#seen", "select-keys", "assoc"})
 
 
 class _Unsuited(Exception):
@@ -114,7 +114,8 @@ class _Body:
                 if type(node) is Local and node.var in self._values:
                     pending.append(self._values.pop(node.var))
                 elif type(node) is ir.And or type(node) is ir.Or:
-                    pending.append(node.args[-1])
+                    if ir.prim_name(node.args[0]) != "contains?":  # which is how a set is called
+                        pending.append(node.args[-1])
                 else:
                     names.add(_field_name(node))
         return names
@@ -196,7 +197,7 @@ class _Speculator:
             return self._ahead(node, wanted)
         if type(node) is not Local:
             node = self._compound(node, wanted, is_turn)
-        kind = self._kind(node) if type(node) is Local or type(node) is ir.Prim else kinds.NEVER
+        kind = self._kind(node) if type(node) in (Local, ir.Prim, ir.Memo) else kinds.NEVER
         if self._has_changed or not _is_worth_testing(kind, wanted):
             return node
         return self._guard(node, wanted)
@@ -222,7 +223,7 @@ class _Speculator:
             return DICT if node.var in self._rows else node.var.kind
         if type(node) is Const:
             return kinds.of_constant(node.value)
-        return node.kind if type(node) is ir.Prim else ANY
+        return node.kind if type(node) is ir.Prim or type(node) is ir.Memo else ANY
 
     def _is_within_reach(self, node: Node) -> bool:
         """Whether it is a variable, or a path of fields from one, that could be read at the latest place."""
@@ -258,8 +259,13 @@ class _Speculator:
                 self._short_circuit(node, wanted)
             case ir.Update():
                 node.target, node.key = self._visit(node.target, ANY), self._visit(node.key, OWN_KEY)
+                node.expects_key = not self._has_changed and not self._is_ahead
                 self._bind(node.old)
                 node.value = self._visit(node.value, ANY)
+            case ir.Memo():
+                self._conditions += 1
+                node.value = self._region(node.value, ANY)
+                self._conditions -= 1
             case ir.Assign() | ir.Recur() | ir.Call():
                 node.rewrite(lambda operand: self._visit(operand, ANY))
             case _:
@@ -355,7 +361,13 @@ class _Speculator:
         expected = self._expected(node, wanted)
         node.args = [self._visit(arg, expected[min(n, len(expected) - 1)]) for n, arg in enumerate(node.args)]
         self._has_changed |= self._lasts(node)
+        if self._is_join(node) and wanted != TESTABLE:
+            node.builtin = ir.record_of("#expected")
         return node
+
+    def _is_join(self, node: ir.Prim) -> bool:
+        is_lookup = node.builtin.name == "get" and type(node.args[1]) is not Const
+        return is_lookup and not self._has_changed and self._kind(node.args[0]) == kinds.OWN_DICT
 
     def _expected(self, node: ir.Prim, wanted: int) -> list[int]:
         is_text = node.builtin.name == "str" and node.args
@@ -369,11 +381,10 @@ class _Speculator:
         is_required = len(node.args) == 2 and name not in self._optional and not self._is_ahead
         if is_foreign and not self._has_changed:
             self._fields += 1
-            if is_required:
-                node.builtin, node.args[1] = (
-                    ir.record_of("#field"),
-                    Const(node.at, name if "-" in name else str(name)),
-                )
+            if is_required or ("-" not in name and all(type(arg) is Const for arg in node.args[2:])):
+                node.builtin = ir.record_of("#field")
+                node.args[1] = Const(node.at, name if "-" in name else str(name))
+                node.args += [] if is_required or node.args[2:] else [ir.nil(node.at)]
         self._has_changed |= self._lasts(node)
         return node
 

@@ -22,7 +22,7 @@ from ptcc.compiler.diagnostics import Span
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize import extremes, idioms, loops, reductions, stages, updates  # noqa: F401 (rules)
 from ptcc.compiler.optimize.collectors import DRAINING
-from ptcc.compiler.optimize.functions import constant_function, known_function, lookup_in
+from ptcc.compiler.optimize.functions import constant_function, known_function, lookup_in, shared
 from ptcc.compiler.optimize.rewriter import Delayed, Env, Known
 from ptcc.compiler.optimize.survey import (
     ALL_HAZARDS,
@@ -42,6 +42,7 @@ _SPARE_FUEL: Final = 2000
 _LONGEST_COPIED_TEXT: Final = 200
 _DEEPEST_LOOP: Final = 6
 _MOST_SEARCHED: Final = 500
+_ORDERS: Final = frozenset({"<", "<=", ">", ">="})
 _TABLES: Final = frozenset({"hash-map", "hash-set", "set", "frequencies", "group-by", "#grouped", "zipmap"})
 
 
@@ -154,6 +155,12 @@ class _Inliner:
         name = node.builtin.name
         if name == "identity":
             return node.args[0]
+        if name in _ORDERS and len(node.args) == 3:
+            bindings: list[Binding] = []
+            a, b, c = shared(node.args, bindings)
+            return ir.let(
+                bindings, ir.And(node.at, [prim(node.at, name, a(), b()), prim(node.at, name, b(), c())])
+            )
         if name == "get-in" and (path := updates.literal_path(node.args[1])):
             # What has no keys has none of the next, so the default is needed only at the end.
             default = node.args[2:]
@@ -418,11 +425,27 @@ class _Inliner:
         return named.pure
 
 
-def _is_table(value: Node) -> bool:
-    value = ir.unwrapped(value)
+def _is_table(whole: Node) -> bool:
+    value = ir.unwrapped(whole)
+    if type(value) is Local and value.var.mutable:
+        return _stays_a_table(value.var, whole)
     if type(value) is ir.Prim and value.builtin.name == "into" and value.args:
         value = value.args[0]
     return ir.prim_name(value) in _TABLES
+
+
+def _stays_a_table(var: Variable, loop: Node) -> bool:
+    """Whether an accumulator starts as a map or a set, and `loop` only ever changes it."""
+    for node in ir.walk(loop):
+        if type(node) is ir.Let and any(own is var and not _is_table(start) for own, start in node.bindings):
+            return False
+        if type(node) is ir.Assign and node.var is var:
+            value = node.value
+            while updates.is_change(value):
+                value = ir.operand(value)
+            if type(value) is not Local or value.var is not var:
+                return False
+    return any(var in node.binds() for node in ir.walk(loop))
 
 
 def _moved(atom: Node, at: Span) -> Node:

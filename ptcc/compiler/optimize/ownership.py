@@ -97,7 +97,11 @@ class _Pass:
         var, start = node.bindings[index]
         assert var is not None
         is_number = type(start) is Const and start.value is not None
-        if is_number or ir.prim_name(start) in ("#fresh", "#groups") or self.candidates > _MOST_CANDIDATES:
+        if (
+            is_number
+            or ir.prim_name(start) in ("#fresh", "#groups", "#seen")
+            or self.candidates > _MOST_CANDIDATES
+        ):
             return []
         self.candidates += 1
         flow = _Flow(var, ())

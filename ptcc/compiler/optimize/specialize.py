@@ -2,7 +2,8 @@
 
 A keyword key becomes its name, where nothing can tell: a dict with only `str` keys is quicker to build
 and to read, the garbage collector need not track it, and it is already as the caller gets it.
-A lookup of a key that is certainly there becomes a subscript.
+A lookup of a key that is certainly there becomes a subscript. A field is not read for a vector
+that is only counted.
 """
 
 from ptc_runtime.values import Keyword
@@ -10,6 +11,7 @@ from ptcc.compiler import ir, kinds
 from ptcc.compiler.ir import Const, Node
 from ptcc.compiler.optimize.exports import export_result
 from ptcc.compiler.optimize.facts import Facts
+from ptcc.compiler.optimize.map_walks import walk_maps
 from ptcc.compiler.optimize.records import is_constant, keys_set_by
 from ptcc.compiler.optimize.sites import FOREIGN, Fact, Site, has_key
 from ptcc.compiler.optimize.survey import Survey
@@ -37,27 +39,19 @@ def specialize(program: Node, survey: Survey) -> Node:
             is_spelt_plainly = isinstance(place, str) and with_keywords.isdisjoint(target.sites)
             node.builtin = ir.record_of("#field")
             node.args[1:] = [Const(node.at, str(place) if is_spelt_plainly else place)]
-    for node in facts.targets:
-        if type(node) is ir.Each:
-            _walk_pairs(node, facts)
-    return program
+        elif type(node) is ir.Prim and _adds_in_vain(node, target) and not survey.hides_effects:
+            node.args[1] = ir.nil(node.at)
+    return walk_maps(program, facts, survey)
 
 
-def _walk_pairs(loop: ir.Each, facts: Facts) -> None:
-    """Entries that are only taken apart can be tuples, which are made in C."""
-    mapping = ir.operand(loop.source) if ir.prim_name(loop.source) in ("entries", "#keyed") else loop.source
-    if facts.of_value(ir.unwrapped(mapping)).kind != kinds.OWN_DICT or len(loop.items) > 1:
-        return
-    names, nodes = {*loop.items}, [*ir.walk(loop.body)]
-    reads = {ir.operand(node) for node in nodes if ir.prim_name(node) == "#field"}
-    for node in nodes:
-        for var, value in node.bindings if type(node) is ir.Let else ():
-            whole = ir.operand(value) if ir.prim_name(value) == "#sequential" else None
-            if var is not None and not var.mutable and type(whole) is ir.Local and whole.var in names:
-                names.add(var)
-                reads.add(whole)
-    if all(node in reads for node in nodes if type(node) is ir.Local and node.var in names):
-        loop.source = ir.prim(mapping.at, "#pairs", mapping)
+def _adds_in_vain(node: ir.Prim, target: Fact) -> bool:
+    if node.builtin.name != "#conj!" or target.kind != kinds.LIST or ir.prim_name(node.args[1]) != "get":
+        return False
+    is_read = any(
+        site is FOREIGN or site.readers or site.escapes or site.is_returned for site in target.sites
+    )
+    row, *constants = node.args[1].children()
+    return not is_read and type(row) is ir.Local and all(type(atom) is Const for atom in constants)
 
 
 def _without_a_return(tail: Node) -> Node:

@@ -41,7 +41,7 @@ class Survey:
         """Reads a value from an earlier run, which could be any function or stream."""
         self.hazards = 0
         """Those that the program makes itself."""
-        self.catches = self._orders = self._has_effects = False
+        self.catches = self.has_sets = self.has_text = self._orders = self._has_effects = False
         self.pure_functions: set[Variable] = set()
         """Those of the rewritten program, as the inliner finds them."""
         self.has_loops = self.has_recur = self.has_groups = self.has_changes = False
@@ -74,6 +74,8 @@ class Survey:
         self._orders |= name in CUSTOM_ORDERS
         self._has_effects |= _is_effect(builtin)
         self.catches |= name == "#catch"
+        self.has_sets |= name == "hash-set" or name == "set"
+        self.has_text |= reads_text(builtin)
 
     def order_shows(self, *, in_function: bool) -> bool:
         """Whether even pure code must run in order: a `catch` can tell one fault from another."""
@@ -168,6 +170,13 @@ def _declared(builtin: Builtin, count: int) -> tuple[str, frozenset[int]]:
     return arity.result, frozenset(
         index for index, param in enumerate(params) if param and "fn" in param.type
     )
+
+
+@cache
+def reads_text(builtin: Builtin) -> bool:
+    """Or a time, which mostly comes from text."""
+    declared = builtin.declarations[0]
+    return not builtin.hidden and "fn" not in declared and (":str" in declared or ":time" in declared)
 
 
 def is_pure_builtin(builtin: Builtin) -> bool:

@@ -15,6 +15,7 @@ from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Binding, Const, Local, Node, Variable, prim
 from ptcc.compiler.optimize import records
+from ptcc.compiler.optimize.conditions import as_condition
 from ptcc.compiler.optimize.functions import copy_atom, shared
 from ptcc.compiler.optimize.survey import Survey
 
@@ -25,6 +26,7 @@ _KEY_OPERANDS: Final = {
     "#first?": 2,
 }
 """A vector literal there may become a key with no vector in between."""
+_COPY_THE_KEY: Final = frozenset({"#add!", "#tally!", "#group!"})
 _LONGEST_CHAIN: Final = 8
 
 
@@ -103,11 +105,15 @@ class _Tidier:
     def _resolved(self, node: Node) -> Node:
         return self._aliases.get(node.var, node) if type(node) is Local else node
 
-    def _literal(self, node: Node, only: str | None = None) -> Node:
+    def _literal(self, node: Node, only: str | None = None, *, is_kept: bool = True) -> Node:
         """A copy of the literal that a variable names, where a later pass gains from seeing it."""
         named = self._resolved(node)
         literal = self._records.get(named.var) if type(named) is Local else None
-        if literal is None or only not in (None, literal.builtin.name) or _reads_a_mutable(literal):
+        if (
+            literal is None
+            or only not in (None, literal.builtin.name)
+            or (is_kept and _reads_a_mutable(literal))
+        ):
             return node
         return ir.clone(literal)
 
@@ -124,7 +130,7 @@ class _Tidier:
         return node
 
     def _if(self, node: ir.If) -> Node:
-        node.test = self.visit(node.test)
+        node.test = as_condition(self.visit(node.test))
         node.then, in_then = self._timed(node.then)
         node.otherwise, in_otherwise = self._timed(node.otherwise)
         self._branches[node] = in_then, in_otherwise
@@ -141,7 +147,7 @@ class _Tidier:
         if (name in records.READS or name == "#sequential") and (part := self._read(node)) is not None:
             return part
         if 0 < (index := _KEY_OPERANDS.get(name, 0)) < len(node.args):
-            node.args[index] = self._literal(node.args[index], "vector")
+            node.args[index] = self._literal(node.args[index], "vector", is_kept=name not in _COPY_THE_KEY)
         return node.rewrite(self.visit)
 
     def _read(self, node: ir.Prim) -> Node | None:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import Context, ContextVar
 from itertools import chain, islice, repeat
 from math import inf
+from operator import length_hint
 from threading import get_ident
 from time import monotonic
 from types import FrameType
@@ -272,13 +273,21 @@ def paced_if_many(values: Collection[Any], weight: int = SLOT) -> Iterable[Any]:
     return values if len(values) <= SMALL else paced(values, weight)
 
 
+def in_chunks(items: Iterable[Any], weight: int) -> Iterator[Iterable[Any]]:
+    """`paced`, for a reader with two loops. It may leave a chunk unfinished, and then gets the rest again."""
+    if type(items) is not list:
+        return _resumed(_slices(items, weight) if type(items) is range else _runs(iter(items), weight))
+    return _stretches(iter(items), weight) if len(items) > AT_ONCE else _resumed([paced(items, weight)])
+
+
 def spin(weight: int = 0, first: Iterable[Any] | None = None) -> Iterable[Any]:
     """Drives a loop that ends itself. With `first` it gives those items, and then `END` for ever."""
-    ends = (repeat(None if first is None else END, size) for size in _chunk_sizes(weight))
-    if not first:
-        return chain.from_iterable(ends)
-    chunks = _slices(first, weight) if isinstance(first, list | range) else _runs(iter(first), weight)
-    return chain.from_iterable(chain(chunks, ends))
+    return chain.from_iterable(spin_chunks(weight, first))
+
+
+def spin_chunks(weight: int, first: Iterable[Any] | None = None) -> Iterable[Iterable[Any]]:
+    ends = _resumed(repeat(None if first is None else END, size) for size in _chunk_sizes(weight))
+    return chain(in_chunks(first, weight), ends) if first else ends
 
 
 def collect(items: Iterable[Any]) -> list[Any]:
@@ -296,8 +305,9 @@ def _chunk_sizes(weight: int) -> Iterator[int]:
         began = monotonic()
         yield size
         paid = size
-        quick = monotonic() - began < _QUICK_CHUNK
-        size = min(size * 4 if quick else size // 4 or 1, current_meter().longest_chunk)
+        took = monotonic() - began
+        size = size * 16 if took < _QUICK_CHUNK / 4 else size * 4 if took < _QUICK_CHUNK else size // 4 or 1
+        size = min(size, current_meter().longest_chunk)
 
 
 def _slices(items: list[Any] | range, weight: int) -> Iterator[Iterable[Any]]:
@@ -307,6 +317,25 @@ def _slices(items: list[Any] | range, weight: int) -> Iterator[Iterable[Any]]:
             return
         yield items[start : start + size]  # under no name, so that it is freed before the next is made
         start += size
+
+
+def _stretches(items: Iterator[Any], weight: int) -> Iterator[Iterable[Any]]:
+    """Of a list's iterator. To copy a slice would touch each item twice more."""
+    sizes = _chunk_sizes(weight)
+    while left := length_hint(items):
+        after = max(left - next(sizes), 0)
+        yield islice(items, left - after)
+        while (unread := length_hint(items) - after) > 0:
+            spend()
+            yield islice(items, unread)
+
+
+def _resumed(chunks: Iterable[Iterable[Any]]) -> Iterator[Iterable[Any]]:
+    for chunk in map(iter, chunks):
+        yield chunk
+        while length_hint(chunk):
+            spend()
+            yield chunk
 
 
 def _runs(items: Iterator[Any], weight: int) -> Iterator[Iterable[Any]]:

@@ -6,12 +6,13 @@ The optimiser has proved that nothing else holds it.
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import compress, islice, repeat
 from math import isqrt
-from operator import ge, gt, le, lt
+from operator import ge, gt, itemgetter, le, lt
 from typing import Any, Final
 
-from ptc_runtime.budget.meter import AT_ONCE, ENTRY, ITEM, SLOT, SMALL, collect, paced, spend
+from ptc_runtime.budget.meter import AT_ONCE, ENTRY, ITEM, SLOT, SMALL, collect, current_meter, paced, spend
 from ptc_runtime.builtins import collections
 from ptc_runtime.builtins.aggregates import best_by_keys, candidates_in
 from ptc_runtime.builtins.grouping import is_first_sight
@@ -23,7 +24,7 @@ from ptc_runtime.registry import builtin
 from ptc_runtime.run.report import calling_form
 from ptc_runtime.run.state import current_run
 from ptc_runtime.text.regexes import Regex
-from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access, change, is_nil
+from ptc_runtime.values import PLAIN_SCALARS, TIMES, Keyword, Set, Stream, access, change, is_nil
 from ptc_runtime.values.adopt import adopt, as_record
 from ptc_runtime.values.coerce import as_number, each, items, mismatch
 from ptc_runtime.values.export import export_exact
@@ -39,6 +40,11 @@ from ptc_runtime.values.order import (
 _OWNABLE: Final = frozenset({list, dict, Set})
 _ASCENDING: Final = frozenset({"<", "<=", ":asc", "clojure.core/<", "clojure.core/<="})
 _MOST_DRAFTS: Final = 2**16
+_MOST_MEMOS: Final = 2**12
+_LONGEST_MEMO: Final = 2**8
+_ROOM_PER_MEMO: Final = 2**15
+"""So that a table takes no more than a few hundredths of the memory limit."""
+_SMALL: Final = frozenset({type(None), bool, float, Keyword, *TIMES})
 _COMPARISONS: Final = {"<": lt, "<=": le, ">": gt, ">=": ge}
 _NUMBERS, _TEXT = frozenset({int, float}), frozenset({str})
 
@@ -123,10 +129,10 @@ def pop_owned(coll: Any) -> Any:
     return coll
 
 
-@builtin("#add!", "members:set x -> nil", hidden=True)
-def add_member(members: Set, x: Any) -> None:
+@builtin("#add!", "members:set|map x -> nil", hidden=True)
+def add_member(members: Any, x: Any) -> None:
     """One step of `set`."""
-    members.add(to_key(x))
+    flush(members, [to_key(x)])
 
 
 @builtin("#tally!", "counts:map x times:int -> nil", hidden=True)
@@ -134,6 +140,13 @@ def tally(counts: dict[Any, int], x: Any, times: int) -> None:
     """One step of `frequencies`."""
     key = to_key(x)
     counts[key] = counts.get(key, 0) + times
+
+
+@builtin("#flush!", "table batch:vec -> nil", hidden=True)
+def flush(table: Any, batch: list[Any]) -> None:
+    """Takes a batch of keys into a set, or counts them into a map, in C. Leaves the batch empty."""
+    (set.update if type(table) is Set else Counter.update)(table, batch)
+    batch.clear()
 
 
 @builtin("#tallied", "words:vec(a)? -> vec", hidden=True)
@@ -144,6 +157,24 @@ def tallied(words: Any) -> Any:
     counts = Counter[str]()
     counts.update(paced(words, ENTRY // 4))
     return Stream(lambda: iter(counts.items()))
+
+
+@builtin("#remember!", "memo:map key result hits:int -> bool", hidden=True)
+def remember(memo: dict[str, Any], key: Any, result: Any, hits: int) -> bool:
+    """Adds to a table of results by their text. Returns whether that is still worth looking in."""
+    if type(key) is not str:
+        return key is None
+    kind, size = type(result), len(memo)
+    is_small = (
+        len(result) < _LONGEST_MEMO
+        if kind is str
+        else kind in _SMALL or (kind is int and abs(result) < 2**64)
+    )
+    if not is_small or len(key) >= _LONGEST_MEMO or size * _ROOM_PER_MEMO > current_meter().limits.max_memory:
+        return False
+    memo[key] = result
+    # Among n draws from c texts, about n * n / 2c are repeats.
+    return size < _MOST_MEMOS and size * size < (hits + 1) * 4 * _MOST_MEMOS
 
 
 @builtin("#joined", "pieces:vec -> any", hidden=True)
@@ -173,8 +204,14 @@ def grouped(groups: Any) -> Any:
     return dict(groups)
 
 
-@builtin("#first?", "seen:set others:map x -> bool", hidden=True)
-def is_first(seen: Set, others: dict[Any, Any], x: Any) -> bool:
+@builtin("#seen", "-> any", hidden=True)
+def nothing_seen() -> Any:
+    """The start of `distinct`. A plain set, which is no Lisp value."""
+    return set()
+
+
+@builtin("#first?", "seen others:map x -> bool", hidden=True)
+def is_first(seen: set[Any], others: dict[Any, Any], x: Any) -> bool:
     """One step of `distinct`."""
     return is_first_sight(seen, others, x)
 
@@ -201,16 +238,29 @@ def family_after(family: Any, key: Any, best: Any) -> Any:
     return _NUMBERS if type(key) in _NUMBERS and key == key else ()
 
 
+@builtin("#contend!", "keys:vec values:vec family best winner key value -> any", hidden=True)
+def contend(
+    keys: list[Any], values: list[Any], family: Any, best: Any, winner: Any, key: Any, value: Any
+) -> Any:
+    """For a key that is not of `family`. Gives the next family; with none, all are kept for `#best`."""
+    if best is None and (family := family_after((), key, None)):
+        return family
+    keys += (best, key) if family else (key,)
+    values += (winner, value) if family else (value,)
+    return ()
+
+
 @builtin("#best", "values:vec(a) keys:vec greatest:bool -> a?", hidden=True)
 def best_of(values: list[Any], keys: list[Any], greatest: bool) -> Any:
     """`max-by` or `min-by` with its keys at hand."""
     return best_by_keys(max if greatest else min, values, keys)
 
 
-@builtin("#field", "whole key -> any", hidden=True)
-def field_of(whole: Any, key: Any) -> Any:
-    """`get`, where the key is expected. Its inline form raises KeyError if not."""
-    return access.get(whole, key)
+@builtin("#expected", "whole key -> any", "whole key default -> any", hidden=True)
+@builtin("#field", "whole key -> any", "whole key default -> any", hidden=True)
+def field_of(whole: Any, key: Any, default: Any = None) -> Any:
+    """`get`, where the key is expected. Its inline forms may raise KeyError if it is not there."""
+    return access.get(whole, key, default)
 
 
 @builtin("#group!", "groups:map label x -> nil", hidden=True)
@@ -274,7 +324,7 @@ def _has_one_order(coll: Any) -> bool:
     """Whether it is a dict, any of whose keys stand in the same order among themselves as among all."""
     if type(coll) is not dict or adopt(coll) is not coll:
         return False
-    return not {str, Keyword} < set(map(type, paced(coll)))
+    return not {str, Keyword} < set(map(type, coll))
 
 
 @builtin("#any-order", "coll:seq(a) -> vec(a)", hidden=True)
@@ -282,17 +332,42 @@ def any_order(coll: Any) -> Any:
     """The items, but those of a map unsorted."""
     if not _has_one_order(coll):
         return items(coll)
-    keys = coll if OWN_KEYS.issuperset(map(type, coll)) else map(from_key, coll)
-    return collect(map(list, paced(zip(keys, coll.values()), 2 * ITEM)))
+    return collect(map(list, paced(_entries(coll), 2 * ITEM)))
+
+
+@builtin("#any-pairs", "m:map -> vec", hidden=True)
+def any_pairs(m: dict[Any, Any]) -> Any:
+    """The same for a dict, as tuples."""
+    return collect(paced(_entries(m), 2 * ITEM)) if _has_one_order(m) else pairs(m)
+
+
+def _entries(m: dict[Any, Any]) -> Iterable[tuple[Any, Any]]:
+    return m.items() if OWN_KEYS.issuperset(map(type, m)) else zip(map(from_key, m), m.values())
+
+
+@builtin("#unordered", "m:map part:str -> vec", hidden=True)
+def unordered(m: dict[Any, Any], part: str) -> Any:
+    """Tuples of a key that sorts as the entry does, and of its value, or the entry as a tuple or a vector."""
+    keys, entries = (m, _entries(m)) if _has_one_order(m) else (range(len(m)), pairs(m))
+    parts = (
+        map(itemgetter(1), entries) if part == "vals" else entries if part == "pairs" else map(list, entries)
+    )
+    return Stream(lambda: zip(keys, parts))
+
+
+@builtin("#put!", "m:map key value -> nil", hidden=True)
+def put(m: dict[Any, Any], key: Any, value: Any) -> None:
+    """For a key that is already encoded."""
+    m[key] = value
 
 
 @builtin("#in-order", "some:vec(a) coll:seq(a) -> vec(a)", hidden=True)
 def in_order(some: list[Any], coll: Any) -> Any:
     """Some of what `#any-order` gave, as the collection has them."""
     if not _has_one_order(coll):
-        return some
+        return collect(map(list, paced(some, ITEM))) if type(coll) is dict else some
     by_key = {to_key(entry[0]): entry for entry in paced(some, ENTRY)}
-    return [by_key[key] for key in sorted_keys(by_key)]
+    return [list(by_key[key]) for key in sorted_keys(by_key)]
 
 
 @builtin("#sample", "values:vec(a) most:int -> vec(a)", hidden=True)

@@ -7,7 +7,17 @@ from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
-from ptc_runtime.budget.meter import AT_ONCE, ITEM, SLOT, SMALL, collect, current_meter, paced, spend
+from ptc_runtime.budget.meter import (
+    AT_ONCE,
+    ITEM,
+    SLOT,
+    SMALL,
+    collect,
+    current_meter,
+    in_chunks,
+    paced,
+    spend,
+)
 from ptc_runtime.errors import Fault
 from ptc_runtime.values import NUMBERS, Set, Stream
 from ptc_runtime.values.adopt import HostObject, adopt, as_record, peek
@@ -137,6 +147,13 @@ def each(collection: Any, weight: int = 0) -> Iterable[Any]:
     if (kind := type(collection)) is range:
         return paced(collection, weight)
     return paced(collection.start() if kind is Stream else items(collection), weight)
+
+
+def each_chunk(collection: Any, weight: int) -> Iterable[Iterable[Any]]:
+    """`each`, as `in_chunks` gives it."""
+    if type(collection) is Stream:
+        return in_chunks(collection.start(), weight)
+    return in_chunks(collection if type(collection) is range else items(collection), weight)
 
 
 def is_simple(string: str) -> bool:

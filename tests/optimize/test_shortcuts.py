@@ -1,0 +1,123 @@
+"""Where optimised code does less than the program says, the answer is that of the whole work."""
+
+import datetime
+from collections import Counter, OrderedDict
+
+import pytest
+
+import ptcc
+from equivalence import compare
+from ptc_runtime.values import Stream
+
+MANY = 6000  # several chunks, and more texts than a table of results takes
+
+
+def day(number):
+    return datetime.date(2000, 1, 1) + datetime.timedelta(number)
+
+
+@pytest.mark.parametrize("period", [1, 7, 700, MANY])
+def test_texts_that_repeat_or_do_not(period):
+    rows = [{"on": None if n % 11 == 0 else str(day(n % period))} for n in range(MANY)]
+    source = "(map #(some-> (:on %) LocalDate/parse .getDayOfYear) data/rows)"
+    expected = [None if n % 11 == 0 else day(n % period).timetuple().tm_yday for n in range(MANY)]
+    assert ptcc.run(source, {"rows": rows}).unwrap() == expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '(map #(format "%s" (:x %)) data/rows)',
+        '(map #(str/split (str (:x %)) #"a") data/rows)',
+        '(map-indexed #(format "%s %s" %1 (:x %2)) data/rows)',
+        '(for [r data/rows s ["p" "q"]] (format "%s%s" s (:x r)))',
+        '(reduce #(str/replace (str %1 (:x %2)) #"1+" "") "" data/rows)',
+        '(map #(do (println (format "%s" (:x %))) (format "%s" (:x %))) data/rows)',
+        "(map #(when (string? (:x %)) (str/capitalize (subs (:x %) 1))) data/rows)",
+        '(def n 0) (defn tag [s] (format "%s%d" s n)) (mapv #(do (def n (inc n)) (tag (:x %))) data/rows)',
+    ],
+)
+def test_an_earlier_result_stands_only_for_the_same_text(source):
+    values = ["a", "ba", "a", None, "1", 1, True, 1.0, "1", [1], "a"]
+    assert compare(source, {"rows": [{"x": value} for value in values * 3]})
+
+
+def test_a_tool_may_change_what_a_text_is_looked_up_in():
+    names = {"a": "first"}
+    source = '(mapv (fn [k] (tool/rename {}) (str/capitalize (get data/names k))) ["a" "a"])'
+    tools = {"rename": lambda: names.update(a=names["a"] + "+")}
+    assert ptcc.run(source, {"names": names}, tools).unwrap() == ["First+", "First++"]
+
+
+def test_a_table_of_results_does_not_take_the_programs_memory():
+    rows = [{"s": f"{n // 2:0200}"} for n in range(20_000)]
+    source = "(count (filter #(str/blank? (:s %)) (map (fn [r] {:s (str/reverse (:s r))}) data/rows)))"
+    assert ptcc.run(source, {"rows": rows}, limits=ptcc.Limits(max_memory=2**19)).unwrap() == 0
+
+
+KEYS = {
+    "text": ["c", "a", "d", "b"],
+    "mixed": ["b", 2, None, 1.5, True, False],
+    "vectors": [[2, "a"], [1, "b"], [1, None], [1]],
+}
+
+
+@pytest.mark.parametrize("keys", KEYS.values(), ids=KEYS)
+@pytest.mark.parametrize(
+    "walk",
+    [
+        "(for [[k n] m :when (> n 1)] k)",
+        "(filter #(> (val %) 1) m)",
+        "(keep #(when (> % 1) (- %)) (vals m))",
+        "(count (remove (fn [[_ n]] (= n 2)) m))",
+        "(first (for [[k n] m :when (> n 1)] k))",
+        "(keep-indexed #(when (> (val %2) 1) [%1 %2]) m)",
+        "(for [x [1 2] [k n] m :when (> n x)] k)",
+        "(take 2 (sort-by (fn [[_ n]] (mod n 2)) m))",
+    ],
+)
+@pytest.mark.parametrize("label", ["%", '(if (= % "b") :b %)'])
+def test_a_map_gives_its_entries_in_the_order_of_their_keys(keys, walk, label):
+    xs = [key for times, key in enumerate(keys, 1) for _ in range(times)]
+    assert compare(f"(let [m (frequencies (map #(identity {label}) data/xs))] {walk})", {"xs": xs})
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("(let [s #{1 nil :user-id}] (map #(get s % :no) [1 1.0 true nil 2]))", [1, 1.0, "no", None, "no"]),
+        (
+            "(let [s (set (map identity [false true 0]))] [(count s) (filter s [false true 0 1])])",
+            [3, [True, 0]],
+        ),
+        ("(count (set (map identity [:a_b :a-b])))", 2),
+        ("(let [s (set (map inc [1 2]))] [(contains? s 2) (set? s)])", [True, True]),
+        ("(let [s (if (first data/xs) #{1} {1 :one})] (get s 1))", "one"),
+        ("(count (reduce #(if (%1 %2) (disj %1 %2) (conj %1 %2)) #{} [1 2 1]))", 1),
+    ],
+)
+def test_a_set_that_is_only_asked_is_still_a_set(source, expected):
+    assert ptcc.run(source, {"xs": []}).unwrap() == expected
+
+
+@pytest.mark.parametrize("period", [2, 9, 100, 2500])
+@pytest.mark.parametrize("odd", [{"id": -1}, OrderedDict(id=-1, k="odd", n=1)])
+def test_each_row_is_taken_once_however_many_leave_the_fast_version(period, odd):
+    rows = [{"id": n, "k": n % 150, "n": 1} if n % period else odd for n in range(MANY)]
+    source = """[(map :id data/rows)
+                 (frequencies (map :k data/rows))
+                 (reduce #(update %1 (:k %2) (fnil + 0) (or (:n %2) 1)) {} data/rows)
+                 (loop [[r & more] data/rows n 0] (if r (recur more (+ n (:id r))) n))
+                 (count (take-while #(< (:id %) 5001) data/rows))
+                 (reduce (fn [n i] (+ n (:id (nth data/rows i)))) 0 (range (count data/rows)))]"""
+    ids, counts = [row["id"] for row in rows], Counter(row.get("k") for row in rows)
+    assert ptcc.run(source, {"rows": rows}).unwrap() == [ids, counts, counts, sum(ids), 5001, sum(ids)]
+
+
+def test_a_key_error_in_the_runtime_is_not_taken_for_a_missing_field():
+    def rows():
+        yield from [{"n": 1}] * 3
+        raise KeyError("n")
+
+    step = ptcc.run("(sum-by :n data/rows)", {"rows": Stream(rows)})
+    assert not step.ok
