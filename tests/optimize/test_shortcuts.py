@@ -121,3 +121,29 @@ def test_a_key_error_in_the_runtime_is_not_taken_for_a_missing_field():
 
     step = ptcc.run("(sum-by :n data/rows)", {"rows": Stream(rows)})
     assert not step.ok
+
+
+@pytest.mark.parametrize(
+    ("step", "seen"),
+    [
+        ("(let [a (:a m)] (-> m (update :a conj x) (update :seen conj (count a))))", [0, 1, 2]),
+        ("(let [a (:a m)] (-> m (update :seen conj (count a)) (update :a conj x)))", [0, 1, 2]),
+        ("(let [a (:a m)] (-> m (update :seen conj a) (update :a conj x)))", [[], [1], [1, 2]]),
+        ("(let [a (val (first m))] (-> m (update :a conj x) (update :seen conj (count a))))", [0, 1, 2]),
+        ("(let [a (second (first m))] (-> m (update :a conj x) (update :seen conj (count a))))", [0, 1, 2]),
+        ("(let [e (first m)] (-> m (update :a conj x) (update :seen conj (count (second e)))))", [0, 1, 2]),
+        ("(let [s (:seen m)] (update m :seen #(-> % (conj x) (conj (count s)))))", [1, 0, 2, 2, 3, 4]),
+        (
+            "(let [s (:seen m)] (reduce (fn [m _] (update m :seen conj (count s))) m [1 2]))",
+            [0, 0, 2, 2, 4, 4],
+        ),
+        (
+            "(let [a (:a m) f #(count a) m (update m :a conj x)] (update m :seen conj (apply f [])))",
+            [0, 1, 2],
+        ),
+    ],
+)
+@pytest.mark.parametrize("start", ["{:a [] :seen []}", "data/start"])
+def test_a_part_of_an_accumulator_stays_as_it_was_read(step, seen, start):
+    source = f"(reduce (fn [m x] {step}) {start} [1 2 3])"
+    assert ptcc.run(source, {"start": {"a": [], "seen": []}}).unwrap()["seen"] == seen

@@ -93,9 +93,11 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
         if node.builtin.name == "#expected":
             found = read_expected(lowering, target.expr, key.direct, default)
         return guarded(lowering, node, operands, guard, found)
-    if target.kind == SET and key.direct is key.value.expr:
+    if target.kind & ~kinds.OTHER == SET and key.direct is key.value.expr:
         member = py.choose(py.compare(key.direct, "in", target.expr), key.direct, absent)
-        found = guarded(lowering, node, operands, key.is_direct, member).expr
+        found = guarded(
+            lowering, node, operands, py.all_(lowering.is_kind(target, SET), key.is_direct), member
+        ).expr
         return Value(found, key.value.kind | (rest[0].kind if rest else NIL))
     if key.value.kind == kinds.KEYWORD:  # which reads as a constant name would
         guard = py.all_(lowering.is_kind(target, DICT), py.compare(py.const("-"), "not in", key.direct))

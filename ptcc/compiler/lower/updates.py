@@ -190,6 +190,8 @@ def lower_update(lowering: Lowering, node: ir.Update) -> Value:
             # Mostly it is the same collection, changed in place.
             is_other = py.compare(value.expr, "is not", old.expr)
             is_there = default.kind == kinds.NIL and kinds.within(value.kind, kinds.BUILT)
+            if is_there and value.expr is old.expr:
+                return target
             store = py.if_(is_other, [store]) if is_there else store
         lowering.emit(store)
         return target

@@ -4,8 +4,10 @@
 (into [] (comp (filter p) (map f)) xs) =>   (into [] (map f (filter p xs)))
 """
 
+from dataclasses import replace
 from typing import Final
 
+from ptc_runtime.budget.stack import recursive
 from ptcc.compiler import ir
 from ptcc.compiler.ir import Node, prim
 from ptcc.compiler.optimize.functions import known_function
@@ -37,24 +39,54 @@ def _apply(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
 
 
 def _merge_all(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:
-    at, (_, combine, maps) = node.at, node.args
+    """The maps are literals, so each gives its parts to a step that `updates` can write."""
+    at, (_, combine, maps), literals = node.at, node.args, list[ir.Prim]()
+    if type(combine) is not ir.Ref or (parts := _as_parts(maps, literals)) is None or len(literals) != 1:
+        return None
+    if inliner.order_shows or inliner.hazards_of(node, scope) or not inliner.is_pure(maps, scope):
+        return None
+    total, item = ir.Variable("merged"), ir.Variable("parts")
+    entries = [
+        ir.Const(at, part.value)
+        if type(part) is ir.Const
+        else prim(at, "nth", ir.Local(at, item), ir.Const(at, n))
+        for n, part in enumerate(literals[0].args)
+    ]
+    step = prim(at, "merge-with", combine, ir.Local(at, total), prim(at, "hash-map", *entries))
+    merged = prim(at, "reduce", ir.Fn(at, "fn", [total, item], None, step, ""), prim(at, "hash-map"), parts)
+    return inliner.visit(prim(at, "not-empty", merged), scope)
+
+
+def _as_parts(maps: Node, literals: list[ir.Prim]) -> Node | None:
+    """The same `map` or `for`, but with a vector for each map literal. The old tree is left as it was."""
     match maps:
-        case ir.Prim(args=[ir.Fn(params=[item], rest=None, body=body), source]) if (
-            maps.builtin.name in ("map", "mapv")
-            and type(combine) is ir.Ref
-            and is_entries(ir.unwrapped(body))
-        ):
-            if inliner.order_shows or inliner.hazards_of(node, scope) or not inliner.is_pure(maps, scope):
-                return None
-            total, bindings = ir.Variable("merged"), list[ir.Binding]()
-            while type(body) is ir.Let:
-                bindings, body = bindings + body.bindings, body.body
-            step = ir.let(bindings, prim(at, "merge-with", combine, ir.Local(at, total), body))
-            merged = prim(
-                at, "reduce", ir.Fn(at, "fn", [total, item], None, step, ""), prim(at, "hash-map"), source
-            )
-            return inliner.visit(prim(at, "not-empty", merged), scope)
+        case ir.Prim(args=[ir.Fn() as step, source]) if maps.builtin.name in ("map", "mapv", "#for"):
+            body = _in_tails(step.body, literals, is_spliced=maps.builtin.name == "#for")
+            return body and ir.Prim(maps.at, [replace(step, body=body), source], maps.builtin)
     return None
+
+
+@recursive
+def _in_tails(node: Node, literals: list[ir.Prim], *, is_spliced: bool) -> Node | None:
+    if type(node) is ir.Let:
+        body = _in_tails(node.body, literals, is_spliced=is_spliced)
+        return body and replace(node, body=body)
+    if type(node) is ir.If:
+        then, otherwise = (
+            _in_tails(arm, literals, is_spliced=is_spliced) for arm in (node.then, node.otherwise)
+        )
+        return then and otherwise and replace(node, then=then, otherwise=otherwise)
+    if not is_spliced:
+        if not is_entries(node):
+            return None
+        literals.append(node)
+        return prim(node.at, "vector", *node.args)
+    if type(node) is not ir.Prim or node.builtin.name != "vector":
+        return _as_parts(node, literals)
+    if not node.args:
+        return node
+    item = _in_tails(node.args[0], literals, is_spliced=False)
+    return item and prim(node.at, "vector", item)
 
 
 def _reduce_kv(inliner: Rewriter, node: ir.Prim, scope: Env) -> Node | None:

@@ -125,6 +125,10 @@ class _Inliner:
                 node = prim(node.at, typed, key)
             var, _ = self._inputs.setdefault(key.value, (Variable(key.value), node))
             return Local(node.at, var)
+        if name in loops.RULES and self._calls_a_new_table(node, scope):
+            table, *others = node.args
+            call = ir.Prim(node.at, [Local(table.at, var := Variable("table")), *others], node.builtin)
+            return self._let(ir.Let(node.at, [(var, table)], call), scope)
         for rules in (idioms.RULES, updates.RULES, loops.RULES):
             if name in rules and (rules is not loops.RULES or self._loop_depth < _DEEPEST_LOOP):
                 outer, self._hazards = self._hazards, self.hazards_of(node, scope)
@@ -143,6 +147,11 @@ class _Inliner:
             for index, arg in enumerate(node.args)
         ]
         return self._simplified(ir.Prim(node.at, args, node.builtin))
+
+    def _calls_a_new_table(self, node: ir.Prim, scope: Env) -> bool:
+        """As `(filter (set ids) xs)` does. A rule can apply it once it has a name."""
+        is_table = 0 in called_operands(node) and ir.prim_name(node.args[0]) in _TABLES
+        return is_table and known_function(self, node.args[0], scope) is None
 
     def applied(self, node: ir.Prim) -> Node:
         if node.builtin.name not in loops.RULES or self._inlining >= _DEEPEST_INLINING:

@@ -9,7 +9,8 @@ is left as it was; `ptc_runtime.values.versions` then keeps it from being quadra
 
 A collection inside the accumulator, changed through an `Update`, is followed in the same way. It
 becomes a *draft*, which is changed in place. That is safe unless some other expression in the loop
-takes a value out at its path, or at a path above it. If the loop may not have made it, it is copied first.
+takes a value out at its path, or at a path above it. To look into that value, before anything on the way
+to it has changed, is not to take it out. If the loop may not have made a draft, it is copied first.
 """
 
 from collections.abc import Callable, Sequence
@@ -208,6 +209,19 @@ def _step(key: Node) -> object:
     return str(key.value).replace("-", "_") if type(key) is Const and isinstance(key.value, str) else None
 
 
+def _key_of(change: Node) -> Path:
+    return (_step([*change.children()][1]) if _sets_a_key(change) else None,)
+
+
+def _changes_once(update: ir.Update) -> bool:
+    """Whether all that it reads is read before any draft changes."""
+    while is_change(value := update.value) and type(target := ir.operand(value)) is Local:
+        if type(value) is not ir.Update:
+            return target.var is update.old
+        update = value
+    return not any(map(is_change, ir.walk(value)))
+
+
 class _Flow:
     """Follows one collection. Each method raises `_Shared` if it loses track."""
 
@@ -217,6 +231,8 @@ class _Flow:
         self.edits = _Edits(variables={var})
         self.changes_itself = False
         self._updating = 0
+        self._parts: dict[Variable, tuple[Path, int]] = {}
+        """Variables for what is inside the collection, each with how many changes came before it."""
 
     def _is_owned(self, node: Node) -> bool:
         return type(node) is Local and node.var in self.edits.variables
@@ -227,10 +243,49 @@ class _Flow:
 
     def leave(self, node: Node) -> bool:
         """For code after which the collection is never changed again. Returns whether it is used there."""
+        self._take_parts_out(node)
         uses = [inner for inner in ir.walk(node) if self._is_owned(inner)]
         for use in uses:
             self._read(use)
         return bool(uses)
+
+    def _take_parts_out(self, node: Node) -> None:
+        """For code that runs at a time that the walk does not follow."""
+        for inner in ir.walk(node) if self._parts else ():
+            if type(inner) is Local and inner.var in self._parts:
+                self.edits.leaks.append(self._parts[inner.var][0])
+
+    def _is_part(self, node: Node) -> bool:
+        """Whether it reads something from inside the collection."""
+        if is_inside := ir.prim_name(node) in _TAKE_AN_ITEM:
+            node = ir.operand(node)
+        while ir.prim_name(node) == "get":  # what `first` gives may be an entry, which is at no path
+            node = ir.operand(node)
+        return type(node) is Local and (node.var in self._parts or (is_inside and self._is_owned(node)))
+
+    def _look_up(self, node: Node) -> tuple[Path, int]:
+        """For a part, or the collection itself: its path, and how many changes came before it was read."""
+        if type(node) is Local:
+            if node.var in self._parts:
+                return self._parts[node.var]
+            self._read(node)
+            return self.path, len(self.edits.changes)
+        assert type(node) is ir.Prim
+        path, _ = whole = self._look_up(node.args[0])
+        self._look_into(whole, node.args[1:])
+        return (*path, _step(node.args[1]) if node.builtin.name == "get" else None), len(self.edits.changes)
+
+    def _look_into(self, whole: tuple[Path, int], operands: list[Node]) -> None:
+        (path, seen), live = whole, self.live
+        for operand in operands:
+            self.observe(operand)
+        if self.live is not live:
+            raise _Shared
+        step = path[len(self.path) :][:1]
+        if step and (
+            self._updating or any(_reaches(_key_of(later), step) for later in self.edits.changes[seen:])
+        ):
+            self.edits.leaks.append(path)
 
     @recursive
     def observe(self, node: Node, *, consumed: bool = False) -> None:
@@ -241,8 +296,13 @@ class _Flow:
             self._read(node)
             if self._updating:  # `=` would see a draft that is half changed
                 self.edits.leaks.append(self.path)
+        elif self._is_part(node):
+            part = self._look_up(node)
+            self._look_into(part, [])
+            if not consumed:
+                self.edits.leaks.append(part[0])
         elif type(node) is ir.Prim:
-            self._observe_call(node, consumed)
+            self._observe_call(node)
         elif type(node) is ir.Let:
             self.bind(node.bindings)
             self.observe(node.body)
@@ -257,25 +317,25 @@ class _Flow:
         else:
             # These run their parts any number of times, so each must leave things as it found them.
             live = self.live
+            if type(node) is ir.Each or type(node) is ir.Loop:
+                self._take_parts_out(node)
             for child in node.children():
                 self.observe(child)
                 if self.live is not live:
                     raise _Shared
         return
 
-    def _observe_call(self, node: ir.Prim, consumed: bool) -> None:
-        name, live = node.builtin.name, self.live
-        reads = node.args and (name in _MEASURES or name in _TAKE_AN_ITEM) and self._is_owned(node.args[0])
-        for operand in node.args[1:] if reads else node.args:
+    def _observe_call(self, node: ir.Prim) -> None:
+        name, live, changes = node.builtin.name, self.live, len(self.edits.changes)
+        measures = bool(node.args) and name in _MEASURES and self._is_owned(node.args[0])
+        for operand in node.args[1:] if measures else node.args:
             self.observe(operand, consumed=name in _MEASURES or name in _NUMERIC)
-        if self.live is not live:
+        if self.live is not live or len(self.edits.changes) > changes:
             raise _Shared
-        if reads:
+        if measures:
             self._read(node.args[0])
             if name == "contains?" and self._updating:  # in a vector it compares the items
                 self.edits.leaks.append(self.path)
-            if name in _TAKE_AN_ITEM and (self._updating or not consumed):
-                self.edits.leaks.append((*self.path, _step(node.args[1]) if name == "get" else None))
 
     def _branch(self, node: ir.If, follow: Callable[[Node], None]) -> None:
         self.observe(node.test, consumed=True)
@@ -292,6 +352,8 @@ class _Flow:
                 self.produce(value)
                 self.edits.variables.add(var)
                 self.live = var
+            elif var and not var.mutable and ir.prim_name(value) in (None, "get") and self._is_part(value):
+                self._parts[var] = self._look_up(value)
             else:
                 self.observe(value)
 
@@ -349,10 +411,11 @@ class _Flow:
             self.produce(target)
             self.changes_itself |= type(target) is not ir.Prim
         live = self.live
-        self._updating += type(node) is ir.Update
+        is_gradual = type(node) is ir.Update and not _changes_once(node)
+        self._updating += is_gradual
         for operand in operands:
             self.observe(operand)
-        self._updating -= type(node) is ir.Update
+        self._updating -= is_gradual
         if self.live is not live:
             raise _Shared
         if direct:
@@ -375,6 +438,7 @@ class _Flow:
 
     def _move_into(self, loop: ir.Loop, index: int) -> None:
         """An inner loop takes the collection over, and gives it back."""
+        self._take_parts_out(loop)
         for _, start in (*filter(None, [loop.driver]), *loop.bindings[:index], *loop.bindings[index + 1 :]):
             self.observe(start)
         var, start = loop.bindings[index]
