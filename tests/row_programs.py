@@ -59,7 +59,7 @@ TEMPLATES = {
     "T": [
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
         "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", "(some? (and T M))", "(nil? (or M T))", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
-        "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(neg? (compare K K))", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
+        "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(neg? (compare K K))", "(>= (compare S K) 0)", "(letfn [(a [{o:O}] T) (b [x] (not x))] (b (a O)))", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
         "(get Z K)", "(contains? Z K)", "(= 1 (get Z K 1))", "(empty? Z)", "(when-let [{o:O} (:in O)] T)", "(if T false T)", "(if T T :yes)", "(str/blank? S)", "(<= M M M)", "(> M 1 M)",
     ],
     "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)",

@@ -57,6 +57,7 @@ LOOPS = [
     "(def by-id (reduce #(assoc %1 (:id %2) %2) {} data/rows)) (sum-by #(:n (by-id %)) data/xs)",
     "(reduce (fn [v x] (update v (mod x 2) inc)) (vec (repeat 2 0)) data/xs)",
     "(frequencies (partition 2 1 data/xs))",
+    "(letfn [(big? [r] (> (:n r) 2))] (count (filter big? data/rows)))",
     "(count (remove (set data/xs) (map :n data/rows)))",
     "(apply merge-with + (for [r data/rows :when (odd? (:id r))] {(:n r) (:id r)}))",
     """(reduce (fn [{:keys [by] :as m} x]

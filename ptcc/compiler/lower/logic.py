@@ -10,6 +10,7 @@ from ptcc.compiler.lower.lowering import Lowering
 from ptcc.compiler.lower.numbers import is_small_integer, literal
 from ptcc.compiler.lower.prims import call, guarded, inline
 
+_SIGNS: Final = {"zero?": "==", "pos?": ">", "neg?": "<"}
 _TYPE_TESTS: Final = {
     "string?": STR, "number?": NUM, "int?": kinds.INT, "keyword?": KEYWORD, "map?": kinds.DICT,
     "vector?": kinds.LIST,
@@ -80,6 +81,12 @@ def equals(lowering: Lowering, node: ir.Prim) -> Value | None:
 def ordered(lowering: Lowering, node: ir.Prim) -> Value | None:
     if len(node.args) != 2:
         return None
+    match node.args:
+        case [ir.Prim() as order, ir.Const(value=zero)] if (
+            order.builtin.name == "compare" and type(zero) is int and not zero
+        ):
+            lowering.py.at = order.at
+            return three_way(lowering, order, node.builtin.name)
     py, operands = lowering.py, lowering.atoms(node.args)
     if any(operand.kind & kinds.OTHER or operand.kind == NIL for operand in operands):
         return _ordered(lowering, node, operands)
@@ -145,18 +152,32 @@ def _like(lowering: Lowering, integer: Value, number: Value) -> Value:
 
 
 @inline("compare")
-def three_way(lowering: Lowering, node: ir.Prim) -> Value:
+def three_way(lowering: Lowering, node: ir.Prim, sign: str | None = None) -> Value:
+    """With `sign`, whether the result stands in that order to zero."""
     py, operands = lowering.py, lowering.atoms(node.args)
     a, b = (operand.expr for operand in operands)
+    guard, slow = (
+        _both(lowering, operands, _evident_kind(operands, (kinds.INT,)) or STR),
+        call(lowering, node, operands),
+    )
+    if sign is not None:
+        return Value(py.choose(guard, py.compare(a, sign, b), py.compare(slow.expr, sign, py.const(0))), BOOL)
     order = py.choose(
         py.compare(a, "<", b), py.const(-1), py.choose(py.compare(a, ">", b), py.const(1), py.const(0))
     )
+    return Value(py.choose(guard, order, slow.expr), slow.kind)
+
+
+@inline("zero? pos? neg?")
+def sign_test(lowering: Lowering, node: ir.Prim) -> Value:
+    py, sign, operand = lowering.py, _SIGNS[node.builtin.name], node.args[0]
+    if type(operand) is ir.Prim and operand.builtin.name == "compare":
+        py.at = operand.at
+        return three_way(lowering, operand, sign)
+    value = lowering.value(operand)
+    value, py.at = value if kinds.within(value.kind, NUM) else lowering.atom(value), node.at
     return guarded(
-        lowering,
-        node,
-        operands,
-        _both(lowering, operands, _evident_kind(operands, (kinds.INT,)) or STR),
-        order,
+        lowering, node, [value], lowering.is_kind(value, NUM), py.compare(value.expr, sign, py.const(0))
     )
 
 

@@ -46,6 +46,13 @@ class LastGuard(NamedTuple):
     """For any other but nil: is true, or leaves."""
 
 
+def _is_not(test: ast.expr, atom: ast.expr, constant: bool | None) -> bool:
+    match test:
+        case ast.Compare(left, [ast.IsNot()], [ast.Constant(value)]):
+            return left is atom and value is constant
+    return False
+
+
 class Lowering(Emitter, ABC):
     def __init__(self, inline: bool) -> None:
         super().__init__()
@@ -130,11 +137,20 @@ class Lowering(Emitter, ABC):
         if guard is None or not self.block or self.block[-1] is not guard.statement:
             return test
         first, *rest = test.values if type(test) is ast.BoolOp and type(test.op) is ast.And else [test]
-        match first:
-            case ast.Compare(left, [ast.IsNot()], [ast.Constant(None)]) if left is guard.value:
-                self.block.pop()
-                return py.all_(py.any_(guard.passes, py.all_(first, guard.otherwise)), *rest)
-        return test
+        if not _is_not(first, guard.value, None):
+            return test
+        self.block.pop()
+        is_given = py.any_(guard.passes, py.all_(first, guard.otherwise))
+        if len(rest) == 1 and _is_not(rest[0], guard.value, False):
+            return self._booleans_first(guard.value, rest[0], is_given)
+        return py.all_(is_given, *rest)
+
+    def _booleans_first(self, flag: ast.expr, is_not_false: ast.expr, is_given: ast.expr) -> ast.expr:
+        """True and false need no test of their type, which is then not known."""
+        assert type(flag) is ast.Name
+        self.frame.known[-1].types.pop(flag.id, None)
+        py = self.py
+        return py.any_(py.compare(flag, "is", py.const(True)), py.all_(is_not_false, is_given))
 
     def unless_nil(self, atom: Value, given: ast.expr, otherwise: ast.expr) -> ast.expr:
         """For an atom that may be nil, but not the caller's stand-in for it."""

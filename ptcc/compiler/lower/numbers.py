@@ -12,7 +12,6 @@ from ptcc.compiler.lower.prims import guarded, inline
 WORD: Final = 2**30 - 1
 """Multiplying or dividing by an integer below this takes time in line with the other operand."""
 _MOST_TERMS: Final = 8
-_SIGN_TESTS: Final = {"zero?": "==", "pos?": ">", "neg?": "<"}
 
 
 def _numbers(lowering: Lowering, node: ir.Prim, *, reads_once: bool = False) -> list[Value]:
@@ -178,17 +177,11 @@ def truncate(lowering: Lowering, node: ir.Prim) -> Value:
     return guarded(lowering, node, operands, guard, py.call("int", whole))
 
 
-@inline("zero? pos? neg? even? odd?")
-def number_test(lowering: Lowering, node: ir.Prim) -> Value:
-    py, name, value = lowering.py, node.builtin.name, lowering.value(node.args[0])
-    operands = [value := value if kinds.within(value.kind, INT) else lowering.atom(value)]
-    if name in _SIGN_TESTS:
-        return guarded(
-            lowering,
-            node,
-            operands,
-            lowering.is_kind(value, NUM),
-            py.compare(value.expr, _SIGN_TESTS[name], py.const(0)),
-        )
-    parity = py.compare(py.binary(value.expr, "%", py.const(2)), "==", py.const(int(name == "odd?")))
-    return guarded(lowering, node, operands, lowering.is_kind(value, INT), parity)
+@inline("even? odd?")
+def parity(lowering: Lowering, node: ir.Prim) -> Value:
+    py, value = lowering.py, lowering.value(node.args[0])
+    value = value if kinds.within(value.kind, INT) else lowering.atom(value)
+    test = py.compare(
+        py.binary(value.expr, "%", py.const(2)), "==", py.const(int(node.builtin.name == "odd?"))
+    )
+    return guarded(lowering, node, [value], lowering.is_kind(value, INT), test)

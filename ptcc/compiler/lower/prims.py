@@ -7,7 +7,7 @@ modules, by topic. One that returns None declines, and the builtin is called.
 
 import ast
 from collections.abc import Callable
-from typing import Final
+from typing import Final, TypeVar
 
 from ptc_runtime.errors import Fault
 from ptc_runtime.registry import Builtin, Constant
@@ -16,6 +16,7 @@ from ptcc.compiler.lower.emitter import Value
 from ptcc.compiler.lower.lowering import Lowering
 
 InlineForm = Callable[[Lowering, ir.Prim], Value | None]
+F = TypeVar("F", bound=InlineForm)
 INLINE_FORMS: Final[dict[str, InlineForm]] = {}
 
 _MOST_OPERANDS: Final = 64
@@ -26,8 +27,8 @@ _RESULT_BYTES: Final = 160
 """A builtin does not meter a short string or a vector of a few items."""
 
 
-def inline(names: str) -> Callable[[InlineForm], InlineForm]:
-    def declare(form: InlineForm) -> InlineForm:
+def inline(names: str) -> Callable[[F], F]:
+    def declare(form: F) -> F:
         INLINE_FORMS.update(dict.fromkeys(names.split(), form))
         return form
 

@@ -259,8 +259,12 @@ class _Inliner:
         return [(renamed, value)]
 
     def _bind_group(self, node: ir.LetFn, scope: Env) -> list[Delayed]:
+        names = {*node.binds()}
+        recursive = any(
+            type(use) is Local and use.var in names for _, fn in node.bindings for use in ir.walk(fn)
+        )
         group = [
-            Delayed(fn, scope, Variable(var.name, escapes=False), 0, recursive=True)
+            Delayed(fn, scope, Variable(var.name, escapes=False), self.survey.uses[var], recursive)
             for var, fn in node.bindings
         ]
         for named in group:

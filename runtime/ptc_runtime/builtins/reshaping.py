@@ -12,13 +12,15 @@ from ptc_runtime.values import PLAIN_SCALARS, Keyword, Set, Stream, access, trut
 from ptc_runtime.values.calling import callee
 from ptc_runtime.values.coerce import each, items
 from ptc_runtime.values.foreign.records import is_named_tuple
-from ptc_runtime.values.keys import to_keys
+from ptc_runtime.values.keys import OWN_KEYS, to_keys
 from ptc_runtime.values.order import equal
 from ptc_runtime.values.ordered import Sorted
 from ptc_runtime.values.queues import Queue
 from ptc_runtime.values.stages import LAZY_FROM_HERE, joined
 from ptc_runtime.values.versions import VectorVersion
 
+_FEW: Final = 4
+"""A set of so many items is no larger than an empty one."""
 _USUAL_LEAVES: Final = PLAIN_SCALARS | {Keyword, dict}
 
 
@@ -37,6 +39,8 @@ def to_array(coll: Any) -> Any:
 @builtin("set", "coll:seq(a) -> set(a)")
 def set_(coll: Any) -> Any:
     """The items as a set."""
+    if type(coll) is list and len(coll) <= _FEW and OWN_KEYS.issuperset(map(type, coll)):
+        return Set(coll)
     if shape(coll) is Set:
         return coll
     members = Set()
