@@ -1,7 +1,7 @@
 """The second check on the compiler's output, made on the bytecode that will really run.
 
 It proves that the code imports nothing, names only what it defines or is granted, and cannot repeat
-without passing the meter: every cycle in a function goes through a `for` over `each` or `spin`,
+without passing the meter: every cycle in a function goes through a `for` over one of `_METERS`,
 and every function that can be part of a cycle of calls opens with a beat. In place of `each(items, ...)`
 a `for` may take `items` itself, straight after a test of its length; or the chunk that a `for` over
 `each_chunk` or `spin_chunks` has just taken.
@@ -30,6 +30,7 @@ _STORE_AND_READ: Final = opcodes("STORE_FAST_LOAD_FAST")
 _STACK_CHECK: Final = ["next", "BEAT", "CALL", "JUMP_IF_FALSE", "strained", "CALL"]
 _LOOP_HEAD: Final = bytes(opmap[name] for name in ("CALL", "GET_ITER", "FOR_ITER"))
 _LOAD_GLOBAL: Final = opmap["LOAD_GLOBAL"]
+_STORE_FAST: Final = opmap["STORE_FAST"]
 _STORE_NAME: Final = opmap["STORE_NAME"]
 _GLOBAL_READS: Final = opcodes("LOAD_GLOBAL", "LOAD_NAME")
 _ATTRIBUTE_READS: Final = opcodes("LOAD_ATTR", "LOAD_METHOD")
@@ -37,8 +38,6 @@ _UNNAMED_ACCESS: Final = opcodes("BEFORE_WITH", "LOAD_BUILD_CLASS", "LOAD_SPECIA
 """These reach builtins or attributes that the code does not list among its names."""
 _CALLS: Final = opcodes("CALL.*")
 _JUMPS_IF_FALSE: Final = opcodes(".*JUMP.*IF_FALSE.*")
-_STORES: Final = opcodes("STORE_FAST") + _STORE_AND_READ
-_TESTS: Final = _LOCAL_READS + _JUMPS_IF_FALSE
 _NO_FALL_THROUGH: Final = opcodes("JUMP_FORWARD", "JUMP_BACKWARD.*", "RETURN_.*", "RERAISE", "RAISE_.*")
 _LOADS: Final = opcodes("LOAD_FAST.*", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "LOAD_GLOBAL")
 _SHORT_LIST: Final = (
@@ -128,15 +127,15 @@ class _Code(Instructions):
         return meter if landings.isdisjoint(range(start + 1, index - 1)) else None
 
     def _loop_over_chunk(self, outer: int, landings: set[int]) -> int | None:
-        """The head of `for _ in chunk`, if nothing but a test comes between it and `for chunk in ...`."""
+        """The head of `for _ in chunk`, if that is the first thing in the loop `for chunk in ...`."""
         ops, args, store = self.ops, self.args, outer + 1
-        read = ops.find(_INNER_HEAD, store, store + 6) - 1
-        if read < store or not landings.isdisjoint(range(store, read + 2)):
-            return None
-        stored = args[store] >> 4 if ops[store] in _STORE_AND_READ else args[store]
-        is_same = stored == (args[read] & 15 if ops[read] in _STORE_AND_READ else args[read])
-        is_kept = ops[store] in _STORES and not ops[store + 1 : read + 1].translate(None, _TESTS)
-        return read + 2 if is_same and is_kept and ops[read] in _LOCAL_READS + _STORE_AND_READ else None
+        if ops[store] in _STORE_AND_READ:
+            read, is_same = store, args[store] >> 4 == args[store] & 15
+        else:
+            read = store + 1
+            is_same = ops[store] == _STORE_FAST and ops[read] in _LOCAL_READS and args[store] == args[read]
+        is_direct = ops[read + 1 : read + 3] == _INNER_HEAD and landings.isdisjoint(range(store, read + 2))
+        return read + 2 if is_same and is_direct else None
 
     def _is_short_list(self, jump: int, target: int, landings: set[int], jumps: dict[int, int]) -> bool:
         """Whether `jump`, the only one to `target`, ends `items if ... len(items) <= constant`."""

@@ -4,7 +4,8 @@ Built modules import these, so a name that has been released keeps its meaning f
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, Final, NoReturn
 
 from ptc_runtime.budget.meter import END, SMALL, paced, spend, spin, spin_chunks
@@ -34,8 +35,8 @@ from ptc_runtime.values.printing import text
 __all__ = [
     "BEAT", "END", "NATIVE", "OWN_KEYS", "PLAIN_SCALARS", "Function", "Keyword", "Reduced", "Set", "Symbol",
     "Var", "as_number", "builtin", "builtin_value", "callee", "definitions", "each", "each_chunk", "export",
-    "field", "is_nil", "key_in", "leave", "met_nil", "on_new_stack", "paced", "piece", "rest_of", "spend",
-    "spin", "spin_chunks", "strained", "to_key", "too_many", "truthy",
+    "field", "is_nil", "key_in", "leave", "met_nil", "on_new_stack", "paced", "piece", "rest_of",
+    "set_aside", "spend", "spin", "spin_chunks", "strained", "to_key", "too_many", "truthy",
 ]  # fmt: skip
 
 BEAT: Final = CHECK_DUE
@@ -50,6 +51,9 @@ field: Final = dict.get
 
 
 _TURNS_PER_MISS: Final = 32
+_MOST_MISSES: Final = 40
+_CHUNK_MISS: Final = 4
+"""To leave a chunk takes as long as so many misses in an inner loop."""
 _LONGEST_RANGE: Final = 2**30
 
 
@@ -94,17 +98,23 @@ def too_many(misses: int, *walked: Any) -> bool:
 
     `walked` has the sequences of the loop and of those around it.
     """
-    if (
-        (raised := sys.exc_info()[2])
-        and raised.tb_next
-        and raised.tb_next.tb_frame.f_code is not leave.__code__
-    ):
-        raise  # a builtin's or a stream's own, which is no miss
     longest = 0
     for items in walked:
         is_sized = type(items) is list or (type(items) is range and not items[_LONGEST_RANGE:])
         longest = max(longest, len(items) if is_sized else _TURNS_PER_MISS * 64)
     return misses * _TURNS_PER_MISS > longest
+
+
+def set_aside(item: Any, chunk: Iterable[Any], misses: int, *walked: Any) -> Iterable[Any]:
+    """What the general version takes when `item` has left the fast one: a list of that, or all the chunk.
+
+    `misses` counts from the last chunk that the fast version finished.
+    """
+    callee_frame = (raised := sys.exc_info()[2]) and raised.tb_next and raised.tb_next.tb_frame
+    if callee_frame and callee_frame.f_code is not leave.__code__:
+        raise  # a stream's own KeyError, after which `item` is one that is already done
+    gives_up = misses > _MOST_MISSES or too_many(misses * _CHUNK_MISS, *walked)
+    return chain([item], chunk) if gives_up else [item]
 
 
 GRANTS.update({name: globals()[name] for name in __all__})

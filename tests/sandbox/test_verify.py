@@ -34,7 +34,7 @@ SOUND = [
     function("for y in each(x, 0):\n if type(z := y.get(1)) is int and (x := z): len(x)"),
     function("for y in spin(0):\n for z in y if type(y) is list and len(y) <= 8 else each(y, 0): len(z)"),
     function("for c in each_chunk(x, 0):\n for y in c: len(y)"),
-    function("for c in spin_chunks(0):\n if x:\n  for y in c: len(y)\n for y in paced(c): len(y)"),
+    function("for c in spin_chunks(0):\n try:\n  for y in c: x[y]\n except KeyError: c = x"),
     function(BEAT + "return f(x)", "f(x)"),
     function("return x + 1", "calls_nothing(x)"),
     function(function(BEAT + "return x()", "f()") + "\nreturn f", "make_f(x)"),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from ptc_runtime.abi import GRANTS
 from ptc_runtime.registry import Builtin
@@ -65,12 +65,6 @@ class Known:
     """The results of lookups."""
 
 
-class FastVersion(NamedTuple):
-    is_on: ast.expr
-    body: Block
-    on_leaving: Block
-
-
 @dataclass(slots=True)
 class OpenLoop:
     walked: list[ast.expr]
@@ -83,7 +77,8 @@ class OpenLoop:
     is_over_a_list: bool = False
     made: set[ast.expr] = field(default_factory=set)
     """The collections that are built in it."""
-    fast: FastVersion | None = None
+    fast: Block | None = None
+    """For a loop that takes chunks: the fast version of its body, if it has one."""
     after_chunk: Block | None = None
     """For a loop that takes its items in chunks: what is done after each."""
     batches: dict[ast.expr, ast.expr] = field(default_factory=dict)

@@ -6,20 +6,19 @@ short that the loop around it can answer for it. Only the program's outermost lo
 Leaving the fast version is a `KeyError`, which is also what a missing field raises:
 
     for chunk in each_chunk(rows, 0):
-        if fast:                            # until too many rows have left
-            try:
-                for row in chunk:
-                    if dict is not type(row):
-                        leave()
-                    n = row["n"]
-                    if n_type is not type(n) and n is not None:
-                        n_type = number_types[type(n)]
-                    ...
-                continue
-            except KeyError:
-                chunk = [row]               # the meter gives the rest again
+        try:
+            for row in chunk:
+                if dict is not type(row):
+                    leave()
+                n = row["n"]
+                if n_type is not type(n) and n is not None:
+                    n_type = number_types[type(n)]
+                ...
+            continue
+        except KeyError:
+            chunk = set_aside(row, chunk, ...)  # the meter gives again what is not set aside
         for row in paced(chunk):
-            ...                             # the general version
+            ...                                 # the general version
 
 An inner loop has no chunks, and both versions in its body.
 """
@@ -29,16 +28,16 @@ from typing import Final
 
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.lower import prims
-from ptcc.compiler.lower.emitter import FastVersion, OpenLoop, Value, type_names
+from ptcc.compiler.lower.emitter import OpenLoop, Value, type_names
 from ptcc.compiler.lower.lowering import DISCARD, Destination, LastGuard, Lowering
 from ptcc.compiler.lower.numbers import WORD
-from ptcc.compiler.lower.py import Block, ends_in_jump
+from ptcc.compiler.lower.py import Block, Py, ends_in_jump
 
-SHORT_LIST: Final = 32
-_USUAL_LIST: Final = 12
-"""For the estimate of what a short list's turns allocate."""
+SHORT_LIST: Final = 16
+_WORTH_MISSING: Final = 128
+"""Only a sequence that can afford so many misses gains from taking keys to be there."""
 _SOONER: Final = 16
-"""How much sooner than its fast version a loop gives up taking keys to be there."""
+"""How much sooner than its fast version an inner loop gives up taking keys to be there."""
 _IN_CHUNKS: Final = {"each": "each_chunk", "spin": "spin_chunks"}
 
 
@@ -94,7 +93,7 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
             lowering.is_kind(source, kinds.LIST),
         )
         is_short = py.compare(py.call("len", source.expr), "<=", py.const(SHORT_LIST))
-        lowering.weight += weight * _USUAL_LIST
+        lowering.weight += weight * SHORT_LIST
         if source.kind == kinds.LIST | kinds.NIL:
             is_list = py.const(True)  # once it is known to have items
         statement = py.for_(items, py.choose(py.all_(is_list, is_short), source.expr, metered), body)
@@ -123,13 +122,19 @@ def _emit_metered(
             py.placed(ast.Break()),
         ]
 
-    if (fast := loop.fast) is None:
+    if loop.fast is None:
         block = over(py.name(chunk), body)
     else:
-        again = py.assign(chunk, py.placed(ast.List([py.tuple([*map(py.name, items)])], ast.Load())))
-        attempt = over(py.name(chunk), fast.body, py.placed(ast.Continue()))
-        block = [py.if_(fast.is_on, [py.try_(attempt, "KeyError", [*fast.on_leaving, again])])]
-        block += over(py.call("paced", py.name(chunk)), body)
+        misses = lowering.at_start("misses", py.const(0))
+        attempt = over(py.name(chunk), loop.fast, py.assign(misses, py.const(0)), py.placed(ast.Continue()))
+        left = [py.tuple([*map(py.name, items)]), py.name(chunk), py.name(misses), *loop.walked]
+        on_leaving = [_increment(py, misses), py.assign(chunk, py.call("set_aside", *left))]
+        if loop.complete:
+            is_short = py.call("too_many", py.const(_WORTH_MISSING), *loop.walked)
+            lowering.emit(py.assign(loop.complete, py.not_(is_short)))
+            has_given_up = py.compare(py.type_of(py.name(chunk)), "is not", py.name("list"))
+            on_leaving.append(py.if_(has_given_up, [py.assign(loop.complete, py.const(False))]))
+        block = [py.try_(attempt, "KeyError", on_leaving), *over(py.call("paced", py.name(chunk)), body)]
     return lowering.emit(py.for_(chunk, py.call(_IN_CHUNKS[meter], *operands), block))
 
 
@@ -167,12 +172,23 @@ def _body(lowering: Lowering, loop: OpenLoop, node: ir.Node, to: Destination) ->
 
 
 def lower_versions(lowering: Lowering, node: ir.Versions, destination: Destination) -> int:
-    py, loop, fast, before = lowering.py, lowering.frame.loops[-1], node.fast, lowering.weight
+    loop, before = lowering.frame.loops[-1], lowering.weight
+    if loop.after_chunk is None:
+        kind = _attempt_in_the_turn(lowering, node, destination)
+    else:
+        with lowering.nested() as loop.fast:
+            kind = lowering.into(node.fast, destination)
+    weight, lowering.weight, lowering.unchecked = lowering.weight, before, 0
+    kind |= lowering.into(node.general, destination)
+    lowering.weight = max(weight, lowering.weight)
+    return kind
+
+
+def _attempt_in_the_turn(lowering: Lowering, node: ir.Versions, destination: Destination) -> int:
+    py, fast, loops = lowering.py, node.fast, lowering.frame.loops
     with lowering.nested() as attempt:
         match fast:
-            case ir.Let(bindings=[(None, ir.Guard(value=ir.Local() as item, kind=kinds.DICT))]) if (
-                loop.after_chunk is None
-            ):
+            case ir.Let(bindings=[(None, ir.Guard(value=ir.Local() as item, kind=kinds.DICT))]):
                 # The test of the row is the switch too.
                 row, fast = lowering.value(item), fast.body
                 switch = lowering.at_start("row_type", py.name("dict"))
@@ -181,30 +197,23 @@ def lower_versions(lowering: Lowering, node: ir.Versions, destination: Destinati
             case _:
                 is_on = py.name(switch := lowering.at_start("fast", py.const(True)))
         kind = lowering.into(fast, destination)
-    py.at = node.at
-    on_leaving = _count_a_miss(lowering, switch)
-    if loop.after_chunk is not None:
-        loop.fast = FastVersion(is_on, attempt, on_leaving)
-    else:
-        attempt += [] if ends_in_jump(attempt) else [py.placed(ast.Continue())]
-        lowering.emit(py.if_(is_on, [py.try_(attempt, "KeyError", on_leaving)]))
-    weight, lowering.weight, lowering.unchecked = lowering.weight, before, 0
-    kind |= lowering.into(node.general, destination)
-    lowering.weight = max(weight, lowering.weight)
-    return kind
-
-
-def _count_a_miss(lowering: Lowering, switch: str) -> Block:
-    py, misses, loops = lowering.py, lowering.at_start("misses", lowering.py.const(0)), lowering.frame.loops
+        if not ends_in_jump(attempt):
+            attempt.append(py.placed(ast.Continue()))
+    py.at, misses = node.at, lowering.at_start("misses", py.const(0))
     walked = [items for loop in loops for items in loop.walked]
-    block = [
-        py.assign(misses, py.binary(py.name(misses), "+", py.const(1))),
+    on_leaving = [
+        _increment(py, misses),
         py.if_(py.call("too_many", py.name(misses), *walked), [py.assign(switch, py.const(None))]),
     ]
     if complete := loops[-1].complete:
         weighted = py.binary(py.name(misses), "*", py.const(_SOONER))
-        block.append(py.assign(complete, py.not_(py.call("too_many", weighted, *walked))))
-    return block
+        on_leaving.append(py.assign(complete, py.not_(py.call("too_many", weighted, *walked))))
+    lowering.emit(py.if_(is_on, [py.try_(attempt, "KeyError", on_leaving)]))
+    return kind
+
+
+def _increment(py: Py, counter: str) -> ast.stmt:
+    return py.assign(counter, py.binary(py.name(counter), "+", py.const(1)))
 
 
 def lower_guard(lowering: Lowering, node: ir.Guard) -> Value:
@@ -256,10 +265,7 @@ def lower_memo(lowering: Lowering, node: ir.Memo) -> Value:
     remember = lowering.builtin(ir.record_of("#remember!"))
     goes_on = py.call(remember, table, key.expr, py.name(result), py.name(hits))
     miss.append(py.if_(py.name(is_on), [py.assign(is_on, goes_on)]))
-    hit = [
-        py.assign(result, py.item(table, key.expr)),
-        py.assign(hits, py.binary(py.name(hits), "+", py.const(1))),
-    ]
+    hit = [py.assign(result, py.item(table, key.expr)), _increment(py, hits)]
     is_known = py.all_(py.name(is_on), lowering.is_kind(key, kinds.STR), py.compare(key.expr, "in", table))
     lowering.emit(py.if_(is_known, hit, miss))
     return Value(py.name(result), kind)

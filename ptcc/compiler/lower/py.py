@@ -31,6 +31,7 @@ class Py:
         self.at: Span = START
         # What cannot fail needs no position of its own, so one node serves for all its uses.
         self._names: dict[str, ast.Name] = {}
+        self._constants: dict[str | int, ast.expr] = {}
         self._stores: dict[str, ast.Name] = {}
         self._types: dict[ast.expr, ast.expr] = {}
         self._true, self._false, self._none = (
@@ -54,7 +55,11 @@ class Py:
     def const(self, value: Any) -> ast.expr:
         if value is None or type(value) is bool:
             return self._none if value is None else self._true if value else self._false
-        return self.placed(ast.Constant(value))
+        if type(value) is float:  # whose two zeros are equal
+            return self.placed(ast.Constant(value))
+        if (node := self._constants.get(value)) is None:
+            node = self._constants[value] = self.placed(ast.Constant(value))
+        return node
 
     def type_of(self, atom: ast.expr) -> ast.expr:
         if (node := self._types.get(atom)) is None:

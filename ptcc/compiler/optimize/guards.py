@@ -166,8 +166,8 @@ class _Speculator:
             body = self._region(ir.clone(loop.body), ANY, is_turn=type(loop) is ir.Loop)
         except _Unsuited:
             return None
-        if not self._fields and sum(map(len, self._guards.values())) < 2:
-            return None
+        if not self._fields and len(self._guards) < 2 and sum(map(len, self._guards.values())) < 3:
+            return None  # it would save one test at most
         self._agree_on_kinds()
         if item is None or not (self._body.has_rows or (type(loop) is ir.Loop and item.kind & OTHER)):
             return body

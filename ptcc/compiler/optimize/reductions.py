@@ -120,6 +120,7 @@ def _reduce(call: Call) -> Node | None:
         return None
     if not seeded and type(written) is ir.Ref and written.record.name in ("+", "*"):
         return _reduce_numbers(call)
+    call.inliner.survey.has_reduce = True
     result, unset = Variable("acc", mutable=True), Variable("empty", mutable=True)
     start = call.inliner.visit(call.node.args[1], call.scope) if seeded else Const(at, 0)
     stops = not _never_reduced(written) and bool(call.inliner.hazards_of(call.node, call.scope) & REDUCED)

@@ -25,7 +25,7 @@ class _NeededWhole(Exception):
 
 
 def split_variables(program: Node, survey: Survey) -> Node:
-    if not survey.has_loops or survey.hides_effects:  # it moves reads, or drops them
+    if not (survey.has_recur or survey.has_reduce) or survey.hides_effects:  # it moves reads, or drops them
         return program
     outcomes: list[bool] = []
 

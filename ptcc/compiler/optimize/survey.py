@@ -44,7 +44,7 @@ class Survey:
         self.catches = self.has_sets = self.has_text = self._orders = self._has_effects = False
         self.pure_functions: set[Variable] = set()
         """Those of the rewritten program, as the inliner finds them."""
-        self.has_loops = self.has_recur = self.has_groups = self.has_changes = False
+        self.has_loops = self.has_recur = self.has_reduce = self.has_groups = self.has_changes = False
         """Of the rewritten program too. Without them some passes have nothing to do."""
         for node in ir.walk(program):
             self.size += 1
