@@ -56,6 +56,7 @@ _EXACT: Final = {
         "set": SET | OTHER,
         "str": STR | OTHER,
         "re-find re-matches": NIL | STR | LIST,
+        "re-seq": NIL | LIST,
         "#splice": LIST | NIL | OTHER,
     }.items()
     for name in names.split()

@@ -147,3 +147,80 @@ def test_a_key_error_in_the_runtime_is_not_taken_for_a_missing_field():
 def test_a_part_of_an_accumulator_stays_as_it_was_read(step, seen, start):
     source = f"(reduce (fn [m x] {step}) {start} [1 2 3])"
     assert ptcc.run(source, {"start": {"a": [], "seen": []}}).unwrap()["seen"] == seen
+
+
+@pytest.mark.parametrize("source", ["(frequencies (mapcat :t data/rows))", "(set (mapcat :t data/rows))"])
+@pytest.mark.parametrize(("first", "second"), [(1, 1.0), (1.0, 1)])
+def test_of_equal_keys_the_first_stays_whichever_version_meets_it(source, first, second):
+    rows = [{"t": [first]}, OrderedDict(t=[second]), *[{"t": [5]}] * MANY]
+    assert repr(min(ptcc.run(source, {"rows": rows}).unwrap())) == repr(first)
+
+
+def test_a_sorted_set_gives_its_own_member():
+    source = '(let [s (set (sorted-set-by #(compare (str %1) (str %2)) 1 2))] [(s "1") (string? (s "1"))])'
+    assert ptcc.run(source).unwrap() == [1, False]
+
+
+def test_select_keys_refuses_a_set_that_is_otherwise_only_asked():
+    step = ptcc.run("(let [s #{:a :b}] (select-keys (or data/none s) [:a]))", {"none": None})
+    assert step.fail.reason == "type_error"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("(count (for [a data/rows b data/rows :when (and (not= a b) (< (:v a) (:v b)))] 1))", 2),
+        ('(map #(if (= (:p %) "none") 0 (inc (:v (:p %)))) data/rows)', [0, 6, 0]),
+        ("(let [t (first data/rows)] (count (filter #(and (not= % t) (= (:v %) (:v t))) data/rows)))", 1),
+        ("(reduce (fn [m x] (let [u (= m (:v m))] (assoc m x u))) data/start [1])", {1: False}),
+    ],
+)
+def test_a_map_may_be_compared_and_then_read(source, expected):
+    rows = [{"v": 1, "p": "none"}, {"v": 1, "p": {"v": 5}}, {"v": 2, "p": "none"}]
+    assert ptcc.run(source, {"rows": rows, "start": {}}).unwrap() == expected
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_numerals_among_nils_are_still_ranked_as_text(optimize):
+    step = ptcc.run("(apply max data/xs)", {"xs": ["9", None, "10"]}, optimize=optimize)
+    assert [warning.code for warning in step.warnings] == ["number_as_text"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(
+            "#{1 :b nil false}",
+            '{1 :one "a" false :user_id 2 true 3}',
+            "[5 6]",
+            ":a",
+            '"a"',
+            "nil",
+            "5",
+            "str",
+        ),
+        *("(sorted-set 1 2)", "(fn [] 1)", "#(do (println %) %)", "data/table", "data/members"),
+    ],
+)
+@pytest.mark.parametrize("name", ["map", "filter", "keep", "some", "not-any?", "take-while", "partition-by"])
+@pytest.mark.parametrize("items", ["[]", "[1 0]", '[1 1.0 true "a" "b" :b :user-id nil false [1] {:a 7}]'])
+def test_a_function_that_is_known_only_at_run_time(function, name, items):
+    data = {"table": OrderedDict({1: None, "a": 2}), "members": {1, "a"}}
+    compare(f"({name} (peek (conj [] {function})) {items})", data)
+    compare(f"(for [f [{function}]] ({name} f (take 11 (cycle {items}))))", data)
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "(sum-by #(get-in % [:m :n]) rows)",
+        "[(count rows) (keep #(-> % :m :deep :n) rows)]",
+        "[(map #(-> % :m :n) rows) (map #(-> % :m :deep) rows)]",
+        "[(map #(-> % :m :n) rows) (map :m rows)]",
+        "(map #(get (:m %) :n :none) rows)",
+    ],
+)
+def test_groups_of_nested_fields(summary):
+    parts = [{"n": 1, "deep": {"n": 2}}, None, {}, OrderedDict(n=2.5, deep=None), "text", {"n": None}]
+    rows = [{"k": n % 4, "m": part} for n, part in enumerate(parts * 3)] + [{"k": 0}]
+    assert compare(f"(for [[_ rows] (group-by :k data/rows)] {summary})", {"rows": rows})

@@ -98,6 +98,8 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
         found = guarded(
             lowering, node, operands, py.all_(lowering.is_kind(target, SET), key.is_direct), member
         ).expr
+        if target.kind & kinds.OTHER:  # a sorted set gives its own member, which may be of another kind
+            return Value(found)
         return Value(found, key.value.kind | (rest[0].kind if rest else NIL))
     if key.value.kind == kinds.KEYWORD:  # which reads as a constant name would
         guard = py.all_(lowering.is_kind(target, DICT), py.compare(py.const("-"), "not in", key.direct))
@@ -110,6 +112,20 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
     if kinds.within(key.value.kind, kinds.NUM) or (target.kind == LIST and key.direct is key.value.expr):
         is_there = py.any_(_has_index(lowering, target, key.value), is_there)
     return guarded(lowering, node, operands, is_there, py.item(target.expr, key.direct))
+
+
+def call_or_look_up(lowering: Lowering, node: ir.Call) -> Value:
+    """A call with one argument, of what may well be a map or a set."""
+    py, (function, operand) = lowering.py, lowering.atoms(node.args)
+    table, key, is_plain = function.expr, operand.expr, lowering.is_kind(operand, STR | INT)
+    is_member = py.compare(key, "in", table)
+    result = py.choose(
+        py.all_(lowering.is_kind(function, SET), is_plain),
+        py.choose(is_member, key, py.const(None)),
+        py.call(py.call("callee", table, py.const(1)), key),
+    )
+    is_entry = py.all_(lowering.is_kind(function, DICT), is_plain, is_member)
+    return Value(py.choose(is_entry, py.item(table, key), result))
 
 
 def _field(

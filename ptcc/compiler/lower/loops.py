@@ -220,7 +220,8 @@ def lower_guard(lowering: Lowering, node: ir.Guard) -> Value:
     py, value = lowering.py, lowering.value(node.value)
     admitted = value.kind & node.kind & kinds.TESTABLE
     if not kinds.within(value.kind, node.kind):
-        value, py.at, names = lowering.atom(value), node.at, type_names(admitted)
+        value = lowering.narrowed(value) if type(value.expr) is ast.Name else lowering.named(value)
+        py.at, names = node.at, type_names(admitted)
         if len(names) < 2 or not value.kind & (kinds.OTHER | kinds.DECIMAL):
             lowering.emit(py.if_(py.not_(lowering.is_kind(value, admitted)), [leave(lowering)]))
             if value.kind & kinds.OTHER and names:

@@ -15,6 +15,8 @@ def as_condition(node: Node) -> Node:
         node.body = as_condition(node.body)
     elif type(node) is ir.And or type(node) is ir.Or or ir.prim_name(node) == "not":
         node.rewrite(as_condition)
+    elif ir.prim_name(node) == "seq":
+        return prim(node.at, "not", prim(node.at, "empty?", ir.operand(node)))
     elif type(node) is ir.If:
         for fixed, other, is_then in ((node.otherwise, node.then, False), (node.then, node.otherwise, True)):
             if type(fixed) is Const:

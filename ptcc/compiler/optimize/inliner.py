@@ -33,6 +33,7 @@ from ptcc.compiler.optimize.survey import (
     declared_result,
     hazards_made,
     is_pure,
+    maps_its_function,
 )
 
 _SMALL_FUNCTION: Final = 80
@@ -125,10 +126,8 @@ class _Inliner:
                 node = prim(node.at, typed, key)
             var, _ = self._inputs.setdefault(key.value, (Variable(key.value), node))
             return Local(node.at, var)
-        if name in loops.RULES and self._calls_a_new_table(node, scope):
-            table, *others = node.args
-            call = ir.Prim(node.at, [Local(table.at, var := Variable("table")), *others], node.builtin)
-            return self._let(ir.Let(node.at, [(var, table)], call), scope)
+        if name in loops.RULES and (named := self._with_a_known_function(node, scope)):
+            return self._let(named, scope)
         for rules in (idioms.RULES, updates.RULES, loops.RULES):
             if name in rules and (rules is not loops.RULES or self._loop_depth < _DEEPEST_LOOP):
                 outer, self._hazards = self._hazards, self.hazards_of(node, scope)
@@ -148,10 +147,21 @@ class _Inliner:
         ]
         return self._simplified(ir.Prim(node.at, args, node.builtin))
 
-    def _calls_a_new_table(self, node: ir.Prim, scope: Env) -> bool:
-        """As `(filter (set ids) xs)` does. A rule can apply it once it has a name."""
-        is_table = 0 in called_operands(node) and ir.prim_name(node.args[0]) in _TABLES
-        return is_table and known_function(self, node.args[0], scope) is None
+    def _with_a_known_function(self, node: ir.Prim, scope: Env) -> ir.Let | None:
+        """The same call, in a form that a rule can take.
+
+        (filter (set ids) xs)   =>   (let [f (set ids)] (filter f xs))
+        (filter (:ids m) xs)    =>   (let [f (:ids m)] (filter #(f %) xs))
+        """
+        if 0 not in called_operands(node) or known_function(self, node.args[0], scope) is not None:
+            return None
+        at, (value, *others), var, item = node.at, node.args, Variable("f"), Variable("x")
+        function: Node = Local(value.at, var)
+        if ir.prim_name(value) not in _TABLES:
+            if not maps_its_function(node):
+                return None
+            function = ir.Fn(at, "fn", [item], None, ir.Call(at, [function, Local(at, item)]), "x")
+        return ir.Let(at, [(var, value)], ir.Prim(at, [function, *others], node.builtin))
 
     def applied(self, node: ir.Prim) -> Node:
         if node.builtin.name not in loops.RULES or self._inlining >= _DEEPEST_INLINING:
@@ -189,14 +199,8 @@ class _Inliner:
             return known.apply([self.visit(arg, scope) for arg in args], node.at)
         return ir.Call(node.at, [self.visit(arg, scope) for arg in node.args])
 
-    def _test(self, node: Node, scope: Env) -> Node:
-        """For a node of which only the truth matters."""
-        if type(node) is ir.Prim and node.builtin.name == "seq":
-            return prim(node.at, "not", prim(node.at, "empty?", self.visit(node.args[0], scope)))
-        return self.visit(node, scope)
-
     def _if(self, node: ir.If, scope: Env) -> Node:
-        test = self._test(node.test, scope)
+        test = self.visit(node.test, scope)
         if type(test) is Const:
             return self.visit(node.then if values.truthy(test.value) else node.otherwise, scope)
         return ir.If(node.at, test, self.visit(node.then, scope), self.visit(node.otherwise, scope))

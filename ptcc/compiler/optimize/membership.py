@@ -42,6 +42,7 @@ def _private_sets(facts: Facts) -> set[Site]:
         if ir.prim_name(node) == "hash-set" and all(type(member) is Const for member in node.children())
         for site in fact.sites
         if not (site.escapes or site.is_returned or site.shows_keys)
+        and all(ir.prim_name(reader) == "get" for reader in site.readers)
     }
     while refused := [
         target.sites

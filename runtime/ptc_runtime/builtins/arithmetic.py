@@ -209,6 +209,7 @@ def _extreme(
     if natively_ordered(given):
         return native(paced_if_many(given, 0))
     if 0 < len(given := [x for x in given if x is not None]) < len(values) and natively_ordered(given):
+        warn_if_ranked_as_text(native, given)
         return native(paced_if_many(given, 0))
     best = None
     for value in map(adopt, paced_if_many(values)):
