@@ -60,6 +60,7 @@ TEMPLATES = {
         "(> M 2)", "(<= M M)", "(< 0 M 4)", '(= (:s O) "a")', "(not= K K)", "(= M 1)", "(= true (:any O))", '(>= (:s O) "b")', "(:any O)",
         "(nil? M)", "(some? (:in O))", "(and T T)", "(or T T)", "(not T)", "(some? (and T M))", "(nil? (or M T))", '(#{{"a" nil 1}} K)', '(contains? #{{"b" 2}} K)', "(empty? (:lines O))",
         "(some (fn [{o:O}] T) (:lines O))", "(every? :n (map identity R))", "(pos? N)", "(neg? (compare K K))", "(>= (compare S K) 0)", "(letfn [(a [{o:O}] T) (b [x] (not x))] (b (a O)))", "(contains? D K)", "(< (:s O) (:s O))", "(string? (:any O))",
+        "(not= O O)", '(= (:in O) "none")', "(some (peek [Z]) [K K])", "((or D Z) K)", "(seq (:lines O))",
         "(get Z K)", "(contains? Z K)", "(= 1 (get Z K 1))", "(empty? Z)", "(when-let [{o:O} (:in O)] T)", "(if T false T)", "(if T T :yes)", "(str/blank? S)", "(<= M M M)", "(> M 1 M)",
     ],
     "V": ["(map (fn [{o:O}] N) R)", "(keep (fn [{o:O}] M) R)", "(distinct V)", "(map-indexed (fn [{i:N} {o:O}] N) R)", "(map :n L)",
@@ -67,7 +68,7 @@ TEMPLATES = {
           "(for [{{:keys [n s user-id] {{m :n}} :in}} R :when (and s T) l (:lines O)] (+ (or n 0) (or m 0) (or user-id 0)))", "(sort V)", "(filter (set V) V)", "(for [x V] x)", "(keep (frequencies V) V)"],
     "D": [
         "(frequencies (map (fn [{o:O}] K) R))", "(into {{}} (map (fn [{o:O}] [K A]) R))", "(into {{}} (keep (fn [{o:O}] (when T [K E])) R))",
-        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(update-vals (group-by :s R) (juxt (partial sum-by :n) (comp count (partial filter :opt))))", "(update-vals (group-by :s R) (fn [os] [(sum-by :n os) (map :user-id os)]))", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
+        "(group-by :s L)", "(into {{}} (for [[k {r:R}] (group-by (fn [{o:O}] K) R)] [k E]))", "(update-vals D identity)", "(update-vals (group-by :s R) (fn [os] (map #(-> % :in :n) os)))", "(update-vals (group-by :s R) (juxt (partial sum-by :n) (comp count (partial filter :opt))))", "(update-vals (group-by :s R) (fn [os] [(sum-by :n os) (map :user-id os)]))", "(reduce-kv (fn [m {k:K} v] (if T (assoc m {k} [v]) m)) {{}} D)",
         "(reduce-kv (fn [m i {o:O}] (assoc m i M)) {{}} R)", "(into {{}} (map (fn [e] [(key e) (val e)]) D))",
         "(update-vals (group-by (fn [{o:O}] K) R) #(avg-by :n %))", "(update-vals (group-by :s R) (fn [{r:R}] [(count {r}) (map :opt {r}) N]))",
         "(apply merge-with + (for [{o:O} R {p:O} (:lines {o}) :let [{k:K} K] :when T] {{{k} N}}))", "(apply merge-with max (for [{o:O} R] {{:n N :of-it M}}))",
@@ -121,9 +122,12 @@ ANYTHING = [None, True, False, 0, 1, 1.0, "", "a", [1], (1, 2), {"a": 1}, Decima
 
 class RowGenerator(Generator):
     def program(self):
+        self.right_kinds = self.pick([1000, 1000, 6])
         return self.expression(self.pick("AADDLLNRV"), self.pick([2, 3, 3, 4]), [])
 
     def expression(self, kind, depth, names):
+        if names and not self.pick(range(self.right_kinds)):
+            return self.pick(names)[0]  # of any kind, as a model's slip may be
         known = [name for name, of in names if of == kind]
         if kind == "O" and known and self.pick(range(8)):
             return self.pick([known[-1], known[-1], known[0]])
