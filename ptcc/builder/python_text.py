@@ -59,9 +59,10 @@ def _statement(node: ast.stmt, page: Page, depth: int) -> None:
                 node = following
                 clause(node.body, "elif ", _expression(node.test, _OR))
             clause(node.orelse, "else")
-        case ast.For(orelse=[]):
+        case ast.For():
             head = Block("for ", _expression(node.target), " in ", _expression(node.iter), at=_at(node))
             clause(node.body, head)
+            clause(node.orelse, "else")
         case ast.Try(handlers=[ast.ExceptHandler(type=ast.Name(caught), body=fallback)], finalbody=[]):
             clause(node.body, "try")
             clause(fallback, f"except {caught}")

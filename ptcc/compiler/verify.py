@@ -25,7 +25,7 @@ from ptcc.compiler.policy import ATTRIBUTES, UnsafeCode
 _CHUNK_METERS: Final = frozenset({"each_chunk", "spin_chunks"})
 _METERS: Final = _CHUNK_METERS | {"each", "paced", "spin"}
 _INNER_HEAD: Final = bytes(opmap[name] for name in ("GET_ITER", "FOR_ITER"))
-_LOCAL_READS: Final = opcodes("LOAD_FAST", "LOAD_FAST_BORROW")
+_LOCAL_READS: Final = opcodes("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_FAST_CHECK")
 _STORE_AND_READ: Final = opcodes("STORE_FAST_LOAD_FAST")
 _STACK_CHECK: Final = ["next", "BEAT", "CALL", "JUMP_IF_FALSE", "strained", "CALL"]
 _LOOP_HEAD: Final = bytes(opmap[name] for name in ("CALL", "GET_ITER", "FOR_ITER"))

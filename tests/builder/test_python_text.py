@@ -60,6 +60,8 @@ def f(a, len=len, *b):
             continue
         else:
             (a, b) = (b, a)
+    else:
+        return a
     try:
         a[1] = {"k": [f"{a}-{b.get(x)}"]}
     except TypeError:

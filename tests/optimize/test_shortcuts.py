@@ -224,3 +224,18 @@ def test_groups_of_nested_fields(summary):
     parts = [{"n": 1, "deep": {"n": 2}}, None, {}, OrderedDict(n=2.5, deep=None), "text", {"n": None}]
     rows = [{"k": n % 4, "m": part} for n, part in enumerate(parts * 3)] + [{"k": 0}]
     assert compare(f"(for [[_ rows] (group-by :k data/rows)] {summary})", {"rows": rows})
+
+
+def test_a_tally_in_an_inner_loop_does_not_keep_its_keys():
+    rows = [{"k": n % 5, "t": [0, 1] * 500} for n in range(250)]
+    source = "(count (frequencies (for [a data/rows b (:t a)] [(:k a) b])))"
+    assert ptcc.run(source, {"rows": rows}, limits=ptcc.Limits(timeout=120, max_memory=10**7)).unwrap() == 10
+
+
+def test_a_program_with_many_locals():
+    source = "[%s]" % ("(count (filter #(> (:n %) 1) data/rows)) " * 20)
+    assert ptcc.run(source, {"rows": [{"n": 1}, {"n": 2}]}).unwrap() == [1] * 20
+
+
+def test_a_copy_is_not_its_original():
+    assert compare("(= data/xs (mapv identity data/xs))", {"xs": [float("nan")]})

@@ -74,9 +74,8 @@ class OpenLoop:
     breaks: bool = False
     complete: str | None = None
     """The local that is true while keys are taken to be there, because few turns have left."""
-    is_over_a_list: bool = False
-    unbatched: set[ast.expr] = field(default_factory=set)
-    """The collections that are built in it, and those that it adds to directly."""
+    made: set[ast.expr] = field(default_factory=set)
+    """The collections that are built in it."""
     fast: Block | None = None
     """For a loop that takes chunks: the fast version of its body, if it has one."""
     after_chunk: Block | None = None

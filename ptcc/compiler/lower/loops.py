@@ -83,7 +83,7 @@ def lower_each(lowering: Lowering, node: ir.Each) -> None:
     lowering.rows.update(items)
     if _counts_from_a_constant(node.source):
         lowering.small.add(py.name(items[0]))
-    loop = OpenLoop([source.expr], [], is_over_a_list=kinds.within(source.kind, kinds.LIST | kinds.NIL))
+    loop = OpenLoop([source.expr], [])
     body, weight, _ = _body(lowering, loop, node.body, DISCARD)
     py.at = node.at
     if loop.after_chunk is None and not loop.has_inner and source.kind & kinds.LIST:
@@ -112,15 +112,12 @@ def _emit_metered(
         return lowering.emit(py.for_(items, py.call(meter, *operands), body))
     chunk = lowering.local("chunk")
 
-    def over(source: ast.expr, turn: Block, *then: ast.stmt) -> Block:
+    def over(source: ast.expr, turn: Block, *at_the_end: ast.stmt) -> Block:
         after = loop.after_chunk or []
         if not loop.breaks:
-            return [py.for_(items, source, turn), *after, *then]
-        return [
-            py.for_(items, source, turn, *after, py.placed(ast.Continue())),
-            *after,
-            py.placed(ast.Break()),
-        ]
+            return [py.for_(items, source, turn), *after, *at_the_end]
+        at_the_end = at_the_end or (py.placed(ast.Continue()),)
+        return [py.for_(items, source, turn, *after, *at_the_end), *after, py.placed(ast.Break())]
 
     if loop.fast is None:
         block = over(py.name(chunk), body)

@@ -220,7 +220,7 @@ class _Walk(Lowering):
                 is_changing = type(value.expr) is ast.Name and value.expr.id in self.frame.assigned
                 value = self.variables[var] = (self.named if is_changing else self.atom)(value, var.name)
                 if var.mutable and self.frame.loops:
-                    self.frame.loops[0].unbatched.add(value.expr)
+                    self.frame.loops[0].made.add(value.expr)
 
     def _if(self, node: ir.If, destination: Destination) -> int:
         py, condition, self.last_guard = self.py, node.test, None

@@ -22,14 +22,8 @@ def _numbers(lowering: Lowering, node: ir.Prim, *, reads_once: bool = False) -> 
     return [_number(lowering, lowering.narrowed(operand)) for operand in operands]
 
 
-def _by_a_small_literal(node: ir.Prim, least: int = -WORD) -> bool:
-    *_, last = node.args
-    return (
-        len(node.args) == 2
-        and type(last) is ir.Const
-        and type(last.value) is int
-        and least < last.value < WORD
-    )
+def _is_small_divisor(node: ir.Node) -> bool:
+    return type(node) is ir.Const and type(node.value) is int and 0 < node.value < WORD
 
 
 def _number(lowering: Lowering, value: Value) -> Value:
@@ -133,7 +127,7 @@ def divide(lowering: Lowering, node: ir.Prim) -> Value | None:
 
 @inline("mod rem quot")
 def modulo(lowering: Lowering, node: ir.Prim) -> Value:
-    is_plain = node.builtin.name == "mod" and _by_a_small_literal(node, 0)
+    is_plain = node.builtin.name == "mod" and _is_small_divisor(node.args[1])
     py, operands = lowering.py, _numbers(lowering, node, reads_once=is_plain)
     a, b = operands
     guard = is_small(lowering, b, 0)

@@ -108,13 +108,11 @@ def gather(lowering: Lowering, node: ir.Prim) -> Value:
         lowering.emit(py.do(py.method(py.item(table, key), "append", items[0].expr)))
     elif not items and target.kind != SET:
         lowering.emit(py.store(table, key, py.const(True)))
-    elif all(type(times.expr) is ast.Constant for times in items) and (batch := _batch_for(lowering, table)):
+    elif all(times.expr is py.const(1) for times in items) and (batch := _batch_for(lowering, table)):
         lowering.emit(py.do(py.method(batch, "append", key)))
     elif not items:
-        _catch_up(lowering, table)
         lowering.emit(py.do(py.method(table, "add", key)))
     else:
-        _catch_up(lowering, table)
         key = lowering.atom(Value(key), "key").expr
         lowering.emit(
             py.store(table, key, py.binary(py.method(table, "get", key, py.const(0)), "+", items[0].expr))
@@ -123,26 +121,17 @@ def gather(lowering: Lowering, node: ir.Prim) -> Value:
 
 
 def _batch_for(lowering: Lowering, table: ast.expr) -> ast.expr | None:
-    """A list of keys that go into `table` after each chunk. Nothing reads that until its loop is over."""
+    """A list of keys that go into `table` after each chunk. Nothing reads that until its loop is over.
+
+    Not for an inner loop, since the list would then be longer than the meter allows a chunk to be.
+    """
     py, (loop, *inner) = lowering.py, lowering.frame.loops
-    if loop.after_chunk is None or table in loop.unbatched or not all(each.is_over_a_list for each in inner):
+    if loop.after_chunk is None or inner or table in loop.made:
         return None
     if table not in loop.batches:
         batch = loop.batches[table] = py.name(lowering.at_start("batch", py.placed(ast.List([], ast.Load()))))
-        loop.after_chunk.append(_flush(lowering, table, batch))
+        loop.after_chunk.append(py.do(py.call(lowering.builtin(ir.record_of("#flush!")), table, batch)))
     return loop.batches[table]
-
-
-def _catch_up(lowering: Lowering, table: ast.expr) -> None:
-    """Before a key goes straight into `table`. Of equal keys, such as 1 and 1.0, the first must stay."""
-    for loop in lowering.frame.loops[:1]:
-        if batch := loop.batches.get(table):
-            lowering.emit(lowering.py.if_(batch, [_flush(lowering, table, batch)]))
-        loop.unbatched.add(table)
-
-
-def _flush(lowering: Lowering, table: ast.expr, batch: ast.expr) -> ast.stmt:
-    return lowering.py.do(lowering.py.call(lowering.builtin(ir.record_of("#flush!")), table, batch))
 
 
 @inline("#put!")

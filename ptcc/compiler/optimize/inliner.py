@@ -264,11 +264,11 @@ class _Inliner:
 
     def _bind_group(self, node: ir.LetFn, scope: Env) -> list[Delayed]:
         names = {*node.binds()}
-        recursive = any(
+        recurs = any(
             type(use) is Local and use.var in names for _, fn in node.bindings for use in ir.walk(fn)
         )
         group = [
-            Delayed(fn, scope, Variable(var.name, escapes=False), self.survey.uses[var], recursive)
+            Delayed(fn, scope, Variable(var.name, escapes=False), self.survey.uses[var], recurs)
             for var, fn in node.bindings
         ]
         for named in group:

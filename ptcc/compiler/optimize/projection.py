@@ -52,7 +52,7 @@ def _project(step: ir.Prim, group: Site, facts: Facts) -> bool:
     elif is_made:
         keys = [Const(at, name) for name in fields]
         step.args[2] = prim(at, "hash-map", *[part for entry in zip(keys, values) for part in entry])
-    return is_made or any(ir.prim_name(loop.body) == "#conj!" for loop in loops)
+    return is_made
 
 
 def _walks_only(group: Site, loop: ir.Each, facts: Facts) -> bool:

@@ -45,23 +45,6 @@ def _unwrapped(node: Node) -> tuple[list[Binding], Node]:
     return bindings, node
 
 
-def _copied_by(node: ir.Let) -> Node | None:
-    """The sequence, if this does nothing but put its items in a new vector."""
-    match node:
-        case ir.Let(bindings=[(_, start), (None, ir.Each(items=[item], body=ir.Prim() as step) as loop)]):
-            is_new = ir.prim_name(start) == "#fresh" and ir.prim_name(ir.operand(start)) == "vector"
-            reads = [getattr(part, "var", None) for part in (node.body, *step.args)]
-            var = node.bindings[0][0]
-            if (
-                is_new
-                and step.builtin.name == "#conj!"
-                and reads == [var, var, item]
-                and not ir.prim_name(loop.source)
-            ):
-                return loop.source
-    return None
-
-
 def _chain(node: Node, name: str, count: int) -> tuple[list[ir.Prim], Node]:
     """Calls with a constant name as their key, each on the next, from the outermost; and what is inside."""
     calls: list[ir.Prim] = []
@@ -99,8 +82,7 @@ class _Tidier:
         if type(node) is ir.Prim:
             return self._call(node)
         if type(node) is ir.Let:
-            copied = _copied_by(node)
-            return self._let(node) if copied is None else prim(node.at, "#items", self.visit(copied))
+            return self._let(node)
         if type(node) is ir.If:
             return self._if(node)
         if type(node) is ir.Each:
