@@ -103,7 +103,7 @@ class SQLiteConnection:
     def try_lock(self, run: str) -> bool:
         path = Path(f"{self._database.path}-locks", run)
         path.parent.mkdir(exist_ok=True)
-        lock = sqlite3.connect(path, 0, isolation_level=None, check_same_thread=False)
+        lock = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
