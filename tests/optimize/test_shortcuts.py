@@ -239,3 +239,9 @@ def test_a_program_with_many_locals():
 
 def test_a_copy_is_not_its_original():
     assert compare("(= data/xs (mapv identity data/xs))", {"xs": [float("nan")]})
+
+
+def test_a_group_that_is_never_read_draws_no_warning():
+    rows = [{"k": 1, "m": {"n": 2}}, {"k": 2, "m": object()}]
+    step = ptcc.run("(sum-by #(:n (:m %)) (get (group-by :k data/rows) 1))", {"rows": rows})
+    assert (step.unwrap(), step.warnings) == (2, [])

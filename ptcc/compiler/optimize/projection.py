@@ -2,9 +2,9 @@
 
     (for [[k rows] (group-by :k xs)] (sum-by :n rows))
 
-One field, at any depth, is kept in place of its row, and so is read while the row is at hand: by the
-second pass that would have left the cache. A row that the program has extended need not be built, if a few
-fields will do.
+One field is kept in place of its row, and so is read while the row is at hand: by the second pass that
+would have left the cache. A row that the program has extended need not be built, if a few fields will do.
+A field's own parts are not read early: it may be an object of the caller's that fails or warns when read.
 """
 
 from typing import Final
@@ -36,21 +36,22 @@ def _project(step: ir.Prim, group: Site, facts: Facts) -> bool:
     is_private = not (group.escapes or group.is_returned) and len(loops) == len(group.readers)
     if not is_private or type(row) is not Local or not all(_walks_only(group, loop, facts) for loop in loops):
         return False
-    fields = _spellings(loops)
-    if None in fields or not 0 < len({*map(cell_name, fields)}) == len(fields) <= _MOST_FIELDS:
+    reads = [read for loop in loops for read in _fields_read(loop)]
+    fields = sorted({(name, type(name).__name__): name for name in reads if name is not None}.items())
+    if None in reads or not 0 < len({cell_name(name) for _, name in fields}) == len(fields) <= _MOST_FIELDS:
         return False
     is_made = FOREIGN not in facts.of_value(row).sites
     # With a default, it is not taken for a field that all rows have.
     is_tested = any(type(node) in (ir.If, ir.Or) for loop in loops for node in ir.walk(loop.body))
-    values = [prim(at, "get", Local(at, row.var), Const(at, name), *[nil(at)] * is_tested) for name in fields]
+    values = [
+        prim(at, "get", Local(at, row.var), Const(at, name), *[nil(at)] * is_tested) for _, name in fields
+    ]
     if len(values) == 1:
         step.args[2] = values[0]
-        _drop_reads(loops)
-        while len(inner := _spellings(loops)) == 1 and inner[0] is not None:
-            step.args[2] = prim(at, "get", step.args[2], Const(at, inner[0]), *[nil(at)] * is_tested)
-            _drop_reads(loops)
+        for loop in loops:
+            loop.body = _without_reads(loop.body, loop.items[0])
     elif is_made:
-        keys = [Const(at, name) for name in fields]
+        keys = [Const(at, name) for _, name in fields]
         step.args[2] = prim(at, "hash-map", *[part for entry in zip(keys, values) for part in entry])
     return is_made
 
@@ -69,12 +70,6 @@ def _field_of(node: Node, row: Variable) -> str | None:
     return None
 
 
-def _spellings(loops: list[ir.Each]) -> list[str | None]:
-    """What the loops read, in a fixed order. A keyword and a string of one name are two."""
-    reads = {(str(name), type(name).__name__): name for loop in loops for name in _fields_read(loop)}
-    return [reads[spelling] for spelling in sorted(reads)]
-
-
 def _fields_read(loop: ir.Each) -> list[str | None]:
     """None stands for any other use of the row."""
     fields, pending = list[str | None](), [loop.body]
@@ -87,11 +82,6 @@ def _fields_read(loop: ir.Each) -> list[str | None]:
         else:
             pending += node.children()
     return fields
-
-
-def _drop_reads(loops: list[ir.Each]) -> None:
-    for loop in loops:
-        loop.body = _without_reads(loop.body, loop.items[0])
 
 
 @recursive
