@@ -69,6 +69,28 @@ def test_format_2_runs_both_versions_of_its_loops(load, kind, isolation):
     }
 
 
+@pytest.mark.parametrize("kind", [dict, OrderedDict])
+def test_format_2_runs_its_loops_in_chunks(load, kind):
+    module = load((Path(__file__).parent / "fixtures/format_2_chunks.py").read_text("utf-8"))
+    rows = [
+        kind(id=n, status=["paid", "open"][n % 2], amount=n % 50, day=f"2024-0{n % 4 + 1}-01")
+        for n in range(6000)
+    ]
+    for n in range(0, 6000, 3):
+        rows[n]["note"] = f"n{n % 7}"
+    assert module.run({"rows": rows}, limits=Limits(timeout=120)).unwrap() == {
+        "counts": {"open": 3000, "paid": 3000},
+        "first": 49,
+        "notes": 7,
+        "statuses": ["paid", "open"],
+        "largest": 49,
+        "march": 1500,
+        "common": ["open", "paid"],
+        "rest": 147000,
+        "pairs": 2,
+    }
+
+
 def test_a_decimal_constant_is_built_exactly(load, text_of):
     module = load(text_of(";; signature: (n :decimal) -> :decimal\n(* data/n 1.10M)"))
     assert repr(module.run({"n": 2}).unwrap()) == "Decimal('2.20')"
