@@ -14,7 +14,6 @@ from typing import Final
 
 from ptcc.compiler import ir, kinds
 from ptcc.compiler.lower.emitter import PyFunction, Value
-from ptcc.compiler.lower.lookups import call_or_look_up
 from ptcc.compiler.lower.lowering import DirectFunction, Lowering
 
 _CLOSURE_BYTES: Final = 400
@@ -51,8 +50,6 @@ def lower_call(lowering: Lowering, node: ir.Call) -> Value:
     if known is not None and known.fn.arities >> len(args) & 1:
         lowering.use(py.name(known.name))
         return Value(py.call(known.name, *[value.expr for value in lowering.operands(args)]))
-    if len(args) == 1 and lowering.inline and lowering.frame.loops:
-        return call_or_look_up(lowering, node)
     callee, *operands = [value.expr for value in lowering.operands(node.args)]
     return Value(py.call(py.call("callee", callee, py.const(len(args))), *operands))
 

@@ -114,20 +114,6 @@ def look_up(lowering: Lowering, node: ir.Prim, target: Value, key: Key, rest: li
     return guarded(lowering, node, operands, is_there, py.item(target.expr, key.direct))
 
 
-def call_or_look_up(lowering: Lowering, node: ir.Call) -> Value:
-    """A call with one argument, of what may well be a map or a set."""
-    py, (function, operand) = lowering.py, lowering.atoms(node.args)
-    table, key, is_plain = function.expr, operand.expr, lowering.is_kind(operand, STR | INT)
-    is_member = py.compare(key, "in", table)
-    result = py.choose(
-        py.all_(lowering.is_kind(function, SET), is_plain),
-        py.choose(is_member, key, py.const(None)),
-        py.call(py.call("callee", table, py.const(1)), key),
-    )
-    is_entry = py.all_(lowering.is_kind(function, DICT), is_plain, is_member)
-    return Value(py.choose(is_entry, py.item(table, key), result))
-
-
 def _field(
     lowering: Lowering, node: ir.Prim, operands: list[Value], name: str, default: list[ast.expr]
 ) -> Value:

@@ -33,7 +33,6 @@ from ptcc.compiler.optimize.survey import (
     declared_result,
     hazards_made,
     is_pure,
-    maps_its_function,
 )
 
 _SMALL_FUNCTION: Final = 80
@@ -126,8 +125,10 @@ class _Inliner:
                 node = prim(node.at, typed, key)
             var, _ = self._inputs.setdefault(key.value, (Variable(key.value), node))
             return Local(node.at, var)
-        if name in loops.RULES and (named := self._with_a_known_function(node, scope)):
-            return self._let(named, scope)
+        if name in loops.RULES and self._calls_a_new_table(node, scope):
+            table, *others = node.args
+            call = ir.Prim(node.at, [Local(table.at, var := Variable("table")), *others], node.builtin)
+            return self._let(ir.Let(node.at, [(var, table)], call), scope)
         for rules in (idioms.RULES, updates.RULES, loops.RULES):
             if name in rules and (rules is not loops.RULES or self._loop_depth < _DEEPEST_LOOP):
                 outer, self._hazards = self._hazards, self.hazards_of(node, scope)
@@ -147,21 +148,10 @@ class _Inliner:
         ]
         return self._simplified(ir.Prim(node.at, args, node.builtin))
 
-    def _with_a_known_function(self, node: ir.Prim, scope: Env) -> ir.Let | None:
-        """The same call, in a form that a rule can take.
-
-        (filter (set ids) xs)   =>   (let [f (set ids)] (filter f xs))
-        (filter (:ids m) xs)    =>   (let [f (:ids m)] (filter #(f %) xs))
-        """
-        if 0 not in called_operands(node) or known_function(self, node.args[0], scope) is not None:
-            return None
-        at, (value, *others), var, item = node.at, node.args, Variable("f"), Variable("x")
-        function: Node = Local(value.at, var)
-        if ir.prim_name(value) not in _TABLES:
-            if not maps_its_function(node):
-                return None
-            function = ir.Fn(at, "fn", [item], None, ir.Call(at, [function, Local(at, item)]), "x")
-        return ir.Let(at, [(var, value)], ir.Prim(at, [function, *others], node.builtin))
+    def _calls_a_new_table(self, node: ir.Prim, scope: Env) -> bool:
+        """As `(filter (set ids) xs)` does. A rule can apply it once it has a name."""
+        is_table = 0 in called_operands(node) and ir.prim_name(node.args[0]) in _TABLES
+        return is_table and known_function(self, node.args[0], scope) is None
 
     def applied(self, node: ir.Prim) -> Node:
         if node.builtin.name not in loops.RULES or self._inlining >= _DEEPEST_INLINING:

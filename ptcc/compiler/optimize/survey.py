@@ -153,12 +153,6 @@ def called_operands(node: ir.Prim) -> frozenset[int]:
     return _declared(node.builtin, len(node.args))[1]
 
 
-def maps_its_function(node: ir.Prim) -> bool:
-    """Whether the builtin calls its first operand on each item, and takes no name or path in its place."""
-    arity = node.builtin.signature_for(len(node.args))
-    return arity is not None and arity.params[0].type == "fn(a)->b"
-
-
 def may_use_a_key(node: ir.Prim) -> bool:
     """In its first operand. If that is sorted by a function, the function is then called."""
     arity = node.builtin.signature_for(len(node.args))
