@@ -76,7 +76,9 @@ STARTS = {
 
 @pytest.mark.benchmark(group="start-up")
 @pytest.mark.parametrize("name", STARTS)
-def test_start_up(name, tmp_path, ratio_to, gate):
+def test_start_up(name, tmp_path, monkeypatch, ratio_to, gate):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # an installed package has its bytecode
+
     def python(*arguments):
         subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True, capture_output=True)
 
