@@ -129,6 +129,11 @@ def _is_short(loop: ir.Each | ir.Loop) -> bool:
     return source.builtin.name == "#sample" or (count is not None and count < _FEWEST_TURNS)
 
 
+def _walks_a_map(loop: ir.Each | ir.Loop) -> bool:
+    """To list its entries takes far longer than a few tests of their types."""
+    return type(loop) is ir.Each and ir.prim_name(ir.unwrapped(loop.source)) in ("#pairs", "#any-pairs")
+
+
 def _is_current(node: Node, item: Variable | None) -> bool:
     of = ir.operand(node) if ir.prim_name(node) == "#current" else None
     return type(of) is Local and of.var is item
@@ -166,8 +171,9 @@ class _Speculator:
             body = self._region(ir.clone(loop.body), ANY, is_turn=type(loop) is ir.Loop)
         except _Unsuited:
             return None
-        if not self._fields and len(self._guards) < 2 and sum(map(len, self._guards.values())) < 3:
-            return None  # it would save one test at most
+        saves_one_test = len(self._guards) < 2 and sum(map(len, self._guards.values())) < 3
+        if not self._fields and (saves_one_test or _walks_a_map(loop)):
+            return None
         self._agree_on_kinds()
         if item is None or not (self._body.has_rows or (type(loop) is ir.Loop and item.kind & OTHER)):
             return body
