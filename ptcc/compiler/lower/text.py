@@ -158,10 +158,10 @@ def search(lowering: Lowering, node: ir.Prim) -> Value | None:
 
 @inline("re-seq")
 def search_all(lowering: Lowering, node: ir.Prim) -> Value | None:
+    lowering.weight += _STRING_BYTES * _MOST_PARTS  # the builtin does not meter a few matches either
     if (compiled := _constant_regex(node.args[0])) is None or not compiled.required:
         return None
     py, operands = lowering.py, lowering.atoms(node.args)
-    lowering.weight += _STRING_BYTES * _MOST_PARTS
     is_absent = py.compare(py.const(compiled.required), "not in", operands[1].expr)
     guard = py.all_(_is_short(lowering, operands[1]), is_absent)
     return guarded(lowering, node, operands, guard, py.const(None))

@@ -24,10 +24,8 @@ def callee(value: Any, count: int) -> Callable[..., Any]:
     """
     if type(value) is Function and value.arities >> count & 1:
         return value.call
-    if type(value) is dict and count == 1:  # a table looked up for each row
+    if type(value) in (dict, Set) and count == 1:  # a table looked up for each row
         return partial(get, adopt(value))
-    if type(value) is Set and count == 1:
-        return partial(get, value)
     function = as_function(value)
     if function is not None and function.arities >> count & 1:
         return function.call
