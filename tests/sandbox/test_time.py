@@ -87,6 +87,12 @@ def test_a_runaway_times_out(source, optimize):
     assert "line" in failure.details
 
 
+def test_a_tally_in_an_inner_loop_times_out():
+    """With time enough to get past the loops, so that it must run out while the keys are counted."""
+    source = "(let [v (mapv inc data/colliding)] (count (frequencies (for [_ [1 2] x v] x))))"
+    assert ptcc.run(source, HEAVY, limits=ptcc.Limits(timeout=0.5)).fail.reason == "timeout"
+
+
 def test_a_tree_can_be_passed_around_and_named_in_an_error_without_being_walked():
     assert ptcc.run("(let [t data/tree] [(count (conj t t)) (= t t)])", HEAVY).value == [3, True]
     failure = ptcc.run("(inc data/tree)", HEAVY).fail
