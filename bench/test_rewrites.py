@@ -59,7 +59,7 @@ def test_rewrite(rewrite, name, runner, ratio_to, gate):
     before, data = runner(JOBS[name].lisp), help_desk()
     after = runner(" ".join([*map(write, definitions), REWRITES[rewrite](last)]))
     assert after(data) == before(data)
-    gate("rewrites", f"{name}: {rewrite}", ratio_to(lambda: after(data), lambda: before(data), rounds=5))
+    gate("rewrites", f"{name}: {rewrite}", ratio_to(lambda: after(data), lambda: before(data)))
 
 
 @pytest.mark.benchmark(group="rewrites")
@@ -70,7 +70,7 @@ def test_odd_rows(name, runner, ratio_to, gate):
         "tickets": [row if n % 1000 else OrderedDict(row) for n, row in enumerate(clean["tickets"])]
     }
     assert run(odd) == run(clean)
-    gate("rewrites", f"{name}: odd rows", ratio_to(lambda: run(odd), lambda: run(clean), rounds=5))
+    gate("rewrites", f"{name}: odd rows", ratio_to(lambda: run(odd), lambda: run(clean)))
 
 
 @pytest.mark.benchmark(group="rewrites")
@@ -84,7 +84,7 @@ def test_rows_from_an_earlier_run(name, ratio_to, gate):
 
     before, after = run(source), run(source.replace("data/tickets", "tickets"))
     assert after() == before()
-    gate("rewrites", f"{name}: rows from an earlier run", ratio_to(after, before, rounds=5))
+    gate("rewrites", f"{name}: rows from an earlier run", ratio_to(after, before))
 
 
 @pytest.mark.benchmark(group="size")
