@@ -107,7 +107,7 @@ def _rows(text: str, delimiter: str, *, strict: bool = False, quotes: bool = Tru
     line = 1
     try:
         for cells in reader:
-            bare = [cell.strip() for cell in cells]
+            bare = [*map(str.strip, cells)]
             if bare != cells and quotes and '"' in lines[line - 1]:
                 bare = _unpadded(cells, "".join(lines[line - 1 : reader.line_num]))
             if any(bare):
